@@ -1,0 +1,82 @@
+//! Control laws. Symbols: r setpoint, y measurement, u output.
+
+mod adrc;
+mod firmware;
+mod limits;
+mod observer;
+mod pid;
+mod shaping;
+
+#[cfg(test)]
+mod reference_tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use adrc::{Adrc, AdrcGains, AdrcOrder};
+pub use firmware::{DerivativeOn, Filter, FirmwarePid, IntegralClamp, Law};
+pub use limits::OutputLimits;
+pub use observer::Observer;
+pub use pid::{Pid, PidGains, PidTerms};
+pub use shaping::Fal;
+
+/// A parameter that no controller or plant can have. Its text names the value and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ParameterError(pub(crate) String);
+
+/// Fails with "`name` is `value`, but it must be `rule`" unless `holds`.
+pub fn require(holds: bool, name: &str, value: f64, rule: &str) -> Result<(), ParameterError> {
+    if holds { Ok(()) } else { Err(ParameterError(format!("{name} is {value}, but it must be {rule}"))) }
+}
+
+pub fn require_finite(name: &str, value: f64) -> Result<(), ParameterError> {
+    require(value.is_finite(), name, value, "a finite number")
+}
+
+pub fn require_positive(name: &str, value: f64) -> Result<(), ParameterError> {
+    require(value.is_finite() && value > 0.0, name, value, "a number above 0")
+}
+
+pub fn require_not_negative(name: &str, value: f64) -> Result<(), ParameterError> {
+    require(value.is_finite() && value >= 0.0, name, value, "0 or more")
+}
+
+/// The gains of either controller. In JSON it is the key `pid` or `adrc`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Gains {
+    Pid(PidGains),
+    Adrc(AdrcGains),
+}
+
+impl Gains {
+    pub fn validate(&self) -> Result<(), ParameterError> {
+        match self {
+            Self::Pid(gains) => gains.validate(),
+            Self::Adrc(gains) => gains.validate(),
+        }
+    }
+
+    pub fn pid(&self) -> Option<PidGains> {
+        match self {
+            Self::Pid(gains) => Some(*gains),
+            Self::Adrc(_) => None,
+        }
+    }
+
+    pub fn adrc(&self) -> Option<AdrcGains> {
+        match self {
+            Self::Pid(_) => None,
+            Self::Adrc(gains) => Some(*gains),
+        }
+    }
+}
+
+impl std::fmt::Display for Gains {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pid(gains) => gains.fmt(f),
+            Self::Adrc(gains) => gains.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The `loopbench` command.
+
+fn main() {}

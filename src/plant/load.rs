@@ -1,0 +1,64 @@
+//! The load in output units, from a model: d̂ = Q·(den·(y − offset) − num·e^(−θs)·u)/num(0).
+//! Q is a low-pass that makes both parts proper. An error in the model's gain reads as load.
+
+use super::{Sampled, Transfer};
+
+#[derive(Clone, Debug)]
+pub struct LoadEstimator {
+    offset: f64,
+    /// The input that would explain the measurement.
+    explained: Sampled,
+    /// The input that was applied, through the same filter.
+    applied: Sampled,
+    last_measurement: Option<f64>,
+}
+
+impl LoadEstimator {
+    /// None if the model has no static effect, so that no load could be told from it.
+    pub fn new(model: &Transfer, offset: f64, bandwidth_rad_s: f64, period_s: f64) -> Option<Self> {
+        let scale = *model.num.last().filter(|&&c| c != 0.0)?;
+        let mut q = vec![scale];
+        for _ in 0..model.den.len() {
+            q.push(0.0);
+            for k in (0..q.len()).rev() {
+                q[k] = q[k] / bandwidth_rad_s + if k > 0 { q[k - 1] } else { 0.0 };
+            }
+        }
+        Some(Self {
+            offset,
+            explained: Transfer::new(&model.den, &q, 0.0).sampled(period_s),
+            applied: Transfer::new(&model.num, &q, model.delay_s).sampled(period_s),
+            last_measurement: None,
+        })
+    }
+
+    /// Takes a measurement and the output that was applied in the period before it.
+    pub fn update(&mut self, measurement: f64, applied: f64) -> f64 {
+        let y = measurement - self.offset;
+        match self.last_measurement.replace(y) {
+            // y moves during the period, so its mean stands for it.
+            Some(last) => self.explained.step((last + y) / 2.0) - self.applied.step(applied),
+            None => self.explained.settle(y) - self.applied.settle(applied),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_reads_the_load_and_not_the_plants_own_motion() {
+        for den in [&[8.0, 1.0][..], &[16.0, 10.0, 1.0], &[0.5, 1.0, 0.0]] {
+            let model = Transfer::new(&[2.0], den, 1.0);
+            let mut estimator = LoadEstimator::new(&model, 20.0, 1.0, 0.05).unwrap();
+            let mut plant = model.sampled(0.05);
+            estimator.update(20.0, 0.0);
+            let mut run = |load: f64| -> Vec<f64> {
+                (0..800).map(|_| estimator.update(20.0 + plant.step(5.0 + load), 5.0)).collect()
+            };
+            assert!(run(0.0).iter().all(|load| load.abs() < 0.01));
+            assert!((run(0.3)[799] - 0.3).abs() < 0.003);
+        }
+    }
+}

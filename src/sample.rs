@@ -1,0 +1,45 @@
+//! The row that every source produces and every analysis reads.
+
+/// One instant of a loop. A value that the source did not give is NaN, never a stand-in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    pub time_s: f64,
+    pub setpoint: f64,
+    pub measurement: f64,
+    /// In force from this sample's time to the next one's.
+    pub output: f64,
+}
+
+impl Sample {
+    /// Marks a break in the data, such as a lost link.
+    pub fn gap(time_s: f64) -> Self {
+        Self { time_s, setpoint: f64::NAN, measurement: f64::NAN, output: f64::NAN }
+    }
+
+    pub fn error(&self) -> f64 {
+        self.setpoint - self.measurement
+    }
+}
+
+/// A sample with what the controller and the observer made of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Frame {
+    pub sample: Sample,
+    /// The observer's total disturbance.
+    pub fhat: f64,
+    /// The load in output units, which needs a model.
+    pub load: f64,
+    /// The P, I and D terms in output units.
+    pub terms: [f32; 3],
+}
+
+impl From<Sample> for Frame {
+    fn from(sample: Sample) -> Self {
+        Self { sample, fhat: f64::NAN, load: f64::NAN, terms: [f32::NAN; 3] }
+    }
+}
+
+/// The value, unless it is NaN or infinite.
+pub fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}

@@ -1,0 +1,100 @@
+//! Numbers and outside text, made fit to show.
+
+/// `value` rounded to `digits` significant digits.
+pub fn round_to(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits.saturating_sub(1)).parse().unwrap_or(value)
+}
+
+/// A number for people: at most `digits` significant digits, and a dash if it is undefined.
+pub fn significant(value: f64, digits: usize) -> String {
+    let rounded = round_to(value, digits);
+    match rounded.abs() {
+        size if size.is_nan() => "–".into(),
+        0.0 => "0".into(),
+        size if (1e-4..1e7).contains(&size) => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// A number for people, to four significant digits.
+pub fn number(value: f64) -> String {
+    significant(value, 4)
+}
+
+/// A length of time in the unit that suits it.
+pub fn duration(seconds: f64) -> String {
+    match seconds.abs() {
+        size if !size.is_finite() => "–".into(),
+        0.0 => "0 s".into(),
+        size if size < 0.9995 => format!("{} ms", significant(seconds * 1e3, 3)),
+        size if size < 600.0 => format!("{} s", significant(seconds, 3)),
+        size if size < 7200.0 => format!("{} min", significant(seconds / 60.0, 3)),
+        _ => format!("{} h", significant(seconds / 3600.0, 3)),
+    }
+}
+
+/// Text from a device or a file, cut to a line and with no character that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    const MAX_CHARS: usize = 160;
+    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |c: char| match c {
+        '\t' => ' ',
+        c if c.is_control() || reorders(c) => char::REPLACEMENT_CHARACTER,
+        c => c,
+    };
+    text.trim().chars().take(MAX_CHARS).map(shown).collect()
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// Reads TOML. An unknown key's error names its line and the near spelling.
+pub fn from_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error: toml::de::Error| {
+        let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+        let message = error.message();
+        // serde words it "unknown field `x`, expected one of `a`, `b`".
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let unknown = quoted.next().filter(|_| message.starts_with("unknown"));
+        match unknown.and_then(|key| Some((printable(key), nearest(key, quoted)?))) {
+            Some((key, near)) => format!("line {line}: `{key}` is unknown; did you mean `{near}`?"),
+            None => format!("line {line}: {}", message.replace(char::is_control, " ")),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_size_and_lose_their_dust() {
+        let shown = [0.1 + 0.2, -1234.567, 0.0, -0.0, 2.5e-7, f64::NAN].map(number);
+        assert_eq!(shown, ["0.3", "-1235", "0", "0", "2.5e-7", "–"]);
+        assert_eq!([0.02, 75.0, 900.0].map(duration), ["20 ms", "75 s", "15 min"]);
+    }
+
+    #[test]
+    fn escapes_do_not_survive() {
+        assert_eq!(printable("\x1b[2Jboot\u{9b}\r\n"), "\u{fffd}[2Jboot\u{fffd}");
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_near_spelling() {
+        #[derive(Debug, serde::Deserialize, PartialEq)]
+        #[serde(deny_unknown_fields)]
+        struct Keys {
+            trip_above: f64,
+        }
+        let error = from_toml::<Keys>("\ntrip_abve = 1").unwrap_err();
+        assert_eq!(error, "line 2: `trip_abve` is unknown; did you mean `trip_above`?");
+    }
+}
