@@ -37,4 +37,6 @@ mod control;
 
 mod plant;
 
+mod analysis;
+
 pub use control::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, ParameterError, Pid, PidGains, PidTerms};

@@ -1,0 +1,172 @@
+//! How one setpoint step went. Errors are in the measurement's units.
+
+use serde::{Deserialize, Serialize};
+
+use super::median;
+use super::trace::Trace;
+use crate::sample::{Sample, finite};
+
+const OVERSHOOTING_PERCENT: f64 = 5.0;
+const SETTLING_BAND: f64 = 0.02;
+/// Swings die out if each is less than this share of the one before.
+const SUSTAINED_RATIO: f64 = 0.8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    /// Swings that do not die out.
+    Oscillating,
+    Overshooting,
+    /// Still on its way, or not known to have arrived.
+    #[default]
+    SlowResponse,
+    /// At rest, with or without an offset.
+    Stable,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Oscillating => "OSCILLATING",
+            Self::Overshooting => "OVERSHOOTING",
+            Self::SlowResponse => "SLOW_RESPONSE",
+            Self::Stable => "STABLE",
+        })
+    }
+}
+
+/// A round's figures. Only `status` must be given when they are passed back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Metrics {
+    /// The peak beyond the setpoint, in percent of the step. Null while holding.
+    pub overshoot: Option<f64>,
+    /// The mean absolute error over the last half.
+    pub avg_error: Option<f64>,
+    /// The absolute mean error over the last fifth.
+    pub steady_state_error: Option<f64>,
+    /// Sign changes of the error that clear the noise.
+    #[serde(default)]
+    pub zero_crossings: usize,
+    /// From 10 to 90 % of the step.
+    pub rise_time_s: Option<f64>,
+    /// Until it is within 2 % of the step for good.
+    pub settling_time_s: Option<f64>,
+    /// The integral of the absolute error.
+    pub iae: Option<f64>,
+    pub status: Status,
+    /// The setpoint less the level before it; 0 while holding.
+    pub step: Option<f64>,
+    pub duration_s: Option<f64>,
+    /// The smallest error that the sensor can show in this round.
+    pub noise_floor: Option<f64>,
+    /// The mean of setpoint less measurement over the last fifth.
+    pub final_error: Option<f64>,
+    /// The mean output over the last fifth.
+    pub final_output: Option<f64>,
+    /// `final_output` less the mean output over the fifth before.
+    pub output_drift: Option<f64>,
+    /// Until it has gone 63 % of the way to where it ended.
+    pub response_time_s: Option<f64>,
+    /// Peaks and troughs that clear the noise, around any level.
+    #[serde(default)]
+    pub swings: usize,
+    /// The period of those swings.
+    pub period_s: Option<f64>,
+    /// Rows without a usable value, and breaks in time.
+    #[serde(default)]
+    pub gaps: usize,
+}
+
+impl Metrics {
+    /// The step's magnitude, unless the round only held its setpoint.
+    pub fn step_size(&self) -> Option<f64> {
+        self.step.map(f64::abs).filter(|&size| size > 0.0)
+    }
+}
+
+/// Measures `samples`, which start at a step from the level `from` to their setpoint.
+pub fn measure(samples: &[Sample], from: f64) -> Metrics {
+    match Trace::new(samples) {
+        Some(trace) => of_trace(&trace, from, samples.len() - trace.rows.len()),
+        None => Metrics { gaps: samples.len(), ..Metrics::default() },
+    }
+}
+
+pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metrics {
+    let from = finite(from).unwrap_or(trace.rows[0].measurement);
+    let target = trace.rows[trace.rows.len() - 1].setpoint;
+    let step = if trace.shows(target - from) { target - from } else { 0.0 };
+    let size = (step != 0.0).then_some(step.abs());
+    let final_error = trace.mean(0.8, 1.0, Sample::error);
+    let final_output = trace.mean(0.8, 1.0, |row| row.output);
+    let moved = target - final_error - from;
+    let reaches_s = |share: f64, of: f64| trace.reaches_s(from + share * of, of);
+
+    let overshoot = size.and_then(|size| {
+        let beyond = trace.rows.iter().map(|row| (row.measurement - target) * step.signum());
+        let clear = beyond.zip(&trace.doubts).filter(|(beyond, doubt)| *beyond > 1.2 * **doubt + 1e-9 * size);
+        finite(100.0 * clear.fold(0.0, |peak, (beyond, _)| beyond.max(peak)) / size)
+    });
+    let band = (2.0 * trace.noise.sigma + trace.noise.resolution).max(0.002 * step.abs()).max(1e-9 * target.abs());
+    let turns = trace.turns((2.0 * band).max(0.01 * step.abs()));
+    let period_s = median(turns.windows(3).map(|three| three[2].time_s - three[0].time_s).collect());
+    let gaps = unusable_rows + breaks(trace);
+
+    let travel = (final_error - trace.mean(0.6, 0.8, Sample::error)).abs();
+    let at_rest = trace.floor.max(1e-9 * target.abs()).max((0.0025 * step.abs()).max(0.02 * final_error.abs()));
+    // A loop that creeps has covered little of the step, but much of its own way.
+    let moving = travel > at_rest || (travel > trace.floor && trace.shows(moved) && travel > 0.05 * moved.abs());
+    let arrived = final_error.abs() <= trace.floor.max(0.005 * step.abs());
+    let status = if period_s.is_some_and(|period_s| is_sustained(&turns, trace.duration_s() - period_s)) {
+        Status::Oscillating
+    } else if overshoot.is_some_and(|percent| percent > OVERSHOOTING_PERCENT) {
+        Status::Overshooting
+    } else if gaps > 0 || !final_error.is_finite() || (moving && !arrived) {
+        Status::SlowResponse
+    } else {
+        Status::Stable
+    };
+    Metrics {
+        overshoot,
+        avg_error: finite(trace.mean(0.5, 1.0, |row| row.error().abs())),
+        steady_state_error: finite(final_error.abs()),
+        zero_crossings: crossings(trace, band),
+        rise_time_s: size.and_then(|_| finite(reaches_s(0.9, step)? - reaches_s(0.1, step)?)),
+        settling_time_s: size.and_then(|size| trace.settles_s(target, SETTLING_BAND * size)),
+        iae: finite(trace.mean(0.0, 1.0, |row| row.error().abs()) * trace.duration_s()),
+        status,
+        step: finite(step),
+        duration_s: finite(trace.duration_s()),
+        noise_floor: finite(trace.floor),
+        final_error: finite(final_error),
+        final_output: finite(final_output),
+        output_drift: finite(final_output - trace.mean(0.6, 0.8, |row| row.output)),
+        response_time_s: reaches_s(0.63, moved).filter(|time_s| *time_s > 0.0 && trace.shows(moved)),
+        swings: turns.len(),
+        period_s,
+        gaps,
+    }
+}
+
+/// Whether swings keep their size over the later turns, and go on past `until_s`.
+fn is_sustained(turns: &[Sample], until_s: f64) -> bool {
+    let swings: Vec<f64> = turns.windows(2).map(|pair| (pair[1].measurement - pair[0].measurement).abs()).collect();
+    let later = &swings[swings.len().saturating_sub(5)..];
+    let ([first, .., last], Some(turn)) = (later, turns.last()) else { return false };
+    turn.time_s >= until_s && *last >= first * SUSTAINED_RATIO.powi(later.len() as i32 - 1)
+}
+
+fn crossings(trace: &Trace, band: f64) -> usize {
+    let mut sides: Vec<bool> =
+        trace.rows.iter().map(Sample::error).filter(|e| e.abs() > band).map(|e| e > 0.0).collect();
+    sides.dedup();
+    sides.len().saturating_sub(1)
+}
+
+/// Pauses between rows that are long enough to hide part of the response.
+fn breaks(trace: &Trace) -> usize {
+    let pauses_s =
+        || trace.rows.windows(2).map(|pair| pair[1].time_s - pair[0].time_s).filter(|&pause_s| pause_s > 0.0);
+    let longest_s = (10.0 * median(pauses_s().collect()).unwrap_or(0.0)).max(0.05 * trace.duration_s());
+    pauses_s().filter(|&pause_s| pause_s > longest_s).count()
+}

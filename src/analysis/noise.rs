@@ -1,0 +1,42 @@
+//! A sensor's noise and resolution, from a signal that may be moving.
+
+use super::median;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Noise {
+    /// The standard deviation from sample to sample, rounding included.
+    pub sigma: f64,
+    /// The smallest step that the readings take; 0 if they are on no grid.
+    pub resolution: f64,
+}
+
+/// Non-finite values are skipped.
+pub fn estimate(values: &[f64]) -> Noise {
+    let resolution = resolution(values);
+    // Third differences cancel any parabola, and multiply white noise's variance by 1 + 9 + 9 + 1.
+    let third = |w: &[f64]| ((w[3] - w[0]) - 3.0 * (w[2] - w[1])).abs() / 20f64.sqrt();
+    let sizes: Vec<f64> = values.windows(4).map(third).filter(|size| size.is_finite()).collect();
+    let Some(middle) = median(sizes.clone()) else { return Noise { sigma: 0.0, resolution } };
+    // The median is coarse on a grid, often 0, so it only decides what is an outlier.
+    let limit = (4.0 * middle / 0.6745).max(1.5 * resolution);
+    let kept = sizes.iter().filter(|&&size| size <= limit);
+    let (squares, count) = kept.fold((0.0, 0.0), |(squares, count), size| (squares + size * size, count + 1.0));
+    Noise { sigma: f64::sqrt(squares / count), resolution }
+}
+
+/// The smallest change, if the other small changes are multiples of it.
+fn resolution(values: &[f64]) -> f64 {
+    let changes: Vec<f64> = values.windows(2).map(|w| (w[1] - w[0]).abs()).filter(|c| c.is_finite()).collect();
+    // A clean ramp also moves in equal steps, but does not keep pausing.
+    let pauses = changes.windows(2).filter(|w| w[0] > 0.0 && w[1] == 0.0).count();
+    let moves = || changes.iter().copied().filter(|&change| change > 0.0);
+    let smallest = moves().fold(f64::INFINITY, f64::min);
+    let Some(unit) = median(moves().filter(|&change| change < 1.5 * smallest).collect()) else { return 0.0 };
+    let multiples = || moves().map(|change| change / unit).filter(|&multiple| multiple < 6.5);
+    let on_grid = multiples().filter(|multiple| (multiple - multiple.round()).abs() < 0.12).count();
+    // A clean square wave has two levels; a sensor's grid has more.
+    let finite = || values.iter().copied().filter(|value| value.is_finite());
+    let span = finite().fold(f64::MIN, f64::max) - finite().fold(f64::MAX, f64::min);
+    let is_grid = pauses >= 2 && (span > 1.5 * unit || pauses >= 8) && 10 * on_grid >= 9 * multiples().count();
+    if is_grid { unit } else { 0.0 }
+}

@@ -1,0 +1,93 @@
+//! When a round that was given no duration is over. Time is judged against the response's own pace.
+
+use super::trace::Trace;
+use super::{Status, metrics};
+use crate::sample::{Sample, finite};
+
+const MIN_SAMPLES: usize = 40;
+const MAX_SAMPLES: usize = 1_000_000;
+const MAX_S: f64 = 12.0 * 3600.0;
+/// Samples and seconds, both of a pair, after which silence is not taken for dead time.
+const NO_RESPONSE_AFTER: [(usize, f64); 2] = [(3000, 30.0), (200, 900.0)];
+/// Samples and seconds for which a round with no step is watched.
+const HOLD_FOR: (usize, f64) = (200, 5.0);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// At rest, on the setpoint or off it.
+    Settled,
+    Oscillating,
+    /// Still far off, long after its first rise.
+    Creeping,
+    NoResponse,
+    /// The hard cap on samples or time.
+    Cap,
+}
+
+#[derive(Clone, Debug)]
+pub struct Watch {
+    from: f64,
+    samples: Vec<Sample>,
+    next_look: usize,
+    ending: Option<Ending>,
+}
+
+impl Watch {
+    /// Watches a step from the level `from`.
+    pub fn new(from: f64) -> Self {
+        Self { from, samples: Vec::new(), next_look: MIN_SAMPLES, ending: None }
+    }
+
+    /// Takes the next sample from the step on, and says why the round is over once it is.
+    pub fn push(&mut self, sample: Sample) -> Option<Ending> {
+        if self.ending.is_some() {
+            return self.ending;
+        }
+        self.samples.push(sample);
+        let count = self.samples.len();
+        if count >= MAX_SAMPLES || sample.time_s - self.samples[0].time_s >= MAX_S {
+            self.ending = Some(Ending::Cap);
+        } else if count >= self.next_look {
+            // Each look is linear in the rows, so looks spaced by a share of them cost O(1) a sample.
+            self.next_look = count + count / 12;
+            self.ending = self.look();
+        }
+        self.ending
+    }
+
+    /// The round so far.
+    pub fn samples(&self) -> &[Sample] {
+        &self.samples
+    }
+
+    fn look(&self) -> Option<Ending> {
+        let elapsed_s = self.samples.last()?.time_s - self.samples[0].time_s;
+        let past = |(count, time_s): (usize, f64)| self.samples.len() >= count && elapsed_s >= time_s;
+        let silent = NO_RESPONSE_AFTER.into_iter().any(past).then_some(Ending::NoResponse);
+        let Some(trace) = Trace::new(&self.samples) else { return silent };
+        let from = finite(self.from).unwrap_or(trace.rows[0].measurement);
+        let metrics = metrics::of_trace(&trace, from, 0);
+        if metrics.status == Status::Oscillating {
+            return (metrics.swings >= 7).then_some(Ending::Oscillating);
+        }
+        let (level, error) = (trace.mean(0.8, 1.0, |row| row.measurement), metrics.steady_state_error?);
+        let Some(size) = metrics.step_size() else {
+            return (past(HOLD_FOR) && metrics.status == Status::Stable).then_some(Ending::Settled);
+        };
+        // `from` may be the old setpoint, which a loop with an offset never stood at.
+        let start = trace.rows[0].measurement;
+        let moved = level - start;
+        if !trace.shows(moved / 3.0) {
+            let on_target = !trace.shows(error) && past(HOLD_FOR);
+            return if on_target { Some(Ending::Settled) } else { silent };
+        }
+        let paces = elapsed_s / trace.reaches_s(start + 0.63 * moved, moved)?.max(elapsed_s / trace.rows.len() as f64);
+        // An offset need not be known as finely as an error that may pass for good.
+        let band = (0.002 * size).max(0.02 * error).min(0.02 * moved.abs());
+        let rested = trace.settles_s(level, band).is_some_and(|settled_s| elapsed_s >= 2.0 * settled_s);
+        if rested && paces >= 5.0 {
+            return Some(Ending::Settled);
+        }
+        (paces >= if error > 0.02 * size { 30.0 } else { 80.0 }).then_some(Ending::Creeping)
+    }
+}

@@ -1,0 +1,79 @@
+//! Where a log's steps are.
+
+use std::ops::Range;
+
+use super::noise;
+use crate::sample::{Sample, finite};
+
+/// A level held for fewer rows is part of a ramp, or of noise.
+const MIN_HELD_ROWS: usize = 8;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// From the row where the setpoint leaves `from` to the last where it is `to`.
+    pub range: Range<usize>,
+    pub from: f64,
+    pub to: f64,
+}
+
+/// Every setpoint step. A ramp to a level that is then held counts as one.
+pub fn find(samples: &[Sample]) -> Vec<Step> {
+    let mut steps = changes(samples, |sample| sample.setpoint);
+    let first_end = steps.first().map_or(samples.len(), |step| step.range.start);
+    let opening = &samples[..first_end];
+    if let (Some(first), [level]) =
+        (opening.iter().find(|s| s.error().is_finite()), &levels(opening, |s| s.setpoint)[..])
+    {
+        let noise = noise::estimate(&opening.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
+        let size = (level.value - first.measurement).abs();
+        if size > 5.0 * noise.sigma + 2.0 * noise.resolution && level.rows.len() >= MIN_HELD_ROWS {
+            steps.insert(0, Step { range: 0..level.rows.end, from: first.measurement, to: level.value });
+        }
+    }
+    steps
+}
+
+/// The rows where the output leaves one held level for another.
+pub fn output_steps(samples: &[Sample]) -> Vec<usize> {
+    changes(samples, |sample| sample.output).into_iter().map(|step| step.range.start).collect()
+}
+
+struct Level {
+    rows: Range<usize>,
+    value: f64,
+}
+
+/// Runs of one value. A missing value does not end a run.
+fn levels(samples: &[Sample], signal: impl Fn(&Sample) -> f64) -> Vec<Level> {
+    let mut levels: Vec<Level> = Vec::new();
+    for (index, sample) in samples.iter().enumerate() {
+        match (levels.last_mut(), finite(signal(sample))) {
+            (Some(last), value) if value.is_none_or(|value| value == last.value) => last.rows.end = index + 1,
+            (_, Some(value)) => levels.push(Level { rows: index..index + 1, value }),
+            (_, None) => {}
+        }
+    }
+    levels
+}
+
+fn changes(samples: &[Sample], signal: impl Fn(&Sample) -> f64) -> Vec<Step> {
+    let levels = levels(samples, signal);
+    let (low, high) = levels.iter().fold((f64::MAX, f64::MIN), |(low, high), l| (low.min(l.value), high.max(l.value)));
+    // A slow ramp in rounded numbers is a staircase of small, equally short treads.
+    let is_tread = |index: usize| {
+        let (level, Some(next)) = (&levels[index], levels.get(index + 1)) else { return false };
+        let beside = next.rows.len().min(levels[index - 1].rows.len());
+        (next.value - level.value).abs() < 0.03 * (high - low) && level.rows.len() < 3 * beside
+    };
+    let mut steps = Vec::new();
+    let Some(mut held) = levels.first() else { return steps };
+    for (index, level) in levels.iter().enumerate().skip(1) {
+        if level.rows.len() >= MIN_HELD_ROWS && !is_tread(index) {
+            if level.value != held.value {
+                steps.push(Step { range: held.rows.end..level.rows.end, from: held.value, to: level.value });
+            }
+            held = level;
+        }
+    }
+    steps
+}
