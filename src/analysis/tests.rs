@@ -15,7 +15,7 @@ pub fn run(
     let mut plant = Simulator::new(spec, seed);
     let mut pid = FirmwarePid::new(law, gains, spec.limits()).unwrap();
     let (from, setpoint) = (plant.measure(), spec.setpoint.unwrap());
-    pid.hand_over(from, from, 0.0);
+    pid.settle(from, 0.0);
     let (mut watch, mut samples) = (Watch::new(from), Vec::new());
     loop {
         let measurement = plant.measure();
