@@ -37,6 +37,8 @@ mod control;
 
 mod plant;
 
+mod channels;
+
 mod analysis;
 
 pub use control::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, ParameterError, Pid, PidGains, PidTerms};

@@ -1,0 +1,18 @@
+//! Which column is which, and the text formats that carry columns. Shared by ports and files.
+
+mod assign;
+mod choice;
+mod fields;
+mod label;
+mod spread;
+mod telemetry;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+pub use assign::{AssignError, Assignment, assign, column_name};
+pub use choice::{Choice, Role, TimeUnit};
+pub use fields::{number, quantity};
+pub use label::Label;
+pub use telemetry::{Line, Telemetry};
+pub use vocabulary::is_known;

@@ -1,0 +1,101 @@
+//! Gathers samples that arrive one variable to a line.
+
+use super::fields::Field;
+use super::vocabulary::is_known;
+
+const MAX_NAMES: usize = 64;
+
+#[derive(Debug)]
+struct Variable {
+    name: String,
+    label: String,
+    heard: usize,
+    stamped: bool,
+    /// How far the stamp moved on the way to this variable's line.
+    lead_ms: f64,
+}
+
+/// Learns which variables recur, and in what order.
+#[derive(Debug, Default)]
+pub struct Census {
+    variables: Vec<Variable>,
+    last_stamp_ms: Option<f64>,
+}
+
+impl Census {
+    /// Counts one line, and returns the layout once it is plain. `marked` lines are known to be data.
+    pub fn hear(&mut self, field: Field, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
+        let lead_ms = stamp_ms.zip(self.last_stamp_ms).map_or(0.0, |(now, before)| now - before);
+        self.last_stamp_ms = stamp_ms.or(self.last_stamp_ms);
+        let Some(variable) = self.variables.iter_mut().find(|variable| variable.name == field.name) else {
+            if self.variables.len() == MAX_NAMES {
+                self.variables.remove(0);
+            }
+            let (name, label) = (field.name.into(), field.label());
+            self.variables.push(Variable { name, label, heard: 1, stamped: stamp_ms.is_some(), lead_ms });
+            return None;
+        };
+        variable.heard += 1;
+        variable.lead_ms = lead_ms;
+        // `Waiting: 3` recurs too, so an unfamiliar name has to last longer.
+        if variable.heard < if marked || is_known(field.name) { 4 } else { 12 } {
+            return None;
+        }
+        let mut variables = std::mem::take(&mut self.variables);
+        variables.retain(|variable| variable.heard > 1);
+        // Listening may have begun mid-sample. A sample starts where the stamp moves most.
+        let first = (0..variables.len()).rev().max_by(|a, b| variables[*a].lead_ms.total_cmp(&variables[*b].lead_ms));
+        variables.rotate_left(first.unwrap_or(0));
+        let stamped = variables.iter().any(|variable| variable.stamped);
+        let gathered = vec![f64::NAN; variables.len() + usize::from(stamped)];
+        Some(Spread { variables, stamped, gathered, last: None })
+    }
+}
+
+/// A known cycle of variables, and the sample being gathered from it.
+#[derive(Debug)]
+pub struct Spread {
+    variables: Vec<Variable>,
+    stamped: bool,
+    gathered: Vec<f64>,
+    last: Option<usize>,
+}
+
+impl Spread {
+    pub fn labels(&self) -> Vec<String> {
+        let stamp = self.stamped.then(|| "time_ms".to_owned());
+        stamp.into_iter().chain(self.variables.iter().map(|variable| variable.label.clone())).collect()
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.variables.iter().position(|variable| variable.name == name)
+    }
+
+    /// Adds a value. True if that completed a sample, which is then in `row`.
+    pub fn add(&mut self, position: usize, value: f64, stamp_ms: Option<f64>, row: &mut Vec<f64>) -> bool {
+        let overtaken = self.last.is_some_and(|last| position <= last);
+        if overtaken {
+            self.finish(row);
+        } else if self.last.is_none() && position > 0 && position + 1 == self.variables.len() && row.is_empty() {
+            // The tail of a sample whose start was never heard.
+            return false;
+        }
+        if let Some(stamp_ms) = stamp_ms.filter(|_| self.stamped && self.gathered[0].is_nan()) {
+            self.gathered[0] = stamp_ms;
+        }
+        self.gathered[position + usize::from(self.stamped)] = value;
+        self.last = Some(position);
+        let complete = !overtaken && position + 1 == self.variables.len();
+        if complete {
+            self.finish(row);
+        }
+        overtaken || complete
+    }
+
+    /// Moves what has been gathered into `row`.
+    pub fn finish(&mut self, row: &mut Vec<f64>) {
+        row.clone_from(&self.gathered);
+        self.gathered.fill(f64::NAN);
+        self.last = None;
+    }
+}
