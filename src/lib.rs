@@ -41,4 +41,8 @@ mod channels;
 
 mod analysis;
 
+mod store;
+
+mod picture;
+
 pub use control::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, ParameterError, Pid, PidGains, PidTerms};

@@ -7,7 +7,7 @@ use super::trace::Trace;
 use crate::sample::{Sample, finite};
 
 const OVERSHOOTING_PERCENT: f64 = 5.0;
-const SETTLING_BAND: f64 = 0.02;
+pub const SETTLING_BAND: f64 = 0.02;
 /// Swings die out if each is less than this share of the one before.
 const SUSTAINED_RATIO: f64 = 0.8;
 

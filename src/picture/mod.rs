@@ -1,0 +1,80 @@
+//! Charts as data, which the screen draws in braille and `render` as PNG or SVG.
+
+pub mod axis;
+mod panels;
+mod render;
+
+use std::ops::Range;
+
+pub use panels::{Plot, Scene, StepMark};
+
+/// What a line stands for. Each medium gives it a colour and a pattern.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ink {
+    Measurement,
+    Setpoint,
+    Output,
+    /// An earlier response, for comparison.
+    Ghost,
+    /// The edges of a tolerance.
+    Band,
+    /// The output at a limit.
+    Saturated,
+    Estimate,
+    P,
+    I,
+    D,
+}
+
+#[derive(Clone, Debug)]
+pub struct Series {
+    pub name: String,
+    pub ink: Ink,
+    /// (time in seconds, value). A NaN value lifts the pen.
+    pub points: Vec<(f64, f64)>,
+    /// The value to print beside the name.
+    pub reading: Option<f64>,
+}
+
+/// One chart. Earlier series lie on top of later ones.
+#[derive(Clone, Debug)]
+pub struct Panel {
+    pub title: String,
+    pub unit: String,
+    pub range: Range<f64>,
+    pub series: Vec<Series>,
+}
+
+impl Panel {
+    /// A panel that fits the series which have any points, and the levels in `also`.
+    pub fn new(title: &str, unit: &str, mut series: Vec<Series>, also: &[f64]) -> Self {
+        series.retain(|series| series.points.iter().any(|point| point.1.is_finite()));
+        let values = series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        Self { title: title.into(), unit: unit.into(), range: axis::padded(values.chain(also.to_vec())), series }
+    }
+
+    /// The title with the unit.
+    pub fn heading(&self) -> String {
+        if self.unit.is_empty() { self.title.clone() } else { format!("{} ({})", self.title, self.unit) }
+    }
+}
+
+/// Panels, one above the other, on one time axis.
+#[derive(Clone, Debug)]
+pub struct Figure {
+    pub title: String,
+    pub window_s: Range<f64>,
+    pub panels: Vec<Panel>,
+}
+
+/// The part of the segment from `a` to `b` that lies in the window; none if either end lifts the pen.
+pub fn clip(a: (f64, f64), b: (f64, f64), window_s: &Range<f64>) -> Option<[(f64, f64); 2]> {
+    if !(a.1.is_finite() && b.1.is_finite()) || b.0 < window_s.start || a.0 > window_s.end {
+        return None;
+    }
+    let inside = |point: (f64, f64)| match point.0.max(window_s.start).min(window_s.end) {
+        time_s if time_s == point.0 => point,
+        time_s => (time_s, a.1 + (b.1 - a.1) * (time_s - a.0) / (b.0 - a.0)),
+    };
+    Some([inside(a), inside(b)])
+}
