@@ -41,6 +41,8 @@ mod channels;
 
 mod analysis;
 
+mod logs;
+
 mod store;
 
 mod picture;

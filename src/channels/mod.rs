@@ -13,6 +13,6 @@ mod vocabulary;
 pub use assign::{AssignError, Assignment, assign, column_name};
 pub use choice::{Choice, Role, TimeUnit};
 pub use fields::{number, quantity};
-pub use label::Label;
+pub use label::{Label, known_unit, seconds_in};
 pub use telemetry::{Line, Telemetry};
 pub use vocabulary::is_known;

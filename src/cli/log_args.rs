@@ -1,0 +1,61 @@
+//! The flags that say what a log or a stream does not say itself.
+
+use crate::channels::{Choice, TimeUnit};
+use crate::logs::Options;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ColumnArgs {
+    /// The time column: its label, its number counted from 1, or `none`
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub time_col: Option<String>,
+    /// The setpoint column: its label, its number, or `none`
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub setpoint_col: Option<String>,
+    /// The measurement column: its label or its number
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub measurement_col: Option<String>,
+    /// The column that drives the plant: its label, its number, or `none`
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub output_col: Option<String>,
+    /// The time column's unit, if its label does not give one
+    #[arg(long, value_name = "UNIT", ignore_case = true, help_heading = "Columns")]
+    pub time_unit: Option<TimeUnit>,
+}
+
+impl ColumnArgs {
+    pub fn choice(&self) -> Choice {
+        Choice {
+            time: self.time_col.clone(),
+            setpoint: self.setpoint_col.clone(),
+            measurement: self.measurement_col.clone(),
+            output: self.output_col.clone(),
+            time_unit: self.time_unit,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct LogArgs {
+    #[command(flatten)]
+    pub columns: ColumnArgs,
+    /// Seconds between rows, for a log with no time column
+    #[arg(long, value_name = "S", allow_negative_numbers = true, help_heading = "Columns")]
+    pub period: Option<f64>,
+    /// The output before the first row, for a log that starts at its step
+    #[arg(long, value_name = "U", allow_negative_numbers = true, help_heading = "Columns")]
+    pub output_before: Option<f64>,
+    /// The output throughout, for a log with no output column
+    #[arg(long, value_name = "U", allow_negative_numbers = true, help_heading = "Columns")]
+    pub output_value: Option<f64>,
+}
+
+impl LogArgs {
+    pub fn options(&self) -> Options {
+        Options {
+            columns: self.columns.choice(),
+            period_s: self.period,
+            output_before: self.output_before,
+            output_value: self.output_value,
+        }
+    }
+}

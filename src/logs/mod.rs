@@ -1,0 +1,93 @@
+//! Reads logs as they are: recordings, tables from any program, and serial monitors' captures.
+//!
+//! `layout` learns a file's form from its first lines, `extract` takes the wanted columns from every line,
+//! `timeline` repairs their time, and `assemble` makes the `Log`.
+
+mod assemble;
+mod cells;
+mod clock;
+mod error;
+mod extract;
+mod header;
+mod layout;
+mod lines;
+mod stamp;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::Serialize;
+
+pub use assemble::parse;
+pub use error::LogError;
+
+use crate::channels::Choice;
+use crate::control::PidGains;
+use crate::plant::Units;
+use crate::sample::Sample;
+use crate::text::printable;
+
+/// A day's recording at 100 Hz is about 1 GiB.
+const MAX_GIB: u64 = 4;
+
+/// What the user says that the log does not.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub columns: Choice,
+    pub period_s: Option<f64>,
+    pub output_before: Option<f64>,
+    pub output_value: Option<f64>,
+}
+
+/// The column that was read for each role.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Columns {
+    pub time: Option<String>,
+    pub setpoint: Option<String>,
+    pub measurement: String,
+    pub output: Option<String>,
+    /// `s`, `ms`, `us`, `ns`, `min`, `h`, or `clock` for dates and times of day.
+    pub time_unit: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Never empty. Time rises from 0, and what the log lacks is NaN.
+    pub samples: Vec<Sample>,
+    /// The rows of data that were used.
+    pub rows: usize,
+    /// This and the next two have one entry a sample, or none if the log has no such column.
+    pub fhat: Vec<f64>,
+    pub load: Vec<f64>,
+    pub terms: Vec<[f32; 3]>,
+    /// The gains that the log prints, with the sample from which each set holds.
+    pub printed_gains: Vec<(usize, PidGains)>,
+    /// The first sample after each restart or gap, in order. Nothing may be fitted across one.
+    pub breaks: Vec<usize>,
+    pub output_before: Option<f64>,
+    pub columns: Columns,
+    pub units: Units,
+    /// Everything that was skipped, repaired or assumed.
+    pub warnings: Vec<String>,
+}
+
+pub fn read(path: &Path, options: &Options) -> Result<Log, LogError> {
+    let max_bytes = MAX_GIB << 30;
+    let name = || printable(&path.display().to_string());
+    let unreadable = |error: io::Error| LogError::Unreadable { path: name(), cause: error.to_string() };
+    // Asked before opening, since opening a serial port resets the board on it.
+    let metadata = path.metadata().map_err(unreadable)?;
+    if !metadata.is_file() {
+        return Err(LogError::NotAFile { path: name() });
+    }
+    if metadata.len() > max_bytes {
+        return Err(LogError::TooLarge { path: name() });
+    }
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(unreadable)?;
+    parse(&encoding_rs::UTF_8.decode(&bytes).0, options)
+}

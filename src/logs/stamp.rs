@@ -1,0 +1,110 @@
+//! Dates and times of day, as seconds.
+
+use jiff::civil::Date;
+
+/// How to read `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StampKind {
+    /// With a date that reads only one way.
+    Dated,
+    /// With a date whose reading depends on the `DateOrder`.
+    OrderedDate,
+    TimeOfDay,
+    /// Two fields and nothing else, read as minutes and seconds.
+    MinutesSeconds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stamp {
+    /// Since 1970 if there is a date, else since midnight.
+    pub seconds: f64,
+    pub kind: StampKind,
+}
+
+impl Stamp {
+    pub fn parse(text: &str, order: DateOrder) -> Option<Self> {
+        let Some((before, after)) = text.split_once(':') else { return midnight(text, order) };
+        let date = before.trim_end_matches(|c: char| c.is_ascii_digit());
+        let first: u32 = before[date.len()..].parse().ok()?;
+        let (clock, rest) =
+            after.split_at(after.find(|c| !matches!(c, '0'..='9' | ':' | '.' | ',')).unwrap_or(after.len()));
+        let date = date.trim_end_matches(['T', '_', '-', ',', ' ']);
+        let (minutes, seconds) = match clock.split_once(':') {
+            Some((minutes, seconds)) => (sexagesimal(minutes)?, sexagesimal(seconds)?),
+            None if date.is_empty() && rest.is_empty() => {
+                return Some(Self {
+                    seconds: f64::from(first) * 60.0 + sexagesimal(clock)?,
+                    kind: StampKind::MinutesSeconds,
+                });
+            }
+            None => (sexagesimal(clock)?, 0.0),
+        };
+        let (mut hours, mut zone_s) = (first, 0.0);
+        for word in rest.split_whitespace() {
+            match word {
+                "AM" | "am" | "a.m." => hours = first % 12,
+                "PM" | "pm" | "p.m." => hours = first % 12 + 12,
+                // A year, as `date` prints it.
+                _ if word.len() == 4 && word.bytes().all(|c| c.is_ascii_digit()) && !date.is_empty() => {}
+                _ => zone_s = zone(word.trim_start_matches(|c: char| c.is_ascii_uppercase()))?,
+            }
+        }
+        let day =
+            if date.is_empty() { Self { seconds: 0.0, kind: StampKind::TimeOfDay } } else { midnight(date, order)? };
+        Some(Self { seconds: day.seconds + f64::from(hours) * 3600.0 + minutes * 60.0 - zone_s + seconds, ..day })
+    }
+}
+
+/// Minutes or seconds: two digits, and perhaps a fraction after a point, a comma or a colon.
+fn sexagesimal(text: &str) -> Option<f64> {
+    let (whole, fraction) = text.split_once(['.', ',', ':']).unwrap_or((text, "0"));
+    let whole = whole.parse::<u8>().ok().filter(|value| *value <= 60 && whole.len() <= 2)?;
+    let digits = i32::try_from(fraction.len()).ok()?;
+    Some(f64::from(whole) + fraction.parse::<u64>().ok()? as f64 / 10f64.powi(digits))
+}
+
+/// An offset from UTC such as `-0800` or `+05:30`, in seconds.
+fn zone(text: &str) -> Option<f64> {
+    let (sign, digits) = match text.split_at_checked(1) {
+        None if text.is_empty() => return Some(0.0),
+        Some(("+", digits)) => (1.0, digits),
+        Some(("-", digits)) => (-1.0, digits),
+        _ => return None,
+    };
+    let (hours, minutes) = digits.split_once(':').or(digits.split_at_checked(2)).unwrap_or((digits, ""));
+    let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? };
+    Some(sign * (f64::from(hours.parse::<u8>().ok()?) * 3600.0 + f64::from(minutes) * 60.0))
+}
+
+/// The start of the day that `text` names.
+fn midnight(text: &str, order: DateOrder) -> Option<Stamp> {
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+    let (mut numbers, mut named_month) = (Vec::with_capacity(3), None);
+    for word in text.split(['-', '/', '.', ',', ' ']).filter(|word| !word.is_empty()) {
+        let is = |name: &&str| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        if let Ok(number) = word.parse::<i16>() {
+            numbers.push(number);
+        } else if !WEEKDAYS.iter().any(is) {
+            named_month = Some(MONTHS.iter().position(is)? as i16 + 1);
+        }
+    }
+    let (year, month, day, kind) = match (named_month, &numbers[..]) {
+        (Some(month), &[year @ (100..), day] | &[day, year]) => (year, month, day, StampKind::Dated),
+        (Some(month), &[day]) => (2000, month, day, StampKind::Dated),
+        _ if text.contains([' ', ',']) => return None,
+        (None, &[year @ (1900..), month, day]) => (year, month, day, StampKind::Dated),
+        (None, &[day, month, year]) if order == DateOrder::DayFirst => (year, month, day, StampKind::OrderedDate),
+        (None, &[month, day, year]) => (year, month, day, StampKind::OrderedDate),
+        _ => return None,
+    };
+    let date =
+        Date::new(if year < 100 { year + 2000 } else { year }, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Some(Stamp { seconds: date.duration_since(Date::constant(1970, 1, 1)).as_secs_f64(), kind })
+}
