@@ -41,6 +41,8 @@ mod channels;
 
 mod analysis;
 
+mod guidance;
+
 mod logs;
 
 mod store;

@@ -65,6 +65,16 @@ pub struct Metrics {
     pub final_output: Option<f64>,
     /// `final_output` less the mean output over the fifth before.
     pub output_drift: Option<f64>,
+    /// The largest magnitude of the output.
+    pub peak_output: Option<f64>,
+    /// The mean measurement over the last fifth.
+    pub final_level: Option<f64>,
+    /// `final_level` less the first measurement.
+    pub moved: Option<f64>,
+    /// How far it went past `final_level`. Unlike `overshoot`, an offset does not hide or feign it.
+    pub rebound: Option<f64>,
+    /// When it first turned back.
+    pub peak_time_s: Option<f64>,
     /// Until it has gone 63 % of the way to where it ended.
     pub response_time_s: Option<f64>,
     /// Peaks and troughs that clear the noise, around any level.
@@ -99,14 +109,12 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
     let size = (step != 0.0).then_some(step.abs());
     let final_error = trace.mean(0.8, 1.0, Sample::error);
     let final_output = trace.mean(0.8, 1.0, |row| row.output);
-    let moved = target - final_error - from;
-    let reaches_s = |share: f64, of: f64| trace.reaches_s(from + share * of, of);
+    // `from` may be the old setpoint, which a loop with an offset never stood at.
+    let (start, level) = (trace.rows[0].measurement, target - final_error);
+    let moved = level - start;
+    let reaches_s = |share: f64| trace.reaches_s(from + share * step, step);
 
-    let overshoot = size.and_then(|size| {
-        let beyond = trace.rows.iter().map(|row| (row.measurement - target) * step.signum());
-        let clear = beyond.zip(&trace.doubts).filter(|(beyond, doubt)| *beyond > 1.2 * **doubt + 1e-9 * size);
-        finite(100.0 * clear.fold(0.0, |peak, (beyond, _)| beyond.max(peak)) / size)
-    });
+    let overshoot = size.and_then(|size| finite(100.0 * beyond(trace, target, step) / size));
     let band = (2.0 * trace.noise.sigma + trace.noise.resolution).max(0.002 * step.abs()).max(1e-9 * target.abs());
     let turns = trace.turns((2.0 * band).max(0.01 * step.abs()));
     let period_s = median(turns.windows(3).map(|three| three[2].time_s - three[0].time_s).collect());
@@ -131,7 +139,7 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
         avg_error: finite(trace.mean(0.5, 1.0, |row| row.error().abs())),
         steady_state_error: finite(final_error.abs()),
         zero_crossings: crossings(trace, band),
-        rise_time_s: size.and_then(|_| finite(reaches_s(0.9, step)? - reaches_s(0.1, step)?)),
+        rise_time_s: size.and_then(|_| finite(reaches_s(0.9)? - reaches_s(0.1)?)),
         settling_time_s: size.and_then(|size| trace.settles_s(target, SETTLING_BAND * size)),
         iae: finite(trace.mean(0.0, 1.0, |row| row.error().abs()) * trace.duration_s()),
         status,
@@ -141,11 +149,25 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
         final_error: finite(final_error),
         final_output: finite(final_output),
         output_drift: finite(final_output - trace.mean(0.6, 0.8, |row| row.output)),
-        response_time_s: reaches_s(0.63, moved).filter(|time_s| *time_s > 0.0 && trace.shows(moved)),
+        peak_output: trace.rows.iter().filter_map(|row| finite(row.output.abs())).reduce(f64::max),
+        final_level: finite(level),
+        moved: finite(moved),
+        rebound: finite(beyond(trace, level, moved)),
+        peak_time_s: turns.iter().find(|turn| (turn.measurement - start) * moved > 0.0).map(|turn| turn.time_s),
+        response_time_s: trace
+            .reaches_s(start + 0.63 * moved, moved)
+            .filter(|time_s| *time_s > 0.0 && trace.shows(moved)),
         swings: turns.len(),
         period_s,
         gaps,
     }
+}
+
+/// How far the measurement clearly passed `level`, at the end of a move of `travel`.
+fn beyond(trace: &Trace, level: f64, travel: f64) -> f64 {
+    let past = trace.rows.iter().map(|row| (row.measurement - level) * travel.signum());
+    let clear = past.zip(&trace.doubts).filter(|(past, doubt)| *past > 1.2 * **doubt + 1e-9 * travel.abs());
+    clear.fold(0.0, |peak, (past, _)| past.max(peak))
 }
 
 /// Whether swings keep their size over the later turns, and go on past `until_s`.

@@ -8,7 +8,7 @@ const MIN_SAMPLES: usize = 40;
 const MAX_SAMPLES: usize = 1_000_000;
 const MAX_S: f64 = 12.0 * 3600.0;
 /// Samples and seconds, both of a pair, after which silence is not taken for dead time.
-const NO_RESPONSE_AFTER: [(usize, f64); 2] = [(3000, 30.0), (200, 900.0)];
+const NO_RESPONSE_AFTER: [(usize, f64); 3] = [(100_000, 1.0), (3000, 30.0), (200, 900.0)];
 /// Samples and seconds for which a round with no step is watched.
 const HOLD_FOR: (usize, f64) = (200, 5.0);
 
@@ -77,7 +77,8 @@ impl Watch {
         // `from` may be the old setpoint, which a loop with an offset never stood at.
         let start = trace.rows[0].measurement;
         let moved = level - start;
-        if !trace.shows(moved / 3.0) {
+        // One count of a quiet sensor looks like a clear move, so a very small one has to wait.
+        if !trace.shows(moved / 3.0) || (moved.abs() < 0.01 * size && silent.is_none()) {
             let on_target = !trace.shows(error) && past(HOLD_FOR);
             return if on_target { Some(Ending::Settled) } else { silent };
         }

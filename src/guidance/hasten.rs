@@ -1,0 +1,46 @@
+//! A round can meet every rule and still be many times slower than the plant allows.
+
+use super::advice::{Advice, scaled, scaled_pid};
+use super::evidence::Evidence;
+use super::{Action, stage_of};
+use crate::control::{AdrcGains, Gains};
+use crate::text::duration;
+
+/// More gain after a good round that shows no sign of the plant's own limits.
+pub fn advise(evidence: &Evidence) -> Option<Advice> {
+    let (rise_s, time_s) = evidence.metrics.rise_time_s.zip(evidence.metrics.response_time_s)?;
+    // A lone lag rises in 2.2 times its response time. Dead time, other lags and saturation lower that.
+    let shape = rise_s / time_s;
+    let has_overshot = evidence.earlier().any(|e| e.oscillates() || e.overshoots() && !e.has_offset());
+    if !(1.95..2.6).contains(&shape) || time_s < 30.0 * evidence.rig.period_s || has_overshot {
+        return None;
+    }
+    let factor = evidence.stride(if shape > 2.1 { 3.0 } else { 2.0 });
+    let gains = match evidence.gains {
+        Gains::Pid(pid) => {
+            let limits = evidence.limits;
+            let factor = factor.min(limits.p.max_increase_ratio).min(limits.i.max_increase_ratio);
+            let fits = |gain: f64, max: Option<f64>| max.is_none_or(|max| factor * gain.abs() <= max);
+            // With an integral time near the response time, P and I are already in balance with the plant.
+            let is_one_term = pid.i == 0.0 || (pid.p / pid.i) < 0.15 * time_s;
+            let is_allowed = fits(pid.p, limits.p.max) && fits(pid.i, limits.i.max);
+            (is_one_term && is_allowed).then(|| Gains::Pid(scaled_pid(pid, [factor, factor, 1.0])))?
+        }
+        Gains::Adrc(adrc) => {
+            // Far below the plant's own pace, the response quickens with at least the bandwidth's square.
+            let [wc, wo] = [adrc.wc, adrc.wo].map(|bandwidth| scaled(bandwidth, factor.sqrt()));
+            (time_s * adrc.wc > 4.0 * f64::from(u8::from(adrc.order))).then_some(Gains::Adrc(AdrcGains {
+                wc,
+                wo,
+                ..adrc
+            }))?
+        }
+    };
+    Some(Advice {
+        gains,
+        stage: stage_of(gains),
+        action: Action::BoostResponse,
+        seen: format!("It arrives, but takes {} to rise", duration(rise_s)),
+        why: "The response shows no sign of the plant's lag or of the output's limit, so there is room for more gain.",
+    })
+}

@@ -1,0 +1,56 @@
+//! Tuning by rounds: what a step's figures mean, and which gains to try next. See docs/rounds.md.
+
+mod adrc;
+mod advice;
+mod evidence;
+pub mod guardrails;
+mod hasten;
+mod judge;
+mod observations;
+mod pid;
+mod progress;
+mod proportional;
+mod rules;
+mod stage;
+mod stop;
+mod verdict;
+
+#[cfg(test)]
+mod tests;
+
+pub use guardrails::GuardrailLimits;
+pub use judge::judge;
+pub use observations::observations;
+pub use progress::{Progress, Round};
+pub use rules::Rules;
+pub use stage::{Stage, stage_of};
+pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};
+
+use crate::control::{Law, OutputLimits};
+
+/// What the gains run on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rig {
+    pub law: Law,
+    pub limits: OutputLimits,
+    pub period_s: f64,
+    /// Real equipment, on which gains rise in smaller steps.
+    pub is_device: bool,
+}
+
+impl Rig {
+    /// The output limit that `output` stands at, if any.
+    fn limit_at(&self, output: f64) -> Option<f64> {
+        let OutputLimits { min, max, .. } = self.limits;
+        let near = |limit: f64| 0.002 * if self.limits.span().is_finite() { self.limits.span() } else { limit.abs() };
+        [(max, 1.0), (min, -1.0)]
+            .into_iter()
+            .find(|&(limit, side)| limit.is_finite() && (limit - output) * side <= near(limit))
+            .map(|(limit, _)| limit)
+    }
+}
+
+/// A figure in a sentence.
+fn short(value: f64) -> String {
+    crate::text::significant(value, 3)
+}

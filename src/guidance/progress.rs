@@ -1,0 +1,55 @@
+//! What one round hands to the next.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use crate::analysis::Metrics;
+use crate::control::Gains;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Round {
+    pub round: u32,
+    #[serde(flatten)]
+    pub gains: Gains,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    /// The number of the round about to be judged, from 1.
+    pub round: u32,
+    /// Good rounds in a row before it.
+    pub stable_rounds: u32,
+    pub best: Option<Round>,
+    /// The earlier rounds, oldest first.
+    pub history: Vec<Round>,
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self { round: 1, stable_rounds: 0, best: None, history: Vec::new() }
+    }
+}
+
+impl Progress {
+    /// Files a judged round.
+    pub fn advance(&mut self, gains: Gains, metrics: Metrics, verdict: &Verdict) {
+        let round = Round { round: self.round, gains, metrics };
+        if verdict.convergence.best_updated {
+            self.best = Some(round.clone());
+        }
+        self.history.push(round);
+        self.stable_rounds = verdict.convergence.stable_rounds;
+        self.round = self.round.saturating_add(1);
+    }
+}
+
+/// Whether two controllers differ by no more than a device's rounding.
+pub(super) fn alike(a: Gains, b: Gains) -> bool {
+    let numbers = |gains| match gains {
+        Gains::Pid(pid) => [pid.p, pid.i, pid.d, pid.b],
+        Gains::Adrc(adrc) => [adrc.b0, adrc.wc, adrc.wo, -f64::from(u8::from(adrc.order))],
+    };
+    numbers(a).into_iter().zip(numbers(b)).all(|(a, b)| (a - b).abs() <= 0.01 * a.abs())
+}
