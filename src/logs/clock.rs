@@ -8,6 +8,13 @@ use crate::text::duration;
 
 const UNITS: [(&str, f64); 6] = [("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9), ("min", 60.0), ("h", 3600.0)];
 
+/// The years 2000 to 2050, as a spreadsheet numbers their days.
+const SERIAL_DAYS: std::ops::Range<f64> = 36_526.0..54_789.0;
+
+fn is_calendar(label: &str) -> bool {
+    Label::parse(label).words.iter().any(|word| word.starts_with("date") || word.ends_with("stamp"))
+}
+
 /// The name and the length in seconds of a time column's unit. None if only the user can say.
 pub fn unit(
     label: &str,
@@ -37,6 +44,8 @@ pub fn unit(
         && (unit.1 < 1.0 || step < 5.0)
     {
         (unit, "it then counts from 1970".into())
+    } else if is_calendar(label) && SERIAL_DAYS.contains(&first) && step < 0.5 {
+        (("d", 86_400.0), "its values are those of a spreadsheet's dates".into())
     } else if step < 5.0 {
         (UNITS[0], format!("that puts the rows {} apart", duration(step)))
     } else {

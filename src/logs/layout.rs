@@ -7,7 +7,8 @@ use super::cells::{Cell, Notation, split};
 use super::header;
 use super::lines::lines;
 use super::stamp::DateOrder;
-use crate::channels::{Line, Telemetry};
+use crate::channels::{Line, Telemetry, is_known};
+use crate::text::printable;
 
 const SURVEYED_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 16_384;
@@ -30,6 +31,10 @@ pub struct Table {
     pub widths: RangeInclusive<usize>,
     /// The decimals in every row's last cell, if they never vary.
     pub last_decimals: Option<usize>,
+    /// The columns with words or nothing in the surveyed rows.
+    pub valueless: Vec<usize>,
+    /// Those of them with words.
+    pub wordy: Vec<usize>,
 }
 
 /// A surveyed line, split.
@@ -161,6 +166,12 @@ impl Table {
         }
         let mut endings = whole[..whole.len() - 1].iter().filter_map(|row| row.cells.last()).map(|cell| decimals(cell));
         let last_decimals = endings.next().filter(|first| whole.len() > 10 && endings.all(|other| other == *first));
-        Some(Self { delimiter, notation, labels, start, widths, last_decimals })
+        let valueless = (0..labels.len()).filter(|column| balance.get(*column).is_none_or(|sum| *sum <= 0)).collect();
+        let wordy: Vec<usize> = (0..balance.len()).filter(|column| balance[*column] < 0).collect();
+        for label in wordy.iter().filter_map(|column| labels.get(*column)).filter(|label| is_known(label)) {
+            warnings
+                .push(format!("Most cells in `{}` are not numbers, so it is of no use as a signal.", printable(label)));
+        }
+        Some(Self { delimiter, notation, labels, start, widths, last_decimals, valueless, wordy })
     }
 }

@@ -8,6 +8,7 @@ mod cells;
 mod clock;
 mod error;
 mod extract;
+mod found;
 mod header;
 mod layout;
 mod lines;
@@ -50,7 +51,7 @@ pub struct Columns {
     pub setpoint: Option<String>,
     pub measurement: String,
     pub output: Option<String>,
-    /// `s`, `ms`, `us`, `ns`, `min`, `h`, or `clock` for dates and times of day.
+    /// `s`, `ms`, `us`, `ns`, `min`, `h`, `d`, or `clock` for dates and times of day.
     pub time_unit: Option<&'static str>,
 }
 

@@ -53,6 +53,14 @@ fn torn_rows_are_counted_and_blanks_are_held() {
 }
 
 #[test]
+fn columns_of_words_or_nothing_give_way() {
+    let columns = log("time_s,position,value,control,heater\n0,,1,auto,5\n1,,2,auto,6\n").columns;
+    assert_eq!((columns.measurement.as_str(), columns.output.as_deref()), ("value", Some("heater")));
+    let worded = log("time_s,temp,heater\n0,1,idle\n1,2,warming\n");
+    assert!(worded.columns.output.is_none() && warns(&worded, "`heater` are not numbers"));
+}
+
+#[test]
 fn clocks_and_dates_become_seconds() {
     for stamps in [
         "23:59:58|23:59:59|00:00:00",
@@ -67,6 +75,7 @@ fn clocks_and_dates_become_seconds() {
     ] {
         assert_eq!(times(&stamped("time", stamps)), [0.0, 1.0, 2.0], "{stamps}");
     }
+    assert_eq!(times(&stamped("Date", "45352.5|45352.625")), [0.0, 10_800.0]);
     assert_eq!(times(&stamped("Time (min)", "1|1.5")), [0.0, 30.0]);
 }
 

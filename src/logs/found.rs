@@ -1,0 +1,149 @@
+//! Turns the columns taken from a file into a log's samples, time and gains.
+
+use std::collections::BTreeMap;
+
+use super::extract::{Extract, Series};
+use super::lines::line_number;
+use super::timeline::{Timeline, usual_step};
+use super::{Columns, Log, LogError, Options, clock};
+use crate::channels::{Assignment, Role, column_name};
+use crate::control::PidGains;
+use crate::sample::Sample;
+use crate::text::{number, printable};
+
+/// The columns as the file has them.
+pub struct Found {
+    pub labels: Vec<String>,
+    pub roles: Assignment,
+    pub extras: BTreeMap<&'static str, usize>,
+    /// By column.
+    pub series: BTreeMap<usize, Series>,
+    pub extract: Extract,
+}
+
+impl Found {
+    fn values(&self, column: Option<usize>) -> Option<&[f64]> {
+        self.series.get(&column?).filter(|series| series.has_values()).map(|series| &series.values[..])
+    }
+
+    pub fn require_values(&self) -> Result<(), LogError> {
+        if self.values(Some(self.roles.measurement)).is_some() {
+            return Ok(());
+        }
+        if self.extract.rows == 0 && self.extract.skipped == 0 {
+            return Err(LogError::NoRows);
+        }
+        let spoilt = Role::ALL.into_iter().filter(|_| self.extract.rows == 0).find_map(|role| {
+            let column = self.roles.column(role)?;
+            let cell = printable(self.series.get(&column)?.unreadable.as_ref()?);
+            Some((role, column, if cell.is_empty() { cell } else { format!(" (one cell is `{cell}`)") }))
+        });
+        let (role, column, example) = spoilt.unwrap_or((Role::Measurement, self.roles.measurement, String::new()));
+        Err(LogError::EmptyColumn { column: column_name(&self.labels, column), example, flag: role.flag() })
+    }
+
+    pub fn note_losses(&self, text: &str, warnings: &mut Vec<String>) {
+        if let Some(offset) = self.extract.first_skipped {
+            let (line, count) = (line_number(text, offset), self.extract.skipped);
+            warnings.push(format!("Torn or unreadable rows were skipped, the first at line {line} ({count} in all)."));
+        }
+        if self.extract.torn_end {
+            warnings.push("The last line is cut short, and was dropped.".into());
+        }
+    }
+
+    pub fn hold_blanks(&mut self, warnings: &mut Vec<String>) {
+        for (&column, series) in self.series.iter_mut().filter(|(_, series)| !series.blanks.is_empty()) {
+            // A logger that writes a reading twice running does not leave out repeats, so its blanks are lost readings.
+            if column == self.roles.measurement && series.values.windows(2).any(|pair| pair[0] == pair[1]) {
+                continue;
+            }
+            if let held @ 1.. = series.hold_blanks() {
+                let name = column_name(&self.labels, column);
+                warnings.push(format!("Blank cells in `{name}` keep the value above them ({held} in all)."));
+            }
+        }
+    }
+
+    /// In manual mode a device reports the output of the interval just ended. A sample holds that of the next.
+    pub fn align_manual_outputs(&mut self, warnings: &mut Vec<String>) {
+        let Some(output) = self.roles.output.and_then(|column| self.series.get_mut(&column)) else { return };
+        for pair in self.extract.manual_rows.windows(2).filter(|pair| pair[0] + 1 == pair[1]) {
+            output.values[pair[0]] = output.values[pair[1]];
+        }
+        if self.extract.manual_rows.len() > 1 {
+            warnings.push("In manual mode the device reports each output a row late, so those were moved up.".into());
+        }
+    }
+
+    pub fn timeline(&self, options: &Options, log: &mut Log) -> Result<Timeline, LogError> {
+        if let Some(period_s) = options.period_s {
+            return Ok(Timeline::even(self.extract.rows, period_s));
+        }
+        let arrival = &self.extract.arrival;
+        let (name, time) = match self.roles.time.and_then(|column| self.series.get_key_value(&column)) {
+            Some((column, time)) => (column_name(&self.labels, *column), time),
+            None => ("the monitor's stamps".into(), arrival),
+        };
+        let lone = (time.values.len() == 1).then_some(1.0);
+        let step =
+            usual_step(&time.values).or(lone).ok_or_else(|| LogError::NeedsPeriod { labels: self.labels.clone() })?;
+        let (unit, unit_s) = clock::unit(&name, time, step, self.roles.time_unit, arrival, &mut log.warnings)
+            .ok_or_else(|| LogError::TimeUnitUnknown { column: name.clone(), step: number(step) })?;
+        let timeline = Timeline::repair(&time.values, step, unit_s, time.stamps, &mut log.warnings);
+        if !timeline.points.iter().all(|point| point.0.is_finite()) {
+            return Err(LogError::NeedsPeriod { labels: self.labels.clone() });
+        }
+        (log.columns.time, log.columns.time_unit) = (Some(name), Some(unit));
+        Ok(timeline)
+    }
+
+    pub fn fill_samples(&self, timeline: &Timeline, options: &Options, log: &mut Log) {
+        let columns = [self.roles.setpoint, Some(self.roles.measurement), self.roles.output];
+        let [setpoint, measurement, output] = columns.map(|column| self.values(column));
+        let name =
+            |column: Option<usize>| self.values(column).and(column).map(|column| column_name(&self.labels, column));
+        log.columns = Columns {
+            setpoint: name(self.roles.setpoint),
+            measurement: column_name(&self.labels, self.roles.measurement),
+            output: name(self.roles.output),
+            ..std::mem::take(&mut log.columns)
+        };
+        log.units = self.roles.units.clone();
+        if let (Some(name), Some(_)) = (&log.columns.output, options.output_value) {
+            log.warnings
+                .push(format!("--output-value was not used, since `{name}` is the output. Add --output-col none."));
+        }
+        let sample = |&(time_s, row): &(f64, usize)| Sample {
+            time_s,
+            setpoint: setpoint.map_or(f64::NAN, |values| values[row]),
+            measurement: measurement.map_or(f64::NAN, |values| values[row]),
+            output: output.map_or(options.output_value.unwrap_or(f64::NAN), |values| values[row]),
+        };
+        log.samples = timeline.points.iter().map(sample).collect();
+    }
+
+    pub fn fill_extras(&self, timeline: &Timeline, log: &mut Log) {
+        let rows = || timeline.points.iter().map(|point| point.1);
+        let extra = |name: &str| self.values(self.extras.get(name).copied());
+        let three = |[p, i, d]: [&str; 3]| Some([extra(p)?, extra(i)?, extra(d)?]);
+        [log.fhat, log.load] = ["fhat", "load"]
+            .map(|name| extra(name).map_or(Vec::new(), |values| rows().map(|row| values[row]).collect()));
+
+        // Columns named p, i and d are gains if they seldom change, and otherwise the three terms.
+        let changes = |values: &[f64]| values.windows(2).filter(|pair| (pair[0] - pair[1]).abs() > 0.0).count();
+        let is_steady = |columns: &[&[f64]; 3]| columns.iter().all(|values| changes(values) <= 1 + values.len() / 10);
+        let bare = three(["p", "i", "d"]);
+        if let Some(terms) = three(["pterm", "iterm", "dterm"]).or(bare.filter(|bare| !is_steady(bare))) {
+            log.terms = rows().map(|row| terms.map(|values| values[row] as f32)).collect();
+        }
+        let Some(gains) = three(["kp", "ki", "kd"]).or(bare.filter(is_steady)) else { return };
+        let mut before = None;
+        for (at, row) in rows().enumerate() {
+            let now @ [p, i, d] = gains.map(|values| values[row]);
+            if now.iter().all(|gain| gain.is_finite()) && before.replace(now) != Some(now) {
+                log.printed_gains.push((at, PidGains::new(p, i, d)));
+            }
+        }
+    }
+}
