@@ -76,19 +76,22 @@ impl Watch {
         };
         // `from` may be the old setpoint, which a loop with an offset never stood at.
         let start = trace.rows[0].measurement;
-        let moved = level - start;
+
+        // A loop that was already moving may end near where it began, so its pace is that of its farthest reach.
+        let reach = trace.rows.iter().map(|row| row.measurement - start).max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
         // One count of a quiet sensor looks like a clear move, so a very small one has to wait.
-        if !trace.shows(moved / 3.0) || (moved.abs() < 0.01 * size && silent.is_none()) {
+        if !trace.shows(reach / 3.0) || (reach.abs() < 0.01 * size && silent.is_none()) {
             let on_target = !trace.shows(error) && past(HOLD_FOR);
             return if on_target { Some(Ending::Settled) } else { silent };
         }
-        let paces = elapsed_s / trace.reaches_s(start + 0.63 * moved, moved)?.max(elapsed_s / trace.rows.len() as f64);
+        let paces = elapsed_s / trace.reaches_s(start + 0.63 * reach, reach)?.max(elapsed_s / trace.rows.len() as f64);
         // An offset need not be known as finely as an error that may pass for good.
-        let band = (0.002 * size).max(0.02 * error).min(0.02 * moved.abs());
+        let band = (0.002 * size).max(0.02 * error).min(0.02 * reach.abs());
         let rested = trace.settles_s(level, band).is_some_and(|settled_s| elapsed_s >= 2.0 * settled_s);
         if rested && paces >= 5.0 {
             return Some(Ending::Settled);
         }
-        (paces >= if error > 0.02 * size { 30.0 } else { 80.0 }).then_some(Ending::Creeping)
+        let is_calm = (level - trace.mean(0.5, 0.7, |row| row.measurement)).abs() < 0.2 * reach.abs();
+        (is_calm && paces >= if error > 0.02 * size { 30.0 } else { 80.0 }).then_some(Ending::Creeping)
     }
 }

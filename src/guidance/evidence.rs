@@ -48,6 +48,12 @@ impl<'a> Evidence<'a> {
         (0..self.history.len()).rev().map(|index| self.at(index))
     }
 
+    /// The round before, if this one began where that one ended.
+    pub fn continues(&self) -> Option<Self> {
+        let (last, start) = (self.earlier().next()?, self.metrics.final_level? - self.metrics.moved?);
+        ((start - last.metrics.final_level?).abs() < 0.05 * self.size).then_some(last)
+    }
+
     pub fn is_hold(&self) -> bool {
         self.metrics.step == Some(0.0)
     }
@@ -107,8 +113,10 @@ impl<'a> Evidence<'a> {
         period_s.map(|period_s| TAU / period_s).or(by_peak).filter(|frequency| frequency.is_normal())
     }
 
+    /// This round's response time, or the last that could be measured.
     pub fn response_time_s(&self) -> Option<f64> {
-        self.metrics.response_time_s.or(self.metrics.duration_s).filter(|&time_s| time_s > 0.0)
+        let earlier = || self.history.iter().rev().find_map(|round| round.metrics.response_time_s);
+        self.metrics.response_time_s.or_else(earlier).or(self.metrics.duration_s).filter(|&time_s| time_s > 0.0)
     }
 
     /// The magnitude of the plant's static gain, from where this round and an earlier one came to rest.
@@ -132,13 +140,20 @@ impl<'a> Evidence<'a> {
             let closed = if closed > 1.0 { 1.0 / (1.0 + self.error_share()) } else { closed.max(0.0) };
             closed / (1.0 - closed)
         };
-        self.plant_gain().map_or_else(by_step, |gain| gain * p.abs()).clamp(1e-3, 1e3)
+        // A round that did not start from rest says little by itself.
+        let by_last = || Some(self.continues().filter(|last| last.has_offset())?.loop_gain_per_p()? * p.abs());
+        self.plant_gain().map(|gain| gain * p.abs()).or_else(by_last).unwrap_or_else(by_step).clamp(1e-3, 1e3)
+    }
+
+    fn loop_gain_per_p(&self) -> Option<f64> {
+        let pid = self.gains.pid().filter(|pid| pid.p != 0.0 && pid.i == 0.0)?;
+        self.metrics.response_time_s.map(|_| self.loop_gain(pid.p) / pid.p.abs())
     }
 
     /// The output's magnitude that would hold the setpoint.
     pub fn output_needed(&self) -> Option<f64> {
         let output = self.metrics.final_output?.abs();
-        let gain = self.plant_gain().or(self.metrics.moved.map(|moved| moved.abs() / output))?;
+        let gain = self.plant_gain()?;
         crate::sample::finite(output + self.error() / gain)
     }
 

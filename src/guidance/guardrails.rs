@@ -80,8 +80,13 @@ pub fn clip(current: PidGains, asked: PidGains, limits: &GuardrailLimits, measur
     };
     let p = one("P", current.p, asked.p, &limits.p, None);
     // An integral time below the response time, or a derivative time above half of it, upsets a loop.
-    let time_s = measured.and_then(|m| m.response_time_s.or(m.duration_s)).filter(|&time_s| time_s > 0.0 && p != 0.0);
-    let i = one("I", current.i, asked.i, &limits.i, time_s.map(|time_s| p.abs() / time_s));
+    let time_s = measured
+        .and_then(|m| m.response_time_s.or(m.peak_time_s).or(m.duration_s))
+        .filter(|&time_s| time_s > 0.0 && p != 0.0);
+    // The less of the step that P closed, the more I the plant can take for each unit of P.
+    let closed =
+        measured.and_then(|m| finite(m.moved? / m.step?)).map_or(1.0, |share| (2.0 * share.abs()).clamp(0.2, 1.0));
+    let i = one("I", current.i, asked.i, &limits.i, time_s.map(|time_s| p.abs() / (closed * time_s)));
     let d = one("D", current.d, asked.d, &limits.d, time_s.map(|time_s| p.abs() * time_s / 2.0));
     Clipped { pid: if notes.is_empty() { asked } else { asked.with_pid(p, i, d) }, notes }
 }

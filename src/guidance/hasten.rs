@@ -11,9 +11,13 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
     let (rise_s, time_s) = evidence.metrics.rise_time_s.zip(evidence.metrics.response_time_s)?;
     // A lone lag rises in 2.2 times its response time. Dead time, other lags and saturation lower that.
     let shape = rise_s / time_s;
-    let has_overshot = evidence.earlier().any(|e| e.oscillates() || e.overshoots() && !e.has_offset());
-    if !(1.95..2.6).contains(&shape) || time_s < 30.0 * evidence.rig.period_s || has_overshot {
+    let has_i = |gains: Gains| gains.pid().is_none_or(|pid| pid.i != 0.0);
+    let mut alike = evidence.earlier().filter(|earlier| has_i(earlier.gains) == has_i(evidence.gains));
+    if alike.any(|earlier| earlier.oscillates() || earlier.overshoots() && !earlier.ended_beyond()) {
         return None;
+    }
+    if !(1.8..2.6).contains(&shape) || time_s < 10.0 * evidence.rig.period_s {
+        return shorten_tail(evidence, time_s);
     }
     let factor = evidence.stride(if shape > 2.1 { 3.0 } else { 2.0 });
     let gains = match evidence.gains {
@@ -24,7 +28,10 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
             // With an integral time near the response time, P and I are already in balance with the plant.
             let is_one_term = pid.i == 0.0 || (pid.p / pid.i) < 0.15 * time_s;
             let is_allowed = fits(pid.p, limits.p.max) && fits(pid.i, limits.i.max);
-            (is_one_term && is_allowed).then(|| Gains::Pid(scaled_pid(pid, [factor, factor, 1.0])))?
+            if !(is_one_term && is_allowed) {
+                return shorten_tail(evidence, time_s);
+            }
+            Gains::Pid(scaled_pid(pid, [factor, factor, 1.0]))
         }
         Gains::Adrc(adrc) => {
             // Far below the plant's own pace, the response quickens with at least the bandwidth's square.
@@ -42,5 +49,21 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
         action: Action::BoostResponse,
         seen: format!("It arrives, but takes {} to rise", duration(rise_s)),
         why: "The response shows no sign of the plant's lag or of the output's limit, so there is room for more gain.",
+    })
+}
+
+/// More I for a loop that rises briskly and then creeps. A lone lag settles in 3.9 response times.
+fn shorten_tail(evidence: &Evidence, time_s: f64) -> Option<Advice> {
+    let pid = evidence.gains.pid().filter(|pid| pid.i != 0.0 && evidence.overshoot() == 0.0)?;
+    let settling_s = evidence.metrics.settling_time_s.filter(|&settling_s| settling_s > 5.5 * time_s)?;
+    let factor =
+        (settling_s / (4.0 * time_s)).sqrt().clamp(1.25, 2.0).min(evidence.stride(evidence.rules.i_increase_ratio));
+    let gains = Gains::Pid(scaled_pid(pid, [1.0, factor, 1.0]));
+    evidence.limits.i.max.is_none_or(|max| factor * pid.i.abs() <= max).then(|| Advice {
+        gains,
+        stage: stage_of(gains),
+        action: Action::ReduceSteadyError,
+        seen: format!("It arrives, but creeps and takes {} to settle", duration(settling_s)),
+        why: "The long tail is I catching up, and with no overshoot there is room for more.",
     })
 }

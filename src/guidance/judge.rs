@@ -49,7 +49,8 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
     let (given, mut guardrail_notes) = match (gains, advice.gains) {
         _ if refuge.is_some() || advice.gains == gains => (advice.gains, Vec::new()),
         (Gains::Pid(now), Gains::Pid(asked)) => {
-            let clipped = guardrails::clip(now, asked, &evidence.limits, Some(metrics));
+            let measured = Metrics { response_time_s: evidence.response_time_s(), ..*metrics };
+            let clipped = guardrails::clip(now, asked, &evidence.limits, Some(&measured));
             (Gains::Pid(clipped.pid), clipped.notes)
         }
         (Gains::Adrc(now), Gains::Adrc(asked)) => {
@@ -151,6 +152,13 @@ fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         ("The round has missing data", "Check the link and run it again.")
     } else if lacks_step {
         ("It holds the setpoint, but no step was made", "Step the setpoint to test the gains.")
+    } else if was_emptied(evidence) {
+        (
+            "The firmware emptied its integrator on the new gains, which spoils a step down",
+            "Step again with the same gains.",
+        )
+    } else if inherited_offset(evidence) {
+        ("The overshoot comes from the offset that the last round left", "Step again with the same gains.")
     } else if stop::pinned_at(evidence).is_some() && !evidence.overshoots() {
         ("The output was still at its limit when the round ended", "No gain can make it faster; run a longer round.")
     } else {
@@ -163,6 +171,23 @@ fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         seen: seen.into(),
         why,
     })
+}
+
+/// Whether a step went past its setpoint only while I made up an offset that lay on that side.
+fn inherited_offset(evidence: &Evidence) -> bool {
+    let left = evidence.continues().and_then(|last| last.metrics.final_error);
+    let lay_beyond = left.zip(evidence.metrics.step).is_some_and(|(error, step)| error / step < -0.05);
+    lay_beyond && evidence.overshoots() && !evidence.rings() && !evidence.has_offset()
+}
+
+/// Whether the overshoot may be only the dip that follows new gains on firmware that clears its integrator.
+fn was_emptied(evidence: &Evidence) -> bool {
+    let Some(pid) = evidence.gains.pid().filter(|pid| pid.i != 0.0 && evidence.rig.law.clears_on_set) else {
+        return false;
+    };
+    let is_new = evidence.history.last().is_some_and(|last| last.gains != evidence.gains);
+    let is_down = evidence.metrics.step.is_some_and(|step| step * pid.direction() < 0.0);
+    is_new && is_down && evidence.overshoots() && !evidence.oscillates() && !evidence.integrator_is_stuck(pid)
 }
 
 fn word(advice: &Advice, now: Gains, given: Gains, is_done: bool) -> Suggestion {

@@ -3,6 +3,7 @@
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
 use super::{Action, Stage, proportional, short, stage_of};
+use crate::analysis::Metrics;
 use crate::control::{Gains, PidGains};
 use crate::text::round_to;
 
@@ -20,7 +21,13 @@ pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
 
 fn is_too_lively(evidence: &Evidence) -> bool {
     let wanders = !evidence.has_offset() && evidence.metrics.zero_crossings >= 3;
-    evidence.oscillates() || evidence.overshoots() || wanders || evidence.metrics.swings >= 5
+    // Too little I on a step down leaves the loop resting past the setpoint, which is an offset.
+    let Metrics { duration_s, response_time_s, peak_time_s, .. } = evidence.metrics;
+    let has_rested =
+        duration_s.zip(peak_time_s.or(response_time_s)).is_some_and(|(all_s, pace_s)| all_s > 2.5 * pace_s);
+    let rests_beyond =
+        evidence.ended_beyond() && has_rested && 100.0 * evidence.error_share() > 5f64.max(0.5 * evidence.overshoot());
+    evidence.oscillates() || evidence.overshoots() && !rests_beyond || wanders || evidence.metrics.swings >= 5
 }
 
 /// Lowers the term that drives the swings: the largest of P, I/ω and D·ω at their frequency.
@@ -85,11 +92,17 @@ fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep
     }
     let cut = if evidence.oscillates() { 0.5 * deep } else { (1.0 / (1.12 + excess / 11.0)).max(0.15) };
     let cut = bracketed(evidence, pid, cut);
-    let floor = evidence.clamp_error_s().zip(metrics.final_output).map_or(0.0, |(bound, u)| 1.02 * u.abs() / bound);
+    let held = |round: &Evidence| if round.has_offset() { None } else { round.metrics.final_output.map(f64::abs) };
+    let needed = |round: Evidence| match round.gains.pid() {
+        Some(old) if round.integrator_is_stuck(old) => round.output_needed(),
+        _ => held(&round),
+    };
+    let most_output = evidence.earlier().filter_map(needed).chain(held(evidence)).fold(0.0, f64::max);
+    let floor = evidence.clamp_error_s().map_or(0.0, |bound| 1.005 * most_output / bound);
     if cut * pid.i.abs() < floor && !evidence.oscillates() {
         let why =
             "The firmware clamps its integrator, so a lower I could not hold the setpoint. More P damps it instead.";
-        let p = evidence.stride(evidence.rules.p_increase_ratio).min(1.0 / cut);
+        let p = evidence.stride(evidence.rules.p_increase_ratio);
         return (scaled_pid(pid, [p, (floor / pid.i.abs()).min(1.0), 1.0]), why);
     }
     // If P gives less than the output that the step needs in the end, I is doing P's work.
@@ -112,7 +125,7 @@ fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep
         return (PidGains { b, ..scaled_pid(pid, [1.0, cut.max(0.7), 1.0]) }, why);
     }
     // At the edge of stability P adds to the swing, and D that outweighs P only adds inertia.
-    let p = if evidence.oscillates() && (pid.i / frequency).abs() < pid.p.abs() { 0.6 } else { 1.0 };
+    let p = if evidence.metrics.swings >= 5 && (pid.i / frequency).abs() < 1.5 * pid.p.abs() { 0.6 } else { 1.0 };
     let d = if (pid.d * frequency).abs() > 0.5 * pid.p.abs() { 0.4 } else { p };
     (scaled_pid(pid, [p, cut, d]), "The swing is slow enough to come from I, which falls by more for a larger peak.")
 }
@@ -147,7 +160,7 @@ fn remove_offset(evidence: &Evidence, pid: PidGains) -> Advice {
 fn free_integrator(evidence: &Evidence, pid: PidGains) -> Advice {
     let most = evidence.stride(evidence.rules.i_increase_ratio);
     let needed = evidence.output_needed().zip(evidence.clamp_error_s()).map(|(output, bound)| output / bound);
-    let factor = needed.map_or(2.0, |i| (1.05 * i / pid.i.abs()).max(1.05)).min(most);
+    let factor = needed.map_or(1.5 + 8.0 * evidence.error_share(), |i| (1.02 * i / pid.i.abs()).max(1.02)).min(most);
     Advice {
         gains: Gains::Pid(scaled_pid(pid, [1.0, factor, 1.0])),
         stage: stage_of(evidence.gains).max(Stage::IIntroduction),
@@ -163,7 +176,7 @@ fn bracketed(evidence: &Evidence, pid: PidGains, factor: f64) -> f64 {
         let old =
             earlier.gains.pid().filter(|old| old.i != 0.0 && (old.p / pid.p - 1.0).abs() < 0.1 && old.b == pid.b)?;
         let was_opposite = !earlier.is_hold() && is_too_lively(&earlier) == (factor > 1.0);
-        Some((old.i / pid.i).sqrt()).filter(|half| was_opposite && (half - 1.0) * (factor - 1.0) > 0.0)
+        Some((old.i / pid.i).sqrt()).filter(|half| was_opposite && (half - 1.0) * (factor - 1.0).signum() > 0.03)
     });
     opposite.fold(factor, |factor, half| if factor > 1.0 { factor.min(half) } else { factor.max(half) })
 }

@@ -51,12 +51,13 @@ fn clamped(evidence: &Evidence, pid: PidGains, given: Gains) -> Option<Stop> {
     let stop = |code, reason| Some(Stop { code, reason });
     let error = short(evidence.error());
     if let Some(bound) = evidence.clamp_error_s() {
-        let output = evidence.output_needed()?;
+        let at_most = || evidence.metrics.final_output.map(f64::abs).filter(|_| pid.i.abs() >= max_i);
+        let output = evidence.output_needed().or_else(at_most)?;
         let (needed, is_stuck) = (output / bound, evidence.integrator_is_stuck(pid));
         let reach = evidence.rig.limits.max.abs().max(evidence.rig.limits.min.abs());
         let [output_text, bound, needed_text] = [output, bound, needed].map(short);
         let needs = format!(
-            "The firmware clamps its integrator at {bound}, so an output of {output_text} needs I of about {needed_text}"
+            "The firmware clamps its integrator at {bound}, so an output of {output_text} needs I of at least {needed_text}"
         );
         return if is_stuck && output > 1.05 * reach {
             let reason = format!(
@@ -70,7 +71,11 @@ fn clamped(evidence: &Evidence, pid: PidGains, given: Gains) -> Option<Stop> {
                 short(max_i)
             );
             stop(StopCode::IntegratorClamp, reason)
-        } else if evidence.overshoots() && pid.i.abs() < 1.1 * needed && alike(evidence.gains, given) {
+        } else if evidence.overshoots()
+            && pid.i.abs() < 1.1 * needed
+            && alike(evidence.gains, given)
+            && evidence.limits.p.max.is_some_and(|max| pid.p.abs() >= max)
+        {
             stop(StopCode::IntegratorClamp, format!("{needs}, which overshoots at any allowed P. Widen the clamp."))
         } else {
             None

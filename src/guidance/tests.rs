@@ -1,9 +1,9 @@
 //! Whole tunings, each a loop that follows the suggestions.
 
 use super::*;
-use crate::analysis::Metrics;
 use crate::analysis::metrics::measure;
 use crate::analysis::round::Watch;
+use crate::analysis::{Metrics, Status};
 use crate::control::{Adrc, AdrcGains, DerivativeOn, Filter, FirmwarePid, Gains, IntegralClamp, PidGains};
 use crate::plant::{BUILT_IN, PlantSpec, Simulator};
 use crate::sample::Sample;
@@ -57,7 +57,9 @@ impl Bench {
     fn round(&mut self, gains: Gains, from: Option<f64>, setpoint: f64) -> (Vec<Sample>, Metrics) {
         let (level, dt_s) = (self.plant.measure(), self.rig.period_s);
         match (&mut self.controller, gains) {
-            (Some(Controller::Pid(pid)), Gains::Pid(gains)) if pid.gains() != gains => pid.retune(gains).unwrap(),
+            (Some(Controller::Pid(pid)), Gains::Pid(gains)) if pid.gains() != self.rig.law.effective(gains) => {
+                pid.retune(gains).unwrap()
+            }
             (Some(Controller::Adrc(adrc)), Gains::Adrc(gains)) if adrc.gains() != gains => adrc.retune(gains).unwrap(),
             (Some(_), _) => {}
             (None, Gains::Pid(gains)) => {
@@ -91,7 +93,7 @@ impl Bench {
         let target = self.spec.setpoint.unwrap();
         let partway = target - 0.4 * (target - self.spec.offset);
         let (mut tuning, mut last) = (Tuning { verdicts: Vec::new(), progress: Progress::default() }, None);
-        while tuning.verdicts.len() < 20 {
+        while tuning.verdicts.len() < 15 {
             let holds =
                 tuning.progress.stable_rounds > 0 && tuning.progress.history.last().is_some_and(|r| r.gains == gains);
             let (from, setpoint) = match (mode, last) {
@@ -212,4 +214,104 @@ fn dead_ends_are_named_within_a_few_rounds() {
             assert!(tuning.stop() == Some(code) && tuning.verdicts.len() <= 7, "{code:?}:\n{}", tuning.story());
         }
     }
+}
+#[test]
+fn poor_starts_reach_done_with_either_controller() {
+    for (index, (name, spec)) in plants().enumerate() {
+        let (usual, adrc) = (spec.pid.unwrap(), spec.adrc.unwrap());
+        let (p, i) = (usual.p, if usual.i == 0.0 { usual.p } else { usual.i });
+        let off =
+            |w: f64, b0: f64| Gains::Adrc(AdrcGains { wc: adrc.wc * w, wo: adrc.wo * w, b0: adrc.b0 * b0, ..adrc });
+        let starts = [
+            pid(0.05 * p, 0.05 * i, 0.0),
+            pid(30.0 * p, 0.0, 0.0),
+            pid(20.0 * p, 20.0 * i, 0.0),
+            pid(p, 15.0 * i, 0.0),
+            off(0.3, 1.0),
+            off(6.0, 1.0),
+            off(1.0, 0.1),
+            off(1.0, 8.0),
+        ];
+        for (gains, mode) in starts.into_iter().zip(MODES.into_iter().cycle().skip(index)) {
+            assert_done(&format!("{name} {mode:?}"), &Bench::new(spec.clone()).tune(gains, mode));
+        }
+    }
+}
+
+#[test]
+fn a_clamped_integrator_is_outgrown_where_the_firmware_allows() {
+    for mode in [Mode::FromRest, Mode::Running] {
+        assert_done("sketch", &sketch(80.0).tune(pid(1.0, 0.1, 0.05), mode));
+    }
+}
+
+#[test]
+fn default_gains_settle_with_little_overshoot() {
+    for (name, spec) in plants().take(BUILT_IN.len()) {
+        for gains in [Gains::Pid(spec.pid.unwrap()), Gains::Adrc(spec.adrc.unwrap())] {
+            let metrics = Bench::new(spec.clone()).round(gains, None, spec.setpoint.unwrap()).1;
+            let in_time = metrics.settling_time_s.is_some_and(|time_s| time_s < 8.0 * spec.transfer().time_scale_s());
+            assert!(metrics.status == Status::Stable && in_time, "{name} {gains}: {metrics:?}");
+        }
+    }
+}
+
+#[test]
+fn a_worse_round_rolls_back_to_a_good_best() {
+    let (good, mut progress) = (pid(2.5, 0.04, 0.0), Progress::default());
+    let mut run = |gains| {
+        let mut bench = heater();
+        let metrics = bench.round(gains, None, 60.0).1;
+        let verdict = judge(gains, &metrics, &progress, &bench.rig, &bench.rules);
+        progress.advance(gains, metrics, &verdict);
+        verdict
+    };
+    assert!(run(good).convergence.best_updated);
+    let worse = run(pid(2.5, 0.16, 0.0));
+    assert_eq!((worse.convergence.rollback_target_pid, worse.suggestion.gains()), (good.pid(), good));
+    assert_eq!(serde_json::from_str::<Progress>(&serde_json::to_string(&progress).unwrap()).unwrap(), progress);
+}
+
+#[test]
+fn repeating_gains_that_fail_is_called_cycling() {
+    let (bench, gains, mut progress) = (heater(), pid(2.5, 0.04, 0.0), Progress::default());
+    let stops = [(); 3].map(|()| {
+        let verdict = judge(gains, &Metrics::default(), &progress, &bench.rig, &bench.rules);
+        progress.advance(gains, Metrics::default(), &verdict);
+        verdict.stop.map(|stop| stop.code)
+    });
+    assert_eq!(stops, [None, None, Some(StopCode::Cycling)]);
+}
+
+#[test]
+fn guardrails_act_on_magnitudes_and_explain_each_clip() {
+    let limits = GuardrailLimits::for_validate(&Rules::default());
+    let clip = |[p, i, d]: [f64; 3], asked: [f64; 3]| {
+        let asked = PidGains::new(asked[0], asked[1], asked[2]);
+        let guardrails::Clipped { pid, notes } = guardrails::clip(PidGains::new(p, i, d), asked, &limits, None);
+        ([pid.p, pid.i, pid.d], notes.len())
+    };
+    assert_eq!(clip([2.0, 0.5, 8.0], [40.0, 1.0, 30.0]), ([6.0, 1.0, 20.0], 2));
+    assert_eq!(clip([-2.0, 0.0, -1.0], [-40.0, -9.0, 1.0]), ([-6.0, -1.5, -1.0], 3));
+    assert_eq!(clip([2.0, 1.0, 0.0], [f64::NAN, 0.0, 0.0]), ([2.0, 0.0, 0.0], 1));
+    let adrc = |b0, wc| AdrcGains::new(crate::control::AdrcOrder::First, b0, wc, 8.0);
+    assert_eq!(guardrails::clip_adrc(adrc(-3.0, 1.0), adrc(-0.1, 9.0)).0, adrc(-1.0, 3.0));
+    let (admitted, notes) = Stage::PExploration.admit(PidGains::new(1.0, 0.0, 0.0), PidGains::new(2.0, 1.0, 1.0));
+    assert_eq!((admitted, notes.len()), (PidGains::new(2.0, 0.0, 0.0), 2));
+}
+
+#[test]
+fn observations_name_what_the_step_shows() {
+    for (gains, setpoint, word) in [
+        (pid(90.0, 9.0, 0.0), 60.0, "oscillates"),
+        (pid(9.0, 0.1, 0.0), 150.0, "out of reach"),
+        (pid(9.0, 0.1, 60.0), 60.0, "noise"),
+        (pid(1.0, 0.0, 0.0), 60.0, "come to rest"),
+    ] {
+        let mut bench = heater();
+        let (samples, metrics) = bench.round(gains, None, setpoint);
+        let notes = observations(&samples, &metrics, &bench.rig);
+        assert!(notes.iter().any(|note| note.contains(word)) && notes.iter().all(|note| note.len() < 110), "{notes:?}");
+    }
+    assert!(observations(&[], &Metrics::default(), &heater().rig).is_empty());
 }
