@@ -43,10 +43,30 @@ mod analysis;
 
 mod guidance;
 
+mod safety;
+
+mod protocol;
+
+mod engine;
+
+mod sim;
+
+mod bench;
+
 mod logs;
+
+mod record;
+
+mod profile;
+
+mod runtime;
 
 mod store;
 
 mod picture;
 
+mod cli;
+
+#[doc(hidden)]
+pub use cli::main as cli_main;
 pub use control::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, ParameterError, Pid, PidGains, PidTerms};

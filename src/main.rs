@@ -1,3 +1,5 @@
-//! The `loopbench` command.
+//! The `loopbench` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    loopbench::cli_main()
+}

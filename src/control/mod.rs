@@ -16,7 +16,7 @@ pub use adrc::{Adrc, AdrcGains, AdrcOrder};
 pub use firmware::{DerivativeOn, Filter, FirmwarePid, IntegralClamp, Law};
 pub use limits::OutputLimits;
 pub use observer::Observer;
-pub use pid::{Pid, PidGains, PidTerms};
+pub use pid::{Pid, PidGains, PidTerms, SomeGains};
 pub use shaping::Fal;
 
 /// A parameter that no controller or plant can have. Its text names the value and the fix.

@@ -83,6 +83,40 @@ impl std::fmt::Display for PidGains {
     }
 }
 
+/// Some of a PID's gains, as flags give them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
+#[command(next_help_heading = "Controller")]
+pub struct SomeGains {
+    /// Proportional gain, in output units per measurement unit; negative for a cooler
+    #[arg(long, value_name = "GAIN")]
+    pub p: Option<f64>,
+    /// Integral gain, per second
+    #[arg(long, value_name = "GAIN")]
+    pub i: Option<f64>,
+    /// Derivative gain, times seconds
+    #[arg(long, value_name = "GAIN")]
+    pub d: Option<f64>,
+    /// The derivative filter's time constant [default: d/(10·p)]
+    #[arg(long, value_name = "S")]
+    pub tf: Option<f64>,
+    /// The setpoint's weight in the P term [default: 1]
+    #[arg(long, value_name = "WEIGHT")]
+    pub b: Option<f64>,
+}
+
+impl SomeGains {
+    /// These, with the rest of P, I and D from `base` or else 0. `None` if none was given.
+    pub fn over(&self, base: Option<PidGains>) -> Option<PidGains> {
+        let base = base.unwrap_or(PidGains::new(0.0, 0.0, 0.0));
+        let usual = PidGains::new(self.p.unwrap_or(base.p), self.i.unwrap_or(base.i), self.d.unwrap_or(base.d));
+        (*self != Self::default()).then_some(PidGains {
+            tf: self.tf.unwrap_or(usual.tf),
+            b: self.b.unwrap_or(1.0),
+            ..usual
+        })
+    }
+}
+
 /// The three parts of the last output, before its limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]

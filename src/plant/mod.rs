@@ -8,4 +8,4 @@ mod spec;
 pub use linear::{Sampled, Transfer};
 pub use load::LoadEstimator;
 pub use simulator::{Load, Simulator};
-pub use spec::{BUILT_IN, PlantSpec, Units};
+pub use spec::{BUILT_IN, PlantSpec, Units, is_default};

@@ -72,7 +72,7 @@ pub struct PlantSpec {
     pub adrc: Option<AdrcGains>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -1,0 +1,75 @@
+//! One round: a setpoint step, watched for a set time or until it is over.
+
+use super::{Bench, Halt};
+use crate::analysis::round::Watch;
+use crate::analysis::{Metrics, metrics};
+use crate::engine::{Closer, Command};
+use crate::sample::{Frame, Sample};
+
+/// A round of a set length keeps at most this many samples, by thinning.
+const MAX_SAMPLES: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// From the step on.
+    pub samples: Vec<Sample>,
+    /// The level before the step.
+    pub from: f64,
+    pub last: Option<Frame>,
+    /// What cut it short.
+    pub halt: Option<Halt>,
+}
+
+impl Outcome {
+    pub fn metrics(&self) -> Metrics {
+        metrics::measure(&self.samples, self.from)
+    }
+}
+
+/// Arms if need be, steps to `setpoint` or else to the one already asked for, and watches.
+pub fn step(bench: &mut dyn Bench, setpoint: Option<f64>, duration_s: Option<f64>) -> Outcome {
+    let before = bench.status();
+    let level = before.last.map_or(f64::NAN, |last| last.sample.measurement);
+    let begun =
+        setpoint.map(Command::Setpoint).into_iter().chain([Command::Arm]).try_for_each(|command| bench.send(command));
+    match begun {
+        Ok(()) => watch(bench, level, duration_s),
+        Err(halt) => Outcome { samples: Vec::new(), from: level, last: before.last, halt: Some(halt) },
+    }
+}
+
+/// Watches from when the setpoint asked for is in force. Until then, `from` follows the measurement.
+pub fn watch(bench: &mut dyn Bench, from: f64, duration_s: Option<f64>) -> Outcome {
+    let mut outcome = Outcome { samples: Vec::new(), from, last: None, halt: None };
+    outcome.halt = follow(bench, duration_s, &mut outcome).err();
+    outcome
+}
+
+fn follow(bench: &mut dyn Bench, duration_s: Option<f64>, outcome: &mut Outcome) -> Result<(), Halt> {
+    let mut frame = loop {
+        let (frame, status) = (bench.next()?, bench.status());
+        let target =
+            status.setpoint.map(|r| if status.closer == Closer::Device { status.traits.setpoint(r) } else { r });
+        if status.in_step && target.is_none_or(|target| frame.sample.setpoint == target) {
+            break frame;
+        }
+        outcome.from = frame.sample.measurement;
+    };
+    let (start_s, mut watch, mut stride) = (frame.sample.time_s, Watch::new(outcome.from), 1);
+    for count in 0u64.. {
+        if count % stride == 0 {
+            outcome.samples.push(frame.sample);
+        }
+        if outcome.samples.len() >= MAX_SAMPLES {
+            (outcome.samples, stride) = (outcome.samples.iter().copied().step_by(2).collect(), 2 * stride);
+        }
+        outcome.last = Some(frame);
+        if duration_s
+            .map_or_else(|| watch.push(frame.sample).is_some(), |most_s| frame.sample.time_s - start_s >= most_s - 1e-9)
+        {
+            break;
+        }
+        frame = bench.next()?;
+    }
+    Ok(())
+}

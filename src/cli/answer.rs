@@ -1,0 +1,92 @@
+//! What a command gives back: JSON for scripts, a few lines for people, and an exit code.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use crate::bench::Halt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Error = 1,
+    Usage = 2,
+    Stopped = 3,
+    Untrusted = 4,
+}
+
+/// An error with an exit code of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+pub struct Failure(pub Exit, pub String);
+
+pub fn misuse(why: impl Into<String>) -> anyhow::Error {
+    Failure(Exit::Usage, why.into()).into()
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    /// Null if the command has printed its own.
+    pub json: Value,
+    pub lines: Vec<String>,
+    pub exit: Exit,
+}
+
+impl Answer {
+    pub fn new(json: Value, lines: Vec<String>) -> Self {
+        Self { json, lines, exit: Exit::Done }
+    }
+
+    /// Marks it as a failure that still has something to show.
+    pub fn failing(mut self, exit: Exit, why: impl std::fmt::Display) -> Self {
+        self.json["error"] = why.to_string().into();
+        Self { exit, ..self }
+    }
+
+    pub fn failure(error: &anyhow::Error) -> Self {
+        let exit = match (error.downcast_ref::<Failure>(), error.downcast_ref::<Halt>()) {
+            (Some(Failure(exit, _)), _) => *exit,
+            (_, Some(Halt::Tripped(_) | Halt::Stopped)) => Exit::Stopped,
+            _ => Exit::Error,
+        };
+        Self::new(json!({}), Vec::new()).failing(exit, format!("{error:#}"))
+    }
+
+    pub fn print(self, as_json: bool) -> ExitCode {
+        // A closed pipe or a vanished terminal is no reason to panic.
+        let mut stdout = std::io::stdout().lock();
+        if !as_json {
+            self.lines.iter().for_each(|line| drop(writeln!(stdout, "{line}")));
+        } else if !self.json.is_null() {
+            let _ = writeln!(stdout, "{:#}", self.json);
+        }
+        if let Some(error) = self.json["error"].as_str() {
+            tell(&format!("loopbench: {error}"));
+        }
+        ExitCode::from(self.exit as u8)
+    }
+}
+
+/// A line for people, on stderr.
+pub fn tell(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Prints help, the version or a usage error.
+pub fn usage(error: &clap::Error, as_json: bool) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if as_json {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        let _ = writeln!(
+            std::io::stdout(),
+            "{:#}",
+            json!({ "error": cause.split_whitespace().collect::<Vec<_>>().join(" ") })
+        );
+    }
+    ExitCode::from(Exit::Usage as u8)
+}

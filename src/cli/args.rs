@@ -1,0 +1,202 @@
+//! Flags that several commands share, and the engine's configuration that they add up to.
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+
+use super::answer::misuse;
+use super::log_args::ColumnArgs;
+use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
+use crate::engine::{Closer, Config, Model};
+use crate::plant::{Load, PlantSpec};
+use crate::profile::{self, Profile};
+use crate::protocol::{self, DIALECTS, Setup};
+use crate::runtime::PortSettings;
+use crate::safety::AskedLimits;
+
+const DEFAULT_BAUD: u32 = 115_200;
+
+pub fn finite(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| "give a finite number, such as 1.5".into())
+}
+
+pub fn positive(text: &str) -> Result<f64, String> {
+    finite(text).ok().filter(|&value| value > 0.0).ok_or_else(|| "give a number above 0".into())
+}
+
+fn load(text: &str) -> Result<Load, String> {
+    let parts = text.split_once(':').and_then(|(time, size)| Some((finite(time).ok()?, finite(size).ok()?)));
+    let load = parts.filter(|&(time_s, _)| time_s >= 0.0).map(|(time_s, size)| Load { time_s, size });
+    load.ok_or_else(|| "give seconds and output units, such as 120:-5".into())
+}
+
+pub fn dialects() -> PossibleValuesParser {
+    PossibleValuesParser::new(DIALECTS.iter().map(|entry| PossibleValue::new(entry.name).help(entry.about)))
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Device")]
+pub struct LinkArgs {
+    /// The serial port, such as /dev/ttyACM0 or COM3
+    #[arg(long)]
+    pub port: Option<String>,
+    /// The port's speed [default: 115200]
+    #[arg(long)]
+    pub baud: Option<u32>,
+    /// What the device speaks [default: auto]
+    #[arg(long, value_parser = dialects())]
+    pub dialect: Option<String>,
+    /// Which of the device's loops, where it has several
+    #[arg(long, value_name = "LOOP")]
+    pub target: Option<String>,
+    /// A profile's file, or the name of a saved one; flags outrank it
+    #[arg(long, value_name = "FILE.toml")]
+    pub profile: Option<String>,
+    #[command(flatten)]
+    pub columns: ColumnArgs,
+}
+
+impl LinkArgs {
+    pub fn profile(&self) -> Result<Profile> {
+        Ok(self.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default())
+    }
+
+    pub fn port(&self, profile: &Profile, reconnect: bool) -> Result<PortSettings> {
+        let path = self.port.clone().or_else(|| profile.link.port.clone());
+        let path = path.ok_or_else(|| misuse("give --port; `loopbench doctor` lists the ports"))?;
+        Ok(PortSettings { path, baud: self.baud.or(profile.link.baud).unwrap_or(DEFAULT_BAUD), reconnect })
+    }
+
+    /// For listening only.
+    pub fn config(&self, profile: &Profile) -> Result<Config> {
+        let dialect = self.dialect.as_ref().or(profile.link.dialect.as_ref()).map(|name| protocol::find(name));
+        let channels = self.columns.choice().or(&profile.channels);
+        let target = self.target.clone().or_else(|| profile.link.target.clone());
+        let model = profile.model.as_deref().map(profile::load_plant).transpose()?;
+        Ok(Config {
+            dialect: dialect.unwrap_or(Ok(DIALECTS[0]))?,
+            setup: Setup { channels, commands: profile.commands.clone(), target },
+            limits: profile.limits,
+            budget: profile.budget,
+            rules: profile.rules.clone(),
+            closer: profile.link.closer,
+            observer: profile.adrc,
+            model: model.as_ref().map(Model::of),
+            units: profile.units.clone(),
+            ..Config::default()
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Controller")]
+pub struct GainArgs {
+    #[command(flatten)]
+    pub pid: SomeGains,
+    /// Run an ADRC of this order in place of the PID
+    #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u8).range(1..=2), conflicts_with = "SomeGains")]
+    pub adrc: Option<u8>,
+    /// The output's effect on the measurement's first or second derivative
+    #[arg(long, requires = "adrc")]
+    pub b0: Option<f64>,
+    /// The ADRC's closed-loop bandwidth
+    #[arg(long, value_name = "RAD_S", requires = "adrc")]
+    pub wc: Option<f64>,
+    /// The observer's bandwidth
+    #[arg(long, value_name = "RAD_S", requires = "adrc")]
+    pub wo: Option<f64>,
+    /// The dead time by which the observer delays the output [default: 0]
+    #[arg(long, value_name = "S", requires = "adrc")]
+    pub observer_delay: Option<f64>,
+    /// Smooth the setpoint with a tracking differentiator of this acceleration
+    #[arg(long, value_name = "Y_PER_S2", requires = "adrc")]
+    pub tracking: Option<f64>,
+    /// Nonlinear feedback: fal's exponent, and the half-width of its linear zone
+    #[arg(long, num_args = 2, value_names = ["ALPHA", "DELTA"], requires = "adrc")]
+    pub fal: Option<Vec<f64>>,
+}
+
+impl GainArgs {
+    /// The controller that the flags give. `known` fills in an ADRC of the same order.
+    pub fn gains(&self, known: Option<AdrcGains>) -> Result<Option<Gains>> {
+        let gains = match self.adrc.map(AdrcOrder::try_from).transpose()? {
+            None => self.pid.over(None).map(Gains::Pid),
+            Some(order) => {
+                let known = known.filter(|known| known.order == order && self.b0.and(self.wc).and(self.wo).is_none());
+                let or = |flag: Option<f64>, known: Option<f64>| {
+                    flag.or(known).ok_or_else(|| misuse("--adrc needs --b0, --wc and --wo"))
+                };
+                let [b0, wc, wo] = [
+                    or(self.b0, known.map(|known| known.b0))?,
+                    or(self.wc, known.map(|known| known.wc))?,
+                    or(self.wo, known.map(|known| known.wo))?,
+                ];
+                Some(Gains::Adrc(AdrcGains {
+                    observer_delay_s: self.observer_delay.or(known.map(|known| known.observer_delay_s)).unwrap_or(0.0),
+                    tracking_per_s2: self.tracking,
+                    fal: self.fal.as_deref().map(|fal| Fal::new(fal[0], fal[1])),
+                    ..AdrcGains::new(order, b0, wc, wo)
+                }))
+            }
+        };
+        gains.map_or(Ok(()), |gains| gains.validate())?;
+        Ok(gains)
+    }
+}
+
+/// Everything that sets up a loop.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct LoopArgs {
+    /// Where to take the measurement
+    #[arg(long, value_name = "Y", value_parser = finite, help_heading = "Controller")]
+    pub setpoint: Option<f64>,
+    /// Who computes the output [default: a device that has a PID, else the host]
+    #[arg(long = "loop", value_name = "WHO", help_heading = "Controller")]
+    pub closer: Option<Closer>,
+    #[command(flatten)]
+    pub gains: GainArgs,
+    #[command(flatten)]
+    pub limits: AskedLimits,
+    #[command(flatten)]
+    pub link: LinkArgs,
+}
+
+impl LoopArgs {
+    /// `plant`, if simulated, lends its ADRC to a bare `--adrc`.
+    pub fn config(&self, profile: &Profile, plant: Option<&PlantSpec>) -> Result<Config> {
+        let config = self.link.config(profile)?;
+        let limits = self.limits.or(config.limits);
+        limits.validate()?;
+        let gains = self.gains.gains(profile.adrc.or(plant.and_then(|plant| plant.adrc)))?;
+        // Gains that the flags leave out come from the profile or, failing that, from the device.
+        let amended = profile.pid.and_then(|pid| self.gains.pid.over(Some(pid))).map(Gains::Pid);
+        Ok(Config {
+            limits,
+            closer: self.closer.or(config.closer),
+            gains: amended.or(gains).or(profile.pid.map(Gains::Pid)).or(profile.adrc.map(Gains::Adrc)),
+            amend: if amended.is_none() { self.gains.pid } else { SomeGains::default() },
+            setpoint: self.setpoint.or(profile.setpoint),
+            ..config
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Simulation")]
+pub struct PlantArgs {
+    /// A plant file, or heater, motor, servo, tclab, peltier or latency
+    #[arg(long, value_name = "PLANT")]
+    pub plant: Option<String>,
+    /// Add SIZE to the output from TIME seconds on; may be repeated
+    #[arg(long, value_name = "TIME:SIZE", value_parser = load)]
+    pub load: Vec<Load>,
+    /// Seeds the noise
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl PlantArgs {
+    /// The plant asked for, or else the heater.
+    pub fn spec(&self) -> Result<PlantSpec> {
+        Ok(profile::load_plant(self.plant.as_deref().unwrap_or(crate::plant::BUILT_IN[0].0))?)
+    }
+}

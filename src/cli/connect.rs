@@ -1,0 +1,96 @@
+//! Setting up a bench for a command that runs without the screen.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::answer::{misuse, tell};
+use super::args::PlantArgs;
+use crate::bench::{Bench, Halt, SimulatedBench};
+use crate::engine::{Config, Event, Note, NoteKind, Status};
+use crate::plant::{Load, PlantSpec};
+use crate::record::{Header, Writer};
+use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session};
+use crate::safety::Trip;
+use crate::sim::Simulation;
+
+/// How an experiment left its bench.
+pub struct Ended<T> {
+    pub result: T,
+    pub status: Status,
+    pub recording_error: Option<String>,
+}
+
+fn echo(note: &Note) {
+    if matches!(note.kind, NoteKind::Message | NoteKind::Guardrail | NoteKind::Link) {
+        tell(&format!("{}{}", if note.kind == NoteKind::Message { "device: " } else { "" }, note.text));
+    }
+}
+
+/// Runs `experiment` on a simulated plant in virtual time. Loads are timed from its start.
+pub fn simulated<T>(
+    (args, spec): (&PlantArgs, &PlantSpec),
+    config: Config,
+    out: Option<&Path>,
+    experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
+) -> Result<Ended<T>> {
+    runtime::guard()?;
+    let simulation = Simulation::new(spec, config, args.seed)?;
+    let mut writer = out.map(|path| Writer::create(path, &Header::now())).transpose()?;
+    let mut bench = SimulatedBench::new(simulation, |event: &Event| {
+        writer
+            .as_mut()
+            .map_or(Ok(()), |writer| writer.write(event))
+            .map_err(|error| Trip::Recording(error.to_string()))?;
+        runtime::interrupted().map_or(Ok(()), |signal| Err(Trip::Signal(signal)))
+    })?;
+    // The step comes on the second sample after arming.
+    let step_s = bench.simulation.time_s() + 2.0 * bench.simulation.device.plant.period_s();
+    bench.simulation.device.loads =
+        args.load.iter().map(|load| Load { time_s: step_s + load.time_s, ..*load }).collect();
+    let (result, status) = (experiment(&mut bench)?, bench.status());
+    drop(bench);
+    let recording_error = writer.and_then(|mut writer| writer.flush().err()).map(|error| error.to_string());
+    Ok(Ended { result, status, recording_error })
+}
+
+/// Runs `experiment` on a device, and stops the output afterwards whatever happens.
+pub fn live<T>(
+    port: PortSettings,
+    config: Config,
+    out: Option<&Path>,
+    experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
+) -> Result<Ended<T>> {
+    let session = Session::open(port, config, Outputs { recording: out.map(Path::to_owned), ..Outputs::default() })?;
+    let result = LiveBench::new(session.handle(), echo)
+        .map_err(anyhow::Error::from)
+        .and_then(|mut bench| experiment(&mut bench));
+    let last = session.close();
+    last.parting().iter().for_each(|parting| tell(parting));
+    let recording_error = last.recording.and_then(|recording| recording.error);
+    Ok(Ended { result: result?, status: last.engine, recording_error })
+}
+
+/// Shows `terms` and, without `--yes`, asks.
+pub fn consent(terms: &[String], yes: bool) -> Result<()> {
+    terms.iter().for_each(|line| tell(line));
+    if yes {
+        return Ok(());
+    }
+    if !std::io::stdin().is_terminal() {
+        return Err(misuse("nothing was driven, since there is no terminal to ask on; add --yes to consent"));
+    }
+    tell("Drive the device? [y/N]");
+    // A signal does not end a read, so the read has a thread of its own.
+    let reader = std::thread::spawn(|| std::io::stdin().lines().next());
+    while !reader.is_finished() {
+        runtime::interrupted().map_or(Ok(()), |signal| Err(Halt::Tripped(Trip::Signal(signal))))?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    match reader.join() {
+        Ok(Some(Ok(word))) if matches!(word.trim().to_lowercase().as_str(), "y" | "yes") => Ok(()),
+        _ => anyhow::bail!("nothing was driven, since you declined"),
+    }
+}

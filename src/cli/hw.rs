@@ -1,0 +1,35 @@
+//! `loopbench hw`
+
+use anyhow::Result;
+
+use super::round::{self, RoundArgs};
+use super::{Answer, connect};
+use crate::bench::{self, Halt};
+use crate::guidance::Progress;
+
+/// Run one closed-loop round on a device, then stop its output
+#[derive(clap::Args)]
+#[command(after_help = "Gains or a setpoint that are not given stay as the device has them.
+
+Examples:
+  loopbench hw --port /dev/ttyACM0 --p 3 --i 0.08 --d 0 --setpoint 60 --trip-above 80 --out run.csv")]
+pub struct Args {
+    /// Consent to drive the device without being asked
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    round: RoundArgs,
+}
+
+pub fn run(Args { yes, round }: Args) -> Result<Answer> {
+    let profile = round.setup.link.profile()?;
+    let config = round.setup.config(&profile, None)?;
+    let rules = config.rules.clone();
+    let ended = connect::live(round.setup.link.port(&profile, false)?, config, round.out.as_deref(), |bench| {
+        let status = bench.status();
+        status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
+        connect::consent(&status.consent(), yes)?;
+        Ok(bench::step(bench, None, round.duration))
+    })?;
+    round::report(ended, &Progress::default(), &rules)
+}

@@ -1,0 +1,71 @@
+//! The command line: a file per subcommand, each of which returns an [`Answer`].
+
+mod answer;
+mod args;
+mod connect;
+mod device;
+mod hw;
+mod log_args;
+mod record;
+mod replay;
+mod round;
+mod sim;
+mod workstation;
+
+use std::process::ExitCode;
+
+use answer::{Answer, Exit};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  loopbench                                   the simulated heater
+  loopbench --port /dev/ttyACM0               your device; nothing is driven until you arm it
+  loopbench replay run.csv                    a recording or any log
+
+Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost link, 4 no trustworthy result.";
+
+/// A terminal workstation for tuning PID and ADRC loops on a serial device, a simulator or a log.
+#[derive(Parser)]
+#[command(name = "loopbench", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print one JSON object on stdout, also on failure
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    #[command(flatten)]
+    workstation: workstation::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Replay(replay::Args),
+    Sim(sim::Args),
+    Hw(hw::Args),
+    Record(record::Args),
+    Device(device::Args),
+}
+
+/// The grammar. Any value may be a negative number, since coolers have negative gains.
+fn grammar() -> clap::Command {
+    let negatives =
+        |arg: clap::Arg| if arg.get_action().takes_values() { arg.allow_negative_numbers(true) } else { arg };
+    Cli::command().mut_args(negatives).mut_subcommands(|command| command.mut_args(negatives))
+}
+
+/// Runs the `loopbench` program on this process's arguments. It is for the binary alone.
+pub fn main() -> ExitCode {
+    let cli = match grammar().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
+    };
+    let outcome = match cli.command {
+        None => workstation::run(cli.workstation),
+        Some(Command::Replay(args)) => replay::run(args),
+        Some(Command::Sim(args)) => sim::run(args),
+        Some(Command::Hw(args)) => hw::run(args),
+        Some(Command::Record(args)) => record::run(args),
+        Some(Command::Device(args)) => device::run(args, cli.json),
+    };
+    outcome.unwrap_or_else(|error| Answer::failure(&error)).print(cli.json)
+}

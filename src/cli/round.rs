@@ -1,0 +1,120 @@
+//! What `sim` and `hw` share: a round's flags, and its report.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::{LoopArgs, positive};
+use super::connect::Ended;
+use super::{Answer, Exit};
+use crate::analysis::Metrics;
+use crate::bench::{Halt, Outcome};
+use crate::control::Gains;
+use crate::guidance::{self, Progress, Rules};
+use crate::plant::Units;
+use crate::sample::finite;
+use crate::text::{duration, number, significant};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct RoundArgs {
+    /// Seconds from the step [default: until it settles or clearly will not]
+    #[arg(long, value_name = "S", value_parser = positive, help_heading = "Round")]
+    pub duration: Option<f64>,
+    /// Record to this new file
+    #[arg(long, value_name = "FILE.csv", help_heading = "Round")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub setup: LoopArgs,
+}
+
+/// A round's figures for people.
+pub fn metric_lines(metrics: &Metrics, units: &Units) -> Vec<String> {
+    let error = |value: Option<f64>| {
+        format!("{} {}", significant(value.unwrap_or(f64::NAN), 3), units.measurement).trim_end().to_owned()
+    };
+    let time = |value: Option<f64>| value.map_or("not reached".into(), duration);
+    vec![
+        format!("  status        {}", metrics.status),
+        format!("  overshoot     {:.1} %", metrics.overshoot.unwrap_or(0.0)),
+        format!("  rise          {}", time(metrics.rise_time_s)),
+        format!("  settling      {}", time(metrics.settling_time_s)),
+        format!("  error         {} mean, {} at the end", error(metrics.avg_error), error(metrics.steady_state_error)),
+    ]
+}
+
+/// The flags that reproduce a controller.
+pub fn flags(gains: Gains) -> String {
+    match gains {
+        Gains::Pid(pid) => {
+            let usual = crate::control::PidGains::new(pid.p, pid.i, pid.d);
+            let tf = if (pid.tf - usual.tf).abs() <= 1e-3 * usual.tf {
+                String::new()
+            } else {
+                format!(" --tf {}", number(pid.tf))
+            };
+            let b = if pid.b == 1.0 { String::new() } else { format!(" --b {}", number(pid.b)) };
+            format!("--p {} --i {} --d {}{tf}{b}", number(pid.p), number(pid.i), number(pid.d))
+        }
+        Gains::Adrc(adrc) => {
+            let [b0, wc, wo, delay] = [adrc.b0, adrc.wc, adrc.wo, adrc.observer_delay_s].map(number);
+            format!("--adrc {} --b0 {b0} --wc {wc} --wo {wo} --observer-delay {delay}", u8::from(adrc.order))
+        }
+    }
+}
+
+pub fn report(
+    Ended { result: outcome, status, recording_error }: Ended<Outcome>,
+    progress: &Progress,
+    rules: &Rules,
+) -> Result<Answer> {
+    if let Some(halt @ Halt::Refused(_)) = outcome.halt {
+        return Err(halt.into());
+    }
+    let (mut metrics, rig) = (outcome.metrics(), status.rig());
+    if outcome.halt.is_some() && metrics.status == crate::analysis::Status::Stable {
+        // A round that was cut short is missing data.
+        (metrics.status, metrics.gaps) = (crate::analysis::Status::SlowResponse, metrics.gaps + 1);
+    }
+    let verdict = status.gains.map(|gains| guidance::judge(gains, &metrics, progress, &rig, rules));
+    let observations = guidance::observations(&outcome.samples, &metrics, &rig);
+    let mut json = json!({
+        "setpoint": status.setpoint,
+        "metrics": metrics,
+        "convergence": null,
+        "guardrail_limits": null,
+        "suggestion": null,
+        "observations": observations,
+        "trip": outcome.halt.as_ref().map(Halt::to_string),
+        "fhat": outcome.last.and_then(|last| finite(last.fhat)),
+        "load_estimate": outcome.last.and_then(|last| finite(last.load)),
+        "bad_lines": status.counts.bad_lines,
+        "stop_confirmed": status.stop.filter(|_| status.limits.real).map(|stop| stop == crate::engine::StopState::Confirmed),
+    });
+    for part in [json!(status.gains), json!(verdict)] {
+        part.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());
+    }
+
+    let units = &status.traits.units;
+    let gains = status.gains.map_or("The device's gains".into(), |gains| gains.to_string());
+    let [from, to] = [outcome.from, status.setpoint.unwrap_or(f64::NAN)].map(number);
+    let span = duration(metrics.duration_s.unwrap_or(0.0));
+    let mut lines =
+        vec![format!("{gains}, from {from} to {}, for {span}:", format!("{to} {}", units.measurement).trim_end())];
+    lines.extend(metric_lines(&metrics, units));
+    lines.extend(observations.iter().map(|note| format!("Note: {note}")));
+    if let Some(verdict) = verdict.filter(|_| outcome.halt.is_none()) {
+        lines.push(verdict.suggestion.analysis_summary.clone());
+        lines.push(match verdict.stop {
+            Some(stop) => format!("More rounds cannot help: {}", stop.reason),
+            None if verdict.convergence.good_enough => format!("Keep: {}", flags(verdict.suggestion.gains())),
+            None => format!("Next: {}", flags(verdict.suggestion.gains())),
+        });
+    }
+    let answer = Answer::new(json, lines);
+    Ok(match (outcome.halt, recording_error) {
+        (Some(halt), _) => answer.failing(Exit::Stopped, halt),
+        (_, Some(error)) => answer.failing(Exit::Error, error),
+        _ => answer,
+    })
+}

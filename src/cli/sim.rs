@@ -1,0 +1,54 @@
+//! `loopbench sim`
+
+use anyhow::Result;
+
+use super::answer::misuse;
+use super::args::PlantArgs;
+use super::round::{self, RoundArgs};
+use super::{Answer, connect};
+use crate::bench;
+use crate::guidance::Progress;
+
+/// About half a minute of computing.
+const MAX_SAMPLES: f64 = 2e7;
+
+/// Run one closed-loop round on a simulated plant, in virtual time
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench sim --plant heater --p 3 --i 0.08 --setpoint 60
+  loopbench sim --plant motor --adrc 1 --load 1:-2 --duration 2 --json")]
+#[command(mut_arg("port", |arg| arg.hide(true).conflicts_with("plant")), mut_arg("baud", |arg| arg.hide(true)))]
+pub struct Args {
+    #[command(flatten)]
+    plant: PlantArgs,
+    #[command(flatten)]
+    round: RoundArgs,
+}
+
+pub fn run(Args { plant, round }: Args) -> Result<Answer> {
+    if round.setup.link.port.is_some() {
+        return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
+    }
+    let spec = plant.spec()?;
+    let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);
+    if config.setpoint.is_none() || config.gains.is_none() {
+        return Err(misuse(
+            "this plant has no setpoint or gains of its own; give --setpoint, and --p --i --d or --adrc",
+        ));
+    }
+    if round.duration.is_some_and(|duration_s| duration_s > MAX_SAMPLES * spec.period_s()) {
+        return Err(misuse(
+            "--duration is over the limit of 20 million samples; shorten it, or raise the plant's sample_s",
+        ));
+    }
+    let rules = config.rules.clone();
+    // A round that is left to end by itself must not end before its last load.
+    let last_load_s = plant.load.iter().map(|load| load.time_s).reduce(f64::max);
+    let duration_s =
+        round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * spec.transfer().time_scale_s())));
+    let duration_s = duration_s.map(|duration_s| duration_s.min(MAX_SAMPLES * spec.period_s()));
+    let ended = connect::simulated((&plant, &spec), config, round.out.as_deref(), |bench| {
+        Ok(bench::step(bench, None, duration_s))
+    })?;
+    round::report(ended, &Progress::default(), &rules)
+}

@@ -1,0 +1,157 @@
+//! What the user asks of the engine.
+
+use super::{Closer, Command, Engine, Note, NoteKind, Steering};
+use crate::analysis::Metrics;
+use crate::control::Gains;
+use crate::guidance::{GuardrailLimits, guardrails};
+use crate::safety::{BudgetWatch, Fallback, Trip};
+use crate::sample::{Frame, finite};
+use crate::text::number;
+
+const MAX_PROVEN: usize = 64;
+
+impl Engine {
+    /// A command that cannot be obeyed leaves a `Refusal` note and changes nothing.
+    pub fn command(&mut self, now_s: f64, command: Command) -> Result<(), String> {
+        self.wire.now_s = now_s;
+        let outcome = self.obey(command);
+        if let Err(why) = &outcome {
+            self.note(Note::new(NoteKind::Refusal, format!("Refused: {why}.")));
+        }
+        self.steer();
+        outcome
+    }
+
+    fn obey(&mut self, command: Command) -> Result<(), String> {
+        match command {
+            Command::Arm => return self.arm(),
+            Command::Stop => self.stop(),
+            Command::Setpoint(setpoint) => return self.set_setpoint(setpoint),
+            Command::Gains(gains, measured) => return self.set_gains(gains, measured.as_deref()),
+            Command::Manual(output) => return self.open_loop(output),
+            Command::Auto => {
+                self.loop_obstacle().filter(|_| self.is_armed()).map_or(Ok(()), Err)?;
+                if self.manual.take().is_some() && self.is_armed() {
+                    self.supervisor.changed();
+                    self.note(Note::new(NoteKind::Mode, "The loop is closed."));
+                }
+            }
+            Command::Release if self.is_in_step() && self.manual.is_none() && self.closer() == Closer::Device => {
+                self.steering.releasing = true;
+            }
+            Command::Release => return Err("only a device that runs its own PID can be left running".into()),
+            Command::Model(model) => self.watcher.set_model(model),
+            Command::Channels(_) if self.is_armed() => return Err("stop before changing the channels".into()),
+            Command::Channels(channels) => {
+                self.dialect.assign(&channels);
+                (self.config.setup.channels, self.unassigned) = (channels, None);
+                self.clock.forget();
+            }
+            Command::Note(note) => self.note(note),
+        }
+        Ok(())
+    }
+
+    fn arm(&mut self) -> Result<(), String> {
+        if self.is_armed() {
+            return Ok(());
+        }
+        self.obstacle().map_or(Ok(()), Err)?;
+        let (Some(Frame { sample, .. }), setpoint) = (self.last, self.setpoint()) else { return Ok(()) };
+        self.supervisor.arm(&sample, setpoint);
+        // The device's own setpoint is kept, since a stop may replace it.
+        self.steering = Steering::new(self.config.setpoint.map(|_| sample.measurement));
+        self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
+        (self.stopping, self.released, self.budget, self.over_budget) = (None, false, BudgetWatch::default(), false);
+        let envelope = self.supervisor.envelope(sample.measurement, setpoint);
+        let data = serde_json::json!({ "trip_above": envelope.above, "trip_below": envelope.below });
+        self.note(Note::new(NoteKind::Armed, "Armed.").with(data));
+        Ok(())
+    }
+
+    fn set_setpoint(&mut self, setpoint: f64) -> Result<(), String> {
+        self.setpoint_objection(setpoint).map_or(Ok(()), Err)?;
+        self.config.setpoint = Some(setpoint);
+        if self.is_armed() {
+            self.supervisor.aim(setpoint);
+            self.note(Note::new(NoteKind::Setpoint, format!("Setpoint {}.", number(setpoint))).with(setpoint));
+        }
+        Ok(())
+    }
+
+    fn set_gains(&mut self, asked: Gains, measured: Option<&Metrics>) -> Result<(), String> {
+        asked.validate().map_err(|error| error.to_string())?;
+        let running =
+            self.gains().filter(|_| self.is_armed() && self.manual.is_none() && !self.proven.contains(&asked));
+        // Changes are measured from gains that have really run, so that two quick ones cannot compound.
+        let (gains, clips) = match (running.map(|gains| self.in_force().unwrap_or(gains)), asked) {
+            (Some(Gains::Pid(current)), Gains::Pid(asked)) => {
+                let limits = GuardrailLimits::new(&self.config.rules, &self.status().rig().law);
+                let clipped = guardrails::clip(current, asked, &limits, measured);
+                (Gains::Pid(clipped.pid), clipped.notes)
+            }
+            (Some(Gains::Adrc(current)), Gains::Adrc(asked)) => {
+                let (gains, notes) = guardrails::clip_adrc(current, asked);
+                (Gains::Adrc(gains), notes)
+            }
+            _ => (asked, Vec::new()),
+        };
+        // The closer depends on the gains, so they are tried in place.
+        let before = self.config.gains.replace(gains);
+        if let Some(why) = self.objection(Some(gains)).filter(|_| self.link == super::Link::Ready) {
+            self.config.gains = before;
+            return Err(why);
+        }
+        self.config.amend = Default::default();
+        self.note(Note::new(NoteKind::Proposal, format!("Asked for {asked}.")).with(asked));
+        clips.into_iter().for_each(|clip| self.note(Note::new(NoteKind::Guardrail, clip)));
+        gains.adrc().into_iter().for_each(|gains| self.watcher.follow(gains));
+        Ok(())
+    }
+
+    /// Records that `gains` now run.
+    pub(super) fn prove(&mut self, gains: Gains, how: &str) {
+        self.supervisor.changed();
+        self.proven.retain(|&old| old != gains);
+        self.proven.drain(..self.proven.len().saturating_sub(MAX_PROVEN));
+        self.proven.push(gains);
+        self.note(Note::new(NoteKind::Confirmation, format!("{gains} {how}.")).with(gains));
+    }
+
+    fn open_loop(&mut self, output: Option<f64>) -> Result<(), String> {
+        let traits = self.dialect.traits();
+        if !traits.manual {
+            return Err(format!("a {} device has no manual mode; move its setpoint instead", traits.name));
+        }
+        let limits = self.supervisor.limits;
+        let present = self.last.and_then(|last| finite(last.sample.output)).unwrap_or(limits.safe);
+        let output = finite(output.unwrap_or(present)).ok_or("the output must be a finite number")?;
+        if self.manual.replace(limits.output.clamp(output)).is_none() && self.is_armed() {
+            self.note(Note::new(NoteKind::Mode, "Manual: the loop is open."));
+        }
+        (self.controller, self.steering.hold) = (None, None);
+        Ok(())
+    }
+
+    /// Keeps the disturbance budget.
+    pub(super) fn audit(&mut self, frame: &Frame) {
+        let budget = self.config.budget;
+        let (Some(exceeded), Some((name, size, limit))) = (self.budget.check(&budget, frame), budget.spent(frame))
+        else {
+            return;
+        };
+        self.over_budget = exceeded;
+        let state = if exceeded { "over" } else { "back within" };
+        let text = format!("The {name}, at {}, is {state} its budget of {}.", number(size), number(limit));
+        self.note(Note::new(NoteKind::Guardrail, text));
+        let outcome = match budget.fallback.filter(|_| exceeded) {
+            None => Ok(()),
+            Some(Fallback::Setpoint(setpoint)) if self.manual.is_none() => self.set_setpoint(setpoint),
+            Some(Fallback::Gains(gains)) if self.manual.is_none() => self.set_gains(Gains::Pid(gains), None),
+            Some(_) => Err(String::new()),
+        };
+        if outcome.is_err() {
+            self.trip(Trip::Budget(limit));
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! From the device's bytes to frames, and the control step on each.
+
+use super::steering::reads_as;
+use super::{Controller, Engine, Event, Link, Note, NoteKind, StopState};
+use crate::protocol::{Heard, Mode, Reading, Tick};
+use crate::safety::{Order, Trip};
+use crate::sample::{Frame, Sample, finite};
+
+/// A device that chatters is noted only this often, so that it cannot fill a trace.
+const MESSAGES_PER_S: f64 = 5.0;
+
+impl Engine {
+    pub fn receive(&mut self, now_s: f64, bytes: &[u8]) {
+        self.wire.now_s = now_s;
+        self.counts.bytes += bytes.len() as u64;
+        let Self { framer, dialect, wire, .. } = self;
+        framer.push(dialect.framing(), bytes, |frame| {
+            match frame {
+                Some(frame) => dialect.hear(frame, wire),
+                None => wire.heard.push(Heard::Skipped),
+            }
+            if let Some(successor) = dialect.successor() {
+                *dialect = successor;
+            }
+        });
+        self.digest();
+    }
+
+    /// Acts on all that the dialect has heard.
+    pub(super) fn digest(&mut self) {
+        let mut heard = std::mem::take(&mut self.wire.heard);
+        let mut readings = heard.iter().filter(|heard| matches!(heard, Heard::Reading(_))).count();
+        let now_s = self.wire.now_s;
+        // Readings that came in one lump were taken over the time since the last.
+        let spacing_s = self.age_s().map_or(0.0, |age_s| age_s / readings.max(1) as f64);
+        for heard in heard.drain(..) {
+            match heard {
+                Heard::Reading(reading) => {
+                    readings -= 1;
+                    let early_s = if reading.stamp.is_none() { readings as f64 * spacing_s } else { 0.0 };
+                    self.hear_reading(reading, now_s - early_s);
+                }
+                heard if self.confirm(&heard) => {}
+                heard => self.hear(heard),
+            }
+            self.steer();
+        }
+        self.wire.heard = heard;
+        if self.link == Link::Waiting && self.dialect.is_ready() && self.last.is_some() && self.period_s().is_some() {
+            self.meet();
+        }
+    }
+
+    fn meet(&mut self) {
+        self.link = Link::Ready;
+        self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
+        let (traits, output) = (self.traits(), self.supervisor.limits.output);
+        let data = serde_json::json!({
+            "dialect": traits.name, "units": traits.units, "output_min": output.min, "output_max": output.max,
+        });
+        self.note(Note::new(NoteKind::Link, format!("The device speaks {}.", traits.name)).with(data));
+        // A stop that a lost link swallowed is still owed.
+        if matches!(self.stop_state(), Some(StopState::Unsent | StopState::Unconfirmed)) {
+            self.send_stop(1);
+        }
+    }
+
+    fn hear(&mut self, heard: Heard) {
+        match heard {
+            Heard::Gains { pid, rounding } => self.hear_gains(pid, rounding),
+            Heard::Setpoint(setpoint) => self.hear_setpoint(setpoint),
+            Heard::Mode(mode) => {
+                self.device.mode = Some(mode);
+                if mode == Mode::Stopped && self.steering.mode.is_some() {
+                    self.trip(Trip::DeviceStopped);
+                } else if mode == Mode::Stopped && self.stop_state().is_some_and(|state| state != StopState::Confirmed)
+                {
+                    self.settle_stop(StopState::Confirmed);
+                }
+            }
+            Heard::Reboot => self.hear_reboot(),
+            Heard::Fault(text) => {
+                self.note(Note::new(NoteKind::Message, format!("Fault: {text}")));
+                self.trip(Trip::Fault(text));
+            }
+            Heard::Refused(text) => self.chatter(Note::new(NoteKind::Refusal, format!("The device refused: {text}"))),
+            Heard::Message(text) => self.chatter(Note::new(NoteKind::Message, text)),
+            Heard::Skipped => self.counts.bad_lines += 1,
+            Heard::Unassigned(labels, why) => self.unassigned = Some((labels, why)),
+            Heard::Reading(_) | Heard::Safe(_) => {}
+        }
+    }
+
+    fn chatter(&mut self, note: Note) {
+        // A bucket that holds four seconds' worth, so that a boot banner comes through whole.
+        let next_s = self.chatter_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
+        if next_s <= self.wire.now_s {
+            self.chatter_s = next_s;
+            self.note(note);
+        }
+    }
+
+    fn hear_setpoint(&mut self, printed: f64) {
+        if !self.device.setpoint.is_some_and(|known| reads_as(known, printed)) {
+            self.confirm(&Heard::Setpoint(printed));
+            self.device.setpoint = self.device.setpoint.filter(|&known| reads_as(known, printed)).or(Some(printed));
+        }
+    }
+
+    fn hear_reboot(&mut self) {
+        self.note(Note::new(NoteKind::Link, "The device rebooted."));
+        let was_driven = !self.is_armed() && self.stopping.is_some();
+        self.trip(Trip::Reboot);
+        // Some firmware boots with its loop running.
+        if was_driven {
+            self.send_stop(1);
+        }
+        self.device = super::Device::default();
+        self.mark_gap();
+    }
+
+    fn hear_reading(&mut self, reading: Reading, arrival_s: f64) {
+        let mut ticks = std::mem::take(&mut self.ticks);
+        self.clock.push(reading, arrival_s, &mut ticks);
+        for tick in ticks.drain(..) {
+            match tick {
+                Tick::At(time_s, reading) => self.step(time_s, reading),
+                Tick::Skipped => self.counts.bad_lines += 1,
+                Tick::Reboot => self.hear_reboot(),
+            }
+        }
+        self.ticks = ticks;
+    }
+
+    /// The control step. While nothing changes it does not allocate.
+    fn step(&mut self, time_s: f64, reading: Reading) {
+        let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
+        self.counts.samples += 1;
+        self.counts.not_finite += u64::from(measurement.is_nan());
+        finite(reading.setpoint).into_iter().for_each(|setpoint| self.hear_setpoint(setpoint));
+        let last = self.last.map_or(Sample::gap(time_s), |last| last.sample);
+        let dt_s = time_s - last.time_s;
+        let reported = finite(reading.output);
+        let trusted = self.host_drives() && self.dialect.traits().reports_applied;
+        let applied = reported.filter(|_| trusted).unwrap_or(last.output);
+
+        let idle = matches!(self.device.mode, Some(Mode::Stopped | Mode::Manual)) && self.dialect.traits().manual;
+        let setpoint = match self.host_drives() {
+            true if self.manual.is_none() => self.steering.hold.or(self.config.setpoint),
+            true => None,
+            false => self.device.setpoint.filter(|_| !idle),
+        };
+        let mut sample = Sample { time_s, setpoint: setpoint.unwrap_or(f64::NAN), measurement, output: last.output };
+        if let Err(trip) = self.supervisor.inspect(&sample) {
+            self.trip(trip);
+        }
+        let told_to_stop =
+            self.stop_state() == Some(StopState::Confirmed) || self.stop_state() == Some(StopState::Waiting);
+        sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);
+        let mut frame = Frame::from(sample);
+        if self.host_drives() {
+            self.drive(&mut frame, &last, applied, dt_s);
+        }
+        if self.is_armed() && self.is_obeyed() && setpoint.is_some() {
+            self.steering.hold = None;
+        }
+        let gains = self.in_force().or(self.gains());
+        self.watcher.watch(&mut frame, applied, dt_s, self.clock.period_s().unwrap_or(f64::NAN), gains);
+        self.last = Some(frame);
+        self.events.push(Event::Frame(frame));
+        if self.is_armed() {
+            self.audit(&frame);
+        }
+    }
+
+    fn drive(&mut self, frame: &mut Frame, last: &Sample, applied: f64, dt_s: f64) {
+        let limits = self.supervisor.limits;
+        let previous = finite(last.output).unwrap_or(limits.safe);
+        match (self.manual, self.gains()) {
+            (Some(output), _) => frame.sample.output = limits.output.apply(output, previous, dt_s),
+            (None, Some(gains)) => {
+                if self.controller.as_ref().is_none_or(|controller| controller.gains() != gains) {
+                    if !self.controller.as_mut().is_some_and(|controller| controller.retune(gains)) {
+                        let now = Sample { output: previous, ..frame.sample };
+                        self.controller =
+                            Controller::start(gains, limits.output, self.period_s().unwrap_or(dt_s), &now).ok();
+                    }
+                    self.prove(gains, "in force");
+                }
+                let Some(controller) = &mut self.controller else {
+                    return self.trip(Trip::Internal("the controller could not start"));
+                };
+                controller.step(frame, applied, dt_s);
+            }
+            (None, None) => return self.trip(Trip::Internal("there were no gains")),
+        }
+        self.send(Order::Output(frame.sample.output), 1);
+    }
+}

@@ -1,0 +1,155 @@
+//! What goes into the engine and what comes out.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Metrics;
+use crate::channels::Choice;
+use crate::control::{AdrcGains, Gains, Law, SomeGains};
+use crate::guidance::Rules;
+use crate::plant::{PlantSpec, Transfer, Units};
+use crate::protocol::{DIALECTS, Entry, Setup};
+use crate::safety::{AskedLimits, Budget};
+use crate::sample::Frame;
+
+/// Who computes the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Closer {
+    /// loopbench, which sends an output for every sample
+    Host,
+    /// The device's own PID, which loopbench sends gains and setpoints
+    Device,
+}
+
+/// y = offset + transfer·u
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub transfer: Transfer,
+    pub offset: f64,
+}
+
+impl Model {
+    pub fn of(spec: &PlantSpec) -> Self {
+        Self { transfer: spec.transfer(), offset: spec.offset }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub dialect: Entry,
+    pub setup: Setup,
+    pub limits: AskedLimits,
+    pub budget: Budget,
+    pub rules: Rules,
+    pub closer: Option<Closer>,
+    /// Without them, the device's own stay.
+    pub gains: Option<Gains>,
+    /// Laid over the device's own gains once those are known, in place of `gains`.
+    pub amend: SomeGains,
+    pub setpoint: Option<f64>,
+    /// Sizes the observer while no ADRC runs.
+    pub observer: Option<AdrcGains>,
+    pub model: Option<Model>,
+    /// The law of edited firmware, in place of the dialect's.
+    pub law: Option<Law>,
+    /// Labels in place of the device's.
+    pub units: Units,
+    /// A real device, rather than a simulated one.
+    pub real: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            dialect: DIALECTS[0],
+            setup: Setup::default(),
+            limits: AskedLimits::default(),
+            budget: Budget::default(),
+            rules: Rules::default(),
+            closer: None,
+            gains: None,
+            amend: SomeGains::default(),
+            setpoint: None,
+            observer: None,
+            model: None,
+            law: None,
+            units: Units::default(),
+            real: true,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// Starts from the present output with r = y, then steps to the setpoint. The caller has consent.
+    Arm,
+    Stop,
+    Setpoint(f64),
+    /// On a running loop the guardrails clip them, in the light of the last round's metrics if given.
+    /// Gains that have been in force before are a rollback, and pass as they are.
+    Gains(Gains, Option<Box<Metrics>>),
+    /// Opens the loop, at this output or at the present one.
+    Manual(Option<f64>),
+    /// Closes the loop again, without a bump.
+    Auto,
+    /// Lets go of a device whose own PID runs, and leaves it running.
+    Release,
+    Model(Option<Model>),
+    Channels(Choice),
+    /// Puts a note among the events, at the present time.
+    Note(Note),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Link,
+    /// The device's own words.
+    Message,
+    Refusal,
+    Armed,
+    Stopped,
+    Trip,
+    Setpoint,
+    Mode,
+    /// Gains asked for, and gains in force.
+    Proposal,
+    Confirmation,
+    /// A clip, or a budget exceeded.
+    Guardrail,
+    Model,
+    Round,
+    Rollback,
+    Progress,
+    Result,
+    /// From a newer loopbench.
+    #[serde(other)]
+    Other,
+}
+
+/// Something that happened, in words and optionally as data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub time_s: f64,
+    pub kind: NoteKind,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub data: serde_json::Value,
+}
+
+impl Note {
+    /// The engine sets its time.
+    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+        Self { time_s: 0.0, kind, text: text.into(), data: serde_json::Value::Null }
+    }
+
+    pub fn with(self, data: impl Serialize) -> Self {
+        Self { data: serde_json::to_value(data).unwrap_or_default(), ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Frame(Frame),
+    Note(Box<Note>),
+}

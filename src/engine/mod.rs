@@ -1,0 +1,299 @@
+//! The one state machine behind live, simulated and replayed runs. It has no clock and does no I/O:
+//! a driver gives it bytes, commands and the time, and takes bytes and events from it.
+
+mod commands;
+mod controller;
+mod hearing;
+mod message;
+mod status;
+mod steering;
+mod terms;
+mod watcher;
+
+#[cfg(test)]
+mod tests;
+
+pub use message::{Closer, Command, Config, Event, Model, Note, NoteKind};
+pub use status::{Counts, GainState, Link, Status, StopState};
+pub use watcher::Watcher;
+
+use crate::channels::AssignError;
+use crate::control::{Gains, OutputLimits, PidGains};
+use crate::protocol::{Clock, Dialect, Framer, Mode, Reply, Tick, Traits, Wire};
+use crate::safety::{BudgetWatch, Limits, Supervisor, Trip};
+use crate::sample::{Frame, Sample};
+use controller::Controller;
+use steering::Steering;
+
+const MIN_STALE_S: f64 = 0.5;
+const STALE_PERIODS: f64 = 5.0;
+const STOP_REPEAT_S: f64 = 0.25;
+const STOP_TRIES: u32 = 4;
+
+/// What the device has told us of itself.
+#[derive(Clone, Copy, Debug, Default)]
+struct Device {
+    gains: Option<(PidGains, [f64; 3])>,
+    setpoint: Option<f64>,
+    mode: Option<Mode>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Stopping {
+    state: StopState,
+    sent_s: f64,
+    tries: u32,
+}
+
+pub struct Engine {
+    config: Config,
+    dialect: Box<dyn Dialect>,
+    framer: Framer,
+    wire: Wire,
+    clock: Clock,
+    ticks: Vec<Tick>,
+    link: Link,
+    device: Device,
+    supervisor: Supervisor,
+    steering: Steering,
+    stopping: Option<Stopping>,
+    released: bool,
+    /// The output asked for, in open loop.
+    manual: Option<f64>,
+    controller: Option<Controller>,
+    /// Gains that have been in force, oldest first.
+    proven: Vec<Gains>,
+    watcher: Watcher,
+    budget: BudgetWatch,
+    over_budget: bool,
+    last: Option<Frame>,
+    counts: Counts,
+    /// How far the allowance for the device's messages is spent.
+    chatter_s: f64,
+    unassigned: Option<(Vec<String>, AssignError)>,
+    events: Vec<Event>,
+}
+
+impl Engine {
+    pub fn new(config: Config) -> Self {
+        let mut watcher = Watcher::new(config.observer, config.model.clone());
+        config.gains.and_then(|gains| gains.adrc()).into_iter().for_each(|gains| watcher.follow(gains));
+        Self {
+            dialect: (config.dialect.host)(&config.setup),
+            framer: Framer::new(),
+            wire: Wire::default(),
+            clock: Clock::default(),
+            ticks: Vec::new(),
+            link: Link::Waiting,
+            device: Device::default(),
+            supervisor: Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real)),
+            steering: Steering::default(),
+            stopping: None,
+            released: false,
+            manual: None,
+            controller: None,
+            proven: Vec::new(),
+            watcher,
+            budget: BudgetWatch::default(),
+            over_budget: false,
+            last: None,
+            counts: Counts::default(),
+            chatter_s: f64::NEG_INFINITY,
+            unassigned: None,
+            events: Vec::new(),
+            config,
+        }
+    }
+
+    /// Bytes for the device. The driver removes what it has written.
+    pub fn outbox(&mut self) -> &mut Vec<u8> {
+        &mut self.wire.out
+    }
+
+    pub fn events(&mut self) -> std::vec::Drain<'_, Event> {
+        self.events.drain(..)
+    }
+
+    pub fn has_frames(&self) -> bool {
+        self.events.iter().any(|event| matches!(event, Event::Frame(_)))
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.supervisor.is_armed()
+    }
+
+    /// Armed, or stopped so lately that the device has yet to say so.
+    pub fn is_driving(&self) -> bool {
+        self.is_armed() || self.stop_state() == Some(StopState::Waiting)
+    }
+
+    fn stop_state(&self) -> Option<StopState> {
+        self.stopping.map(|stopping| stopping.state)
+    }
+
+    /// The bytes that make the device safe, for whoever must stop it without us.
+    pub fn stop_frame(&self) -> Vec<u8> {
+        self.dialect.stop_frame(self.supervisor.limits.safe)
+    }
+
+    /// The first bytes may begin in the middle of a line.
+    pub fn expect_torn_line(&mut self) {
+        self.framer.tear();
+    }
+
+    /// Lets time pass: polls, keep-alives and time-outs.
+    pub fn tick(&mut self, now_s: f64) {
+        self.wire.now_s = now_s;
+        if matches!(self.link, Link::Lost(_)) {
+            return;
+        }
+        self.dialect.tick(&mut self.wire);
+        self.digest();
+        let stale_s = MIN_STALE_S.max(STALE_PERIODS * self.period_s().unwrap_or(0.0));
+        if self.age_s().is_some_and(|age_s| age_s > stale_s) {
+            self.trip(Trip::Stale(stale_s));
+        }
+        self.steer();
+        self.keep_alive();
+        if let Some(Stopping { state: StopState::Waiting, sent_s, tries }) = self.stopping
+            && now_s - sent_s > STOP_REPEAT_S.max(self.period_s().unwrap_or(0.0))
+        {
+            if tries < STOP_TRIES { self.send_stop(tries + 1) } else { self.settle_stop(StopState::Unconfirmed) }
+        }
+    }
+
+    /// Stops the output for a fault. It does nothing unless armed.
+    pub fn trip(&mut self, trip: Trip) {
+        if self.is_armed() {
+            self.note(Note::new(NoteKind::Trip, format!("Tripped: {trip}.")));
+            self.supervisor.trip(trip);
+            self.halt();
+        }
+    }
+
+    pub fn stop(&mut self) {
+        // Space also takes back a device that was left running.
+        if self.is_armed() || self.released {
+            self.supervisor.disarm();
+            self.halt();
+        } else if self.stop_state() == Some(StopState::Unconfirmed) {
+            self.send_stop(1);
+        }
+    }
+
+    fn halt(&mut self) {
+        (self.controller, self.steering, self.released) = (None, Steering::default(), false);
+        self.wire.out.clear();
+        self.send_stop(1);
+    }
+
+    fn send_stop(&mut self, tries: u32) {
+        self.stopping = Some(Stopping { state: StopState::Waiting, sent_s: self.wire.now_s, tries });
+        if matches!(self.link, Link::Lost(_)) {
+            return self.settle_stop(StopState::Unsent);
+        }
+        let frame = self.stop_frame();
+        self.wire.out.extend(frame);
+        if self.dialect.stopping() == Reply::None {
+            // With no answer to wait for, a second copy is the only guard against a garbled first.
+            self.wire.out.extend(self.stop_frame());
+            self.settle_stop(StopState::Unconfirmed);
+        }
+    }
+
+    fn settle_stop(&mut self, state: StopState) {
+        self.stopping = self.stopping.map(|stopping| Stopping { state, ..stopping });
+        let text = if self.config.real { self.status().parting().unwrap_or_default() } else { "Stopped.".into() };
+        self.note(Note::new(NoteKind::Stopped, text));
+    }
+
+    pub fn link_lost(&mut self, why: &str) {
+        self.link = Link::Lost(why.into());
+        self.wire.out.clear();
+        self.note(Note::new(NoteKind::Link, format!("The link was lost: {why}.")));
+        if self.stop_state() == Some(StopState::Waiting) {
+            self.settle_stop(StopState::Unconfirmed);
+        }
+        self.trip(Trip::LinkLost(why.into()));
+    }
+
+    /// The port is open again. The device may have changed meanwhile, so it is met anew.
+    pub fn reconnected(&mut self) {
+        self.dialect = (self.config.dialect.host)(&self.config.setup);
+        (self.link, self.device, self.framer) = (Link::Waiting, Device::default(), Framer::new());
+        self.clock.forget();
+        self.mark_gap();
+        self.note(Note::new(NoteKind::Link, "The port is back. The output stays disarmed."));
+    }
+
+    fn mark_gap(&mut self) {
+        if self.last.take().is_some() {
+            let time_s = ((self.clock.time_s() * 1e6).round() + 1.0) / 1e6;
+            self.events.push(Event::Frame(Sample::gap(time_s).into()));
+        }
+    }
+
+    pub fn note(&mut self, note: Note) {
+        let time_s = self.last.map_or(self.clock.time_s(), |last| last.sample.time_s);
+        self.events.push(Event::Note(Box::new(Note { time_s, ..note })));
+    }
+
+    fn period_s(&self) -> Option<f64> {
+        self.clock.period_s().or(self.dialect.traits().period_s)
+    }
+
+    fn age_s(&self) -> Option<f64> {
+        self.clock.last_arrival_s().map(|arrival_s| (self.wire.now_s - arrival_s).max(0.0))
+    }
+
+    fn traits(&self) -> Traits {
+        let mut traits = self.dialect.traits().clone();
+        traits.law = traits.law.map(|law| self.config.law.unwrap_or(law));
+        for (unit, given) in [
+            (&mut traits.units.measurement, &self.config.units.measurement),
+            (&mut traits.units.output, &self.config.units.output),
+        ] {
+            if !given.is_empty() {
+                unit.clone_from(given);
+            }
+        }
+        traits
+    }
+
+    fn gains(&self) -> Option<Gains> {
+        self.config.gains.or(self.device.gains.map(|(pid, _)| Gains::Pid(pid)))
+    }
+
+    fn setpoint(&self) -> Option<f64> {
+        self.config.setpoint.or(self.device.setpoint)
+    }
+
+    pub fn status(&self) -> Status {
+        let measurement = self.last.map_or(f64::NAN, |last| last.sample.measurement);
+        Status {
+            link: self.link.clone(),
+            traits: self.traits(),
+            state: self.supervisor.state().clone(),
+            in_step: self.is_in_step(),
+            closer: self.closer(),
+            manual: self.manual,
+            stop: self.stop_state(),
+            released: self.released,
+            gains: self.gains(),
+            gain_state: self.gain_state(),
+            device_gains: self.device.gains.map(|(pid, _)| pid),
+            setpoint: self.setpoint(),
+            limits: self.supervisor.limits,
+            envelope: self.supervisor.envelope(measurement, self.setpoint()),
+            obstacle: if self.is_armed() { None } else { self.obstacle() },
+            observer: self.watcher.observer(),
+            over_budget: self.over_budget,
+            last: self.last,
+            age_s: self.age_s(),
+            period_s: self.period_s(),
+            jitter_s: self.clock.jitter_s(),
+            counts: self.counts,
+            unassigned: self.unassigned.clone(),
+        }
+    }
+}

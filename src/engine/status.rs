@@ -1,0 +1,168 @@
+//! The engine's state as others see it. It is republished whole, so a lost event cannot hide a trip.
+
+use super::Closer;
+use crate::channels::AssignError;
+use crate::control::{AdrcGains, Gains, Law, PidGains};
+use crate::guidance::Rig;
+use crate::protocol::Traits;
+use crate::safety::{Envelope, Limits, State};
+use crate::sample::Frame;
+use crate::text::{duration, number};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Link {
+    /// Open, but the device has not yet made sense.
+    Waiting,
+    Ready,
+    Lost(String),
+}
+
+/// How far the gains shown have got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GainState {
+    /// Not in force yet: they wait for arming, or for the device's word.
+    Pending,
+    /// Sent to a device that has no way to confirm them.
+    Sent,
+    InForce,
+}
+
+/// What became of the last stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopState {
+    Waiting,
+    Confirmed,
+    /// Sent, but the device did not answer or cannot.
+    Unconfirmed,
+    /// The link was already gone.
+    Unsent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub samples: u64,
+    /// Torn and corrupt lines, and lines that are not telemetry.
+    pub bad_lines: u64,
+    /// Samples whose measurement was `nan`, `inf` or `ovf`.
+    pub not_finite: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub link: Link,
+    pub traits: Traits,
+    pub state: State,
+    /// Armed, and the device has taken everything asked of it.
+    pub in_step: bool,
+    /// Who closes the loop, or would.
+    pub closer: Closer,
+    /// The output asked for, in open loop.
+    pub manual: Option<f64>,
+    pub stop: Option<StopState>,
+    /// It was left running on purpose.
+    pub released: bool,
+    /// Those asked for, or else the device's.
+    pub gains: Option<Gains>,
+    pub gain_state: GainState,
+    pub device_gains: Option<PidGains>,
+    /// The one asked for, or else the device's.
+    pub setpoint: Option<f64>,
+    pub limits: Limits,
+    /// The trip limits in force, or those that arming now would bring.
+    pub envelope: Envelope,
+    /// Why it cannot be armed as it stands, with the fix.
+    pub obstacle: Option<String>,
+    /// The observer behind fhat, if one runs.
+    pub observer: Option<AdrcGains>,
+    pub over_budget: bool,
+    pub last: Option<Frame>,
+    /// Since the newest sample arrived.
+    pub age_s: Option<f64>,
+    pub period_s: Option<f64>,
+    pub jitter_s: f64,
+    pub counts: Counts,
+    /// Columns whose roles `Command::Channels` must settle.
+    pub unassigned: Option<(Vec<String>, AssignError)>,
+}
+
+impl Status {
+    pub fn is_armed(&self) -> bool {
+        self.state == State::Armed
+    }
+
+    /// The loop as the tuning rules need to know it.
+    pub fn rig(&self) -> Rig {
+        let law = self.traits.law.filter(|_| self.closer == Closer::Device).unwrap_or(Law::OURS);
+        Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
+    }
+
+    /// What arming will do and what will stop it, a line each.
+    pub fn consent(&self) -> Vec<String> {
+        let units = &self.traits.units;
+        let [y, u] = [&units.measurement, &units.output]
+            .map(|unit| move |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned());
+        let (limits, mut lines) = (&self.limits, Vec::new());
+        let closer = if self.closer == Closer::Host { "loopbench" } else { "the device" };
+        lines.push(match (self.manual, self.gains) {
+            (Some(output), _) => format!("Drive by hand, from {}.", u(output)),
+            (None, gains) => {
+                let gains = gains.map_or("its own gains".into(), |gains| gains.to_string());
+                let setpoint = self.setpoint.map_or("its own setpoint".into(), y);
+                format!("Go to {setpoint}, with {closer} running {gains}.")
+            }
+        });
+        if limits.output.span().is_finite() {
+            lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
+        }
+        let mut trips: Vec<_> =
+            [("above", self.envelope.above), ("below", self.envelope.below), ("on a jump of", limits.max_jump)]
+                .into_iter()
+                .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
+                .collect();
+        let unbounded = self.envelope.above.or(self.envelope.below).is_none();
+        trips.extend(limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))));
+        trips.push("on bad or missing readings".into());
+        lines.push(format!("It trips {}.", trips.join(", ")));
+        lines.extend(unbounded.then(|| "No limit bounds the measurement: give a setpoint or --trip-above.".into()));
+        lines.push(match &self.traits.stop_means {
+            Some(means) => format!("A stop {means}."),
+            None => format!("A stop sets the output to {}.", u(limits.safe)),
+        });
+        lines.push(match self.traits.watchdog_s {
+            Some(watchdog_s) => format!("The device stops by itself {} after losing loopbench.", duration(watchdog_s)),
+            None => "This device has NO WATCHDOG: a hard kill or a pulled cable leaves the output on.".into(),
+        });
+        lines
+    }
+
+    /// Why a device that is still awaited has not made sense, with what to try.
+    pub fn silence(&self) -> String {
+        match self.counts {
+            Counts { bytes: 0, .. } => {
+                "the device sent nothing; check the port, and give --dialect if it speaks only when asked".into()
+            }
+            Counts { samples: 0, bytes, .. } => {
+                format!(
+                    "{bytes} bytes came, but no telemetry; check --baud and --dialect, or run `loopbench doctor --port`"
+                )
+            }
+            _ => format!("samples came, but the device did not answer as {}; check --dialect", self.traits.name),
+        }
+    }
+
+    /// How the device was left, if it was ever driven.
+    pub fn parting(&self) -> Option<String> {
+        let then = match self.traits.watchdog_s {
+            Some(watchdog_s) => format!("Its watchdog should stop it within {}; check the rig.", duration(watchdog_s)),
+            None => "THE OUTPUT MAY STILL BE ON: check the rig.".into(),
+        };
+        Some(match self.stop {
+            _ if self.released => "The device was left running, with no supervisor.".into(),
+            None => return None,
+            Some(StopState::Confirmed) => "The device confirmed the stop.".into(),
+            Some(StopState::Unsent) => format!("The stop could not be sent. {then}"),
+            Some(_) => format!("The stop was sent, but the device did not confirm it. {then}"),
+        })
+    }
+}

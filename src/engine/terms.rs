@@ -1,0 +1,136 @@
+//! The terms on which a device may be driven: its limits, who closes the loop, and what stands in the way.
+
+use super::{Closer, Engine, Link};
+use crate::control::{Adrc, Gains, OutputLimits, ParameterError, require};
+use crate::safety::Limits;
+use crate::text::number;
+
+impl Engine {
+    /// The user's limits within the device's.
+    pub(super) fn limits(&self) -> Result<Limits, ParameterError> {
+        let (traits, asked) = (self.dialect.traits(), &self.config.limits);
+        let wanted = asked.over(traits.range)?;
+        let range = if traits.range_is_assumed { wanted } else { traits.range };
+        let overlap = OutputLimits::new(range.clamp(wanted.min), range.clamp(wanted.max)).map_err(|_| {
+            let [min, max] = [range.min, range.max].map(number);
+            ParameterError(format!("--output-min and --output-max leave nothing of the device's range, {min} to {max}"))
+        })?;
+        // A floor on the output is for driving; it does not stop a stop from reaching 0.
+        let holdable = if traits.range_is_assumed { OutputLimits { min: range.min.min(0.0), ..range } } else { range };
+        let safe = asked.output_safe.or(traits.fixed_safe).unwrap_or(holdable.clamp(0.0));
+        let rule = match traits.fixed_safe {
+            Some(fixed) => format!("{fixed}, the only output that a {} device can hold after a stop", traits.name),
+            None => format!("within the device's range, {} to {}", number(holdable.min), number(holdable.max)),
+        };
+        require(traits.fixed_safe.unwrap_or(holdable.clamp(safe)) == safe, "--output-safe", safe, &rule)?;
+        let output = OutputLimits { min: overlap.min, max: overlap.max, ..wanted };
+        let bounds_device = !traits.range_is_assumed && overlap != range;
+        Ok(Limits { bounds_device, ..Limits::new(asked, output, safe, self.config.real) })
+    }
+
+    pub(super) fn closer(&self) -> Closer {
+        let traits = self.dialect.traits();
+        // Only the host can keep to a narrower range, or a rate, than the device knows of.
+        let needs_host = self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some();
+        match self.config.closer {
+            _ if matches!(self.config.gains, Some(Gains::Adrc(_))) => Closer::Host,
+            Some(closer) => closer,
+            None if traits.law.is_none() || (traits.manual && needs_host) => Closer::Host,
+            None => Closer::Device,
+        }
+    }
+
+    /// Why the device cannot be told to run `gains` now.
+    pub(super) fn objection(&self, gains: Option<Gains>) -> Option<String> {
+        let traits = self.traits();
+        let name = traits.name;
+        let on_host = matches!(gains, Some(Gains::Adrc(_))) || self.closer() == Closer::Host;
+        let why = match (gains, traits.law) {
+            (Some(gains), _) if gains.validate().is_err() => gains.validate().err()?.to_string(),
+            _ if on_host && !traits.manual => {
+                format!(
+                    "a {name} device takes no output from loopbench, so only its own PID can run; use PID gains and no --loop host"
+                )
+            }
+            _ if on_host && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
+                "the output's range is unknown; give --output-min and --output-max, or a profile's [limits]".into()
+            }
+            (Some(Gains::Adrc(gains)), _) => {
+                Adrc::new(gains, OutputLimits::NONE, self.period_s().unwrap_or(1.0)).err()?.to_string()
+            }
+            (None, _) if on_host => "there are no gains yet; give --p, --i and --d, or --adrc, or drive by hand".into(),
+            _ if on_host => return None,
+            (_, None) => format!("a {name} device has no PID of its own; use --loop host"),
+            (Some(Gains::Pid(pid)), Some(law)) if Some(pid) != self.device.gains.map(|(pid, _)| pid) => {
+                if !traits.takes_gains {
+                    return Some(
+                        "the profile has no commands.gains; add one, or leave the device's gains alone".into(),
+                    );
+                }
+                let over = |((_, gain), most): &((char, f64), f64)| gain.abs() > *most;
+                let ((gain, value), most) = "PID".chars().zip([pid.p, pid.i, pid.d]).zip(law.max_gains).find(over)?;
+                format!("{gain} is {}, but a {name} device takes at most {}", number(value), number(most))
+            }
+            _ => return None,
+        };
+        Some(why)
+    }
+
+    /// Why the device cannot be told to go to `setpoint`.
+    pub(super) fn setpoint_objection(&self, setpoint: f64) -> Option<String> {
+        let (traits, limits, shown) = (self.dialect.traits(), &self.config.limits, number(setpoint));
+        let on_device = self.closer() == Closer::Device;
+        let (low, high) = traits.setpoint_range;
+        Some(if !setpoint.is_finite() {
+            "the setpoint must be a finite number".into()
+        } else if let Some(limit) = limits.trip_above.filter(|&limit| setpoint >= limit) {
+            format!(
+                "the setpoint, {shown}, is not below the trip limit of {}; lower it, or raise --trip-above",
+                number(limit)
+            )
+        } else if let Some(limit) = limits.trip_below.filter(|&limit| setpoint <= limit) {
+            format!(
+                "the setpoint, {shown}, is not above the trip limit of {}; raise it, or lower --trip-below",
+                number(limit)
+            )
+        } else if on_device && !traits.takes_setpoint {
+            "the profile has no commands.setpoint; add one, or leave the device's setpoint alone".into()
+        } else if on_device && !(low..=high).contains(&setpoint) {
+            format!("the setpoint is {shown}, but a {} device takes {} to {}", traits.name, number(low), number(high))
+        } else {
+            return None;
+        })
+    }
+
+    /// Why it cannot be armed.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let traits = self.dialect.traits();
+        match (&self.link, self.last) {
+            (Link::Lost(why), _) => Some(format!("the link was lost: {why}")),
+            (Link::Waiting, _) | (_, None) => {
+                Some("the device has not made sense yet; check --baud and --dialect".into())
+            }
+            _ if traits.law.is_none() && !traits.manual => {
+                Some("this device can only be heard; to drive it, give a profile with [commands]".into())
+            }
+            (_, Some(last)) if !last.sample.measurement.is_finite() => {
+                Some("the sensor's reading is not a number; check its wiring".into())
+            }
+            _ if self.limits().is_err() => self.limits().err().map(|error| error.to_string()),
+            _ if self.manual.is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
+                self.objection(None)
+            }
+            _ if self.manual.is_some() => None,
+            _ => self.loop_obstacle(),
+        }
+    }
+
+    /// Why the loop cannot be closed.
+    pub(super) fn loop_obstacle(&self) -> Option<String> {
+        self.objection(self.gains()).or_else(|| match (self.config.setpoint, self.setpoint()) {
+            (Some(setpoint), _) => self.setpoint_objection(setpoint),
+            (_, None) if self.closer() == Closer::Host => Some("there is no setpoint yet; give --setpoint".into()),
+            _ => None,
+        })
+    }
+}

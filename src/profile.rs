@@ -1,0 +1,122 @@
+//! Profiles: what the user knows of a device, in a TOML file. Flags outrank them.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::{AppStrategy, AppStrategyArgs};
+use serde::{Deserialize, Serialize};
+
+use crate::channels::Choice;
+use crate::control::{AdrcGains, ParameterError, PidGains, require};
+use crate::engine::Closer;
+use crate::guidance::Rules;
+use crate::plant::{BUILT_IN, PlantSpec, Units, is_default};
+use crate::protocol::{self, Templates};
+use crate::safety::{AskedLimits, Budget};
+use crate::text::{from_toml, nearest};
+
+pub const VERSION: u32 = 1;
+/// For profiles and plant files, which are a few lines.
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinkTable {
+    pub port: Option<String>,
+    pub baud: Option<u32>,
+    pub dialect: Option<String>,
+    /// Which of the device's loops, where it has several.
+    pub target: Option<String>,
+    #[serde(rename = "loop")]
+    pub closer: Option<Closer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub version: Option<u32>,
+    pub setpoint: Option<f64>,
+    /// A plant file or built-in plant that models the device, for the load estimate.
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: LinkTable,
+    #[serde(skip_serializing_if = "is_default")]
+    pub channels: Choice,
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: Templates,
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: AskedLimits,
+    #[serde(skip_serializing_if = "is_default")]
+    pub units: Units,
+    #[serde(skip_serializing_if = "is_default")]
+    pub budget: Budget,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Rules,
+    pub pid: Option<PidGains>,
+    pub adrc: Option<AdrcGains>,
+}
+
+/// The user's folders for loopbench's settings, data and log.
+pub fn folders() -> Result<impl AppStrategy, ParameterError> {
+    let names =
+        AppStrategyArgs { top_level_domain: String::new(), author: String::new(), app_name: "loopbench".into() };
+    etcetera::choose_app_strategy(names).map_err(|_| ParameterError("there is no home folder; set HOME".into()))
+}
+
+/// Where the profile called `name` lives.
+pub fn named_path(name: &str) -> Result<PathBuf, ParameterError> {
+    Ok(folders()?.in_config_dir("profiles").join(format!("{name}.toml")))
+}
+
+fn read<T>(path: &Path, fix: &str, parse: impl Fn(&str) -> Result<T, ParameterError>) -> Result<T, ParameterError> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    let outcome = match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) => Err(format!("{error}; {fix}")),
+        Ok(count) if count as u64 > MAX_BYTES => Err(format!("it is over the limit of 1 MiB; {fix}")),
+        Ok(_) => parse(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| error.0),
+    };
+    outcome.map_err(|why| ParameterError(format!("{}: {why}", path.display())))
+}
+
+/// A built-in plant by name, or a plant file.
+pub fn load_plant(name: &str) -> Result<PlantSpec, ParameterError> {
+    PlantSpec::built_in(name).map_or_else(
+        || {
+            let names = || BUILT_IN.iter().map(|(name, _)| *name);
+            let fix = match nearest(name, names()) {
+                Some(near) => format!("did you mean the built-in `{near}`?"),
+                None => format!("give a plant file, or one of {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            read(Path::new(name), &fix, PlantSpec::parse)
+        },
+        Ok,
+    )
+}
+
+impl Profile {
+    /// A file, or a bare name in the user's config folder.
+    pub fn load(name: &str) -> Result<Self, ParameterError> {
+        let is_name = !Path::new(name).exists() && !name.contains(['/', '\\', '.']);
+        let path = if is_name { named_path(name)? } else { name.into() };
+        let mut profile = read(&path, "give a profile's file, or the name of a saved one", Self::parse)?;
+        // A model's path is relative to the profile that names it.
+        if let Some(model) = profile.model.as_mut().filter(|model| PlantSpec::built_in(model).is_none()) {
+            *model = path.with_file_name("").join(&model).to_string_lossy().into_owned();
+        }
+        Ok(profile)
+    }
+
+    pub fn parse(text: &str) -> Result<Self, ParameterError> {
+        let mut profile: Self = from_toml(text).map_err(ParameterError)?;
+        let version = profile.version.unwrap_or(VERSION);
+        require(version == VERSION, "version", version.into(), "1; a newer file needs a newer loopbench")?;
+        profile.units = Units::new(&profile.units.measurement, &profile.units.output);
+        profile.link.dialect.as_deref().map(protocol::find).transpose()?;
+        profile.commands.validate()?;
+        profile.limits.validate()?;
+        profile.budget.validate()?;
+        profile.rules.validate()?;
+        profile.pid.map_or(Ok(()), |gains| gains.validate())?;
+        profile.adrc.map_or(Ok(()), |gains| gains.validate()).map(|()| profile)
+    }
+}

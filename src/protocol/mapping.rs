@@ -1,0 +1,54 @@
+//! Makes readings of rows whose columns the device chose.
+
+use super::{Heard, Reading, Stamp, Traits, Wire};
+use crate::channels::{self, Assignment, Choice, TimeUnit};
+
+/// How long a clock of unknown unit is timed against ours.
+const TIMING_S: f64 = 0.5;
+
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    choice: Choice,
+    labels: Vec<String>,
+    assignment: Option<Assignment>,
+    /// A count on the device's clock, and our time then.
+    timing_from: Option<(f64, f64)>,
+}
+
+impl Mapping {
+    pub fn new(choice: &Choice) -> Self {
+        Self { choice: choice.clone(), labels: Vec::new(), assignment: None, timing_from: None }
+    }
+
+    pub fn assignment(&self) -> Option<&Assignment> {
+        self.assignment.as_ref()
+    }
+
+    pub fn read(&mut self, labels: &[String], values: &[f64], traits: &mut Traits, wire: &mut Wire) -> Option<Reading> {
+        if labels != self.labels {
+            self.labels = labels.to_vec();
+            let assigned = channels::assign(labels, &self.choice);
+            self.assignment = assigned.map_err(|why| wire.heard.push(Heard::Unassigned(labels.to_vec(), why))).ok();
+            traits.units = self.assignment.as_ref()?.units.clone();
+        }
+        let roles = self.assignment.as_mut()?;
+        let at = |column: Option<usize>| column.and_then(|column| values.get(column)).copied().unwrap_or(f64::NAN);
+        let count = at(roles.time);
+        if roles.time_unit.is_none() && count.is_finite() {
+            let (first, since_s) = *self.timing_from.get_or_insert((count, wire.now_s));
+            if wire.now_s - since_s >= TIMING_S {
+                let per_s = (count - first) / (wire.now_s - since_s);
+                let fits = |unit: &TimeUnit| (0.7..1.4).contains(&(per_s * unit.seconds()));
+                (roles.time_unit, self.timing_from) =
+                    ([TimeUnit::S, TimeUnit::Ms, TimeUnit::Us].into_iter().find(fits), None);
+            }
+        }
+        let stamp = roles.time_unit.filter(|_| count.is_finite()).map(|unit| Stamp { count, unit_s: unit.seconds() });
+        Some(Reading {
+            stamp,
+            setpoint: at(roles.setpoint),
+            measurement: at(Some(roles.measurement)),
+            output: at(roles.output),
+        })
+    }
+}

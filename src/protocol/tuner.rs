@@ -1,0 +1,153 @@
+//! The llm-pid-tuner sketch. Its PID always runs, so the nearest thing to a stop is its lowest setpoint.
+
+use super::columns::{self, Columns};
+use super::{Board, Dialect, Entry, Firmware, Heard, Mode, Reply, Setup, Traits, Wire, printed, say};
+use crate::control::{DerivativeOn, Filter, FirmwarePid, IntegralClamp, Law, OutputLimits, ParameterError, PidGains};
+use crate::safety::{Cleared, Order};
+use crate::text::round_to;
+
+pub const ENTRY: Entry = Entry {
+    name: "tuner",
+    about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
+    host: |setup| Box::new(Tuner::new(setup, Columns::default())),
+    device: Device::boot,
+};
+
+/// The sketch as shipped.
+pub const LAW: Law = Law {
+    derivative_on: DerivativeOn::Error,
+    filter: Filter::FixedS(0.0),
+    weighted: false,
+    integral_clamp: IntegralClamp::ErrorSeconds(100.0),
+    slew_per_s: 500.0 / 0.05,
+    clears_on_set: true,
+    max_gains: [100.0, 50.0, 50.0],
+    ..Law::OURS
+};
+const SETPOINTS: (f64, f64) = (0.01, 500.0);
+
+pub struct Tuner {
+    traits: Traits,
+    columns: Columns,
+    /// A profile's stop, which replaces ours.
+    stop: Option<String>,
+    stopping: bool,
+    asked_status: bool,
+}
+
+impl Tuner {
+    pub fn new(setup: &Setup, columns: Columns) -> Self {
+        let stop = setup.commands.stop.clone();
+        let stop_means = match stop {
+            Some(_) => "sends the profile's stop command",
+            None => "lowers the setpoint to 0.01: off for a heater, but a move for a position loop",
+        };
+        let traits = Traits {
+            law: Some(LAW),
+            range: OutputLimits { min: 0.0, max: 6000.0, ..OutputLimits::NONE },
+            fixed_safe: stop.is_none().then_some(0.0),
+            stop_means: Some(stop_means.into()),
+            setpoint_range: SETPOINTS,
+            setpoint_step: 0.01,
+            ..Traits::listening(ENTRY.name)
+        };
+        Self { traits, columns, stop, stopping: false, asked_status: false }
+    }
+}
+
+impl Dialect for Tuner {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn is_ready(&self) -> bool {
+        self.columns.is_settled()
+    }
+
+    fn hear(&mut self, frame: &[u8], wire: &mut Wire) {
+        let Ok(line) = str::from_utf8(frame) else { return wire.heard.push(Heard::Skipped) };
+        self.columns.hear(line, wire);
+        if self.columns.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
+            say!(wire.out, "STATUS");
+        }
+        if self.stopping
+            && let Some(&Heard::Setpoint(setpoint) | &Heard::Reading(super::Reading { setpoint, .. })) =
+                wire.heard.last()
+            && setpoint <= 2.0 * SETPOINTS.0
+        {
+            self.stopping = false;
+            wire.heard.push(Heard::Mode(Mode::Stopped));
+        }
+    }
+
+    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+        self.stopping = false;
+        match order.order() {
+            Order::Setpoint(setpoint) => say!(wire.out, "SETPOINT:{setpoint}"),
+            Order::Gains(PidGains { p, i, d, .. }) => {
+                say!(wire.out, "SET P:{} I:{} D:{}", round_to(p, 6), round_to(i, 6), round_to(d, 6));
+            }
+            _ => return Reply::None,
+        }
+        Reply::Expected
+    }
+
+    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+        match &self.stop {
+            Some(stop) => format!("\n{stop}").into(),
+            None => format!("\nSETPOINT:{}\n", SETPOINTS.0).into(),
+        }
+    }
+
+    fn stopping(&mut self) -> Reply {
+        self.stopping = self.stop.is_none();
+        if self.stopping { Reply::Expected } else { Reply::None }
+    }
+}
+
+struct Device {
+    board: Board,
+    pid: FirmwarePid,
+    setpoint: f64,
+}
+
+impl Device {
+    fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
+        let mut pid = FirmwarePid::new(LAW, board.gains, board.range)?;
+        pid.settle(board.measurement, board.output);
+        let setpoint = if board.output == 0.0 { SETPOINTS.0 } else { board.measurement };
+        Ok(Box::new(Self { board, pid, setpoint }))
+    }
+}
+
+impl Firmware for Device {
+    fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
+        self.board.measurement = measurement;
+        self.board.output = self.pid.update(self.setpoint, measurement, self.board.period_s);
+        columns::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+    }
+
+    fn command(&mut self, line: &str, out: &mut Vec<u8>) {
+        if let Some(rest) = line.strip_prefix("SET ") {
+            let gains @ PidGains { p, i, d, .. } = columns::gains_set(rest, self.pid.gains());
+            let allowed =
+                p > 0.0 && [p, i, d].iter().zip(LAW.max_gains).all(|(gain, most)| (0.0..=most).contains(gain));
+            match allowed && self.pid.retune(gains).is_ok() {
+                true => say!(out, "# PID Updated: P={p:.3} I={i:.3} D={d:.3}"),
+                false => say!(out, "# ERROR: gains out of range"),
+            }
+        } else if let Some((setpoint, _)) = line.strip_prefix("SETPOINT:").and_then(printed) {
+            if setpoint <= 0.0 || setpoint > SETPOINTS.1 {
+                return say!(out, "# ERROR: setpoint out of range");
+            }
+            self.setpoint = setpoint;
+            say!(out, "# Setpoint Updated: {setpoint:.2}");
+        } else if line == "STATUS" {
+            columns::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement);
+        }
+    }
+
+    fn output(&self) -> f64 {
+        self.board.output
+    }
+}

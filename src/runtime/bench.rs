@@ -1,0 +1,123 @@
+//! A running session as a bench, for an experiment on another thread.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use super::{Control, Handle, interrupted};
+use crate::bench::{Bench, Halt};
+use crate::engine::{Command, Event, Link, Note, Status};
+use crate::safety::{State, Trip};
+use crate::sample::Frame;
+
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+/// Longer than any board takes to boot.
+const MEET_PATIENCE: Duration = Duration::from_secs(10);
+const ENGINE_GONE: Halt = Halt::Tripped(Trip::Internal("its engine stopped answering"));
+
+pub struct LiveBench {
+    handle: Handle,
+    events: Receiver<Event>,
+    /// The count of stops when the experiment began; any more end it.
+    pulls: u64,
+    driving: bool,
+    simulated: bool,
+    on_note: Box<dyn FnMut(&Note) + Send>,
+}
+
+impl LiveBench {
+    /// Waits until the device is ready.
+    pub fn new(handle: Handle, on_note: impl FnMut(&Note) + Send + 'static) -> Result<Self, Halt> {
+        let (pulls, began) = (handle.brake.pulls(), Instant::now());
+        let simulated = handle.status().pace.is_some();
+        handle.control(Control::Lockstep(true));
+        let mut bench =
+            Self { events: handle.subscribe(), handle, pulls, driving: false, simulated, on_note: Box::new(on_note) };
+        loop {
+            let status = bench.status();
+            match &status.unassigned {
+                _ if status.link == Link::Ready => return Ok(bench),
+                Some((_, why)) => return Err(Halt::Refused(why.to_string())),
+                None if began.elapsed() > MEET_PATIENCE => return Err(Halt::Refused(status.silence())),
+                None => drop(bench.poll()?),
+            }
+        }
+    }
+
+    fn check(&self) -> Result<(), Halt> {
+        if let Some(signal) = interrupted() {
+            return Err(Halt::Tripped(Trip::Signal(signal)));
+        }
+        let snapshot = super::lock(&self.handle.snapshot);
+        let disarmed = self.driving && snapshot.state != State::Armed;
+        match (disarmed || matches!(snapshot.link, Link::Lost(_)), self.handle.brake.pulls() != self.pulls) {
+            (true, _) => Err(Halt::of(&snapshot)),
+            (_, true) => Err(self.handle.brake.reason().map_or(Halt::Stopped, Halt::Tripped)),
+            _ => Ok(()),
+        }
+    }
+
+    fn poll(&mut self) -> Result<Option<Frame>, Halt> {
+        let event = self.events.try_recv().or_else(|_| {
+            if self.simulated {
+                self.handle.control(Control::Credit);
+            }
+            self.events.recv_timeout(LOOK_EVERY)
+        });
+        let frame = match event {
+            Ok(Event::Frame(frame)) => Some(frame),
+            Ok(Event::Note(note)) => {
+                (self.on_note)(&note);
+                None
+            }
+            Err(RecvTimeoutError::Timeout) => None,
+            Err(RecvTimeoutError::Disconnected) => return Err(ENGINE_GONE),
+        };
+        self.check().map(|()| frame)
+    }
+}
+
+impl Bench for LiveBench {
+    fn send(&mut self, command: Command) -> Result<(), Halt> {
+        let driving = match command {
+            Command::Arm => self.check().map(|()| true)?,
+            // Stopping hides a trip that came just before, which must still end the experiment.
+            Command::Stop | Command::Release => {
+                self.pulls = self.pulls.wrapping_sub(u64::from(self.check().is_err()));
+                false
+            }
+            _ => self.driving,
+        };
+        let (reply, outcome) = sync_channel(1);
+        self.handle.control(Control::Command(command, self.pulls, Some(reply)));
+        outcome.recv_timeout(MEET_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
+        self.driving = driving;
+        Ok(())
+    }
+
+    fn next(&mut self) -> Result<Frame, Halt> {
+        let began = Instant::now();
+        loop {
+            if let Some(frame) = self.poll()? {
+                return Ok(frame);
+            }
+            // While armed, the supervisor notices silence much sooner.
+            let patience_s = MEET_PATIENCE.as_secs_f64();
+            if !self.simulated
+                && !self.driving
+                && began.elapsed().as_secs_f64() > patience_s + 3.0 * self.status().period_s.unwrap_or(0.0)
+            {
+                return Err(Halt::Tripped(Trip::Stale(patience_s)));
+            }
+        }
+    }
+
+    fn status(&self) -> Status {
+        self.handle.status().engine
+    }
+}
+
+impl Drop for LiveBench {
+    fn drop(&mut self) {
+        self.handle.control(Control::Lockstep(false));
+    }
+}

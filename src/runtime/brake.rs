@@ -1,0 +1,113 @@
+//! The stop that needs no engine. Any thread can pull it: it writes the safe frame itself, and no
+//! other byte follows until the engine has taken note.
+
+use std::io;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+use tokio_serial::{ClearBuffer, SerialPort, SerialStream};
+
+use super::lock;
+use crate::engine::{Status, StopState};
+use crate::safety::{State, Trip};
+
+pub struct Brake {
+    /// Held only around calls that do not block.
+    pub port: Mutex<Option<SerialStream>>,
+    /// The safe frame, while the output is driven.
+    frame: Mutex<Option<Vec<u8>>>,
+    driving: AtomicBool,
+    latched: AtomicBool,
+    /// `None` for the user's own stop.
+    reason: Mutex<Option<Trip>>,
+    pulls: AtomicU64,
+    pub wake: Notify,
+    born: Instant,
+    beat_ms: AtomicU64,
+}
+
+impl Brake {
+    pub fn new() -> Self {
+        Self {
+            port: Mutex::new(None),
+            frame: Mutex::new(None),
+            driving: AtomicBool::new(false),
+            latched: AtomicBool::new(false),
+            reason: Mutex::new(None),
+            pulls: AtomicU64::new(0),
+            wake: Notify::new(),
+            born: Instant::now(),
+            beat_ms: AtomicU64::new(0),
+        }
+    }
+
+    pub fn pull(&self, reason: Option<Trip>) {
+        if !self.latched.load(SeqCst) {
+            *lock(&self.reason) = reason;
+        }
+        self.pulls.fetch_add(1, SeqCst);
+        self.latched.store(true, SeqCst);
+        let frame = lock(&self.frame).clone();
+        if let (Some(frame), Some(port)) = (frame, &mut *lock(&self.port))
+            && port.try_write(&frame).ok() != Some(frame.len())
+        {
+            // The port is choked with commands that no longer matter. If it is gone, the engine finds out.
+            let _ = port.clear(ClearBuffer::Output);
+            let _ = port.try_write(&frame);
+        }
+        self.wake.notify_one();
+    }
+
+    pub fn pulls(&self) -> u64 {
+        self.pulls.load(SeqCst)
+    }
+
+    /// For the engine: whether it was pulled since the last call, and why.
+    pub fn take(&self) -> Option<Option<Trip>> {
+        (self.latched.load(SeqCst) && self.latched.swap(false, SeqCst)).then(|| self.reason())
+    }
+
+    /// Why it was last pulled.
+    pub fn reason(&self) -> Option<Trip> {
+        lock(&self.reason).clone()
+    }
+
+    /// Writes for the engine, unless the brake is on.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut *lock(&self.port) {
+            Some(port) if !self.latched.load(SeqCst) => port.try_write(bytes),
+            _ => Ok(0),
+        }
+    }
+
+    /// The engine is alive at `now`. It must call this before it writes anything that drives.
+    pub fn beat(&self, now: Instant, driving: bool, frame: impl FnOnce() -> Vec<u8>) {
+        self.beat_ms.store((now - self.born).as_millis() as u64, SeqCst);
+        if self.driving.load(SeqCst) != driving {
+            *lock(&self.frame) = driving.then(frame);
+            self.driving.store(driving, SeqCst);
+        }
+    }
+
+    pub fn is_driving(&self) -> bool {
+        self.driving.load(SeqCst)
+    }
+
+    /// How long the engine of a driven port has been silent.
+    pub fn silent_ms(&self) -> u64 {
+        let watched = self.is_driving() && !self.latched.load(SeqCst) && lock(&self.port).is_some();
+        if watched { (self.born.elapsed().as_millis() as u64).saturating_sub(self.beat_ms.load(SeqCst)) } else { 0 }
+    }
+
+    /// An engine that died or hung while driving leaves a status that still says armed.
+    pub fn answer_for_a_dead_engine(&self, status: &mut Status) {
+        if self.is_driving() {
+            self.pull(None);
+            let reason = self.reason().unwrap_or(Trip::Internal("its engine stopped answering"));
+            (status.state, status.stop) = (State::Tripped(reason), Some(StopState::Unconfirmed));
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A thread that pulls every brake on a signal, a panic or a hung engine.
+
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::task::Poll;
+use std::time::Duration;
+
+use super::brake::Brake;
+use super::lock;
+use crate::safety::Trip;
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+const HUNG_MS: u64 = 350;
+
+static BRAKES: Mutex<Vec<Weak<Brake>>> = Mutex::new(Vec::new());
+static INTERRUPTED: OnceLock<&'static str> = OnceLock::new();
+static STARTED: Mutex<bool> = Mutex::new(false);
+
+/// The signal that has asked the program to end.
+pub fn interrupted() -> Option<&'static str> {
+    INTERRUPTED.get().copied()
+}
+
+pub(super) fn watch(brake: &Arc<Brake>) -> io::Result<()> {
+    lock(&BRAKES).retain(|brake| brake.strong_count() > 0);
+    lock(&BRAKES).push(Arc::downgrade(brake));
+    guard()
+}
+
+fn brakes() -> Vec<Arc<Brake>> {
+    lock(&BRAKES).iter().filter_map(Weak::upgrade).collect()
+}
+
+/// From now on a signal stops every output and sets [`interrupted`], rather than killing the program.
+pub fn guard() -> io::Result<()> {
+    let mut started = lock(&STARTED);
+    if std::mem::replace(&mut *started, true) {
+        return Ok(());
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut signals = runtime.block_on(async { listen() })?;
+    stop_on_panic();
+    let watch = async move {
+        loop {
+            let signal = std::future::poll_fn(|context| signals(context));
+            match tokio::time::timeout(LOOK_EVERY, signal).await {
+                Ok(name) => {
+                    let _ = INTERRUPTED.set(name);
+                    brakes().iter().for_each(|brake| brake.pull(Some(Trip::Signal(name))));
+                }
+                Err(_) => {
+                    let hung = brakes().into_iter().filter(|brake| brake.silent_ms() > HUNG_MS);
+                    hung.for_each(|brake| brake.pull(Some(Trip::Internal("its engine fell silent"))));
+                }
+            }
+        }
+    };
+    std::thread::Builder::new().name("guard".into()).spawn(move || runtime.block_on(watch)).map(|_| ())
+}
+
+/// Puts the stop ahead of whatever hook is there, such as the one that restores the terminal.
+pub fn stop_on_panic() {
+    let next = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        // A failed assertion in one test must not stop the sessions of the others.
+        if !cfg!(test) {
+            brakes().iter().for_each(|brake| brake.pull(Some(Trip::Internal("a panic"))));
+        }
+        next(panic);
+    }));
+}
+
+type Signals = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Send>;
+
+#[cfg(unix)]
+fn listen() -> io::Result<Signals> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // A file past its size limit then fails a write, rather than killing us with the output on.
+    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    // Suspending would leave the output unwatched, so Ctrl-Z ends the run too.
+    let names = [
+        (libc::SIGINT, "SIGINT"),
+        (libc::SIGTERM, "SIGTERM"),
+        (libc::SIGHUP, "SIGHUP"),
+        (libc::SIGQUIT, "SIGQUIT"),
+        (libc::SIGTSTP, "SIGTSTP"),
+    ];
+    let signals = names.into_iter().map(|(number, name)| Ok((signal(SignalKind::from_raw(number))?, name)));
+    let mut signals = signals.collect::<io::Result<Vec<_>>>()?;
+    Ok(Box::new(move |context| {
+        let name = signals.iter_mut().find_map(|(signal, name)| signal.poll_recv(context).is_ready().then_some(*name));
+        name.map_or(Poll::Pending, Poll::Ready)
+    }))
+}
+
+#[cfg(windows)]
+fn listen() -> io::Result<Signals> {
+    let (mut interrupt, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(Box::new(move |context| match interrupt.poll_recv(context) {
+        Poll::Ready(_) => Poll::Ready("Ctrl-C"),
+        Poll::Pending => close.poll_recv(context).map(|_| "the window's closing"),
+    }))
+}

@@ -1,0 +1,192 @@
+//! The engine thread's side of a session: controls in, events and status out.
+
+use std::sync::mpsc::{SyncSender, TrySendError};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::brake::Brake;
+use super::recorder::Recorder;
+use super::{Control, Handle, Pace, Recording, Snapshot, lock};
+use crate::engine::{Command, Engine, Event, Note, NoteKind};
+use crate::safety::Trip;
+use crate::sample::Sample;
+
+struct Consumer {
+    events: SyncSender<Event>,
+    /// The time of the first frame that it has missed.
+    missed_s: Option<f64>,
+}
+
+impl Consumer {
+    /// Never waits. `Some(false)` if the event was dropped, and `None` if the consumer has gone.
+    fn offer(&mut self, event: &Event) -> Option<bool> {
+        let gap = self.missed_s.map_or(Ok(()), |time_s| self.events.try_send(Event::Frame(Sample::gap(time_s).into())));
+        match gap.map(|()| self.missed_s = None).and_then(|()| self.events.try_send(event.clone())) {
+            Ok(()) => Some(true),
+            Err(TrySendError::Disconnected(_)) => None,
+            Err(TrySendError::Full(_)) => {
+                if let Event::Frame(frame) = event {
+                    self.missed_s.get_or_insert(frame.sample.time_s);
+                }
+                Some(false)
+            }
+        }
+    }
+}
+
+pub struct Hub {
+    pub controls: UnboundedReceiver<Control>,
+    pub brake: Arc<Brake>,
+    snapshot: Arc<Mutex<Snapshot>>,
+    subscribers: Vec<Consumer>,
+    recorder: Option<Consumer>,
+    recording: Option<Arc<Mutex<Recording>>>,
+    writers: Vec<JoinHandle<()>>,
+    /// The notes that a recording begun later still needs: what the device is, and what runs on it.
+    preface: [Option<Event>; 2],
+    dropped: u64,
+    pub pace: Option<Pace>,
+    pub load: f64,
+    pub closing: bool,
+}
+
+impl Hub {
+    pub fn new(
+        controls: UnboundedReceiver<Control>,
+        handle: &Handle,
+        recorder: Option<Recorder>,
+        events: Option<SyncSender<Event>>,
+    ) -> Self {
+        let mut hub = Self {
+            controls,
+            brake: Arc::clone(&handle.brake),
+            snapshot: Arc::clone(&handle.snapshot),
+            subscribers: events.into_iter().map(|events| Consumer { events, missed_s: None }).collect(),
+            recorder: None,
+            recording: None,
+            writers: Vec::new(),
+            preface: [None, None],
+            dropped: 0,
+            pace: None,
+            load: 0.0,
+            closing: false,
+        };
+        hub.record(recorder);
+        hub
+    }
+
+    fn record(&mut self, recorder: Option<Recorder>) {
+        self.recorder = recorder.map(|Recorder { events, state, thread }| {
+            self.writers.retain(|writer| !writer.is_finished());
+            self.writers.push(thread);
+            self.recording = Some(state);
+            let mut consumer = Consumer { events, missed_s: None };
+            self.preface.iter().flatten().for_each(|note| _ = consumer.offer(note));
+            consumer
+        });
+    }
+
+    /// Makes the engine agree with a brake that was pulled.
+    pub fn heed_brake(&mut self, engine: &mut Engine) {
+        match self.brake.take() {
+            Some(Some(trip)) => engine.trip(trip),
+            Some(None) => engine.stop(),
+            None => {}
+        }
+    }
+
+    /// Acts on a control, or gives back one that only a simulation knows.
+    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<Control>) -> Option<Control> {
+        self.heed_brake(engine);
+        match control.unwrap_or(Control::Close) {
+            Control::Command(command, pulls, reply) => {
+                let outcome = match command {
+                    Command::Arm if self.closing || pulls != self.brake.pulls() || super::interrupted().is_some() => {
+                        Err("it was stopped meanwhile".into())
+                    }
+                    command => engine.command(now_s, command),
+                };
+                self.brake.beat(Instant::now(), engine.is_driving(), || engine.stop_frame());
+                if let Some(reply) = reply {
+                    self.publish(engine, true);
+                    let _ = reply.try_send(outcome);
+                }
+            }
+            Control::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
+            Control::Record(recorder) => self.record(recorder),
+            Control::Close => {
+                self.closing = true;
+                if engine.is_armed() {
+                    engine.stop();
+                }
+            }
+            other => return Some(other),
+        }
+        None
+    }
+
+    /// Hands out the engine's events. A loop that is driven never waits; a listener waits for the disk.
+    pub fn distribute(&mut self, engine: &mut Engine) {
+        let may_wait = !engine.is_driving() || self.pace.is_some();
+        let mut noted = false;
+        for event in engine.events() {
+            if let Event::Note(note) = &event {
+                noted = true;
+                tracing::info!(time_s = note.time_s, kind = ?note.kind, "{}", note.text);
+                if let Some(slot) = [NoteKind::Link, NoteKind::Confirmation].iter().position(|&kind| kind == note.kind)
+                {
+                    self.preface[slot] =
+                        Some(event.clone()).filter(|_| !note.data.is_null()).or(self.preface[slot].take());
+                }
+            }
+            self.subscribers.retain_mut(|subscriber| subscriber.offer(&event).is_some());
+            let Some(recorder) = &mut self.recorder else { continue };
+            match recorder.offer(&event) {
+                Some(false) if may_wait => {
+                    self.writers.iter().for_each(|writer| writer.thread().unpark());
+                    recorder.missed_s = None;
+                    let _ = recorder.events.send(event);
+                }
+                Some(false) => self.dropped += 1,
+                Some(true) | None => {}
+            }
+        }
+        if noted {
+            self.publish(engine, false);
+        }
+    }
+
+    /// Republishes the status. Unless `surely`, a reader who holds it just now is not waited for.
+    pub fn publish(&mut self, engine: &mut Engine, surely: bool) {
+        let recording = self.recording.as_ref().and_then(|state| Some(state.try_lock().ok()?.clone()));
+        if let Some(Recording { active: false, error, .. }) = &recording
+            && self.recorder.take().is_some()
+            && let Some(error) = error
+        {
+            engine.trip(Trip::Recording(error.clone()));
+            engine.note(Note::new(NoteKind::Refusal, format!("The recording ended: {error}.")));
+        }
+        let Some(mut snapshot) = (if surely { Some(lock(&self.snapshot)) } else { self.snapshot.try_lock().ok() })
+        else {
+            return;
+        };
+        let recording = recording.or(snapshot.recording.take());
+        let (dropped, pace, load) = (self.dropped, self.pace, self.load);
+        *snapshot = Snapshot { engine: engine.status(), recording, dropped, pace, load, taken: Instant::now() };
+    }
+
+    pub fn finish(mut self, engine: &mut Engine) {
+        self.brake.beat(Instant::now(), false, Vec::new);
+        self.distribute(engine);
+        self.recorder = None;
+        for writer in std::mem::take(&mut self.writers) {
+            writer.thread().unpark();
+            let _ = writer.join();
+        }
+        *lock(&self.brake.port) = None;
+        self.publish(engine, true);
+    }
+}

@@ -1,0 +1,53 @@
+//! Drives a simulation against the wall clock.
+
+use std::time::{Duration, Instant};
+
+use super::hub::Hub;
+use super::{Control, Pace};
+use crate::sim::Simulation;
+
+const TICK: Duration = Duration::from_millis(20);
+/// Time that a fast pace could not make up is dropped, not owed.
+const MAX_ARREARS: Duration = Duration::from_millis(200);
+
+pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
+    let brake = std::sync::Arc::clone(&hub.brake);
+    let period_s = simulation.device.plant.period_s();
+    // In lockstep, whether the experiment waits for a frame.
+    let mut credit: Option<bool> = None;
+    let (mut owed_s, mut last, mut published) = (0.0, Instant::now(), Instant::now());
+    while !hub.closing {
+        let control = tokio::select! {
+            biased;
+            () = brake.wake.notified() => None,
+            control = hub.controls.recv() => hub.obey(&mut simulation.engine, simulation.device.plant.time_s(), control),
+            () = tokio::time::sleep(TICK) => None,
+        };
+        match control {
+            Some(Control::Pace(new)) => pace = new,
+            Some(Control::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
+            Some(Control::Lockstep(on)) => credit = on.then_some(false),
+            Some(Control::Credit) => credit = credit.map(|_| true),
+            _ => {}
+        }
+        hub.heed_brake(&mut simulation.engine);
+        simulation.exchange();
+
+        let now = Instant::now();
+        owed_s += if pace.paused { -owed_s } else { (now - last).as_secs_f64() * pace.speed };
+        (owed_s, last) = (owed_s.min(MAX_ARREARS.as_secs_f64() * pace.speed + period_s), now);
+        while owed_s >= period_s && credit != Some(false) && now.elapsed() < TICK {
+            simulation.step();
+            owed_s -= period_s;
+            credit = credit.map(|_| !simulation.engine.has_frames());
+        }
+        (hub.pace, hub.load) = (Some(pace), simulation.device.plant.load);
+        brake.beat(now, simulation.engine.is_driving(), Vec::new);
+        if credit.is_some() || now - published >= TICK / 2 {
+            published = now;
+            hub.publish(&mut simulation.engine, credit.is_some());
+        }
+        hub.distribute(&mut simulation.engine);
+    }
+    hub.finish(&mut simulation.engine);
+}

@@ -1,0 +1,58 @@
+//! The thread that owns a recording's files, so that the disk never holds up the loop.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::{QUEUE_EVENTS, Recording, lock};
+use crate::engine::Event;
+use crate::record::{FileError, Writer};
+
+/// Between flushes of a slow stream, which bounds what a hard kill loses.
+const NAP: Duration = Duration::from_millis(100);
+/// The nap when the last one let the queue fill this far.
+const BUSY: (usize, Duration) = (QUEUE_EVENTS / 64, Duration::from_millis(1));
+
+pub struct Recorder {
+    pub events: SyncSender<Event>,
+    pub state: Arc<Mutex<Recording>>,
+    pub thread: JoinHandle<()>,
+}
+
+impl Recorder {
+    /// It ends when `events` is dropped, or at the first frame past `until_s`.
+    pub fn start(mut writer: Writer, until_s: Option<f64>) -> std::io::Result<Self> {
+        let (events, inbox) = sync_channel(QUEUE_EVENTS);
+        let state = Arc::new(Mutex::new(Recording { path: writer.path().into(), rows: 0, active: true, error: None }));
+        let shared = Arc::clone(&state);
+        let thread = std::thread::Builder::new().name("recorder".into()).spawn(move || {
+            let outcome =
+                copy(&inbox, &mut writer, until_s.unwrap_or(f64::INFINITY), &shared).and_then(|()| writer.flush());
+            let mut state = lock(&shared);
+            (state.rows, state.active, state.error) =
+                (writer.rows, false, outcome.err().map(|error| error.to_string()));
+        })?;
+        Ok(Self { events, state, thread })
+    }
+}
+
+fn copy(inbox: &Receiver<Event>, writer: &mut Writer, until_s: f64, state: &Mutex<Recording>) -> Result<(), FileError> {
+    let mut nap = BUSY.1;
+    while let Ok(first) = inbox.recv() {
+        let mut count = 0;
+        for event in [first].into_iter().chain(inbox.try_iter().take(QUEUE_EVENTS)) {
+            if matches!(event, Event::Frame(frame) if frame.sample.time_s > until_s) {
+                return Ok(());
+            }
+            writer.write(&event)?;
+            count += 1;
+        }
+        writer.flush()?;
+        lock(state).rows = writer.rows;
+        // Napping, rather than waiting on the queue, spares the engine a wake-up call for each sample.
+        nap = if count > BUSY.0 { BUSY.1 } else { (2 * nap).min(NAP) };
+        std::thread::park_timeout(nap);
+    }
+    Ok(())
+}

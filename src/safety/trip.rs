@@ -1,0 +1,46 @@
+//! Why the supervisor stopped the output.
+
+use crate::text::{duration, number};
+
+/// Each text gives the cause, then what to do.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Trip {
+    #[error("the measurement, {}, passed the upper limit of {}; use gentler gains, or raise --trip-above", number(*.value), number(*.limit))]
+    Above { value: f64, limit: f64 },
+    #[error("the measurement, {}, passed the lower limit of {}; use gentler gains, or lower --trip-below", number(*.value), number(*.limit))]
+    Below { value: f64, limit: f64 },
+    #[error("the measurement ran away from the setpoint, to {}, under full output; check the sensor and the gains' sign", number(*.0))]
+    WrongWay(f64),
+    #[error("the sensor gave a reading that is not a number; check its wiring")]
+    NotFinite,
+    #[error("the measurement jumped by {} in one sample, more than --max-jump {}; check the sensor", number(*.size), number(*.limit))]
+    Jump { size: f64, limit: f64 },
+    #[error("no sample came for {}; check the cable and the board", duration(*.0))]
+    Stale(f64),
+    #[error("the measurement did not answer the output for {}; check the actuator and that the sensor is attached, or raise --no-response-s", duration(*.0))]
+    NoResponse(f64),
+    #[error("the output stood at its limit for {} and the measurement came no closer; check the actuator and the sensor, or ask for less", duration(*.0))]
+    NoProgress(f64),
+    #[error("the loop oscillates, with swings of {} that do not die out; lower the gains", number(*.0))]
+    Oscillation(f64),
+    #[error("the device's own loop drove the output to {}, outside --output-min and --output-max", number(*.0))]
+    Output(f64),
+    #[error("the device rebooted; check its power supply")]
+    Reboot,
+    #[error("the device stopped by itself: its watchdog lapsed, or it was reset")]
+    DeviceStopped,
+    #[error("the device reported a fault: {0}")]
+    Fault(String),
+    #[error("the device never confirmed {0}; check --dialect and that the firmware takes that command")]
+    Unconfirmed(String),
+    #[error("the link was lost: {0}; check the cable")]
+    LinkLost(String),
+    #[error("the recording failed: {0}; free some space, or record elsewhere")]
+    Recording(String),
+    #[error("the disturbance stayed over its budget of {}", number(*.0))]
+    Budget(f64),
+    #[error("stopped by {0}")]
+    Signal(&'static str),
+    #[error("loopbench failed ({0}), so it stopped the output")]
+    Internal(&'static str),
+}

@@ -1,0 +1,101 @@
+//! Firmware on a simulated plant, with faults on demand.
+
+use crate::control::{ParameterError, PidGains};
+use crate::plant::{Load, PlantSpec, Simulator};
+use crate::protocol::{Board, Entry, Firmware, Framer, Framing};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Fault {
+    /// The sensor reads NaN
+    Nan,
+    /// The sensor falls off, and reads what the plant did at the start
+    Detach,
+    /// The output no longer reaches the plant
+    Dead,
+    /// The device sends nothing more
+    Silent,
+    /// The device ignores every command
+    Deaf,
+    /// Boot text and torn lines come between the samples
+    Garbage,
+    /// The device restarts
+    Reboot,
+}
+
+const GARBAGE: [&[u8]; 3] = [b"\xfe\x1b[2Jrst cause:2, boot mode:(3,6)\r\n", b"77,1\r\n", b"0.25,21.\x00\x00\r\n"];
+const GARBAGE_EVERY: u64 = 20;
+
+pub struct VirtualDevice {
+    pub plant: Simulator,
+    /// Loads still to come, timed from the plant's start.
+    pub loads: Vec<Load>,
+    pub fault: Option<Fault>,
+    dialect: Entry,
+    board: Board,
+    firmware: Box<dyn Firmware>,
+    framer: Framer,
+    booted_s: f64,
+    samples: u64,
+}
+
+impl VirtualDevice {
+    pub fn new(spec: &PlantSpec, dialect: Entry, seed: u64) -> Result<Self, ParameterError> {
+        let plant = Simulator::new(spec, seed);
+        let board = Board {
+            period_s: plant.period_s(),
+            range: spec.limits(),
+            gains: spec.pid.unwrap_or(PidGains::new(0.0, 0.0, 0.0)),
+            measurement: plant.clone().measure(),
+            output: spec.limits().clamp(spec.initial_output),
+        };
+        let (firmware, framer) = ((dialect.device)(board)?, Framer::new());
+        Ok(Self { plant, loads: Vec::new(), fault: None, dialect, board, firmware, framer, booted_s: 0.0, samples: 0 })
+    }
+
+    pub fn output(&self) -> f64 {
+        self.firmware.output()
+    }
+
+    /// Lets one period pass, and samples.
+    pub fn step(&mut self, out: &mut Vec<u8>) {
+        if self.samples > 0 {
+            let due_s = self.plant.time_s() + self.plant.period_s() / 2.0;
+            self.plant.load +=
+                self.loads.extract_if(.., |load| load.time_s <= due_s).map(|load| load.size).sum::<f64>();
+            self.plant.step(if self.fault == Some(Fault::Dead) { 0.0 } else { self.output() });
+        }
+        self.samples += 1;
+        let mut measurement = self.plant.measure();
+        match self.fault {
+            Some(Fault::Nan) => measurement = f64::NAN,
+            Some(Fault::Detach) => measurement = self.board.measurement,
+            Some(Fault::Garbage) if self.samples.is_multiple_of(GARBAGE_EVERY) => {
+                out.extend(GARBAGE[(self.samples / GARBAGE_EVERY) as usize % GARBAGE.len()]);
+            }
+            Some(Fault::Reboot) => {
+                if let Ok(firmware) = (self.dialect.device)(self.board) {
+                    (self.firmware, self.booted_s, self.fault) = (firmware, self.plant.time_s(), None);
+                }
+            }
+            _ => {}
+        }
+        self.firmware.sample(self.plant.time_s() - self.booted_s, measurement, out);
+        self.muffle(out);
+    }
+
+    pub fn receive(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
+        let (firmware, hears) = (&mut self.firmware, self.fault != Some(Fault::Deaf));
+        self.framer.push(Framing::Lines, bytes, |line| {
+            if let Some(line) = line.filter(|_| hears) {
+                firmware.command(String::from_utf8_lossy(line).trim(), out);
+            }
+        });
+        self.muffle(out);
+    }
+
+    fn muffle(&self, out: &mut Vec<u8>) {
+        if self.fault == Some(Fault::Silent) {
+            out.clear();
+        }
+    }
+}
