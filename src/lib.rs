@@ -65,6 +65,8 @@ mod store;
 
 mod picture;
 
+mod tui;
+
 mod cli;
 
 #[doc(hidden)]

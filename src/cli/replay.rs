@@ -1,21 +1,54 @@
 //! `loopbench replay`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::Answer;
+use super::args::GainArgs;
 use super::log_args::LogArgs;
+use super::workstation::{conclude, no_terminal};
+use crate::control::OutputLimits;
+use crate::engine::{Model, Note, NoteKind};
+use crate::guidance::Rules;
+use crate::record::Trace;
+use crate::tui::{self, App, Recorded};
+use crate::{logs, profile};
 
 /// Open the workstation on a recording or any log
 #[derive(clap::Args)]
 pub struct Args {
     /// A recording, a CSV file or a serial monitor's capture
     pub file: PathBuf,
+    /// A model of the plant, for fhat and the load: a plant file or a built-in name
+    #[arg(long, value_name = "PLANT")]
+    pub plant: Option<String>,
     #[command(flatten)]
     pub log: LogArgs,
+    #[command(flatten)]
+    pub gains: GainArgs,
 }
 
-pub fn run(_args: Args) -> Result<Answer> {
-    anyhow::bail!("this build has no screen")
+pub fn run(args: Args) -> Result<Answer> {
+    let gains = args.gains.gains(None)?;
+    let model = args.plant.as_deref().map(profile::load_plant).transpose()?.as_ref().map(Model::of);
+    let mut log = logs::read(&args.file, &args.log.options())?;
+    if !tui::has_terminal() {
+        return Err(no_terminal("`loopbench analyze`"));
+    }
+    let trace = Trace::beside(&args.file);
+    log.units = trace.units().unwrap_or(log.units);
+    log.warnings.extend(trace.warning.clone());
+    let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(NoteKind::Link, key));
+    let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
+    // A log's time starts at 0, but a recording may have begun later in its run.
+    let start_s = trace.header.as_ref().and_then(|_| first_time_s(&args.file)).unwrap_or(0.0);
+    let notes = trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect();
+    let recorded = Recorded { name: args.file.display().to_string(), log, notes, gains, model, limits };
+    Ok(conclude(Answer::new(json!({}), Vec::new()), tui::run(App::on_log(recorded, Rules::default()))))
+}
+
+fn first_time_s(recording: &Path) -> Option<f64> {
+    csv::Reader::from_path(recording).ok()?.records().next()?.ok()?.get(0)?.parse().ok()
 }

@@ -1,0 +1,212 @@
+//! The screen's state, and where each key goes.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use crossterm::event::KeyEvent;
+use ratatui::layout::Rect;
+
+use super::dialogs::{Dialog, Edit, Help};
+use super::jobs::Jobs;
+use super::keys::{self, Action, Context};
+use super::live::Live;
+use super::looking::View;
+use super::replay::Replay;
+use super::review::Reviews;
+use super::steps::Steps;
+use super::words;
+use crate::control::Gains;
+use crate::engine::{Note, NoteKind, Status};
+use crate::guidance::{Rig, Rules};
+use crate::picture::axis::round_up;
+use crate::plant::Units;
+use crate::store::Store;
+
+const MOST_NOTES: usize = 64;
+const MESSAGE_LASTS: Duration = Duration::from_secs(6);
+
+/// Something to do to the screen later: a job's result, or a dialog's yes.
+pub type Change = Box<dyn FnOnce(&mut App) + Send>;
+
+pub enum Source {
+    Live(Box<Live>),
+    Replay(Box<Replay>),
+}
+
+pub struct Message {
+    pub text: String,
+    pub is_warning: bool,
+    since: Instant,
+}
+
+pub struct App {
+    pub(super) name: String,
+    pub(super) source: Source,
+    pub(super) rules: Rules,
+    pub(super) store: Store,
+    pub(super) steps: Steps,
+    pub(super) reviews: Reviews,
+    pub(super) view: View,
+    /// Oldest first.
+    pub(super) notes: VecDeque<Note>,
+    pub(super) message: Option<Message>,
+    pub(super) dialog: Option<Box<dyn Dialog>>,
+    pub(super) jobs: Jobs,
+    /// Where the selected value was last drawn, so that it can be typed over.
+    pub(super) selected_area: Cell<Rect>,
+    /// Seconds of plant time to the second, for a simulation or a replay.
+    pub(super) speed: f64,
+    pub(super) paused: bool,
+    pub(super) quitting: bool,
+}
+
+impl App {
+    pub(super) fn new(name: &str, source: Source, store: Store, rules: Rules) -> Self {
+        Self {
+            name: crate::text::printable(name),
+            source,
+            rules,
+            store,
+            steps: Steps::default(),
+            reviews: Reviews::default(),
+            view: View::default(),
+            notes: VecDeque::new(),
+            message: None,
+            dialog: None,
+            jobs: Jobs::default(),
+            selected_area: Cell::default(),
+            speed: 1.0,
+            paused: false,
+            quitting: false,
+        }
+    }
+
+    pub(super) fn live(&self) -> Option<&Live> {
+        match &self.source {
+            Source::Live(live) => Some(live),
+            Source::Replay(_) => None,
+        }
+    }
+
+    pub(super) fn status(&self) -> Option<&Status> {
+        self.live().map(|live| &live.status.engine)
+    }
+
+    pub(super) fn units(&self) -> &Units {
+        match &self.source {
+            Source::Live(live) => &live.status.traits.units,
+            Source::Replay(replay) => &replay.units,
+        }
+    }
+
+    /// Those asked for, or in a replay those at the cursor.
+    pub(super) fn gains(&self) -> Option<Gains> {
+        match &self.source {
+            Source::Live(live) => live.status.gains,
+            Source::Replay(replay) => replay.gains_at(self.now_s()),
+        }
+    }
+
+    pub(super) fn rig(&self) -> Rig {
+        match &self.source {
+            Source::Live(live) => live.status.rig(),
+            Source::Replay(replay) => replay.rig,
+        }
+    }
+
+    pub(super) fn context(&self) -> Context {
+        let live = self.live();
+        Context {
+            replay: live.is_none(),
+            simulated: live.is_some_and(|live| live.plant.is_some()),
+            frozen: live.is_some() && self.view.held.is_some(),
+            armed: live.is_some_and(|live| live.status.is_armed()),
+        }
+    }
+
+    pub(super) fn say(&mut self, text: &str) {
+        self.message = Some(Message { text: text.into(), is_warning: false, since: Instant::now() });
+    }
+
+    pub(super) fn warn(&mut self, text: &str) {
+        self.message = Some(Message { text: words::sentence(text), is_warning: true, since: Instant::now() });
+    }
+
+    pub(super) fn note(&mut self, note: Note) {
+        match note.kind {
+            NoteKind::Refusal | NoteKind::Guardrail => self.warn(&note.text),
+            NoteKind::Confirmation => self.reviews.disturbed_row = self.store.rows().end,
+            _ => {}
+        }
+        self.notes.drain(..self.notes.len().saturating_sub(MOST_NOTES));
+        self.notes.push_back(note);
+    }
+
+    /// Takes in what has happened in `elapsed`, and says whether the screen has changed.
+    pub(super) fn advance(&mut self, elapsed: Duration) -> bool {
+        let mut changed = self.message.take_if(|message| message.since.elapsed() > MESSAGE_LASTS).is_some();
+        changed |= self.listen() | self.play(elapsed);
+        for change in self.jobs.finished() {
+            change(self);
+            changed = true;
+        }
+        self.keep_reviewing();
+        changed
+    }
+
+    pub(super) fn key(&mut self, key: KeyEvent) {
+        self.message = None;
+        if let Some(action) = keys::urgent(key) {
+            self.dialog = None;
+            self.act(action);
+        } else if let Some(mut dialog) = self.dialog.take() {
+            if dialog.key(key, self) {
+                self.dialog = Some(dialog);
+            }
+        } else if let Some(action) = keys::action(key, self.context()) {
+            self.act(action);
+        } else if Edit::begins(key) && self.live().is_some() {
+            self.act(Action::Type);
+            self.key(key);
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Stop => self.stop(),
+            Action::Quit => self.quitting = true,
+            Action::Help => self.dialog = Some(Box::new(Help)),
+            Action::Arm => self.arm(),
+            Action::Manual => self.toggle_manual(),
+            Action::Step => self.step(),
+            Action::SwitchController => self.switch_controller(),
+            Action::Select(rows) => self.select(rows),
+            Action::Nudge(direction) => self.nudge(direction),
+            Action::Type => self.begin_typing(),
+            Action::Load => self.toggle_load(),
+            Action::Pause => self.set_pace(self.speed, !self.paused),
+            Action::Speed(direction) => {
+                let speed = round_up(self.speed * if direction > 0 { 1.5 } else { 0.35 });
+                self.set_pace(speed.clamp(0.01, 1000.0), self.paused);
+            }
+            Action::Record => self.toggle_recording(),
+            Action::Save(extension) => self.save(extension),
+            Action::Freeze => self.toggle_freeze(),
+            Action::Cursor(hundredths) => self.move_cursor(hundredths),
+            Action::Jump(direction) => self.jump(direction),
+            Action::Zoom(factor) => self.zoom(factor),
+            Action::Fit => self.fit(),
+            Action::Ghost => self.toggle_ghost(),
+            Action::NextPlot => self.view.first_plot += 1,
+        }
+    }
+}
+
+/// A name in the working folder that nothing has yet, such as `loopbench-20260105-143000.csv`.
+pub fn fresh_path(extension: &str) -> std::path::PathBuf {
+    let stamp = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
+    let suffixes = std::iter::once(String::new()).chain((2..).map(|count| format!("-{count}")));
+    let mut paths = suffixes.map(|suffix| std::path::PathBuf::from(format!("loopbench-{stamp}{suffix}.{extension}")));
+    paths.find(|path| !path.exists()).unwrap_or_default()
+}

@@ -1,0 +1,74 @@
+//! Typing a number where it is shown.
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use ratatui::Frame;
+use ratatui::widgets::{Clear, Paragraph};
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
+
+use super::Dialog;
+use crate::sample::finite;
+use crate::text::printable;
+use crate::tui::app::App;
+use crate::tui::fields::Field;
+use crate::tui::theme;
+
+pub struct Edit {
+    field: Field,
+    input: Input,
+    /// The old value is still shown, and typing replaces it.
+    is_fresh: bool,
+}
+
+impl Edit {
+    pub fn new(field: Field, value: Option<f64>) -> Self {
+        let text = value.map_or_else(String::new, |value| crate::text::significant(value, 6));
+        Self { field, input: Input::new(text), is_fresh: true }
+    }
+
+    /// Whether this key can begin a number.
+    pub fn begins(key: KeyEvent) -> bool {
+        matches!(key.code, KeyCode::Char('0'..='9' | '-' | '.'))
+    }
+
+    fn submit(&self, app: &mut App) -> Result<(), String> {
+        let text = self.input.value();
+        let value = text.parse().ok().and_then(finite);
+        app.set(
+            self.field,
+            value.ok_or_else(|| format!("`{}` is not a number; type one like 2.5 or 1e-3", printable(text)))?,
+        )
+    }
+}
+
+impl Dialog for Edit {
+    fn draw(&self, app: &App, frame: &mut Frame) {
+        let area = app.selected_area.get().intersection(frame.area());
+        let scroll = self.input.visual_scroll(usize::from(area.width.saturating_sub(1)));
+        frame.render_widget(Clear, area);
+        let field = Paragraph::new(self.input.value()).style(theme::KEY.underlined()).scroll((0, scroll as u16));
+        frame.render_widget(field, area);
+        frame.set_cursor_position((area.x + (self.input.visual_cursor() - scroll) as u16, area.y));
+    }
+
+    fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        vec![("Enter", "apply"), ("Esc", "cancel")]
+    }
+
+    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+        match key.code {
+            KeyCode::Esc => return false,
+            KeyCode::Enter if self.is_fresh || self.input.value().is_empty() => return false,
+            KeyCode::Enter => {
+                // After a refusal, typing starts afresh.
+                self.is_fresh = true;
+                return self.submit(app).map_err(|error| app.warn(&error)).is_err();
+            }
+            KeyCode::Char(_) if self.is_fresh => self.input.reset(),
+            _ => {}
+        }
+        self.is_fresh = false;
+        self.input.handle_event(&Event::Key(key));
+        true
+    }
+}

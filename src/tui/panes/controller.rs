@@ -1,0 +1,78 @@
+//! The setpoint, the output and the gains, edited in place.
+
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::Content;
+use crate::control::Gains;
+use crate::engine::{Closer, GainState};
+use crate::plant::Units;
+use crate::text::{duration, number, significant};
+use crate::tui::app::App;
+use crate::tui::fields::{Field, Gain};
+use crate::tui::{theme, words};
+
+const LABEL_WIDTH: u16 = 10;
+const VALUE_WIDTH: u16 = 8;
+
+pub fn pane(app: &App, width: u16) -> Option<Content> {
+    let (gains, live) = (app.gains(), app.live());
+    let mut fields = Field::all(gains);
+    fields.retain(|field| live.is_some() || matches!(field, Field::Gain(_)));
+    let selected = app.selected();
+    let mut rows: Vec<Line> = fields.iter().map(|&field| row(app, field, selected == Some(field), width)).collect();
+    if let Some(Gains::Pid(pid)) = gains {
+        let time = |seconds: f64| if seconds.is_normal() { duration(seconds) } else { "–".into() };
+        rows.push(Line::styled(format!("  Ti {}  Td {}", time(pid.p / pid.i), time(pid.d / pid.p)), theme::FAINT));
+    }
+    let name = match gains {
+        Some(Gains::Pid(_)) => "PID",
+        Some(Gains::Adrc(_)) => "ADRC",
+        None => live.map(|_| "Controller")?,
+    };
+    let mut content = Content::of_rows(name, rows);
+    if let Some(status) = app.status() {
+        content.tag = Some(match status.gain_state {
+            _ if gains.is_none() => Span::styled("c for gains", theme::FAINT),
+            GainState::Pending => Span::styled("◌ pending", theme::CAUTION),
+            GainState::Sent => Span::styled("◌ sent, unconfirmed", theme::CAUTION),
+            GainState::InForce if status.closer == Closer::Device => Span::styled("✓ on the device", theme::GOOD),
+            GainState::InForce => Span::styled("✓ in loopbench", theme::GOOD),
+        });
+    }
+    let line = fields.iter().position(|&field| selected == Some(field));
+    content.selected = line.map(|line| Rect::new(LABEL_WIDTH, line as u16, VALUE_WIDTH, 1));
+    Some(content)
+}
+
+fn row(app: &App, field: Field, is_selected: bool, width: u16) -> Line<'static> {
+    let is_manual = app.status().is_some_and(|status| status.manual.is_some());
+    let value = match (field, app.value(field)) {
+        (Field::Gain(Gain::Tracking | Gain::FalAlpha), None) => "off".into(),
+        (_, None) => "–".into(),
+        (Field::StepSize, Some(size)) if size > 0.0 => format!("+{}", number(size)),
+        (_, Some(value)) => {
+            let most = if field == Field::Setpoint { 6 } else { 4 };
+            let mut forms = (1..=most).rev().map(|digits| significant(value, digits));
+            forms.find(|text| text.len() <= VALUE_WIDTH.into()).unwrap_or_default()
+        }
+    };
+    let room = usize::from(width.saturating_sub(LABEL_WIDTH + VALUE_WIDTH + 1));
+    let unit_in =
+        |units| if field == Field::StepSize && is_manual { Field::Output } else { field }.unit(units, app.gains());
+    let (unit, symbols) = (unit_in(app.units()), Units::default());
+    let unit = if unit.chars().count() <= room { unit } else { unit_in(&symbols) };
+    let (label_width, value_width) = (usize::from(LABEL_WIDTH) - 2, usize::from(VALUE_WIDTH));
+    let is_idle = (field == Field::Output) != is_manual && field != Field::StepSize;
+    let style = match is_selected {
+        true => theme::KEY.reversed(),
+        false if is_idle => theme::PLAIN,
+        false => theme::STRONG,
+    };
+    Line::from(vec![
+        Span::styled(if is_selected { "▸ " } else { "  " }, theme::KEY),
+        Span::styled(format!("{:label_width$}", field.label().0), if is_selected { theme::KEY } else { theme::PLAIN }),
+        Span::styled(format!("{value:>value_width$}"), style),
+        Span::styled(format!(" {}", words::tail(&unit, room)), theme::FAINT),
+    ])
+}

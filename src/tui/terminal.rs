@@ -1,0 +1,90 @@
+//! Taking the terminal, reading its keys, and giving it back.
+
+use std::io::{self, BufWriter, Stdout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+
+use crossterm::event::{self, Event, KeyEvent};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute};
+use ratatui::backend::CrosstermBackend;
+
+use super::keys;
+
+/// Whether the terminal is in our raw mode.
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub enum Input {
+    Key(KeyEvent),
+    Resize,
+    /// The terminal can no longer be read.
+    Closed,
+}
+
+/// The terminal, until this is dropped or any thread panics.
+pub struct Screen {
+    // Never dropped: ratatui's drop prints if the terminal has gone, and that print panics.
+    terminal: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+}
+
+impl Screen {
+    pub fn take() -> io::Result<Self> {
+        // Room for a whole frame, so that it arrives in one write and does not tear.
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
+        let screen = Self { terminal: std::mem::ManuallyDrop::new(ratatui::Terminal::new(backend)?) };
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            earlier(panic);
+        }));
+        enable_raw_mode()?;
+        TAKEN.store(true, Ordering::SeqCst);
+        execute!(io::stdout(), EnterAlternateScreen)?;
+        Ok(screen)
+    }
+
+    /// False once a panic has given the terminal back.
+    pub fn is_taken(&self) -> bool {
+        TAKEN.load(Ordering::SeqCst)
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut ratatui::Frame)) -> io::Result<()> {
+        self.terminal.draw(draw).map(|_| ())
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+fn give_back() {
+    if TAKEN.swap(false, Ordering::SeqCst)
+        && let Err(error) = disable_raw_mode().and(execute!(io::stdout(), LeaveAlternateScreen, cursor::Show))
+    {
+        tracing::warn!(%error, "the terminal could not be restored");
+    }
+}
+
+/// Reads keys on a thread that calls `stop` itself, so that a stuck screen cannot delay a stop.
+pub fn read_keys(inputs: Sender<Input>, stop: impl Fn() + Send + 'static) -> io::Result<()> {
+    let read = move || {
+        loop {
+            let input = match event::read() {
+                Ok(Event::Key(key)) if !key.is_release() => Input::Key(key),
+                Ok(Event::Resize(..)) => Input::Resize,
+                Ok(_) => continue,
+                Err(_) => Input::Closed,
+            };
+            let closed = matches!(input, Input::Closed);
+            if closed || matches!(input, Input::Key(key) if keys::urgent(key).is_some()) {
+                stop();
+            }
+            if inputs.send(input).is_err() || closed {
+                return;
+            }
+        }
+    };
+    std::thread::Builder::new().name("keys".into()).spawn(read).map(|_| ())
+}
