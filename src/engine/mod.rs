@@ -10,9 +10,6 @@ mod steering;
 mod terms;
 mod watcher;
 
-#[cfg(test)]
-mod tests;
-
 pub use message::{Closer, Command, Config, Event, Model, Note, NoteKind};
 pub use status::{Counts, GainState, Link, Status, StopState};
 pub use watcher::Watcher;

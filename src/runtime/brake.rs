@@ -14,6 +14,9 @@ use super::lock;
 use crate::engine::{Status, StopState};
 use crate::safety::{State, Trip};
 
+const HUNG_MS: u64 = 350;
+const HUNG: Trip = Trip::Internal("its engine fell silent, or the computer slept");
+
 pub struct Brake {
     /// Held only around calls that do not block.
     pub port: Mutex<Option<SerialStream>>,
@@ -85,7 +88,11 @@ impl Brake {
 
     /// The engine is alive at `now`. It must call this before it writes anything that drives.
     pub fn beat(&self, now: Instant, driving: bool, frame: impl FnOnce() -> Vec<u8>) {
-        self.beat_ms.store((now - self.born).as_millis() as u64, SeqCst);
+        let now_ms = (now - self.born).as_millis() as u64;
+        // After a suspend, the engine may wake before the guard does.
+        if now_ms.saturating_sub(self.beat_ms.swap(now_ms, SeqCst)) > HUNG_MS && self.is_watched() {
+            self.pull(Some(HUNG));
+        }
         if self.driving.load(SeqCst) != driving {
             *lock(&self.frame) = driving.then(frame);
             self.driving.store(driving, SeqCst);
@@ -96,10 +103,15 @@ impl Brake {
         self.driving.load(SeqCst)
     }
 
-    /// How long the engine of a driven port has been silent.
-    pub fn silent_ms(&self) -> u64 {
-        let watched = self.is_driving() && !self.latched.load(SeqCst) && lock(&self.port).is_some();
-        if watched { (self.born.elapsed().as_millis() as u64).saturating_sub(self.beat_ms.load(SeqCst)) } else { 0 }
+    fn is_watched(&self) -> bool {
+        self.is_driving() && !self.latched.load(SeqCst) && lock(&self.port).is_some()
+    }
+
+    pub fn pull_if_hung(&self) {
+        let silent_ms = (self.born.elapsed().as_millis() as u64).saturating_sub(self.beat_ms.load(SeqCst));
+        if silent_ms > HUNG_MS && self.is_watched() {
+            self.pull(Some(HUNG));
+        }
     }
 
     /// An engine that died or hung while driving leaves a status that still says armed.
@@ -109,5 +121,28 @@ impl Brake {
             let reason = self.reason().unwrap_or(Trip::Internal("its engine stopped answering"));
             (status.state, status.stop) = (State::Tripped(reason), Some(StopState::Unconfirmed));
         }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::time::Duration;
+
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    /// The engine's part is played by hand, so that it can hang.
+    #[tokio::test]
+    async fn a_hung_engine_is_stopped_for_and_cannot_write_afterwards() {
+        let (mut device, port) = SerialStream::pair().unwrap();
+        let brake = std::sync::Arc::new(Brake::new());
+        *lock(&brake.port) = Some(port);
+        crate::runtime::guard::watch(&brake).unwrap();
+        brake.beat(Instant::now(), true, || b"STOP".to_vec());
+
+        let mut heard = [0; 4];
+        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut heard)).await.unwrap().unwrap();
+        assert_eq!((&heard, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
     }
 }

@@ -10,7 +10,6 @@ use super::lock;
 use crate::safety::Trip;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
-const HUNG_MS: u64 = 350;
 
 static BRAKES: Mutex<Vec<Weak<Brake>>> = Mutex::new(Vec::new());
 static INTERRUPTED: OnceLock<&'static str> = OnceLock::new();
@@ -38,7 +37,10 @@ pub fn guard() -> io::Result<()> {
         return Ok(());
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut signals = runtime.block_on(async { listen() })?;
+    let mut signals = {
+        let _inside = runtime.enter();
+        listen()?
+    };
     stop_on_panic();
     let watch = async move {
         loop {
@@ -48,10 +50,7 @@ pub fn guard() -> io::Result<()> {
                     let _ = INTERRUPTED.set(name);
                     brakes().iter().for_each(|brake| brake.pull(Some(Trip::Signal(name))));
                 }
-                Err(_) => {
-                    let hung = brakes().into_iter().filter(|brake| brake.silent_ms() > HUNG_MS);
-                    hung.for_each(|brake| brake.pull(Some(Trip::Internal("its engine fell silent"))));
-                }
+                Err(_) => brakes().iter().for_each(|brake| brake.pull_if_hung()),
             }
         }
     };

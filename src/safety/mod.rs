@@ -8,9 +8,6 @@ mod oscillation;
 mod response;
 mod trip;
 
-#[cfg(test)]
-mod tests;
-
 pub use budget::{Budget, BudgetWatch, Fallback};
 pub use envelope::Envelope;
 pub use limits::{AskedLimits, Limits};

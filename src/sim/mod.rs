@@ -2,6 +2,11 @@
 
 mod device;
 
+#[cfg(test)]
+mod fault_tests;
+#[cfg(test)]
+pub mod tests;
+
 pub use device::{Fault, VirtualDevice};
 
 use crate::control::{Gains, ParameterError};

@@ -1,0 +1,189 @@
+//! The engine against virtual devices, through the real codecs.
+
+use super::*;
+use crate::control::{AdrcGains, AdrcOrder, PidGains};
+use crate::engine::{Event, GainState, Link, Note, NoteKind, StopState};
+use crate::safety::{AskedLimits, State, Trip};
+use crate::sample::Frame;
+
+/// A simulation that the engine takes for a real device.
+pub struct Rig {
+    pub sim: Simulation,
+    pub frames: Vec<Frame>,
+    pub notes: Vec<Note>,
+}
+
+pub fn pid(p: f64, i: f64, d: f64) -> Gains {
+    Gains::Pid(PidGains::new(p, i, d))
+}
+
+pub fn heater() -> PlantSpec {
+    PlantSpec::built_in("heater").unwrap()
+}
+
+/// Holding 60 on the heater with a sound PI.
+pub fn holding(dialect: &str, closer: Closer) -> Config {
+    let dialect = protocol::find(dialect).unwrap();
+    Config {
+        dialect,
+        closer: Some(closer),
+        gains: Some(pid(2.4, 0.06, 0.0)),
+        setpoint: Some(60.0),
+        ..Config::default()
+    }
+}
+
+impl Rig {
+    pub fn new(spec: &PlantSpec, config: Config) -> Self {
+        let mut rig = Self { sim: Simulation::new(spec, config, 1).unwrap(), frames: Vec::new(), notes: Vec::new() };
+        rig.run(30.0 * spec.period_s());
+        assert_eq!(rig.sim.engine.status().link, Link::Ready);
+        rig
+    }
+
+    pub fn armed(spec: &PlantSpec, config: Config) -> Self {
+        let mut rig = Self::new(spec, config);
+        rig.sim.command(Command::Arm).unwrap();
+        rig
+    }
+
+    pub fn run(&mut self, duration_s: f64) -> Frame {
+        let end_s = self.sim.time_s() + duration_s;
+        while self.sim.time_s() < end_s {
+            self.sim.step();
+            for event in self.sim.engine.events() {
+                match event {
+                    Event::Frame(frame) => self.frames.push(frame),
+                    Event::Note(note) => self.notes.push(*note),
+                }
+            }
+        }
+        *self.frames.last().unwrap()
+    }
+
+    pub fn trip(&self) -> Option<Trip> {
+        match self.sim.engine.status().state {
+            State::Tripped(trip) => Some(trip),
+            _ => None,
+        }
+    }
+
+    pub fn noted(&self, kind: NoteKind) -> Vec<&str> {
+        self.notes.iter().filter(|note| note.kind == kind).map(|note| note.text.as_str()).collect()
+    }
+
+    /// The largest change of output from one frame to the next, over the next `duration_s`.
+    fn bump(&mut self, duration_s: f64) -> f64 {
+        let from = self.frames.len() - 1;
+        self.run(duration_s);
+        self.frames[from..]
+            .windows(2)
+            .map(|pair| (pair[1].sample.output - pair[0].sample.output).abs())
+            .fold(0.0, f64::max)
+    }
+}
+
+#[test]
+fn nothing_moves_before_arming_and_a_stop_is_confirmed() {
+    for (dialect, closer) in [("loopbench", Closer::Host), ("loopbench", Closer::Device), ("tuner", Closer::Device)] {
+        let mut rig = Rig::new(&heater(), holding(dialect, closer));
+        rig.sim.command(Command::Gains(pid(2.4, 0.4, 0.0), None)).unwrap();
+        assert_eq!((rig.run(5.0).sample.output, rig.sim.engine.status().gain_state), (0.0, GainState::Pending));
+        rig.sim.command(Command::Arm).unwrap();
+        assert!((rig.run(600.0).sample.measurement - 60.0).abs() < 0.2, "{dialect} {closer:?} {:?}", rig.trip());
+        assert_eq!(rig.sim.engine.status().gain_state, GainState::InForce);
+        rig.sim.command(Command::Stop).unwrap();
+        assert_eq!((rig.run(1.0).sample.output, rig.sim.engine.status().stop), (0.0, Some(StopState::Confirmed)));
+    }
+}
+
+#[test]
+fn host_and_device_run_the_same_law() {
+    let [host, device] = [Closer::Host, Closer::Device].map(|closer| {
+        let mut rig = Rig::armed(
+            &PlantSpec { noise: 0.0, ..heater() },
+            Config { gains: Some(pid(2.0, 0.05, 4.0)), ..holding("loopbench", closer) },
+        );
+        rig.run(40.0)
+    });
+    assert!((host.sample.measurement - device.sample.measurement).abs() < 1e-3, "{host:?} {device:?}");
+    assert!(
+        host.terms.iter().zip(device.terms).all(|(host, device)| (host - device).abs() < 0.01),
+        "{host:?} {device:?}"
+    );
+}
+
+#[test]
+fn a_round_starts_with_the_setpoint_at_the_measurement() {
+    let mut rig = Rig::armed(&PlantSpec { initial_output: 20.0, ..heater() }, holding("loopbench", Closer::Host));
+    let from = rig.frames.len();
+    rig.run(1.0);
+    let [first, second] = [rig.frames[from].sample, rig.frames[from + 1].sample];
+    assert!(first.error().abs() < 0.2 && (first.output - 20.0).abs() < 0.01 && second.setpoint == 60.0, "{first:?}");
+}
+
+#[test]
+fn takeovers_and_new_controllers_are_bumpless() {
+    let adrc = Gains::Adrc(AdrcGains::new(AdrcOrder::First, 0.03, 0.05, 0.2));
+    for closer in [Closer::Host, Closer::Device] {
+        let mut rig = Rig::armed(&PlantSpec { noise: 0.0, ..heater() }, holding("loopbench", closer));
+        rig.run(60.0);
+        let gains = |gains| Command::Gains(gains, None);
+        for command in
+            [Command::Manual(None), Command::Auto, gains(pid(5.0, 0.1, 0.0)), gains(adrc), gains(pid(2.0, 0.05, 0.0))]
+        {
+            rig.sim.command(command.clone()).unwrap();
+            assert!(rig.bump(2.0) < 0.2 && rig.sim.engine.status().in_step, "{closer:?} {command:?}");
+        }
+    }
+}
+
+#[test]
+fn guardrails_bind_a_running_loop_but_not_a_rollback() {
+    let mut rig = Rig::armed(&heater(), holding("loopbench", Closer::Device));
+    rig.run(5.0);
+    let mut ask = |gains| {
+        rig.sim.command(Command::Gains(gains, None)).unwrap();
+        rig.run(1.0);
+        rig.sim.engine.status().device_gains.unwrap().p
+    };
+    assert_eq!(ask(pid(0.1, 0.06, 0.0)), 0.1);
+    assert!((ask(pid(50.0, 0.06, 0.0)) - 0.3).abs() < 1e-9);
+    assert_eq!(ask(pid(2.4, 0.06, 0.0)), 2.4);
+    assert_eq!(rig.noted(NoteKind::Guardrail).len(), 1);
+}
+
+#[test]
+fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
+    let mut rig =
+        Rig::armed(&heater(), Config { model: Some(Model::of(&heater())), ..holding("loopbench", Closer::Device) });
+    rig.sim.device.plant.load = -8.0;
+    let (last, b0) = (rig.run(600.0), rig.sim.engine.status().observer.unwrap().b0);
+    assert!((last.fhat / (-b0 * 40.5) - 1.0).abs() < 0.02 && (last.load + 8.0).abs() < 0.3, "{last:?}");
+}
+
+#[test]
+fn what_a_device_cannot_do_is_refused_with_the_reason() {
+    let safe = |output_safe| AskedLimits { output_safe: Some(output_safe), ..AskedLimits::default() };
+    for (config, words) in [
+        (holding("tuner", Closer::Host), "takes no output"),
+        (Config { limits: safe(5.0), ..holding("tuner", Closer::Device) }, "--output-safe is 5"),
+        (Config { limits: safe(150.0), ..holding("loopbench", Closer::Host) }, "0 to 100"),
+        (Config { gains: Some(pid(200.0, 0.0, 0.0)), ..holding("tuner", Closer::Device) }, "at most 100"),
+        (Config { setpoint: Some(900.0), ..holding("tuner", Closer::Device) }, "0.01 to 500"),
+        (holding("lines", Closer::Host), "only be heard"),
+    ] {
+        let why = Rig::new(&heater(), config).sim.command(Command::Arm).unwrap_err();
+        assert!(why.contains(words), "{why}");
+    }
+}
+
+#[test]
+fn a_released_device_runs_on_until_it_is_taken_back() {
+    let mut rig = Rig::armed(&heater(), holding("loopbench", Closer::Device));
+    rig.run(5.0);
+    rig.sim.command(Command::Release).unwrap();
+    assert!((rig.run(400.0).sample.measurement - 60.0).abs() < 0.2 && !rig.sim.engine.is_armed());
+    rig.sim.command(Command::Stop).unwrap();
+    assert_eq!(rig.sim.device.output(), 0.0);
+}
