@@ -120,3 +120,32 @@ impl Profile {
         profile.adrc.map_or(Ok(()), |gains| gains.validate()).map(|()| profile)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_1_profile_opens_whole_and_is_written_back_the_same() {
+        let profile = Profile::parse(include_str!("../tests/fixtures/profile-v1.toml")).unwrap();
+        assert_eq!((profile.limits.trip_above, profile.link.closer), (Some(90.0), Some(Closer::Host)));
+        assert_eq!(
+            (profile.commands.stop.as_deref(), profile.pid),
+            (Some("pwm 0\n"), Some(PidGains::new(12.0, 0.3, 0.0)))
+        );
+        assert_eq!(Profile::parse(&toml::to_string(&profile).unwrap()), Ok(profile));
+    }
+
+    #[test]
+    fn a_profile_that_could_not_be_obeyed_is_refused() {
+        for (text, words) in [
+            ("version = 2", "newer loopbench"),
+            ("[link]\ndialect = 'gcode'", "use one of auto"),
+            ("[commands]\noutput = 'pwm'", "needs {value}"),
+            ("[commands]\nsetpoint = 'r {value}'", "add `stop`"),
+            ("[limits]\ntrip_above = nan", "finite"),
+        ] {
+            assert!(Profile::parse(text).unwrap_err().0.contains(words), "{text}");
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod connect;
 mod device;
 mod hw;
 mod log_args;
+mod logging;
 mod record;
 mod replay;
 mod round;
@@ -59,6 +60,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
+    let _log = matches!(cli.command, None | Some(Command::Hw(_) | Command::Record(_))).then(logging::start);
     let outcome = match cli.command {
         None => workstation::run(cli.workstation),
         Some(Command::Replay(args)) => replay::run(args),
