@@ -31,7 +31,7 @@ pub fn round_up(value: f64) -> f64 {
 }
 
 /// Round values in `range` with their labels, about `most` of them or fewer.
-pub fn ticks(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
+fn ticks(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
     let at = |step: f64| (range.start / step - 1e-9).ceil() as i64..=(range.end / step + 1e-9).floor() as i64;
     let mut step = round_up((range.end - range.start) / most.max(1) as f64);
     if !step.is_normal() {
@@ -42,6 +42,29 @@ pub fn ticks(range: &Range<f64>, most: usize) -> Vec<(f64, String)> {
         step = round_up(0.3 * step);
     }
     at(step).take(4 * most + 4).map(|count| count as f64 * step).map(|tick| (tick, significant(tick, 12))).collect()
+}
+
+/// A range that holds `range` on `rows` rows of text, and its ticks by row from the top.
+/// Each tick is in the middle of its row, so that labels are true and evenly spaced.
+pub fn on_rows(range: &Range<f64>, rows: u16) -> (Range<f64>, Vec<(u16, String)>) {
+    let (count, least_step) = (i64::from(rows), round_up((range.end - range.start) / f64::from(rows) / 2.0));
+    let fit = |step: f64, apart: i64| {
+        let row = step / apart as f64;
+        let (bottom, top) = ((range.start / row).round() as i64, (range.end / row).round() as i64);
+        let spare = count - (top - bottom + 1);
+        let tops = [spare - spare / 2, 0, spare].map(|above| top + above);
+        let ticks_under = |top: i64| (0..rows).filter(move |&down| (top - i64::from(down)) % apart == 0);
+        let top = tops.into_iter().find(|&top| spare >= 0 && ticks_under(top).count() >= rows.min(2).into())?;
+        let ticks =
+            ticks_under(top).map(|down| (down, significant(((top - i64::from(down)) / apart) as f64 * step, 12)));
+        Some((((top - count) as f64 + 0.5) * row..(top as f64 + 0.5) * row, ticks.collect::<Vec<_>>()))
+    };
+    let steps = std::iter::successors(Some(least_step), |step| Some(round_up(1.5 * step))).take(7);
+    let spacings = ((count + 5) / 5).clamp(1, 3)..=(count / 4).max(7);
+    let fits = steps.flat_map(|step| spacings.clone().filter_map(move |apart| fit(step, apart)));
+    let span = |range: &Range<f64>| range.end - range.start;
+    fits.reduce(|best, next| if span(&next.0) < 1.001 * span(&best.0) { next } else { best })
+        .unwrap_or((range.clone(), Vec::new()))
 }
 
 /// Ticks for a time axis, and the unit that they count.
@@ -63,6 +86,8 @@ mod tests {
     fn ticks_are_round() {
         let labels: Vec<String> = ticks(&(-0.13..0.71), 5).into_iter().map(|tick| tick.1).collect();
         assert_eq!(labels, ["0", "0.2", "0.4", "0.6"]);
+        let ticks = [(0, "60"), (4, "40"), (8, "20")].map(|(row, label)| (row, label.to_string()));
+        assert_eq!(on_rows(&(19.0..61.0), 9), (17.5..62.5, ticks.into()));
     }
 
     #[test]
@@ -71,7 +96,12 @@ mod tests {
             [&[], &[0.0], &[50.0, 50.0 + 1e-14], &[f64::NAN, f64::INFINITY], &[f64::MIN, f64::MAX], &[0.0, 1e-320]];
         for values in cases {
             let range = padded(values.iter().copied());
-            assert!(ticks(&range, 4).len() >= 2, "{values:?} gave {range:?}");
+            for rows in 2..60 {
+                let (shown, ticks) = on_rows(&range, rows);
+                let slack = 1e-9 * (range.end - range.start);
+                assert!(ticks.len() >= 2, "{values:?} on {rows} rows");
+                assert!(shown.start <= range.start + slack && shown.end >= range.end - slack);
+            }
         }
     }
 }

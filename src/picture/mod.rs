@@ -20,7 +20,8 @@ pub enum Ink {
     Band,
     /// The output at a limit.
     Saturated,
-    Estimate,
+    Fhat,
+    Load,
     P,
     I,
     D,

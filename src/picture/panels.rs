@@ -63,7 +63,7 @@ impl Scene<'_> {
             }
             Plot::Output => {
                 let output = series("output", Ink::Output, Channel::Output);
-                let all = vec![self.saturation(&output), output, series("load", Ink::Estimate, Channel::Load)];
+                let all = vec![self.saturation(&output), output, series("load", Ink::Load, Channel::Load)];
                 Panel::new("Output", u_unit, all, &[])
             }
             Plot::Fhat => {
@@ -73,7 +73,7 @@ impl Scene<'_> {
                     Some(AdrcOrder::Second) => format!("{unit}/s²"),
                     None => String::new(),
                 };
-                Panel::new("Total disturbance", &unit, vec![series("fhat", Ink::Estimate, Channel::Fhat)], &[0.0])
+                Panel::new("Total disturbance", &unit, vec![series("fhat", Ink::Fhat, Channel::Fhat)], &[0.0])
             }
             Plot::Terms => {
                 let terms = [("P", Ink::P, Channel::P), ("I", Ink::I, Channel::I), ("D", Ink::D, Channel::D)];

@@ -143,7 +143,8 @@ fn pen(ink: Ink) -> (ShapeStyle, Option<u32>) {
         Ink::Ghost => (RGBColor(165, 170, 180), 1, None),
         Ink::Band => (RGBColor(130, 135, 145), 1, Some(2)),
         Ink::Saturated => (RGBColor(213, 60, 0), 4, None),
-        Ink::Estimate | Ink::D => (RGBColor(170, 80, 160), 1, None),
+        Ink::Load => (RGBColor(170, 80, 160), 1, Some(6)),
+        Ink::Fhat | Ink::D => (RGBColor(170, 80, 160), 1, None),
     };
     (colour.stroke_width(width_px), dash_px)
 }

@@ -22,7 +22,7 @@ pub fn header(app: &App, width: u16) -> Line<'static> {
         let age_s = live.status.age_s.unwrap_or(f64::NAN);
         facts.push(match age_s {
             _ if age_s > (5.0 * period_s).max(0.5) => Span::styled(format!("! age {}", duration(age_s)), theme::ALARM),
-            0.0..1.0 => Span::raw(format!("age {:3.0} ms", 1e3 * age_s)),
+            0.0..1.0 => Span::raw(format!("{:10}", format!("age {:.0} ms", 1e3 * age_s))),
             _ => Span::raw(format!("age {}", duration(age_s))),
         });
         facts.push(match live.is_recording() {

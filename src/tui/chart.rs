@@ -36,15 +36,14 @@ impl Widget for Chart<'_> {
 
         let weights = (0..self.panels.len()).map(|index| Constraint::Fill(if index == 0 { 5 } else { 2 }));
         let rows = Layout::vertical(weights).split(Rect { height: area.height - 3, ..area });
-        let ticks: Vec<_> = (self.panels.iter().zip(rows.iter()))
-            .map(|((panel, _), row)| axis::ticks(&panel.range, usize::from(row.height / 2).clamp(2, 8)))
-            .collect();
-        let widest = ticks.iter().flatten().map(|tick| tick.1.len()).fold(LABEL_WIDTH, usize::max);
+        let axis_of = |((panel, _), row): (&(Panel, _), &Rect)| axis::on_rows(&panel.range, row.height.max(2) - 1);
+        let axes: Vec<_> = self.panels.iter().zip(rows.iter()).map(axis_of).collect();
+        let widest = axes.iter().flat_map(|axis| &axis.1).map(|tick| tick.1.len()).fold(LABEL_WIDTH, usize::max);
         let left = area.x + 3 + (widest as u16).min(area.width / 3);
         let plot_of = |row: Rect| Rect::new(left, row.y + 1, area.right() - 2 - left, row.height.saturating_sub(1));
 
-        for (((panel, hint), row), ticks) in self.panels.iter().zip(rows.iter()).zip(&ticks) {
-            let plot = Plot { area: plot_of(*row), window_s: &self.window_s, range: &panel.range };
+        for (((panel, hint), row), (range, ticks)) in self.panels.iter().zip(rows.iter()).zip(&axes) {
+            let plot = Plot { area: plot_of(*row), window_s: &self.window_s, range };
             if plot.area.is_empty() {
                 continue;
             }
@@ -85,20 +84,27 @@ fn heading(panel: &Panel, row: Rect, divides: bool, buffer: &mut Buffer) {
     let edge = Rect { height: 1, ..row }.inner(Margin::new(2, 0));
     let title = Line::from(Span::styled(format!(" {} ", panel.heading()), theme::STRONG));
     let mut legend = Line::default();
-    let decimals = (3.0 - (panel.range.end - panel.range.start).log10().floor()).max(0.0) as usize;
+    let decimals =
+        (2.0 - (panel.range.end - panel.range.start).log10().floor() + f64::from(!divides)).max(0.0) as usize;
     for series in &panel.series {
         let reading = series.reading.map_or_else(String::new, |value| match decimals {
+            0..=6 if value.abs() < 0.5 * 0.1f64.powi(decimals as i32) => format!("{:.decimals$} ", 0.0),
             0..=6 if value.abs() < 1e7 => format!("{value:.decimals$} "),
             _ => format!("{} ", significant(value, 4)),
         });
-        let entry = Line::from(vec![
+        let mut entry = Line::from(vec![
             Span::styled(format!(" {} ", swatch(series.ink)), theme::ink(series.ink)),
             Span::styled(format!("{} ", series.name), theme::FAINT),
             Span::styled(reading, theme::STRONG),
         ]);
-        if title.width() + legend.width() + entry.width() <= edge.width.into() {
-            legend.extend(entry);
+        let room = usize::from(edge.width).saturating_sub(title.width() + legend.width());
+        if entry.width() > room {
+            entry.spans.pop();
         }
+        if entry.width() > room {
+            break;
+        }
+        legend.extend(entry);
     }
     write(title, edge, buffer);
     write_right(legend, edge, buffer);
@@ -107,7 +113,7 @@ fn heading(panel: &Panel, row: Rect, divides: bool, buffer: &mut Buffer) {
 fn swatch(ink: Ink) -> &'static str {
     match ink {
         Ink::Saturated => "━",
-        Ink::Setpoint => "╌",
+        Ink::Setpoint | Ink::Load => "╌",
         Ink::Ghost | Ink::Band => "┈",
         _ => "─",
     }
@@ -116,7 +122,7 @@ fn swatch(ink: Ink) -> &'static str {
 /// Whether a line's pattern has a dot here.
 fn is_inked(ink: Ink, x: i32, y: i32) -> bool {
     match ink {
-        Ink::Setpoint => (x + y).rem_euclid(6) < 4,
+        Ink::Setpoint | Ink::Load => (x + y).rem_euclid(6) < 4,
         Ink::Ghost => (x + y) % 2 == 0,
         Ink::Band => x % 4 == 0,
         _ => true,
@@ -137,7 +143,8 @@ impl Plot<'_> {
 
     fn dot_y(&self, value: f64) -> i32 {
         let share = (self.range.end - value) / (self.range.end - self.range.start);
-        (share.clamp(0.0, 1.0) * f64::from(4 * self.area.height - 1)).round() as i32
+        let dots = 4 * i32::from(self.area.height);
+        ((share * f64::from(dots)) as i32).clamp(0, dots - 1)
     }
 
     fn column(&self, time_s: f64) -> u16 {
@@ -168,9 +175,7 @@ impl Plot<'_> {
             let symbol = match series.ink {
                 Ink::Saturated => '━',
                 // Lines of one pattern are told apart by a letter at their end.
-                Ink::P | Ink::I | Ink::D | Ink::Estimate if newest == Some(index) => {
-                    series.name.chars().next().unwrap_or(' ')
-                }
+                Ink::P | Ink::I | Ink::D if newest == Some(index) => series.name.chars().next().unwrap_or(' '),
                 _ => char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' '),
             };
             let cell = &mut buffer[(self.area.x + (index % width) as u16, self.area.y + (index / width) as u16)];
@@ -188,17 +193,15 @@ impl Plot<'_> {
         }
     }
 
-    fn value_axis(&self, ticks: &[(f64, String)], left: u16, buffer: &mut Buffer) {
+    fn value_axis(&self, ticks: &[(u16, String)], left: u16, buffer: &mut Buffer) {
         let x = self.area.x - 1;
         for y in self.area.top()..self.area.bottom() {
             buffer[(x, y)].set_char('│').set_style(theme::RULE);
         }
-        for (value, label) in ticks {
-            let y = self.area.y + (self.dot_y(*value) / 4) as u16;
-            if buffer[(x, y)].symbol() != "┤" {
-                buffer[(x, y)].set_char('┤');
-                Line::styled(label, theme::FAINT).right_aligned().render(Rect::new(left, y, x - left - 1, 1), buffer);
-            }
+        for (row, label) in ticks {
+            let y = self.area.y + row;
+            buffer[(x, y)].set_char('┤');
+            Line::styled(label, theme::FAINT).right_aligned().render(Rect::new(left, y, x - left - 1, 1), buffer);
         }
     }
 

@@ -8,7 +8,7 @@ use super::dialogs::Ask;
 use super::fields::Field;
 use super::words;
 use crate::control::Gains;
-use crate::engine::{Command, Event, GainState};
+use crate::engine::{Command, Event, GainState, NoteKind};
 use crate::guidance::Rules;
 use crate::picture::axis::round_up;
 use crate::plant::PlantSpec;
@@ -18,7 +18,7 @@ use crate::store::{LIVE_CAPACITY, Store};
 use crate::text::round_to;
 
 /// A response takes about this many of its plant's time scales.
-const RESPONSE_SCALES: f64 = 4.0;
+const RESPONSE_SCALES: f64 = 3.0;
 /// How long the engine may take to show a command in its status.
 const ANSWER_WITHIN: Duration = Duration::from_millis(50);
 /// A flood of events must leave time to draw.
@@ -115,11 +115,13 @@ impl App {
             has_news |= gist(&status) != gist(&live.status);
             live.status = status;
         }
-        // Some firmware is stopped by lowering its setpoint, which is not a step to judge.
-        let is_stopped = live.status.stop.is_some() && !live.status.is_armed();
+        // A device that we stopped, or that booted stopped, may still report a setpoint. That is no step to judge.
+        let (is_armed, was_stopped) = (live.status.is_armed(), live.status.stop.is_some());
+        let idle_output = live.status.traits.manual.then_some(live.status.limits.safe);
         for event in events {
             match event {
                 Event::Frame(frame) => {
+                    let is_stopped = !is_armed && (was_stopped || Some(frame.sample.output) == idle_output);
                     let (row, setpoint) =
                         (self.store.rows().end, if is_stopped { f64::NAN } else { frame.sample.setpoint });
                     self.store.push(frame);
@@ -131,6 +133,8 @@ impl App {
                         }
                     }
                 }
+                // How the simulator's own link came up is of no interest.
+                Event::Note(note) if note.kind == NoteKind::Link && self.context().simulated => {}
                 Event::Note(note) => self.note(*note),
             }
         }

@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use super::app::{App, Source, fresh_path};
 use super::window::{self, Held};
+use crate::control::OutputLimits;
 use crate::picture::{Figure, Plot, Scene, StepMark};
 use crate::store::Channel;
 
 /// The narrowest window, and that of a device whose pace is unknown, in sample periods.
 const LEAST_PERIODS: f64 = 8.0;
 const USUAL_PERIODS: f64 = 250.0;
+/// The share of a step left free beyond the setpoint, so that a small overshoot does not rescale the chart.
+const HEADROOM: f64 = 0.08;
 
 #[derive(Default)]
 pub struct View {
@@ -83,7 +86,7 @@ impl App {
         let is_automatic = self.view.held.is_none() && self.view.span_s.is_none();
         // A settled loop keeps its step's scale, so that noise does not fill the chart.
         let scale = step.as_ref().filter(|_| is_automatic && self.steps.is_running());
-        let levels = scale.map_or(Vec::new(), |step| vec![step.from, step.to]);
+        let levels = scale.map_or(Vec::new(), |step| vec![step.from, step.to + HEADROOM * (step.to - step.from)]);
         if let Some(step) =
             step.as_mut().filter(|step| self.steps.is_running() && step.times_s.end >= self.data_s().end)
         {
@@ -97,7 +100,7 @@ impl App {
         Scene {
             store: &self.store,
             units: self.units(),
-            limits: self.rig().limits,
+            limits: if self.steps.all.is_empty() { OutputLimits::NONE } else { self.rig().limits },
             order: self.gains().and_then(|gains| gains.adrc()).or(observer).map(|adrc| adrc.order),
             ghost: ghost.and_then(|index| self.steps.ghost(index, &self.store)),
             reading: self.store.get(self.store.row_at(self.now_s())),

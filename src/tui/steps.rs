@@ -38,7 +38,10 @@ impl Steps {
                 (last.to, last.range.end) = (to, row + 1);
                 return;
             }
-            from = last.to;
+            // A loop that never got to the old setpoint may be past the new one already, which is no overshoot.
+            if (to - last.to) * (to - sample.measurement) > 0.0 {
+                from = last.to;
+            }
             // Arming holds the setpoint at the measurement for a moment, which is no step.
             self.all.pop_if(|_| is_quick);
         }
@@ -80,7 +83,10 @@ mod tests {
         let setpoints = [&[f64::NAN; 2][..], &[20.0; 2], &[60.0; 20], &[61.0, 62.0], &[63.0; 10], &[f64::NAN; 3]];
         let mut steps = Steps::default();
         for (row, setpoint) in setpoints.concat().into_iter().enumerate() {
-            steps.push(row, &Sample { time_s: 0.0, setpoint, measurement: 20.0, output: 0.0 });
+            steps.push(
+                row,
+                &Sample { time_s: 0.0, setpoint, measurement: if row < 10 { 20.0 } else { 59.0 }, output: 0.0 },
+            );
         }
         assert_eq!(
             steps.all,

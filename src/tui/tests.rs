@@ -1,1 +1,125 @@
-//! Snapshots of the screen.
+//! The whole screen, drawn to text.
+
+use std::time::Duration;
+
+use crossterm::event::KeyCode;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+
+use super::{App, Opening, Recorded, layout};
+use crate::control::{Gains, PidGains};
+use crate::engine::{Command, Config, Event, Link};
+use crate::guidance::Rules;
+use crate::logs::{self, Options};
+use crate::plant::PlantSpec;
+use crate::runtime::{Outputs, Pace, Session};
+use crate::safety::{State, Trip};
+use crate::sim::{Simulation, informed};
+
+fn screen(app: &App, width: u16, height: u16) -> String {
+    let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+    terminal.draw(|frame| layout::draw(app, frame)).unwrap();
+    if width == 0 { String::new() } else { terminal.backend().to_string() }
+}
+
+fn press(app: &mut App, keys: &str) {
+    for key in keys.chars() {
+        let code = match key {
+            '↓' => KeyCode::Down,
+            '→' => KeyCode::Right,
+            '\n' => KeyCode::Enter,
+            key => KeyCode::Char(key),
+        };
+        app.key(code.into());
+    }
+}
+
+fn finish_jobs(app: &mut App) {
+    app.advance(Duration::ZERO);
+    app.jobs.wait().into_iter().for_each(|change| change(app));
+}
+
+/// A plant after two steps in virtual time, on a paused session, so that nothing depends on the clock.
+fn after_two_steps(samples: usize) -> (App, Session) {
+    let text = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
+        sample_s = 0.1\nsetpoint = 50.0\npid = { p = 2.2, i = 0.3, d = 0.0 }\nunits = { measurement = '°C', output = 'W' }";
+    let spec = PlantSpec::parse(text).unwrap();
+    let mut simulation = Simulation::new(&spec, informed(Config::default(), &spec), 0).unwrap();
+    while simulation.engine.status().link != Link::Ready {
+        simulation.step();
+    }
+    for command in [Command::Arm, Command::Setpoint(70.0)] {
+        simulation.command(command).unwrap();
+        (0..samples).for_each(|_| simulation.step());
+    }
+    let (sender, events) = std::sync::mpsc::channel::<Event>();
+    simulation.engine.events().for_each(|event| sender.send(event).unwrap());
+    let session = Session::pace(simulation, Pace { speed: 1.0, paused: true }, Outputs::default()).unwrap();
+    let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
+    let mut app = App::on_session(Opening { name, handle, events, rules, plant: Some(spec), consented: false });
+    finish_jobs(&mut app);
+    (app, session)
+}
+
+fn replaying(text: &str) -> App {
+    let log = logs::parse(text, &Options::default()).unwrap();
+    let mut app = App::on_log(Recorded { name: "run.csv".into(), log, ..Recorded::default() }, Rules::default());
+    finish_jobs(&mut app);
+    app
+}
+
+fn open_loop_log() -> String {
+    let row = |t: i32| match f64::from(t - 20) {
+        ..0.0 => format!("{t},20,0\n"),
+        since_s => format!("{t},{:.2},40\n", 50.0 - 30.0 * (-since_s / 25.0).exp()),
+    };
+    std::iter::once("time_s,measurement,output\n".into()).chain((0..150).map(row)).collect()
+}
+
+#[test]
+fn a_step_over_its_ghost() {
+    let (app, _session) = after_two_steps(700);
+    insta::assert_snapshot!("step_80x24", screen(&app, 80, 24));
+    insta::assert_snapshot!("step_160x48", screen(&app, 160, 48));
+}
+
+#[test]
+fn a_trip_says_why_and_what_to_do() {
+    let (mut app, _session) = after_two_steps(100);
+    app.live_mut().unwrap().status.engine.state = State::Tripped(Trip::Above { value: 81.5, limit: 80.0 });
+    insta::assert_snapshot!("trip_80x24", screen(&app, 80, 24));
+}
+
+#[test]
+fn an_open_loop_log_jumps_to_its_output_step() {
+    let mut app = replaying(&open_loop_log());
+    press(&mut app, "n");
+    assert_eq!(app.now_s(), 20.0);
+    insta::assert_snapshot!("replay_80x24", screen(&app, 80, 24));
+}
+
+#[test]
+fn keys_build_on_each_other_and_bad_input_changes_nothing() {
+    let (mut app, _session) = after_two_steps(100);
+    press(&mut app, "↓↓↓3\n→→↓-1\n");
+    assert_eq!(app.gains(), Some(Gains::Pid(PidGains::new(3.6, 0.3, 0.0))));
+    assert!(screen(&app, 80, 24).contains("sign"));
+    press(&mut app, "1,5\n");
+    assert!(screen(&app, 80, 24).contains("`1,5` is not a number"));
+    press(&mut app, " ");
+    assert!(app.dialog.is_none());
+}
+
+#[test]
+fn every_key_at_every_size_draws() {
+    let (live, _session) = after_two_steps(100);
+    let extreme = replaying("time_s,setpoint,measurement,output\n0,1e300,-1e300,0\n1e-9,0,1e-300,0\n1e9,5,5,0\n");
+    for mut app in [live, extreme, replaying(&open_loop_log())] {
+        for key in "?xcvvwzzzzzzzzzzfnbzxxwgm↓↓↓↓↓↓↓↓→\n9 ".chars() {
+            press(&mut app, &key.to_string());
+            for (width, height) in [(0, 0), (1, 1), (20, 50), (200, 3), (64, 18), (80, 24), (139, 29)] {
+                assert_eq!(screen(&app, width, height).contains("q quit"), width >= 20, "{key} at {width}x{height}");
+            }
+        }
+    }
+}

@@ -24,7 +24,7 @@ pub fn ink(ink: Ink) -> Style {
         Ink::Output => GOOD,
         Ink::Ghost | Ink::Band => FAINT,
         Ink::Saturated => ALARM,
-        Ink::Estimate | Ink::D => PLAIN.fg(Color::Magenta),
+        Ink::Fhat | Ink::Load | Ink::D => PLAIN.fg(Color::Magenta),
     }
 }
 

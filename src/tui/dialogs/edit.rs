@@ -46,7 +46,7 @@ impl Dialog for Edit {
         let area = app.selected_area.get().intersection(frame.area());
         let scroll = self.input.visual_scroll(usize::from(area.width.saturating_sub(1)));
         frame.render_widget(Clear, area);
-        let field = Paragraph::new(self.input.value()).style(theme::KEY.underlined()).scroll((0, scroll as u16));
+        let field = Paragraph::new(self.input.value()).style(theme::KEY.reversed()).scroll((0, scroll as u16));
         frame.render_widget(field, area);
         frame.set_cursor_position((area.x + (self.input.visual_cursor() - scroll) as u16, area.y));
     }

@@ -41,7 +41,7 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
         });
     }
     let line = fields.iter().position(|&field| selected == Some(field));
-    content.selected = line.map(|line| Rect::new(LABEL_WIDTH, line as u16, VALUE_WIDTH, 1));
+    content.selected = line.map(|line| Rect::new(LABEL_WIDTH + 1, line as u16, VALUE_WIDTH - 1, 1));
     Some(content)
 }
 
@@ -65,14 +65,15 @@ fn row(app: &App, field: Field, is_selected: bool, width: u16) -> Line<'static> 
     let (label_width, value_width) = (usize::from(LABEL_WIDTH) - 2, usize::from(VALUE_WIDTH));
     let is_idle = (field == Field::Output) != is_manual && field != Field::StepSize;
     let style = match is_selected {
-        true => theme::KEY.reversed(),
+        true => theme::KEY.underlined(),
         false if is_idle => theme::PLAIN,
         false => theme::STRONG,
     };
     Line::from(vec![
         Span::styled(if is_selected { "▸ " } else { "  " }, theme::KEY),
         Span::styled(format!("{:label_width$}", field.label().0), if is_selected { theme::KEY } else { theme::PLAIN }),
-        Span::styled(format!("{value:>value_width$}"), style),
+        Span::raw(" ".repeat(value_width.saturating_sub(value.chars().count()))),
+        Span::styled(value, style),
         Span::styled(format!(" {}", words::tail(&unit, room)), theme::FAINT),
     ])
 }

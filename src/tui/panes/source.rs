@@ -11,7 +11,7 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
             let status = &live.status;
             let mut rows = vec![
                 ("loop period", status.period_s.map_or("–".into(), duration)),
-                ("jitter", status.period_s.map_or("–".into(), |_| duration(status.jitter_s))),
+                ("jitter", status.period_s.map_or("–".into(), |_| duration((status.jitter_s * 1e6).round() / 1e6))),
             ];
             if live.plant.is_some() {
                 rows.push(("added load", words::quantity(status.load, &status.traits.units.output)));

@@ -1,0 +1,165 @@
+//! The real binary on a pseudo-terminal.
+#![cfg(unix)]
+#![cfg(test)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_loopbench");
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+struct Terminal {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keys: Box<dyn Write + Send>,
+    parser: Arc<Mutex<vt100::Parser>>,
+    folder: tempfile::TempDir,
+}
+
+impl Terminal {
+    fn open(arguments: &[&str], no_color: &str) -> Self {
+        let pty = native_pty_system().openpty(PtySize { rows: 40, cols: 120, ..PtySize::default() }).unwrap();
+        let (mut command, folder) = (CommandBuilder::new(BINARY), tempfile::tempdir().unwrap());
+        command.args(arguments);
+        command.cwd(folder.path());
+        command.env("NO_COLOR", no_color);
+        let child = pty.slave.spawn_command(command).unwrap();
+        let parser = Arc::new(Mutex::new(vt100::Parser::new(40.try_into().unwrap(), 120.try_into().unwrap(), 0)));
+        let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&parser));
+        std::thread::spawn(move || {
+            let mut bytes = [0; 1 << 14];
+            while let Ok(count @ 1..) = output.read(&mut bytes) {
+                shared.lock().unwrap().process(&bytes[..count]);
+            }
+        });
+        Self { child, keys: pty.master.take_writer().unwrap(), master: pty.master, parser, folder }
+    }
+
+    fn wait(&self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) {
+        let began = Instant::now();
+        loop {
+            let screen = self.parser.lock().unwrap().screen().clone();
+            if holds(&screen) {
+                return;
+            }
+            assert!(began.elapsed() < PATIENCE, "never saw {what}:\n{}", screen.contents());
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn see(&self, text: &str) {
+        self.wait(text, |screen| screen.contents().contains(text));
+    }
+
+    fn press(&mut self, keys: &str, then: &str) {
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        self.see(then);
+    }
+
+    /// The exit code, once the terminal is as it was.
+    fn left(&mut self) -> u32 {
+        self.wait("the terminal restored", |screen| !screen.alternate_screen() && !screen.hide_cursor());
+        let code = self.child.wait().unwrap().exit_code();
+        assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
+        code
+    }
+
+    fn file(&self, extension: &str) -> std::path::PathBuf {
+        let mut paths = std::fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().path());
+        paths.find(|path| path.extension().is_some_and(|found| found == extension)).unwrap()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = self.child.kill();
+        }
+    }
+}
+
+/// A virtual device, which ends with the test.
+struct Device(std::process::Child, String);
+
+impl Device {
+    fn start() -> Self {
+        let mut command = Command::new(BINARY);
+        let mut child =
+            command.args(["device", "--plant", "motor"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let path = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        Self(child, path)
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn has_colour(screen: &vt100::Screen) -> bool {
+    let mut cells = (0..40).flat_map(|row| (0..120).filter_map(move |column| screen.cell(row, column)));
+    cells.any(|cell| cell.fgcolor() != vt100::Color::Default)
+}
+
+#[test]
+fn it_opens_running_and_what_it_records_replays() {
+    let mut terminal = Terminal::open(&[], "");
+    for word in [" ARMED", "fhat", "guardrail", "stage", "overshoot"] {
+        terminal.wait(word, |screen| screen.contents().to_lowercase().contains(&word.to_lowercase()));
+    }
+    terminal.wait("colour", has_colour);
+    terminal.press("r", "● REC");
+    terminal.press("45\r", "→ 45 °C");
+    terminal.press("E", "Saved");
+    assert!(std::fs::read_to_string(terminal.file("svg")).unwrap().contains("Response (°C)"));
+    terminal.press("q", "Recorded");
+    assert_eq!(terminal.left(), 0);
+
+    let mut replay = Terminal::open(&["replay", terminal.file("csv").to_str().unwrap()], "1");
+    replay.see("Response (°C)");
+    replay.press(" ", "paused");
+    replay.wait("no colour", |screen| !has_colour(screen));
+    replay.press("\x03", "");
+    assert_eq!(replay.left(), 0);
+}
+
+#[test]
+fn a_device_is_armed_on_consent_and_stopped_from_a_text_field() {
+    let device = Device::start();
+    let mut terminal = Terminal::open(&["--port", &device.1, "--p", "0.004", "--i", "0.02", "--setpoint", "900"], "");
+    terminal.see("press a to arm");
+    terminal.see("pending");
+    terminal.press("a", "It trips");
+    terminal.press("y", "on the device");
+    terminal.see(" ARMED");
+    terminal.press("12", "Enter apply");
+    terminal.press(" ", "DISARMED");
+    terminal.press("q", "The device confirmed the stop.");
+    assert_eq!(terminal.left(), 0);
+}
+
+#[test]
+fn it_survives_resizing_and_a_signal_restores_the_terminal() {
+    let mut terminal = Terminal::open(&[], "");
+    terminal.see("Response");
+    terminal.master.resize(PtySize { rows: 10, cols: 100, ..PtySize::default() }).unwrap();
+    terminal.see("The charts need");
+    kill(Pid::from_raw(terminal.child.process_id().unwrap() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!(terminal.left(), 3);
+    terminal.see("SIGTERM");
+}
+
+#[test]
+fn without_a_terminal_it_names_the_command_to_use() {
+    let output = Command::new(BINARY).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("loopbench sim"));
+}
