@@ -21,7 +21,7 @@ pub fn paragraph(text: &str, style: Style, width: u16) -> Vec<Line<'static>> {
     wrap(Span::raw(""), text, style, width)
 }
 
-/// As many whole paragraphs as fit in `height`. A first one that is too long ends in an ellipsis.
+/// The leading paragraphs that fit whole in `height`. A first one that is too long ends in an ellipsis.
 pub fn fitting(paragraphs: Vec<Vec<Line<'static>>>, height: u16) -> Vec<Line<'static>> {
     let (mut lines, height) = (Vec::new(), usize::from(height));
     for mut paragraph in paragraphs {
@@ -31,9 +31,10 @@ pub fn fitting(paragraphs: Vec<Vec<Line<'static>>>, height: u16) -> Vec<Line<'st
                 last.content = format!("{}…", last.content.rsplit_once(' ').map_or("", |split| split.0)).into();
             }
         }
-        if lines.len() + paragraph.len() <= height {
-            lines.extend(paragraph);
+        if lines.len() + paragraph.len() > height {
+            break;
         }
+        lines.extend(paragraph);
     }
     lines
 }
