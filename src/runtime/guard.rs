@@ -61,10 +61,7 @@ pub fn guard() -> io::Result<()> {
 pub fn stop_on_panic() {
     let next = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        // A failed assertion in one test must not stop the sessions of the others.
-        if !cfg!(test) {
-            brakes().iter().for_each(|brake| brake.pull(Some(Trip::Internal("a panic"))));
-        }
+        brakes().iter().for_each(|brake| brake.pull(Some(Trip::Internal("a panic"))));
         next(panic);
     }));
 }

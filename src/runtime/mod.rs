@@ -11,6 +11,9 @@ mod recorder;
 pub mod replay;
 mod serve;
 
+#[cfg(all(test, unix))]
+mod tests;
+
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -1,0 +1,106 @@
+//! Sessions on a pseudo-terminal whose far end the test plays.
+
+use std::io::{Read, Write};
+
+use serialport::{SerialPort, TTYPort};
+
+use super::*;
+use crate::engine::{Link, StopState};
+use crate::safety::State;
+
+struct Bench {
+    session: Session,
+    device: TTYPort,
+    heard: String,
+    rows: u32,
+    _held: TTYPort,
+}
+
+impl Bench {
+    fn open(outputs: Outputs) -> Self {
+        let (mut device, held) = TTYPort::pair().unwrap();
+        device.set_timeout(Duration::from_millis(5)).unwrap();
+        let port = PortSettings { path: held.name().unwrap(), baud: 115_200, reconnect: false };
+        let config =
+            Config { dialect: crate::protocol::find("tuner").unwrap(), setpoint: Some(60.0), ..Config::default() };
+        Self {
+            session: Session::open(port, config, outputs).unwrap(),
+            device,
+            heard: String::new(),
+            rows: 0,
+            _held: held,
+        }
+    }
+
+    /// Plays a tuner sketch that reports the last setpoint it was sent, until `done`.
+    fn play(&mut self, done: impl Fn(&Snapshot, &str) -> bool) {
+        let began = Instant::now();
+        while !done(&self.session.handle().status(), &self.heard) {
+            assert!(began.elapsed() < Duration::from_secs(60), "heard {:?}", self.heard);
+            let mut bytes = [0; 256];
+            let count = self.device.read(&mut bytes).unwrap_or(0);
+            self.heard.push_str(&String::from_utf8_lossy(&bytes[..count]));
+            let setpoint = self.heard.rsplit_once("SETPOINT:").map_or("1", |(_, rest)| rest.trim());
+            self.rows += 1;
+            let _ = self.device.write_all(format!("{},{setpoint},20,0,0,1,0,0\n", 5 * self.rows).as_bytes());
+        }
+    }
+
+    fn arm(&mut self) {
+        self.play(|status, _| status.link == Link::Ready);
+        self.session.handle().send(Command::Arm);
+        self.play(|status, _| status.in_step);
+    }
+}
+
+#[test]
+fn a_board_that_resets_on_opening_is_sent_nothing_until_it_makes_sense() {
+    let mut bench = Bench::open(Outputs::default());
+    bench.device.write_all(b"\x00\xfcboot v1.2\r\nheap 31000,ok\r\n").unwrap();
+    bench.session.handle().send(Command::Arm);
+    bench.play(|status, _| status.link == Link::Ready && status.counts.samples > 10);
+    assert_eq!((bench.heard.as_str(), bench.session.handle().status().is_armed()), ("", false));
+}
+
+#[test]
+fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
+    let mut bench = Bench::open(Outputs::default());
+    bench.play(|status, _| status.link == Link::Ready);
+    let handle = bench.session.handle();
+    let (pulls, (reply, outcome)) = (handle.brake.pulls(), sync_channel(1));
+    handle.stop();
+    handle.control(Control::Command(Command::Arm, pulls, Some(reply)));
+    assert!(outcome.recv().unwrap().is_err() && !handle.status().is_armed());
+}
+
+#[test]
+fn a_reader_that_is_stuck_neither_holds_up_the_engine_nor_builds_a_backlog() {
+    let (outputs, events) = Outputs::default().subscribed();
+    let mut bench = Bench::open(outputs);
+    bench.device.set_timeout(Duration::from_secs(60)).unwrap();
+    let flood: String = (0..3 * QUEUE_EVENTS).map(|k| format!("{k},1,20,0,0,1,0,0\n")).collect();
+    bench.device.write_all(flood.as_bytes()).unwrap();
+    let handle = bench.session.handle();
+    while handle.status().counts.samples < 3 * QUEUE_EVENTS as u64 - 1 || handle.status().age_s < Some(0.1) {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert_eq!(events.try_iter().count(), QUEUE_EVENTS);
+    bench.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_EVENTS).as_bytes()).unwrap();
+    assert!(matches!(events.recv(), Ok(Event::Frame(gap)) if gap.sample.measurement.is_nan()));
+}
+
+/// A panic stops every session in its process, so this runs in one of its own.
+#[test]
+fn a_panic_on_any_thread_stops_the_output() {
+    const ALONE: &str = "LOOPBENCH_TEST_ALONE";
+    if std::env::var_os(ALONE).is_none() {
+        let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = test.arg("a_panic_on_any_thread_stops_the_output").env(ALONE, "1").output().unwrap();
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
+    let mut bench = Bench::open(Outputs::default());
+    bench.arm();
+    std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
+    bench.play(|status, heard| heard.ends_with("SETPOINT:0.01\n") && status.stop == Some(StopState::Confirmed));
+    assert_eq!(bench.session.close().state, State::Tripped(Trip::Internal("a panic")));
+}
