@@ -30,6 +30,7 @@ impl Terminal {
         command.args(arguments);
         command.cwd(folder.path());
         command.env("NO_COLOR", no_color);
+        command.env("HOME", folder.path());
         let child = pty.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(40.try_into().unwrap(), 120.try_into().unwrap(), 0)));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&parser));
@@ -144,6 +145,26 @@ fn a_device_is_armed_on_consent_and_stopped_from_a_text_field() {
     terminal.press(" ", "DISARMED");
     terminal.press("q", "The device confirmed the stop.");
     assert_eq!(terminal.left(), 0);
+}
+
+#[test]
+fn space_stops_a_device_while_the_screen_is_stuck() {
+    let device = Device::start();
+    let mut terminal = Terminal::open(&["--port", &device.1, "--setpoint", "900", "--yes", "--out", "run.csv"], "");
+    terminal.see("speaks");
+    terminal.press("a", " ARMED");
+    // With the parser held nobody reads the terminal, and redrawing it whole soon fills its buffer.
+    let _stuck = terminal.parser.lock().unwrap();
+    for cols in 200..210 {
+        terminal.master.resize(PtySize { rows: 100, cols, ..PtySize::default() }).unwrap();
+        std::thread::sleep(Duration::from_millis(60));
+    }
+    terminal.keys.write_all(b" ").unwrap();
+    let (trace, began) = (terminal.file("jsonl"), Instant::now());
+    while !std::fs::read_to_string(&trace).unwrap().contains("confirmed the stop") {
+        assert!(began.elapsed() < PATIENCE, "the stop never came");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 #[test]

@@ -132,6 +132,17 @@ impl Engine {
         self.ticks = ticks;
     }
 
+    /// Whether the device's own loop is open, so that the setpoint it prints means nothing.
+    fn is_idle(&mut self, reading: &Reading) -> bool {
+        let traits = self.dialect.traits();
+        // A device that has modes but has not named one is stopped, as at boot, until it shows otherwise.
+        if self.device.mode.is_none() && (reading.setpoint != 0.0 || reading.output != 0.0) {
+            self.device.mode = Some(Mode::Run);
+        }
+        traits.manual
+            && self.device.mode.map_or(traits.reports_applied, |mode| matches!(mode, Mode::Stopped | Mode::Manual))
+    }
+
     /// The control step. While nothing changes it does not allocate.
     fn step(&mut self, time_s: f64, reading: Reading) {
         let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
@@ -144,7 +155,7 @@ impl Engine {
         let trusted = self.host_drives() && self.dialect.traits().reports_applied;
         let applied = reported.filter(|_| trusted).unwrap_or(last.output);
 
-        let idle = matches!(self.device.mode, Some(Mode::Stopped | Mode::Manual)) && self.dialect.traits().manual;
+        let idle = self.is_idle(&reading);
         let setpoint = match self.host_drives() {
             true if self.manual.is_none() => self.steering.hold.or(self.config.setpoint),
             true => None,

@@ -70,10 +70,11 @@ impl Dialect for Tuner {
         if self.columns.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
             say!(wire.out, "STATUS");
         }
+        // The lower setpoint is only a means: after a NaN, for one, the sketch's output stays on.
         if self.stopping
-            && let Some(&Heard::Setpoint(setpoint) | &Heard::Reading(super::Reading { setpoint, .. })) =
-                wire.heard.last()
-            && setpoint <= 2.0 * SETPOINTS.0
+            && let Some(Heard::Reading(reading)) = wire.heard.last()
+            && reading.setpoint <= 2.0 * SETPOINTS.0
+            && reading.output == 0.0
         {
             self.stopping = false;
             wire.heard.push(Heard::Mode(Mode::Stopped));
