@@ -64,7 +64,20 @@ pub fn folders() -> Result<impl AppStrategy, ParameterError> {
 
 /// Where the profile called `name` lives.
 pub fn named_path(name: &str) -> Result<PathBuf, ParameterError> {
-    Ok(folders()?.in_config_dir("profiles").join(format!("{name}.toml")))
+    Ok(named_folder()?.join(format!("{name}.toml")))
+}
+
+pub fn named_folder() -> Result<PathBuf, ParameterError> {
+    Ok(folders()?.in_config_dir("profiles"))
+}
+
+/// The names of the saved profiles, in order.
+pub fn saved_names() -> Vec<String> {
+    let files = named_folder().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let name = |file: std::fs::DirEntry| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned());
+    let mut names: Vec<_> = files.filter_map(name).collect();
+    names.sort();
+    names
 }
 
 fn read<T>(path: &Path, fix: &str, parse: impl Fn(&str) -> Result<T, ParameterError>) -> Result<T, ParameterError> {

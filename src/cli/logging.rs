@@ -7,10 +7,13 @@ use tracing_appender::rolling::{Builder, Rotation};
 const KEPT_DAYS: usize = 7;
 const QUEUED_LINES: usize = 1024;
 
+pub fn folder() -> Result<std::path::PathBuf, crate::control::ParameterError> {
+    crate::profile::folders().map(|folders| folders.state_dir().unwrap_or_else(|| folders.data_dir()))
+}
+
 /// Logs until the guard is dropped. With no folder to write in, the program runs without a log.
 pub fn start() -> Option<WorkerGuard> {
-    let folders = crate::profile::folders().ok()?;
-    let folder = folders.state_dir().unwrap_or_else(|| folders.data_dir());
+    let folder = folder().ok()?;
     std::fs::create_dir_all(&folder).ok()?;
     let days = Builder::new().rotation(Rotation::DAILY).filename_suffix("log").max_log_files(KEPT_DAYS);
     let (writer, guard) =

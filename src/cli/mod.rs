@@ -4,6 +4,7 @@ mod answer;
 mod args;
 mod connect;
 mod device;
+mod doctor;
 mod hw;
 mod log_args;
 mod logging;
@@ -45,6 +46,7 @@ enum Command {
     Hw(hw::Args),
     Record(record::Args),
     Device(device::Args),
+    Doctor(doctor::Args),
 }
 
 /// The grammar. Any value may be a negative number, since coolers have negative gains.
@@ -68,6 +70,7 @@ pub fn main() -> ExitCode {
         Some(Command::Hw(args)) => hw::run(args),
         Some(Command::Record(args)) => record::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
+        Some(Command::Doctor(args)) => doctor::run(args),
     };
     outcome.unwrap_or_else(|error| Answer::failure(&error)).print(cli.json)
 }

@@ -17,7 +17,7 @@ use crate::engine::Engine;
 const TICK: Duration = Duration::from_millis(25);
 const RECONNECT_EVERY: Duration = Duration::from_millis(500);
 /// Bytes that come sooner after opening were already on their way, and may start inside a line.
-const MID_LINE: Duration = Duration::from_millis(50);
+pub(super) const MID_LINE: Duration = Duration::from_millis(50);
 /// More unwritten bytes than this mean that the device has stopped reading.
 const MAX_BACKLOG_BYTES: usize = 2048;
 

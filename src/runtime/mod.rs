@@ -1,5 +1,6 @@
 //! Threads, clocks and ports: the engine on a thread of its own, and the ways to reach it.
 
+pub mod access;
 mod bench;
 mod brake;
 mod guard;
@@ -7,6 +8,7 @@ mod hub;
 mod live;
 mod paced;
 pub mod ports;
+pub mod probe;
 mod recorder;
 pub mod replay;
 mod serve;

@@ -1,9 +1,13 @@
 //! Finding and opening serial ports.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serialport::{ErrorKind, SerialPortInfo, SerialPortType, UsbPortInfo};
 use tokio_serial::{ClearBuffer, SerialPort, SerialPortBuilderExt, SerialStream};
+
+use super::access;
+use crate::text::printable;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PortSettings {
@@ -13,13 +17,31 @@ pub struct PortSettings {
     pub reconnect: bool,
 }
 
-/// The system's ports. Pseudo-terminals are never among them.
+/// The system's ports, those on USB first. Pseudo-terminals are never among them.
 pub fn list() -> Vec<SerialPortInfo> {
     // The crate panics in a container that has no such folder.
     if cfg!(target_os = "linux") && !Path::new("/sys/class/tty").is_dir() {
         return Vec::new();
     }
-    serialport::available_ports().unwrap_or_default()
+    let mut ports = serialport::available_ports().unwrap_or_default();
+    ports.sort_by_key(|port| (usb(port).is_none(), port.port_name.len(), port.port_name.clone()));
+    ports
+}
+
+pub fn usb(port: &SerialPortInfo) -> Option<&UsbPortInfo> {
+    match &port.port_type {
+        SerialPortType::UsbPort(usb) => Some(usb),
+        _ => None,
+    }
+}
+
+/// A port's USB identity for people, or nothing.
+pub fn describe(port: &SerialPortInfo) -> String {
+    let Some(usb) = usb(port) else { return String::new() };
+    let serial = usb.serial_number.as_ref().map(|serial| format!("serial {serial}"));
+    let parts =
+        [usb.product.clone(), Some(format!("{:04x}:{:04x}", usb.vid, usb.pid)), usb.manufacturer.clone(), serial];
+    printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 /// The USB device behind `path`, which may be a link.
@@ -51,11 +73,23 @@ pub(super) fn reopen(settings: &mut PortSettings, identity: Option<&UsbPortInfo>
 /// Must be called inside a tokio runtime. An error gives the cause and the fix.
 pub fn open(PortSettings { path, baud, .. }: &PortSettings) -> Result<SerialStream, String> {
     let mut port = tokio_serial::new(path, *baud).open_native_async().map_err(|error| explain(path, &error))?;
+    prepare(&mut port);
+    Ok(port)
+}
+
+/// For use without a runtime. Reads and writes give up after `timeout`.
+pub fn open_blocking(settings: &PortSettings, timeout: Duration) -> Result<Box<dyn SerialPort>, String> {
+    let PortSettings { path, baud, .. } = settings;
+    let mut port = serialport::new(path, *baud).timeout(timeout).open().map_err(|error| explain(path, &error))?;
+    prepare(&mut *port);
+    Ok(port)
+}
+
+fn prepare(port: &mut dyn SerialPort) {
     // A Leonardo is mute without DTR; a pseudo-terminal has none, and says so.
     let _ = port.write_data_terminal_ready(true);
     // What was waiting is old, and would pass for the present.
     let _ = port.clear(ClearBuffer::Input);
-    Ok(port)
 }
 
 fn explain(path: &str, error: &serialport::Error) -> String {
@@ -64,12 +98,12 @@ fn explain(path: &str, error: &serialport::Error) -> String {
         ErrorKind::Io(NotFound) => {
             format!("there is no port {path}; plug the device in, and list the ports with `loopbench doctor`")
         }
-        ErrorKind::Io(PermissionDenied) => format!(
-            "you may not open {path}; join the group that owns it (`sudo usermod -aG dialout $USER`, or uucp on Arch), then log in again"
-        ),
-        ErrorKind::NoDevice => {
+        ErrorKind::Io(PermissionDenied) => access::forbidden(path).unwrap_or_else(|| {
+            format!("the system refused to open {path}; close any program that has it, or leave the sandbox")
+        }),
+        ErrorKind::NoDevice => access::busy(path).unwrap_or_else(|| {
             format!("{path} is busy or gone; close the serial monitor or other program that has it open")
-        }
+        }),
         _ => format!(
             "cannot open {path} as a serial port: {error}; list the ports with `loopbench doctor`, or use `replay` for a file"
         ),

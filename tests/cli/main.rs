@@ -2,5 +2,9 @@
 
 mod common;
 #[cfg(unix)]
+mod doctor;
+#[cfg(unix)]
+mod firmware;
+#[cfg(unix)]
 mod serial;
 mod sim;

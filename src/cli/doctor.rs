@@ -1,0 +1,269 @@
+//! `loopbench doctor`
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::answer::tell;
+use super::args::{LinkArgs, positive};
+use super::{Answer, Exit};
+use crate::channels::{self, Choice, Role, column_name};
+use crate::engine::Link;
+use crate::profile::{self, Profile};
+use crate::runtime::probe::{self, Hearing};
+use crate::runtime::{PortSettings, access, ports};
+use crate::text::{duration, number, printable, significant};
+
+/// The smallest terminal that shows the whole workstation.
+const FULL_SIZE: (u16, u16) = (80, 24);
+const LONGEST_WAIT_S: f64 = 3600.0;
+/// Dialects whose devices send nothing until they are polled.
+const ASKED: [&str; 3] = ["tclab", "marlin", "simplefoc"];
+
+/// Check the ports, permissions and terminal, and say what a port is sending
+#[derive(clap::Args)]
+#[command(after_help = "It never drives a device, but opening a port resets many boards.
+
+Examples:
+  loopbench doctor
+  loopbench doctor --port /dev/ttyACM0
+  loopbench doctor --port /dev/ttyACM0 --dialect marlin")]
+pub struct Args {
+    /// How long to wait for the device to make sense
+    #[arg(long, value_name = "S", value_parser = positive, default_value_t = 6.0)]
+    wait: f64,
+    #[command(flatten)]
+    link: LinkArgs,
+}
+
+fn row(answer: &mut Answer, label: &str, text: impl std::fmt::Display) {
+    answer.lines.push(format!("{label:<10}{text}"));
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    let profile = args.link.profile()?;
+    let mut answer = Answer::new(json!({}), Vec::new());
+    check_terminal(&mut answer);
+    name_folders(&mut answer);
+    list_ports(&mut answer);
+    if args.link.port.is_none() && profile.link.port.is_none() {
+        row(&mut answer, "Next", "loopbench doctor --port PORT");
+        return Ok(answer);
+    }
+    let (port, config) = (args.link.port(&profile, false)?, args.link.config(&profile)?);
+    answer.json["port"] = json!({ "path": port.path, "baud": port.baud, "holders": access::holders(&port.path) });
+    // Listening would take lines from the other program, which may be running a loop.
+    if let Some(why) = access::busy(&port.path) {
+        return Ok(answer.failing(Exit::Error, why));
+    }
+    let (choice, patience) = (config.setup.channels.clone(), Duration::from_secs_f64(args.wait.min(LONGEST_WAIT_S)));
+    Ok(match probe::listen(&port, config, patience, || tell("Only noise so far; listening at other baud rates.")) {
+        Ok(hearing) => report(answer, &args.link, &port, &choice, &hearing),
+        Err(why) => answer.failing(Exit::Error, why),
+    })
+}
+
+fn check_terminal(answer: &mut Answer) {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let is_terminal = std::io::stdout().is_terminal() || std::io::stderr().is_terminal();
+    let size = is_terminal.then(crossterm::terminal::size).and_then(Result::ok);
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
+    let utf8 = cfg!(windows) || locale.to_lowercase().replace('-', "").contains("utf8");
+    let capable = variable("TERM").map_or(cfg!(windows), |term| term != "dumb");
+    let colour = capable && variable("NO_COLOR").is_none();
+    let (columns, rows) = FULL_SIZE;
+    let advice = [
+        (size.is_some_and(|size| size.0 < columns || size.1 < rows), format!("enlarge it to {columns}x{rows}")),
+        (!utf8, "the charts need UTF-8; if they look broken, set LANG=C.UTF-8".into()),
+        (!capable, "the workstation needs a TERM such as xterm-256color".into()),
+    ];
+    let advice: Vec<_> = advice.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+    let shown = size.map_or("none attached".into(), |(columns, rows)| format!("{columns}x{rows}"));
+    let no = |has| if has { "" } else { "no " };
+    row(answer, "Terminal", format!("{shown}, {}UTF-8, {}colour", no(utf8), no(colour)));
+    advice.iter().for_each(|text| row(answer, "", text));
+    answer.json["terminal"] = json!({
+        "columns": size.map(|size| size.0), "rows": size.map(|size| size.1),
+        "utf8": utf8, "colour": colour, "advice": advice,
+    });
+}
+
+fn name_folders(answer: &mut Answer) {
+    for (label, key, folder) in
+        [("Profiles", "profile_folder", profile::named_folder()), ("Log", "log_folder", super::logging::folder())]
+    {
+        let folder = folder.map(|folder| folder.display().to_string());
+        answer.json[key] = json!(folder.as_ref().ok());
+        row(answer, label, folder.unwrap_or_else(|why| why.0));
+    }
+    let mut saved = Vec::new();
+    for (k, name) in profile::saved_names().into_iter().enumerate() {
+        let fault = Profile::load(&name).err().map(|why| why.0);
+        let text = fault.as_ref().map_or(printable(&name), |why| format!("{}: {why}", printable(&name)));
+        row(answer, if k == 0 { "Saved" } else { "" }, text);
+        saved.push(json!({ "name": name, "fault": fault }));
+    }
+    answer.json["profiles"] = saved.into();
+}
+
+fn list_ports(answer: &mut Answer) {
+    let mut found = Vec::new();
+    for (k, port) in ports::list().iter().enumerate() {
+        let path = &port.port_name;
+        let fault = access::forbidden(path).or_else(|| access::busy(path));
+        row(answer, if k == 0 { "Ports" } else { "" }, format!("{path}  {}", ports::describe(port)).trim_end());
+        fault.iter().for_each(|fault| row(answer, "", format!("  {fault}")));
+        let usb = ports::usb(port).map(|usb| {
+            let text = |text: &Option<String>| text.as_deref().map(printable);
+            json!({
+                "vid": format!("{:04x}", usb.vid), "pid": format!("{:04x}", usb.pid),
+                "manufacturer": text(&usb.manufacturer), "product": text(&usb.product),
+                "serial_number": text(&usb.serial_number),
+            })
+        });
+        found.push(json!({ "path": path, "usb": usb, "fault": fault }));
+    }
+    if found.is_empty() {
+        row(answer, "Ports", "none; plug the board in, with a cable that carries data");
+        row(answer, "", "`loopbench device --plant heater` makes a virtual one");
+    }
+    answer.json["ports"] = found.into();
+}
+
+/// Each channel's name and role.
+fn roles(hearing: &Hearing, choice: &Choice) -> Vec<(String, Option<Role>)> {
+    let Hearing { status, labels, .. } = hearing;
+    let labels = status.unassigned.as_ref().map_or(labels, |(labels, _)| labels);
+    let named = |role_of: &dyn Fn(usize) -> Option<Role>| {
+        (0..labels.len()).map(|column| (column_name(labels, column), role_of(column))).collect()
+    };
+    match (status.last, channels::assign(labels, choice)) {
+        (None, _) => named(&|_| None),
+        (_, Ok(found)) if status.traits.name == "lines" => {
+            named(&|column| Role::ALL.into_iter().find(|&role| found.column(role) == Some(column)))
+        }
+        // The dialect fixes the roles.
+        (Some(last), _) => {
+            let has = [true, status.setpoint.is_some(), true, last.sample.output.is_finite()];
+            Role::ALL
+                .into_iter()
+                .filter(|&role| has[role as usize])
+                .map(|role| (role.to_string(), Some(role)))
+                .collect()
+        }
+    }
+}
+
+/// The flags that reach this device again, but for those in `changed`, which come last.
+fn flags(link: &LinkArgs, port: &PortSettings, changed: &[(&str, String)]) -> String {
+    let choice = link.columns.choice();
+    let given = [
+        ("--port", Some(port.path.clone())),
+        ("--baud", link.baud.map(|baud| baud.to_string())),
+        ("--dialect", link.dialect.clone()),
+        ("--target", link.target.clone()),
+        ("--profile", link.profile.clone()),
+        ("--time-unit", choice.time_unit.map(|unit| unit.to_string())),
+    ];
+    let columns = Role::ALL.map(|role| (role.flag(), choice.get(role).map(String::from)));
+    let kept = given.into_iter().chain(columns).filter(|(flag, _)| changed.iter().all(|(other, _)| other != flag));
+    let word = |(flag, value): (&str, String)| match value.chars().all(|c| c.is_alphanumeric() || "/._-:".contains(c)) {
+        true => format!("{flag} {value}"),
+        false => format!("{flag} '{}'", value.replace('\'', r"'\''")),
+    };
+    let all = kept.filter_map(|(flag, value)| Some((flag, value?))).chain(changed.iter().cloned());
+    all.map(word).collect::<Vec<_>>().join(" ")
+}
+
+/// What is wrong, if anything, and the command to run next, if there is one.
+fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<String>, Option<String>) {
+    let (status, baud) = (&hearing.status, port.baud);
+    let again = |changed: &[(&str, String)]| Some(format!("loopbench doctor {}", flags(link, port, changed)));
+    let workstation = Some(format!("loopbench {}", flags(link, port, &[])));
+    let (fault, next) = match (&hearing.lost, hearing.better_baud) {
+        (Some(why), _) => (format!("the port closed while it was being heard ({why}); check the cable"), None),
+        _ if status.link == Link::Ready || status.unassigned.is_some() => return (None, workstation),
+        (_, Some(better)) => (
+            format!("only noise came at {baud} baud, but text at {better}; use --baud {better}"),
+            again(&[("--baud", better.to_string())]),
+        ),
+        _ if hearing.is_noise => (
+            format!(
+                "only noise came at {baud} baud, and no usual rate gave text; give --baud as the firmware sets it, \
+                 check the ground wire, or use --dialect justfloat for binary floats"
+            ),
+            None,
+        ),
+        _ if status.counts.samples > 0 => (status.silence(), None),
+        _ => {
+            let what = if status.counts.bytes == 0 { "nothing" } else { "text, but no telemetry," };
+            let hint = match status.traits.name {
+                name if ASKED.contains(&name) => format!("it does not answer as {name}, so check --baud"),
+                _ => format!("{} speak only when asked, so name one with --dialect", ASKED.join(", ")),
+            };
+            let next = again(&[("--dialect", "NAME".into())]).filter(|_| link.dialect.is_none());
+            (
+                format!("{what} came in {}; {hint}; a slow device needs a longer --wait", duration(hearing.listened_s)),
+                next,
+            )
+        }
+    };
+    (Some(fault), next)
+}
+
+fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Choice, hearing: &Hearing) -> Answer {
+    let Hearing { status, .. } = hearing;
+    let (traits, counts, out) = (&status.traits, status.counts, &mut answer);
+    let dialect = (status.link == Link::Ready || status.unassigned.is_some()).then_some(traits.name);
+    let format = hearing.format.filter(|_| dialect == Some("lines"));
+    let rate_hz = status.period_s.map(f64::recip).or(hearing.arrival_hz);
+    let channels = roles(hearing, choice);
+    let unassigned = status.unassigned.as_ref().map(|(_, why)| why.to_string());
+    let measurement = status.last.map(|last| last.sample.measurement);
+    let (fault, next) = verdict(link, port, hearing);
+
+    out.lines.push(String::new());
+    row(out, "Port", format!("{} at {} baud, heard for {}", port.path, port.baud, duration(hearing.listened_s)));
+    if let Some(dialect) = dialect {
+        row(out, "Dialect", format.map_or(dialect.into(), |format| format!("{dialect} ({format})")));
+        rate_hz.iter().for_each(|hz| row(out, "Rate", format!("{} samples a second", significant(*hz, 3))));
+        let shown = channels.iter().map(|(name, role)| match role {
+            Some(role) if *name != role.to_string() => format!("{name} ({role})"),
+            _ => name.clone(),
+        });
+        row(out, "Channels", shown.collect::<Vec<_>>().join(", "));
+        unassigned.iter().for_each(|why| row(out, "", format!("{why}, or in the workstation")));
+        for y in measurement.iter() {
+            row(out, "Reading", format!("{} {}", number(*y), traits.units.measurement).trim_end());
+        }
+        let control = match (traits.manual || traits.law.is_some(), traits.watchdog_s) {
+            (false, _) => "listening only; a profile's [commands] would let loopbench drive it".into(),
+            (true, Some(after_s)) => format!("it can be driven, and stops by itself after {}", duration(after_s)),
+            (true, None) => "it can be driven, but has NO WATCHDOG".to_owned(),
+        };
+        row(out, "Control", control);
+    }
+    let (bytes, bad_lines) = (counts.bytes, counts.bad_lines);
+    row(out, "Received", format!("{bytes} bytes, {} samples, {bad_lines} bad lines", counts.samples));
+    let said = if dialect.is_some() || hearing.is_noise { &hearing.messages } else { &hearing.lines };
+    said.iter().for_each(|line| row(out, "It said", line));
+    next.iter().for_each(|next| row(out, "Next", next));
+
+    let channels: Vec<Value> = channels
+        .iter()
+        .map(|(name, role)| json!({ "name": name, "role": role.map(|role| role.to_string()) }))
+        .collect();
+    out.json["port"] = json!({
+        "path": port.path, "baud": port.baud, "holders": [], "listened_s": hearing.listened_s,
+        "dialect": dialect, "format": format, "rate_hz": rate_hz, "channels": channels, "unassigned": unassigned,
+        "measurement": measurement, "watchdog_s": traits.watchdog_s,
+        "bytes": bytes, "samples": counts.samples, "bad_lines": bad_lines, "not_finite": counts.not_finite,
+        "said": said, "noise": hearing.is_noise, "suggested_baud": hearing.better_baud, "next": next,
+    });
+    match fault {
+        Some(why) => answer.failing(Exit::Error, why),
+        None => answer,
+    }
+}

@@ -1,0 +1,195 @@
+//! Listens to a port to learn what is on it. Its engine is never armed, so it cannot drive.
+
+use std::io::{ErrorKind, Read, Write};
+use std::time::{Duration, Instant};
+
+use serialport::{ClearBuffer, SerialPort};
+
+use super::{PortSettings, ports};
+use crate::channels::{Line, Telemetry};
+use crate::engine::{Config, Engine, Event, Link, NoteKind, Status};
+use crate::protocol::{Framer, Framing};
+use crate::text::printable;
+
+/// The likeliest first.
+pub const USUAL_BAUDS: [u32; 9] = [115_200, 9600, 57_600, 250_000, 38_400, 19_200, 230_400, 460_800, 921_600];
+/// Once the device makes sense, its rate is timed for this long.
+const TIMING: Duration = Duration::from_secs(1);
+/// Long enough for a line from a device that sends one a second.
+const EACH_BAUD: Duration = Duration::from_millis(1200);
+const READ_TIMEOUT: Duration = Duration::from_millis(25);
+/// This much tells text from noise.
+const ENOUGH_BYTES: usize = 256;
+const KEPT_LINES: usize = 4;
+
+/// Tells text from what a wrong baud rate makes of it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Census {
+    bytes: usize,
+    plain: usize,
+    line_ends: usize,
+}
+
+impl Census {
+    fn add(&mut self, bytes: &[u8]) {
+        self.bytes += bytes.len();
+        self.plain += bytes.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).count();
+        self.line_ends += bytes.iter().filter(|byte| matches!(byte, b'\r' | b'\n')).count();
+    }
+
+    /// Some room is left for units such as °C.
+    fn is_noise(&self) -> bool {
+        4 * self.plain < 3 * self.bytes
+    }
+
+    fn is_text(&self) -> bool {
+        self.bytes >= 8 && self.line_ends > 0 && 20 * self.plain >= 17 * self.bytes
+    }
+}
+
+/// What a port said.
+pub struct Hearing {
+    pub status: Status,
+    pub listened_s: f64,
+    /// The name of its text format, and its columns' labels, if it has any.
+    pub format: Option<&'static str>,
+    pub labels: Vec<String>,
+    /// Rows a second by our clock, which is known even when the columns' roles are not.
+    pub arrival_hz: Option<f64>,
+    /// Its last few lines and messages, already printable.
+    pub lines: Vec<String>,
+    pub messages: Vec<String>,
+    pub is_noise: bool,
+    /// After noise, a rate at which it sent text.
+    pub better_baud: Option<u32>,
+    pub lost: Option<String>,
+}
+
+fn keep(lines: &mut Vec<String>, line: String) {
+    lines.push(line);
+    lines.drain(..lines.len().saturating_sub(KEPT_LINES));
+}
+
+fn read<'a>(port: &mut impl Read, buffer: &'a mut [u8]) -> std::io::Result<&'a [u8]> {
+    match port.read(buffer) {
+        Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
+        Ok(count) => Ok(&buffer[..count]),
+        Err(error) if matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::Interrupted) => Ok(&[]),
+        Err(error) => Err(error),
+    }
+}
+
+/// Listens until the device has made sense, or for `patience`. After only noise, `scanning` is
+/// told, and the usual baud rates are tried without a byte being sent.
+pub fn listen(
+    settings: &PortSettings,
+    config: Config,
+    patience: Duration,
+    scanning: impl FnOnce(),
+) -> Result<Hearing, String> {
+    let mut port = ports::open_blocking(settings, READ_TIMEOUT)?;
+    let mut hearing = hear(&mut port, config, patience);
+    if hearing.is_noise && hearing.lost.is_none() {
+        scanning();
+        hearing.better_baud = find_baud(settings.baud, |baud| sample_at(&mut *port, baud));
+        // The setting outlives us.
+        let _ = port.set_baud_rate(settings.baud);
+    }
+    Ok(hearing)
+}
+
+fn hear(port: &mut (impl Read + Write), config: Config, patience: Duration) -> Hearing {
+    let (mut engine, mut framer, mut telemetry) = (Engine::new(config), Framer::new(), Telemetry::default());
+    let (mut census, mut lines, mut messages) = (Census::default(), Vec::new(), Vec::new());
+    let (began, mut buffer) = (Instant::now(), [0; 4096]);
+    let (mut until, mut understood, mut lost) = (patience, false, None);
+    // When the first lump of rows came and the last, and the rows after the first lump.
+    let mut arrivals: Option<(f64, f64, u32)> = None;
+    while began.elapsed() < until && lost.is_none() {
+        let bytes = read(port, &mut buffer).map_err(|error| lost = Some(error.to_string())).unwrap_or_default();
+        let now_s = began.elapsed().as_secs_f64();
+        if census.bytes == 0 && !bytes.is_empty() && began.elapsed() < super::live::MID_LINE {
+            engine.expect_torn_line();
+            framer.tear();
+        }
+        census.add(bytes);
+        framer.push(Framing::Lines, bytes, |frame| {
+            let Some(line) = frame.map(String::from_utf8_lossy) else { return };
+            if telemetry.push(&line) == Line::Row {
+                let (first_s, last_s, rows) = arrivals.get_or_insert((now_s, now_s, 0));
+                (*last_s, *rows) = (now_s, *rows + u32::from(now_s > *first_s));
+            }
+            keep(&mut lines, printable(&line));
+        });
+        engine.receive(now_s, bytes);
+        engine.tick(now_s);
+        // Greetings and polls. A device that does not read them can still be heard.
+        let _ = port.write_all(&std::mem::take(engine.outbox()));
+        for event in engine.events() {
+            if let Event::Note(note) = event
+                && note.kind == NoteKind::Message
+            {
+                keep(&mut messages, note.text);
+            }
+        }
+        let status = engine.status();
+        if !understood && (status.link == Link::Ready || status.unassigned.is_some()) {
+            (understood, until) = (true, began.elapsed() + TIMING);
+        }
+    }
+    let status = engine.status();
+    Hearing {
+        is_noise: !understood && status.counts.samples == 0 && census.is_noise(),
+        listened_s: began.elapsed().as_secs_f64(),
+        format: telemetry.format(),
+        labels: telemetry.labels().to_vec(),
+        arrival_hz: arrivals
+            .filter(|(.., rows)| *rows > 0)
+            .map(|(from_s, to_s, rows)| f64::from(rows) / (to_s - from_s)),
+        better_baud: None,
+        status,
+        lines,
+        messages,
+        lost,
+    }
+}
+
+fn find_baud(tried: u32, mut sample_at: impl FnMut(u32) -> Option<Census>) -> Option<u32> {
+    USUAL_BAUDS.into_iter().find(|&baud| baud != tried && sample_at(baud).is_some_and(|census| census.is_text()))
+}
+
+/// The port stays open, since opening it again would reset the board each time.
+fn sample_at(mut port: &mut dyn SerialPort, baud: u32) -> Option<Census> {
+    port.set_baud_rate(baud).ok()?;
+    // A USB adapter still holds bytes from the rate before.
+    std::thread::sleep(2 * READ_TIMEOUT);
+    port.clear(ClearBuffer::Input).ok()?;
+    let (began, mut census, mut buffer) = (Instant::now(), Census::default(), [0; ENOUGH_BYTES]);
+    while began.elapsed() < EACH_BAUD && census.bytes < ENOUGH_BYTES {
+        census.add(read(&mut port, &mut buffer).ok()?);
+    }
+    Some(census)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn census(bytes: &[u8]) -> Census {
+        let mut census = Census::default();
+        census.add(bytes);
+        census
+    }
+
+    #[test]
+    fn the_rate_that_gives_lines_of_text_is_chosen() {
+        let heard = |baud| match baud {
+            9600 => None,
+            57_600 => Some(census(b"ffxf~fxxf~ffx")),
+            38_400 => Some(census("temperature:21.5°C,pwm:0\r\n".as_bytes())),
+            _ => Some(census(b"\x00\x80\xf8\n\x80x\x00\xfe\x80")),
+        };
+        assert_eq!((find_baud(115_200, heard), find_baud(38_400, heard)), (Some(38_400), None));
+        assert!(heard(19_200).unwrap().is_noise() && !heard(38_400).unwrap().is_noise() && !census(b"").is_noise());
+    }
+}
