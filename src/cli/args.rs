@@ -71,9 +71,11 @@ impl LinkArgs {
         let dialect = self.dialect.as_ref().or(profile.link.dialect.as_ref()).map(|name| protocol::find(name));
         let channels = self.columns.choice().or(&profile.channels);
         let target = self.target.clone().or_else(|| profile.link.target.clone());
+        let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
+        dialect.check_target(target.as_deref()).map_err(|error| misuse(&error.to_string()))?;
         let model = profile.model.as_deref().map(profile::load_plant).transpose()?;
         Ok(Config {
-            dialect: dialect.unwrap_or(Ok(DIALECTS[0]))?,
+            dialect,
             setup: Setup { channels, commands: profile.commands.clone(), target },
             limits: profile.limits,
             budget: profile.budget,

@@ -138,6 +138,9 @@ impl Status {
 
     /// Why a device that is still awaited has not made sense, with what to try.
     pub fn silence(&self) -> String {
+        if let Some(why) = &self.traits.obstacle {
+            return why.clone();
+        }
         match self.counts {
             Counts { bytes: 0, .. } => {
                 "the device sent nothing; check the port, and give --dialect if it speaks only when asked".into()

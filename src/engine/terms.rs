@@ -107,6 +107,7 @@ impl Engine {
         let traits = self.dialect.traits();
         match (&self.link, self.last) {
             (Link::Lost(why), _) => Some(format!("the link was lost: {why}")),
+            _ if traits.obstacle.is_some() => traits.obstacle.clone(),
             (Link::Waiting, _) | (_, None) => {
                 Some("the device has not made sense yet; check --baud and --dialect".into())
             }

@@ -12,6 +12,7 @@ use crate::safety::Cleared;
 pub const ENTRY: Entry = Entry {
     name: "auto",
     about: "listen, then choose loopbench, tuner or lines",
+    targets: &[],
     host: |setup| {
         let (traits, setup) = (Traits::listening(ENTRY.name), setup.clone());
         Box::new(Auto {

@@ -12,6 +12,7 @@ use crate::text::{printable, round_to};
 pub const ENTRY: Entry = Entry {
     name: "lines",
     about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
+    targets: &[],
     host: |setup| Box::new(Lines::new(setup)),
     device: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
 };

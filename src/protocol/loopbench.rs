@@ -10,6 +10,7 @@ use crate::safety::{Cleared, Order};
 pub const ENTRY: Entry = Entry {
     name: "loopbench",
     about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
+    targets: &[],
     host: |_| Box::new(Loopbench::new(None)),
     device: Device::boot,
 };

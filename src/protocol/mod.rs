@@ -3,10 +3,16 @@
 mod auto;
 mod clock;
 mod columns;
+mod exchange;
 mod framer;
+mod justfloat;
 mod lines;
 mod loopbench;
 mod mapping;
+mod marlin;
+mod plotters;
+mod simplefoc;
+mod tclab;
 mod tuner;
 
 #[cfg(test)]
@@ -24,14 +30,53 @@ use crate::plant::Units;
 use crate::safety::Cleared;
 
 /// Every dialect. The first is the default.
-pub const DIALECTS: &[Entry] = &[auto::ENTRY, loopbench::ENTRY, tuner::ENTRY, lines::ENTRY];
+pub const DIALECTS: &[Entry] = &[
+    auto::ENTRY,
+    loopbench::ENTRY,
+    tuner::ENTRY,
+    tclab::ENTRY,
+    marlin::ENTRY,
+    simplefoc::ENTRY,
+    lines::ENTRY,
+    justfloat::ENTRY,
+    plotters::TELEPLOT,
+    plotters::FIREWATER,
+    plotters::PLOTTER,
+    plotters::CSV,
+];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub name: &'static str,
     pub about: &'static str,
+    /// What `--target` may be. The first is the default, and `LETTER` stands for any one letter.
+    pub targets: &'static [&'static str],
     pub host: fn(&Setup) -> Box<dyn Dialect>,
     pub device: fn(Board) -> Result<Box<dyn Firmware>, ParameterError>,
+}
+
+impl Entry {
+    pub fn check_target(&self, target: Option<&str>) -> Result<(), ParameterError> {
+        let Some(target) = target else { return Ok(()) };
+        let fits = |pattern: &&str| match pattern.strip_suffix("LETTER") {
+            Some(stem) => target
+                .strip_prefix(stem)
+                .is_some_and(|rest| rest.len() == 1 && rest.as_bytes()[0].is_ascii_alphabetic()),
+            None => target == *pattern,
+        };
+        if self.targets.iter().any(fits) {
+            return Ok(());
+        }
+        let fix = match self.targets {
+            [] => "leave it out, or give a --dialect that has several loops".into(),
+            targets => format!("use one of {}", targets.join(", ")),
+        };
+        Err(ParameterError(format!(
+            "`{}` is no --target of the {} dialect; {fix}",
+            crate::text::printable(target),
+            self.name
+        )))
+    }
 }
 
 pub fn find(name: &str) -> Result<Entry, ParameterError> {
@@ -76,6 +121,8 @@ pub struct Traits {
     pub setpoint_step: f64,
     pub period_s: Option<f64>,
     pub units: Units,
+    /// Why this firmware cannot be driven as it stands.
+    pub obstacle: Option<String>,
 }
 
 impl Traits {
@@ -97,6 +144,7 @@ impl Traits {
             setpoint_step: 0.0,
             period_s: None,
             units: Units::default(),
+            obstacle: None,
         }
     }
 

@@ -9,6 +9,7 @@ use crate::text::round_to;
 pub const ENTRY: Entry = Entry {
     name: "tuner",
     about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
+    targets: &[],
     host: |setup| Box::new(Tuner::new(setup, Columns::default())),
     device: Device::boot,
 };

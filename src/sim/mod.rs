@@ -3,6 +3,8 @@
 mod device;
 
 #[cfg(test)]
+mod dialect_tests;
+#[cfg(test)]
 mod fault_tests;
 #[cfg(test)]
 pub mod tests;
