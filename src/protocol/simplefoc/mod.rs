@@ -375,10 +375,11 @@ impl Dialect for Simplefoc {
                     self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
                     self.phase = Phase::Timing(rate);
                 }
-                monitor::Verdict::Silent => self.refuse(
-                    "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop".into(),
-                    wire,
-                ),
+                monitor::Verdict::Silent => {
+                    self.phase = Phase::Calling;
+                    let why = "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop";
+                    self.refuse(why.into(), wire);
+                }
             },
             Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Calling,
             Phase::Ready if self.pace.is_due(wire.now_s, STATUS_EVERY_S) => self.ask(Ask::Status, "E"),
