@@ -72,7 +72,7 @@ impl LinkArgs {
         let channels = self.columns.choice().or(&profile.channels);
         let target = self.target.clone().or_else(|| profile.link.target.clone());
         let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
-        dialect.check_target(target.as_deref()).map_err(|error| misuse(&error.to_string()))?;
+        dialect.check_target(target.as_deref()).map_err(|error| misuse(error.to_string()))?;
         let model = profile.model.as_deref().map(profile::load_plant).transpose()?;
         Ok(Config {
             dialect,
