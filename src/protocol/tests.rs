@@ -96,6 +96,20 @@ fn auto_greets_only_our_stream_and_loses_no_row() {
 }
 
 #[test]
+fn a_lowered_setpoint_is_no_stop_while_the_output_stays_on() {
+    let (mut wire, mut tuner) = hear("tuner", rows(3).as_bytes());
+    tuner.stopping();
+    for (line, stopped) in [
+        ("# Setpoint Updated: 0.01", false),
+        ("150,0.01,nan,6000,nan,1,0,0", false),
+        ("200,0.01,20,0,-19.99,1,0,0", true),
+    ] {
+        tuner.hear(line.as_bytes(), &mut wire);
+        assert_eq!(wire.heard.contains(&Heard::Mode(Mode::Stopped)), stopped, "{line}");
+    }
+}
+
+#[test]
 fn an_endless_line_costs_one_frame() {
     let endless = vec![b'7'; 1 << 20];
     assert_eq!(frames(Framing::Lines, &[&endless, b"\nok\r\n"]), [None, Some(b"ok".to_vec())]);

@@ -116,16 +116,6 @@ fn a_stop_that_is_not_answered_is_called_unconfirmed() {
 }
 
 #[test]
-fn a_lowered_setpoint_is_no_stop_while_the_output_stays_on() {
-    let mut rig = Rig::armed(&heater(), holding("tuner", Closer::Device));
-    rig.run(5.0);
-    rig.sim.device.fault = Some(Fault::Nan);
-    rig.run(5.0);
-    assert!(rig.trip().is_some() && rig.sim.device.output() != 0.0);
-    assert!(rig.sim.engine.status().parting().unwrap().contains("MAY STILL BE ON"));
-}
-
-#[test]
 fn a_fault_message_trips() {
     let mut rig = Rig::armed(&heater(), holding("loopbench", Closer::Device));
     rig.run(5.0);
