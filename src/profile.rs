@@ -119,6 +119,31 @@ impl Profile {
         Ok(profile)
     }
 
+    /// Saves it under a name that no profile has yet.
+    pub fn save_as(mut self, name: &str) -> Result<(), ParameterError> {
+        use std::io::{Error, ErrorKind, Write};
+        if name.starts_with('-') || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+            return Err(ParameterError("a profile's name takes letters, digits, - and _, such as oven-2".into()));
+        }
+        let (folder, path) = (named_folder()?, named_path(name)?);
+        let mut write = || {
+            self.version = Some(VERSION);
+            if let Some(model) = self.model.as_mut().filter(|model| PlantSpec::built_in(model).is_none()) {
+                *model = std::path::absolute(&model)?.to_string_lossy().into_owned();
+            }
+            std::fs::create_dir_all(&folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(toml::to_string(&self).map_err(Error::other)?.as_bytes())?;
+            file.persist_noclobber(&path).map(drop).map_err(Error::from)
+        };
+        write().map_err(|error| {
+            ParameterError(match error.kind() {
+                ErrorKind::AlreadyExists => format!("there is already a profile called {name}; choose another name"),
+                _ => format!("cannot write {}: {error}; clear the name to go on without saving", path.display()),
+            })
+        })
+    }
+
     pub fn parse(text: &str) -> Result<Self, ParameterError> {
         let mut profile: Self = from_toml(text).map_err(ParameterError)?;
         let version = profile.version.unwrap_or(VERSION);

@@ -31,6 +31,7 @@ impl Terminal {
         command.cwd(folder.path());
         command.env("NO_COLOR", no_color);
         command.env("HOME", folder.path());
+        command.env_remove("XDG_CONFIG_HOME");
         let child = pty.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(40.try_into().unwrap(), 120.try_into().unwrap(), 0)));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&parser));
@@ -183,4 +184,72 @@ fn without_a_terminal_it_names_the_command_to_use() {
     let output = Command::new(BINARY).output().unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("loopbench sim"));
+}
+
+const DOWN: &str = "\x1b[B";
+const RIGHT: &str = "\x1b[C";
+
+/// A pseudo-terminal that sends three unlabelled numbers until it is dropped.
+fn plotter() -> (Arc<()>, String) {
+    use serialport::SerialPort;
+    let (mut master, slave) = serialport::TTYPort::pair().unwrap();
+    let (alive, path) = (Arc::new(()), slave.name().unwrap());
+    let watched = Arc::downgrade(&alive);
+    std::thread::spawn(move || {
+        let _held = slave;
+        while watched.strong_count() > 0 {
+            let _ = master.write_all(b"7 21.5 40\n");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    });
+    (alive, path)
+}
+
+#[test]
+fn a_picked_device_needs_consent_and_is_stopped_by_space_and_by_the_next_pick() {
+    let (device, mut terminal) = (Device::start(), Terminal::open(&["--yes"], ""));
+    terminal.see(" ARMED");
+    terminal.press("o", "Simulated plants");
+    terminal.press("/no/such/quay\r", "there is no port /no/such/quay");
+    terminal.press(&format!("\x15{}\r", device.1), "The device speaks");
+    terminal.press("a", "Arm /");
+    terminal.press("y", " ARMED");
+    terminal.press("o", "Simulated plants");
+    terminal.press(" ", "DISARMED");
+    terminal.press("\x1b", "o open");
+    terminal.press("a", "Arm /");
+    terminal.press("y", " ARMED");
+    terminal.press("o", "Simulated plants");
+    terminal.press("\x1b[A\r", "latency (simulated)");
+    terminal.see("The device confirmed the stop.");
+}
+
+#[test]
+fn unlabelled_channels_are_asked_for_and_saved_but_never_over_a_profile() {
+    let (_plotter, port) = plotter();
+    let mut terminal = Terminal::open(&["--port", &port], "");
+    terminal.see("Which column is which?");
+    terminal.press(RIGHT, "‹ column 2 (read 21.5) ›");
+    terminal.press(&format!("{}oven\r", DOWN.repeat(3)), "Saved.");
+    terminal.see("The device speaks");
+    terminal.press("i", "column 2 (read 21.5)");
+    terminal.press("\x1b[Aoven\r", "already a profile called oven");
+    terminal.press("\x1b", "o open");
+    terminal.press("o", "Saved profiles");
+    terminal.press(&format!("{}\r", "\x1b[A".repeat(7)), "never armed");
+    terminal.see("21.5");
+    terminal.press("i", "column 2 (read 21.5)");
+}
+
+#[test]
+fn a_replay_asks_for_what_its_log_does_not_say() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(log.path(), "left,right\n".to_owned() + &"3,21.5\n2,21.7\n".repeat(20)).unwrap();
+    let mut terminal = Terminal::open(&["replay", log.path().to_str().unwrap()], "");
+    terminal.see("Which column is which?");
+    terminal.press(RIGHT, "‹ right ›");
+    terminal.press("\r", "type the seconds between rows");
+    terminal.press("0.5\r", "2 Hz");
+    terminal.press("q", "");
+    assert_eq!(terminal.left(), 0);
 }

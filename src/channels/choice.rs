@@ -83,7 +83,11 @@ impl Choice {
     }
 
     pub fn set(&mut self, role: Role, column: String) {
-        *[&mut self.time, &mut self.setpoint, &mut self.measurement, &mut self.output][role as usize] = Some(column);
+        *self.slot(role) = Some(column);
+    }
+
+    pub fn slot(&mut self, role: Role) -> &mut Option<String> {
+        [&mut self.time, &mut self.setpoint, &mut self.measurement, &mut self.output][role as usize]
     }
 }
 

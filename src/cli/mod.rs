@@ -3,6 +3,7 @@
 mod answer;
 mod args;
 mod connect;
+mod desk;
 mod device;
 mod doctor;
 mod hw;

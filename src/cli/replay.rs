@@ -12,9 +12,9 @@ use super::workstation::{conclude, no_terminal};
 use crate::control::OutputLimits;
 use crate::engine::{Model, Note, NoteKind};
 use crate::guidance::Rules;
+use crate::profile;
 use crate::record::Trace;
 use crate::tui::{self, App, Recorded};
-use crate::{logs, profile};
 
 /// Open the workstation on a recording or any log
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Answer> {
     let gains = args.gains.gains(None)?;
     let model = args.plant.as_deref().map(profile::load_plant).transpose()?.as_ref().map(Model::of);
-    let mut log = logs::read(&args.file, &args.log.options())?;
+    let mut log = tui::read_log(&args.file, &args.log.options())??;
     if !tui::has_terminal() {
         return Err(no_terminal("`loopbench analyze`"));
     }

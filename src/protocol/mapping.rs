@@ -27,6 +27,7 @@ impl Mapping {
     pub fn read(&mut self, labels: &[String], values: &[f64], traits: &mut Traits, wire: &mut Wire) -> Option<Reading> {
         if labels != self.labels {
             self.labels = labels.to_vec();
+            traits.columns = labels.iter().cloned().zip(values.iter().copied()).collect();
             let assigned = channels::assign(labels, &self.choice);
             self.assignment = assigned.map_err(|why| wire.heard.push(Heard::Unassigned(labels.to_vec(), why))).ok();
             traits.units = self.assignment.as_ref()?.units.clone();

@@ -121,6 +121,8 @@ pub struct Traits {
     pub setpoint_step: f64,
     pub period_s: Option<f64>,
     pub units: Units,
+    /// Where the device chose its own columns: each one's label and first value.
+    pub columns: Vec<(String, f64)>,
     /// Why this firmware cannot be driven as it stands.
     pub obstacle: Option<String>,
 }
@@ -144,6 +146,7 @@ impl Traits {
             setpoint_step: 0.0,
             period_s: None,
             units: Units::default(),
+            columns: Vec::new(),
             obstacle: None,
         }
     }

@@ -39,7 +39,12 @@ fn is_far_end(fdinfo: &Path, port: &Path) -> bool {
 /// Who has the port open, with the fix.
 pub fn busy(path: &str) -> Option<String> {
     let names: Vec<_> = holders(path).iter().map(|Holder { pid, name }| format!("{name} (process {pid})")).collect();
-    (!names.is_empty()).then(|| format!("{path} is open in {}; close that first", names.join(" and ")))
+    let listed = match &names[..] {
+        [] => return None,
+        [first, _, _, ..] => format!("{first} and {} others", names.len() - 1),
+        few => few.join(" and "),
+    };
+    Some(format!("{path} is open in {listed}; close that first"))
 }
 
 /// Why the user may not open the port, with the fix.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 
 use super::dialogs::{Dialog, Edit, Help};
@@ -14,6 +14,7 @@ use super::live::Live;
 use super::looking::View;
 use super::replay::Replay;
 use super::review::Reviews;
+use super::sources::Attachment;
 use super::steps::Steps;
 use super::words;
 use crate::control::Gains;
@@ -43,6 +44,7 @@ pub struct Message {
 pub struct App {
     pub(super) name: String,
     pub(super) source: Source,
+    pub(super) attachment: Attachment,
     pub(super) rules: Rules,
     pub(super) store: Store,
     pub(super) steps: Steps,
@@ -66,6 +68,7 @@ impl App {
         Self {
             name: crate::text::printable(name),
             source,
+            attachment: Attachment::default(),
             rules,
             store,
             steps: Steps::default(),
@@ -146,7 +149,7 @@ impl App {
     /// Takes in what has happened in `elapsed`, and says whether the screen has changed.
     pub(super) fn advance(&mut self, elapsed: Duration) -> bool {
         let mut changed = self.message.take_if(|message| message.since.elapsed() > MESSAGE_LASTS).is_some();
-        changed |= self.listen() | self.play(elapsed);
+        changed |= self.listen() | self.play(elapsed) | self.offer_channels();
         for change in self.jobs.finished() {
             change(self);
             changed = true;
@@ -155,10 +158,19 @@ impl App {
         changed
     }
 
+    /// Whether this key is a letter for a dialog's text. Even there, the key thread stops the output on `q`.
+    fn types(&self, key: KeyEvent) -> bool {
+        let is_letter = matches!(key.code, KeyCode::Char(letter) if letter != ' ');
+        is_letter
+            && !key.modifiers.contains(KeyModifiers::CONTROL)
+            && self.dialog.as_ref().is_some_and(|dialog| dialog.is_typing())
+    }
+
     pub(super) fn key(&mut self, key: KeyEvent) {
         self.message = None;
-        if let Some(action) = keys::urgent(key) {
-            self.dialog = None;
+        if let Some(action) = keys::urgent(key).filter(|_| !self.types(key)) {
+            // Text with a space in it must not go on as keys, one of which arms.
+            self.dialog.take_if(|dialog| !dialog.is_typing());
             self.act(action);
         } else if let Some(mut dialog) = self.dialog.take() {
             if dialog.key(key, self) {
@@ -177,6 +189,8 @@ impl App {
             Action::Stop => self.stop(),
             Action::Quit => self.quitting = true,
             Action::Help => self.dialog = Some(Box::new(Help)),
+            Action::Open => self.pick_source(),
+            Action::Channels => self.pick_channels(),
             Action::Arm => self.arm(),
             Action::Manual => self.toggle_manual(),
             Action::Step => self.step(),

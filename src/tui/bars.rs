@@ -113,7 +113,8 @@ pub fn footer(app: &App, width: u16) -> Line<'static> {
         hints.retain(|(key, _)| *key == "Space");
         hints.extend(dialog.hints());
     }
-    let last = last.into_iter().filter(|(key, _)| app.dialog.is_none() || *key == "q");
+    let last =
+        last.into_iter().filter(|(key, _)| app.dialog.as_ref().is_none_or(|dialog| *key == "q" && !dialog.is_typing()));
     let last: Line = last.flat_map(|(key, word)| words::hint(key, word)).collect();
     let (mut line, room) = (Line::default(), usize::from(width).saturating_sub(last.width()));
     for hint in hints.into_iter().map(|(key, word)| words::hint(key, word)) {

@@ -2,10 +2,12 @@
 //!
 //! `app` holds the state and routes `keys`; `live`, `editing`, `looking` and `replay` act on them;
 //! `layout` places `bars`, `chart`, `panes` and `dialogs`; `jobs` keeps slow work off this thread.
+//! `sources` changes what it is attached to, and `columns` asks what a log does not say.
 
 mod app;
 mod bars;
 mod chart;
+mod columns;
 mod dialogs;
 mod editing;
 mod fields;
@@ -17,6 +19,7 @@ mod looking;
 mod panes;
 mod replay;
 mod review;
+mod sources;
 mod steps;
 mod terminal;
 #[cfg(test)]
@@ -30,10 +33,12 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 pub use app::App;
+pub use columns::read_log;
 pub use live::{Opening, starting_pace};
 pub use replay::Recorded;
+pub use sources::{Pick, Sources, Switched};
 
-use crate::runtime::{self, Handle};
+use crate::runtime;
 use terminal::{Input, Screen};
 
 /// The time between frames follows the data's pace, within these bounds.
@@ -56,8 +61,9 @@ pub fn has_terminal() -> bool {
 /// Runs the screen until it is left. By then the output has been told to stop and the terminal is restored.
 pub fn run(mut app: App) -> io::Result<Ending> {
     runtime::guard()?;
-    let handle = app.live().map(|live| live.handle.clone());
-    let stop = move || handle.iter().for_each(Handle::stop);
+    let stopper = app.attachment.stopper.clone();
+    stopper.aim(app.live().map(|live| live.handle.clone()));
+    let stop = move || stopper.stop();
     let mut screen = Screen::take()?;
     runtime::stop_on_panic();
     let ending = show(&mut app, &mut screen, stop.clone());
@@ -97,6 +103,7 @@ fn show(app: &mut App, screen: &mut Screen, stop: impl Fn() + Send + 'static) ->
         for (index, input) in waiting.into_iter().enumerate() {
             match input {
                 Input::Key(key) if Some(index) >= last_stop || keys::urgent(key).is_some() => app.key(key),
+                Input::Key(key) if app.dialog.as_ref().is_some_and(|dialog| !dialog.can_drive()) => app.key(key),
                 Input::Closed => return Ok(Ending::Interrupted),
                 _ => {}
             }

@@ -1,8 +1,11 @@
 //! Dialogs. One is open at a time, and it gets every key but stop and quit.
 
 mod ask;
+mod channels;
 mod edit;
+mod form;
 mod help;
+mod source;
 
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
@@ -12,8 +15,10 @@ use ratatui::text::Line;
 use ratatui::widgets::{Clear, Padding, Paragraph};
 
 pub use ask::Ask;
+pub use channels::ChannelPicker;
 pub use edit::Edit;
 pub use help::Help;
+pub use source::SourcePicker;
 
 use super::app::App;
 use super::theme;
@@ -23,6 +28,16 @@ pub trait Dialog {
 
     /// Its keys and their words, for the footer.
     fn hints(&self) -> Vec<(&'static str, &'static str)>;
+
+    /// Whether free text is being typed, in which `q` is a letter.
+    fn is_typing(&self) -> bool {
+        false
+    }
+
+    /// Whether a key in it could move a device's output. If not, keys typed ahead of a stop still count.
+    fn can_drive(&self) -> bool {
+        true
+    }
 
     /// Acts on a key, and says whether the dialog stays open.
     fn key(&mut self, key: KeyEvent, app: &mut App) -> bool;

@@ -1,0 +1,165 @@
+//! The workstation's session: opening it, swapping it for another, and saying how it was left.
+
+use anyhow::{Result, bail};
+
+use super::args::{LoopArgs, PlantArgs};
+use crate::engine::{Command, Config, StopState};
+use crate::plant::{BUILT_IN, PlantSpec};
+use crate::profile::{LinkTable, Profile};
+use crate::runtime::{self, Outputs, PortSettings, Session, Snapshot, access};
+use crate::sim::{Simulation, informed};
+use crate::text::printable;
+use crate::tui::{self, Opening, Pick, Sources, Switched};
+
+pub enum Target {
+    Port(PortSettings),
+    Plant(Box<(PlantSpec, Simulation)>),
+}
+
+/// A source that has been checked as far as it can be without opening it.
+pub struct Plan {
+    pub target: Target,
+    name: String,
+    setup: LoopArgs,
+    config: Config,
+    profile: Profile,
+}
+
+impl Plan {
+    pub fn new(plant: &PlantArgs, setup: LoopArgs) -> Result<Self> {
+        let mut profile = setup.link.profile()?;
+        if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
+            let spec = plant.spec()?;
+            let config = informed(setup.config(&profile, Some(&spec))?, &spec);
+            let mut simulation = Simulation::new(&spec, config.clone(), plant.seed)?;
+            simulation.device.loads = plant.load.clone();
+            let name = plant.plant.clone().unwrap_or_else(|| BUILT_IN[0].0.into());
+            return Ok(Self { target: Target::Plant(Box::new((spec, simulation))), name, setup, config, profile });
+        }
+        let (config, port) = (setup.config(&profile, None)?, setup.link.port(&profile, true)?);
+        // A profile saved from the screen keeps the flags' limits too.
+        (profile.channels, profile.limits) = (config.setup.channels.clone(), config.limits);
+        profile.link = LinkTable {
+            port: Some(port.path.clone()),
+            baud: Some(port.baud),
+            dialect: Some(config.dialect.name.into()),
+            target: config.setup.target.clone(),
+            closer: config.closer,
+        };
+        Ok(Self { name: port.path.clone(), target: Target::Port(port), setup, config, profile })
+    }
+}
+
+#[derive(Default)]
+pub struct Desk {
+    /// With whether it is a device's.
+    session: Option<(Session, bool)>,
+    profile: Profile,
+    /// The last device's port and flags, which hold when that port is picked again.
+    device: Option<(String, LoopArgs)>,
+    /// How each session was left, in order.
+    pub farewells: Vec<String>,
+    /// The last device's answer to the stop, and the last recording.
+    pub parting: Option<String>,
+    pub recording: Option<String>,
+}
+
+impl Desk {
+    /// A simulation that `runs` is armed at once. A device never is.
+    pub fn open(&mut self, plan: Plan, outputs: Outputs, runs: bool) -> Result<Opening> {
+        let Plan { target, name, setup, config, profile } = plan;
+        let ((outputs, events), rules) = (outputs.subscribed(), config.rules.clone());
+        let (session, plant) = match target {
+            Target::Port(port) => {
+                let session = Session::open(port, config, outputs)?;
+                self.device = Some((name.clone(), setup));
+                (session, None)
+            }
+            Target::Plant(plant) => {
+                let (spec, simulation) = *plant;
+                let session = Session::pace(simulation, tui::starting_pace(&spec), outputs)?;
+                if runs && config.gains.is_some() && config.setpoint.is_some() {
+                    session.handle().send(Command::Arm);
+                }
+                (session, Some(spec))
+            }
+        };
+        let handle = session.handle();
+        (self.session, self.profile) = (Some((session, plant.is_none())), profile);
+        Ok(Opening { name, handle, events, rules, plant, consented: false })
+    }
+
+    /// Stops the output. For a device, gives how it was left and whether that is in doubt.
+    pub fn close(&mut self) -> Option<(String, bool)> {
+        let (session, is_device) = self.session.take()?;
+        let last = session.close();
+        let parting = is_device.then(|| last.parting().unwrap_or_else(|| "The device was never armed.".into()));
+        self.farewells.extend([trip(&last), parting.clone(), recorded(&last)].into_iter().flatten());
+        self.parting = parting.clone().or(self.parting.take());
+        let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
+        self.recording = path.or(self.recording.take());
+        Some((parting?, last.stop.is_some_and(|stop| stop != StopState::Confirmed)))
+    }
+
+    /// Gains and limits belong to one rig, so flags do not follow the user to another.
+    fn plan(&self, pick: &Pick) -> Result<Plan> {
+        let (port, baud, dialect, profile) = match pick.clone() {
+            Pick::Plant(name) => {
+                return Plan::new(&PlantArgs { plant: Some(name), ..PlantArgs::default() }, LoopArgs::default());
+            }
+            Pick::Device { port, baud, dialect, profile } => (port, baud, dialect, profile),
+        };
+        let same = self.device.as_ref().filter(|(path, _)| profile.is_none() && Some(path) == port.as_ref());
+        let mut setup = same.map_or_else(LoopArgs::default, |(_, setup)| setup.clone());
+        let link = &mut setup.link;
+        (link.port, link.profile) = (port, profile.or(link.profile.take()));
+        (link.baud, link.dialect) = (baud.or(link.baud), dialect.or(link.dialect.take()));
+        let plan = Plan::new(&PlantArgs::default(), setup)?;
+        let Target::Port(PortSettings { path, .. }) = &plan.target else {
+            bail!("this profile names no port; type one as the path, then choose the profile");
+        };
+        if cfg!(unix) && !std::fs::exists(path).unwrap_or(true) {
+            bail!("there is no port {}; check the path, and plug the device in", printable(path));
+        }
+        if std::fs::metadata(path).is_ok_and(|found| cfg!(unix) && (found.is_file() || found.is_dir())) {
+            bail!("{} is not a serial port; open a log with `loopbench replay`", printable(path));
+        }
+        access::forbidden(path).or_else(|| access::busy(path)).map_or(Ok(plan), |why| bail!(why))
+    }
+}
+
+impl Sources for Desk {
+    fn switch(&mut self, pick: &Pick) -> Switched {
+        let plan = match self.plan(pick) {
+            Ok(plan) => plan,
+            Err(error) => return Switched { error: Some(format!("{error:#}")), ..Switched::default() },
+        };
+        let parting = self.close();
+        match self.open(plan, Outputs::default(), true) {
+            Ok(opening) => Switched { opening: Some(opening), parting, error: None },
+            // The screen needs a source, and reopening the old port would reset its board.
+            Err(error) => {
+                let idle = Plan::new(&PlantArgs::default(), LoopArgs::default());
+                let opening = idle.and_then(|plan| self.open(plan, Outputs::default(), false)).ok();
+                Switched { opening, parting, error: Some(format!("{error:#}")) }
+            }
+        }
+    }
+
+    fn profile(&mut self) -> &mut Profile {
+        &mut self.profile
+    }
+}
+
+fn trip(last: &Snapshot) -> Option<String> {
+    match &last.state {
+        crate::safety::State::Tripped(trip) if runtime::interrupted().is_none() => Some(format!("Tripped: {trip}.")),
+        _ => None,
+    }
+}
+
+fn recorded(last: &Snapshot) -> Option<String> {
+    let recording = last.recording.as_ref()?;
+    let ended = recording.error.as_ref().map_or(String::new(), |error| format!(" It ended early: {error}."));
+    Some(format!("Recorded {} rows to {}.{ended}", recording.rows, printable(&recording.path.display().to_string())))
+}

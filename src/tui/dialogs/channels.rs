@@ -1,0 +1,175 @@
+//! Saying which column is which, for a device or a log.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::Frame;
+use tui_input::Input;
+
+use super::Dialog;
+use super::form::{Form, Row, turn, type_into};
+use crate::channels::{self, AssignError, Choice, Role, TimeUnit, column_name};
+use crate::text::{number, printable};
+use crate::tui::app::App;
+use crate::tui::words;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Role(Role),
+    Unit,
+    Text,
+}
+
+pub struct ChannelPicker {
+    form: Form,
+    labels: Vec<String>,
+    /// A device's first values, by which unlabelled columns can be told apart.
+    values: Vec<f64>,
+    pub choice: Choice,
+    /// For a log, its period; for a device, the name to save a profile under.
+    text: Input,
+    is_log: bool,
+}
+
+impl ChannelPicker {
+    pub fn for_device(columns: &[(String, f64)], choice: Choice) -> Self {
+        let (labels, values) = columns.iter().cloned().unzip();
+        Self { labels, values, is_log: false, ..Self::for_log(choice, None) }
+    }
+
+    pub fn for_log(choice: Choice, period_s: Option<f64>) -> Self {
+        let text = Input::new(period_s.map_or_else(String::new, |period_s| period_s.to_string()));
+        Self { form: Form::default(), labels: Vec::new(), values: Vec::new(), choice, text, is_log: true }
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.value()
+    }
+
+    /// Turns to the role in doubt, and offers its likeliest column.
+    pub fn ask_for_role(&mut self, labels: &[String], error: &AssignError) {
+        self.labels = labels.to_vec();
+        let Some(role) = error.role() else { return self.complain(&error.to_string()) };
+        if let Some(&column) = error.candidates().first().filter(|_| !matches!(error, AssignError::Taken { .. })) {
+            self.choice.set(role, self.naming(column));
+        }
+        // What follows the semicolon is for the command line.
+        self.ask(Place::Role(role), error.to_string().rsplit_once("; ").map_or("", |(cause, _)| cause));
+    }
+
+    pub fn ask_for_unit(&mut self, why: &str) {
+        self.ask(Place::Unit, why);
+    }
+
+    pub fn ask_for_period(&mut self, labels: &[String]) {
+        self.labels = labels.to_vec();
+        self.ask(Place::Text, "no column gives an advancing time; type the seconds between rows, or choose the time");
+    }
+
+    pub fn complain(&mut self, why: &str) {
+        self.form.error = Some(why.into());
+    }
+
+    fn ask(&mut self, place: Place, why: &str) {
+        self.form.selected = self.places().iter().position(|other| *other == place).unwrap_or(0);
+        self.complain(&words::sentence(why));
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let roles = Role::ALL.into_iter().filter(|_| !self.labels.is_empty());
+        roles.map(Place::Role).chain([Place::Unit, Place::Text]).collect()
+    }
+
+    fn place(&self) -> Place {
+        self.places()[self.form.selected]
+    }
+
+    /// A column's label, which outlasts a change of order, or its number where the label would not do.
+    fn naming(&self, column: usize) -> String {
+        let label = self.labels[column].trim();
+        let is_unique = self.labels.iter().filter(|other| other.trim() == label).count() == 1;
+        let is_word = !label.is_empty() && label.parse::<f64>().is_err() && !label.eq_ignore_ascii_case("none");
+        if is_unique && is_word { label.into() } else { (column + 1).to_string() }
+    }
+
+    fn shown(&self, role: Role) -> String {
+        let name = |column: usize| match self.values.get(column) {
+            Some(&value) => format!("{} (read {})", column_name(&self.labels, column), number(value)),
+            None => column_name(&self.labels, column),
+        };
+        match self.choice.get(role) {
+            Some(chosen) => {
+                (0..self.labels.len()).find(|&at| self.naming(at) == chosen).map_or(printable(chosen), name)
+            }
+            // A log's reader goes by its values too, so the labels alone do not foretell its choice.
+            None => match channels::assign(&self.labels, &self.choice).ok().filter(|_| !self.is_log) {
+                Some(found) => format!("automatic: {}", found.column(role).map_or("none".into(), name)),
+                None => "automatic".into(),
+            },
+        }
+    }
+
+    /// Takes any key but Enter and Esc.
+    pub fn edit(&mut self, key: KeyEvent) {
+        self.form.error = None;
+        match self.place() {
+            _ if self.form.moves(key, self.places().len()) => {}
+            Place::Text => type_into(&mut self.text, key),
+            Place::Unit => {
+                let units: Vec<_> = [None].into_iter().chain(TimeUnit::ALL.map(Some)).collect();
+                self.choice.time_unit = turn(&units, &self.choice.time_unit, key);
+            }
+            Place::Role(role) => {
+                let columns = (0..self.labels.len()).map(|column| Some(self.naming(column)));
+                let none = (role != Role::Measurement).then(|| Some("none".to_owned()));
+                let options: Vec<_> = [None].into_iter().chain(columns).chain(none).collect();
+                let slot = self.choice.slot(role);
+                *slot = turn(&options, slot, key);
+            }
+        }
+    }
+
+    pub fn show(&self, frame: &mut Frame) {
+        let row = |place| match place {
+            Place::Role(role) => Row::Choice(role.to_string(), self.shown(role)),
+            Place::Unit => Row::Choice(
+                "time unit".into(),
+                self.choice.time_unit.map_or("automatic".into(), |unit| unit.to_string()),
+            ),
+            Place::Text if self.is_log => Row::Text("period", &self.text, "seconds between rows, if there is no time"),
+            Place::Text => Row::Text("save as", &self.text, "a name, to keep this as a profile"),
+        };
+        let rows: Vec<_> = self.places().into_iter().map(row).collect();
+        let note = "The measurement is what the loop controls, and the output is what drives it.";
+        self.form.draw(frame, "Which column is which?", &rows, note);
+    }
+}
+
+impl Dialog for ChannelPicker {
+    fn draw(&self, _: &App, frame: &mut Frame) {
+        self.show(frame);
+    }
+
+    fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        vec![("Enter", "apply"), ("Esc", "cancel"), ("↑↓", "select"), ("←→", "change")]
+    }
+
+    fn can_drive(&self) -> bool {
+        false
+    }
+
+    fn is_typing(&self) -> bool {
+        self.place() == Place::Text
+    }
+
+    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+        match (key.code, channels::assign(&self.labels, &self.choice)) {
+            (KeyCode::Esc, _) => return false,
+            (KeyCode::Enter, Err(error)) => self.ask_for_role(&self.labels.clone(), &error),
+            (KeyCode::Enter, Ok(_)) => match app.assign(&self.choice, self.text()) {
+                Ok(()) => return false,
+                Err(why) => self.complain(&why),
+            },
+            _ => self.edit(key),
+        }
+        true
+    }
+}

@@ -1,0 +1,157 @@
+//! Choosing a port, a saved profile or a simulated plant.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::Frame;
+use tui_input::Input;
+
+use super::Dialog;
+use super::form::{Form, Row, turn, type_into};
+use crate::plant::BUILT_IN;
+use crate::profile::{self, Profile};
+use crate::protocol::DIALECTS;
+use crate::runtime::ports;
+use crate::text::printable;
+use crate::tui::app::App;
+use crate::tui::sources::Pick;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Port(usize),
+    Path,
+    Baud,
+    Dialect,
+    Profile(usize),
+    Plant(usize),
+}
+
+pub struct SourcePicker {
+    form: Form,
+    /// Each with its description.
+    ports: Vec<(String, String)>,
+    profiles: Vec<(String, String)>,
+    path: Input,
+    baud: Input,
+    dialect: Option<&'static str>,
+}
+
+fn describe_profile(name: String) -> (String, String) {
+    let about = match Profile::load(&name).map(|profile| profile.link) {
+        Ok(link) => [link.port, link.dialect].into_iter().flatten().collect::<Vec<_>>().join(", "),
+        Err(_) => "has a fault".into(),
+    };
+    (name, printable(&about))
+}
+
+/// A built-in plant's file opens with a comment on what it is.
+fn describe_plant(text: &str) -> &str {
+    text.trim_start_matches("# ").split([':', '.', ',', '\n']).next().unwrap_or_default()
+}
+
+impl SourcePicker {
+    pub fn new() -> Self {
+        Self {
+            form: Form::default(),
+            ports: ports::list().iter().map(|port| (port.port_name.clone(), ports::describe(port))).collect(),
+            profiles: profile::saved_names().into_iter().map(describe_profile).collect(),
+            path: Input::default(),
+            baud: Input::default(),
+            dialect: None,
+        }
+    }
+
+    fn places(&self) -> Vec<Place> {
+        let device = (0..self.ports.len()).map(Place::Port).chain([Place::Path, Place::Baud, Place::Dialect]);
+        device
+            .chain((0..self.profiles.len()).map(Place::Profile))
+            .chain((0..BUILT_IN.len()).map(Place::Plant))
+            .collect()
+    }
+
+    fn place(&self) -> Place {
+        self.places()[self.form.selected]
+    }
+
+    fn pick(&self) -> Result<Pick, String> {
+        let typed = Some(self.path.value().to_owned()).filter(|path| !path.is_empty());
+        let (port, profile) = match self.place() {
+            Place::Plant(index) => return Ok(Pick::Plant(BUILT_IN[index].0.into())),
+            Place::Port(index) => (Some(self.ports[index].0.clone()), None),
+            Place::Profile(index) => (typed, Some(self.profiles[index].0.clone())),
+            // Opening resets a board, so none is guessed at.
+            _ => (Some(typed.ok_or("type a port's path, or press Enter on a port in the list")?), None),
+        };
+        let baud = match self.baud.value() {
+            "" => None,
+            text => Some(text.parse().ok().filter(|&baud| baud > 0).ok_or("baud is a whole number, such as 9600")?),
+        };
+        Ok(Pick::Device { port, baud, dialect: self.dialect.map(String::from), profile })
+    }
+}
+
+impl Dialog for SourcePicker {
+    fn draw(&self, _: &App, frame: &mut Frame) {
+        let mut rows = Vec::new();
+        for place in self.places() {
+            rows.extend(match place {
+                Place::Port(0) => Some(Row::Heading("Ports")),
+                Place::Path if self.ports.is_empty() => Some(Row::Heading("Ports: none found")),
+                Place::Profile(0) => Some(Row::Heading("Saved profiles")),
+                Place::Plant(0) => Some(Row::Heading("Simulated plants")),
+                _ => None,
+            });
+            rows.push(match place {
+                Place::Port(index) => Row::Item(&self.ports[index].0, &self.ports[index].1),
+                Place::Path => Row::Text("path", &self.path, "type one, such as /dev/ttyACM0"),
+                Place::Baud => Row::Text("baud", &self.baud, "115200"),
+                Place::Dialect => Row::Choice("dialect".into(), self.dialect.unwrap_or(DIALECTS[0].name).into()),
+                Place::Profile(index) => Row::Item(&self.profiles[index].0, &self.profiles[index].1),
+                Place::Plant(index) => Row::Item(BUILT_IN[index].0, describe_plant(BUILT_IN[index].1)),
+            });
+        }
+        let chosen = DIALECTS.iter().find(|entry| Some(entry.name) == self.dialect).unwrap_or(&DIALECTS[0]);
+        let note = match self.place() {
+            Place::Dialect => chosen.about,
+            Place::Profile(_) => "A path, baud or dialect given above replaces the profile's.",
+            _ => "The present source is stopped and closed first. A device opens disarmed.",
+        };
+        self.form.draw(frame, "Open", &rows, note);
+    }
+
+    fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        let turning = (self.place() == Place::Dialect).then_some(("←→", "change"));
+        [("Enter", "open"), ("Esc", "cancel"), ("↑↓", "select")].into_iter().chain(turning).collect()
+    }
+
+    fn can_drive(&self) -> bool {
+        false
+    }
+
+    fn is_typing(&self) -> bool {
+        self.place() == Place::Path
+    }
+
+    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+        self.form.error = None;
+        match (key.code, self.place()) {
+            _ if self.form.moves(key, self.places().len()) => {}
+            (KeyCode::Esc, _) => return false,
+            (KeyCode::Enter, _) => {
+                self.form.error = self.pick().and_then(|pick| app.switch(&pick)).err();
+                return self.form.error.is_some();
+            }
+            (_, Place::Path) => type_into(&mut self.path, key),
+            (_, Place::Baud) => type_into(&mut self.baud, key),
+            (KeyCode::Char(_), _) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
+                self.form.selected = self.ports.len();
+                type_into(&mut self.path, key);
+            }
+            (_, Place::Dialect) => {
+                let names: Vec<_> =
+                    [None].into_iter().chain(DIALECTS[1..].iter().map(|entry| Some(entry.name))).collect();
+                self.dialect = turn(&names, &self.dialect, key);
+            }
+            _ => {}
+        }
+        true
+    }
+}

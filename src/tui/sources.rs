@@ -1,0 +1,128 @@
+//! Changing what the screen is attached to: its source, and the roles of a device's columns.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::app::App;
+use super::dialogs::{ChannelPicker, SourcePicker};
+use super::live::Opening;
+use crate::channels::{AssignError, Choice};
+use crate::engine::{Command, Note, NoteKind};
+use crate::profile::Profile;
+use crate::runtime::Handle;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pick {
+    Plant(String),
+    Device { port: Option<String>, baud: Option<u32>, dialect: Option<String>, profile: Option<String> },
+}
+
+/// What came of a pick. With an error, there is an opening only if the old session had to go.
+#[derive(Default)]
+pub struct Switched {
+    pub opening: Option<Opening>,
+    /// How the device before was left, and whether that is in doubt.
+    pub parting: Option<(String, bool)>,
+    pub error: Option<String>,
+}
+
+/// Whoever owns the session.
+pub trait Sources {
+    /// Stops and closes the present session before it opens another.
+    fn switch(&mut self, pick: &Pick) -> Switched;
+
+    /// A profile that would open the present source again.
+    fn profile(&mut self) -> &mut Profile;
+}
+
+/// The session that a stop goes to. The key thread shares it, so that it follows a switch at once.
+#[derive(Clone, Default)]
+pub struct Stopper(Arc<Mutex<Option<Handle>>>);
+
+impl Stopper {
+    pub fn aim(&self, handle: Option<Handle>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = handle;
+    }
+
+    pub fn stop(&self) {
+        let handle = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        handle.iter().for_each(Handle::stop);
+    }
+}
+
+#[derive(Default)]
+pub struct Attachment {
+    pub stopper: Stopper,
+    sources: Option<Rc<RefCell<dyn Sources>>>,
+    /// The doubt that the channel picker last opened for, so that Esc puts it away for good.
+    asked: Option<(Vec<String>, AssignError)>,
+}
+
+impl App {
+    pub fn with_sources(mut self, sources: Rc<RefCell<dyn Sources>>) -> Self {
+        self.attachment.sources = Some(sources);
+        self
+    }
+
+    pub(super) fn pick_source(&mut self) {
+        self.dialog = Some(Box::new(SourcePicker::new()));
+    }
+
+    pub(super) fn switch(&mut self, pick: &Pick) -> Result<(), String> {
+        let sources = self.attachment.sources.clone().ok_or("this screen cannot change its source")?;
+        let Switched { opening, parting, error } = sources.borrow_mut().switch(pick);
+        if let Some(opening) = opening {
+            let stopper = self.attachment.stopper.clone();
+            stopper.aim(Some(opening.handle.clone()));
+            // A picture being saved is finished; what the jobs found belongs to the old source.
+            self.jobs.wait();
+            *self = Self::on_session(opening);
+            self.attachment = Attachment { stopper, sources: Some(sources), asked: None };
+        }
+        if let Some((parting, in_doubt)) = parting {
+            self.note(Note::new(NoteKind::Link, parting.clone()));
+            if in_doubt { self.warn(&parting) } else { self.say(&parting) }
+        }
+        error.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn pick_channels(&mut self) {
+        let Some(status) = self.status() else { return };
+        if status.is_armed() {
+            return self.warn("stop before changing the channels");
+        } else if status.traits.columns.is_empty() {
+            return self.warn("there are no channels to assign: none has been heard, or the dialect fixes them");
+        }
+        let chosen = self.attachment.sources.as_ref().map(|sources| sources.borrow_mut().profile().channels.clone());
+        let mut picker = ChannelPicker::for_device(&status.traits.columns, chosen.unwrap_or_default());
+        if let Some((labels, error)) = &status.unassigned {
+            picker.ask_for_role(labels, error);
+        }
+        self.dialog = Some(Box::new(picker));
+    }
+
+    /// Opens the channel picker when a device's columns are newly in doubt, and says whether it did.
+    pub(super) fn offer_channels(&mut self) -> bool {
+        let doubt = self.status().and_then(|status| status.unassigned.clone());
+        if self.dialog.is_some() || doubt == self.attachment.asked {
+            return false;
+        }
+        self.attachment.asked = doubt;
+        self.attachment.asked.is_some().then(|| self.pick_channels()).is_some()
+    }
+
+    /// Gives the engine `choice` and, unless `name` is empty, saves it in a new profile.
+    pub(super) fn assign(&mut self, choice: &Choice, name: &str) -> Result<(), String> {
+        if let Some(sources) = self.attachment.sources.clone() {
+            let profile = Profile { channels: choice.clone(), ..sources.borrow_mut().profile().clone() };
+            if !name.is_empty() {
+                profile.clone().save_as(name).map_err(|error| error.0)?;
+                self.say(&format!("Saved. Next time, run: loopbench --profile {name}"));
+            }
+            *sources.borrow_mut().profile() = profile;
+        }
+        self.send(Command::Channels(choice.clone()));
+        Ok(())
+    }
+}
