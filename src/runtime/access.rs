@@ -44,7 +44,7 @@ pub fn busy(path: &str) -> Option<String> {
         [first, _, _, ..] => format!("{first} and {} others", names.len() - 1),
         few => few.join(" and "),
     };
-    Some(format!("{path} is open in {listed}; close that first"))
+    Some(format!("{path} is busy: it is open in {listed}; close that first"))
 }
 
 /// Why the user may not open the port, with the fix.
