@@ -71,7 +71,7 @@ impl App {
 
     pub(super) fn switch(&mut self, pick: &Pick) -> Result<(), String> {
         let sources = self.attachment.sources.clone().ok_or("this screen cannot change its source")?;
-        let Switched { opening, parting, error } = sources.borrow_mut().switch(pick);
+        let Switched { opening, parting, mut error } = sources.borrow_mut().switch(pick);
         if let Some(opening) = opening {
             let stopper = self.attachment.stopper.clone();
             stopper.aim(Some(opening.handle.clone()));
@@ -82,6 +82,8 @@ impl App {
         }
         if let Some((parting, in_doubt)) = parting {
             self.note(Note::new(NoteKind::Link, parting.clone()));
+            // The dialog stays open on an error, and may cover the message.
+            error = error.map(|error| if in_doubt { format!("{parting} Also, {error}") } else { error });
             if in_doubt { self.warn(&parting) } else { self.say(&parting) }
         }
         error.map_or(Ok(()), Err)

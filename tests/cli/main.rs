@@ -1,4 +1,5 @@
 //! The real binary, as scripts use it.
+#![cfg(test)]
 
 mod common;
 #[cfg(unix)]
