@@ -43,6 +43,8 @@ mod analysis;
 
 mod guidance;
 
+mod identify;
+
 mod safety;
 
 mod protocol;
@@ -52,6 +54,8 @@ mod engine;
 mod sim;
 
 mod bench;
+
+mod tune;
 
 mod logs;
 

@@ -43,3 +43,9 @@ impl From<Sample> for Frame {
 pub fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value)
 }
+
+/// The least and the greatest finite value.
+pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let finite = values.into_iter().filter(|value| value.is_finite());
+    finite.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
+}

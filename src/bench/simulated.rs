@@ -31,6 +31,18 @@ impl<'a> SimulatedBench<'a> {
         Ok(bench)
     }
 
+    /// Stops the output, lets the device answer, and gives the last status.
+    pub fn close(mut self) -> Status {
+        if self.simulation.engine.is_armed() {
+            let _ = self.send(Command::Stop);
+        }
+        while self.simulation.engine.is_driving() {
+            self.simulation.step();
+            self.collect();
+        }
+        self.status()
+    }
+
     fn collect(&mut self) {
         let mut failure = None;
         for event in self.simulation.engine.events() {
@@ -54,7 +66,7 @@ impl Bench for SimulatedBench<'_> {
     fn send(&mut self, command: Command) -> Result<(), Halt> {
         let driving = match command {
             Command::Arm => self.halted.clone().map_or(Ok(true), Err)?,
-            Command::Stop | Command::Release => false,
+            Command::Stop | Command::Restore(_) | Command::Release => false,
             _ => self.driving,
         };
         let outcome = self.simulation.command(command).map(|()| self.driving = driving);

@@ -50,8 +50,7 @@ pub fn simulated<T>(
     let step_s = bench.simulation.time_s() + 2.0 * bench.simulation.device.plant.period_s();
     bench.simulation.device.loads =
         args.load.iter().map(|load| Load { time_s: step_s + load.time_s, ..*load }).collect();
-    let (result, status) = (experiment(&mut bench)?, bench.status());
-    drop(bench);
+    let (result, status) = (experiment(&mut bench)?, bench.close());
     let recording_error = writer.and_then(|mut writer| writer.flush().err()).map(|error| error.to_string());
     Ok(Ended { result, status, recording_error })
 }
@@ -68,7 +67,7 @@ pub fn live<T>(
         .map_err(anyhow::Error::from)
         .and_then(|mut bench| experiment(&mut bench));
     let last = session.close();
-    last.parting().iter().for_each(|parting| tell(parting));
+    last.parting().iter().chain(&last.restored).for_each(|parting| tell(parting));
     let recording_error = last.recording.and_then(|recording| recording.error);
     Ok(Ended { result: result?, status: last.engine, recording_error })
 }

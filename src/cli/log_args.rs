@@ -38,6 +38,12 @@ impl ColumnArgs {
 pub struct LogArgs {
     #[command(flatten)]
     pub columns: ColumnArgs,
+    #[command(flatten)]
+    pub timing: TimingArgs,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct TimingArgs {
     /// Seconds between rows, for a log with no time column
     #[arg(long, value_name = "S", allow_negative_numbers = true, help_heading = "Columns")]
     pub period: Option<f64>,
@@ -51,8 +57,14 @@ pub struct LogArgs {
 
 impl LogArgs {
     pub fn options(&self) -> Options {
+        self.timing.options(&self.columns)
+    }
+}
+
+impl TimingArgs {
+    pub fn options(&self, columns: &ColumnArgs) -> Options {
         Options {
-            columns: self.columns.choice(),
+            columns: columns.choice(),
             period_s: self.period,
             output_before: self.output_before,
             output_value: self.output_value,

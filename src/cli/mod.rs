@@ -6,7 +6,9 @@ mod connect;
 mod desk;
 mod device;
 mod doctor;
+mod experiment;
 mod hw;
+mod identify;
 mod log_args;
 mod logging;
 mod record;
@@ -46,6 +48,7 @@ enum Command {
     Sim(sim::Args),
     Hw(hw::Args),
     Record(record::Args),
+    Identify(identify::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -63,13 +66,15 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
-    let _log = matches!(cli.command, None | Some(Command::Hw(_) | Command::Record(_))).then(logging::start);
+    let _log = matches!(cli.command, None | Some(Command::Hw(_) | Command::Identify(_) | Command::Record(_)))
+        .then(logging::start);
     let outcome = match cli.command {
         None => workstation::run(cli.workstation),
         Some(Command::Replay(args)) => replay::run(args),
         Some(Command::Sim(args)) => sim::run(args),
         Some(Command::Hw(args)) => hw::run(args),
         Some(Command::Record(args)) => record::run(args),
+        Some(Command::Identify(args)) => identify::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

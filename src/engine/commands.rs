@@ -26,6 +26,7 @@ impl Engine {
         match command {
             Command::Arm => return self.arm(),
             Command::Stop => self.stop(),
+            Command::Restore(gains) => return self.restore(gains),
             Command::Setpoint(setpoint) => return self.set_setpoint(setpoint),
             Command::Gains(gains, measured) => return self.set_gains(gains, measured.as_deref()),
             Command::Manual(output) => return self.open_loop(output),
@@ -61,6 +62,7 @@ impl Engine {
         self.supervisor.arm(&sample, setpoint);
         // The device's own setpoint is kept, since a stop may replace it.
         self.steering = Steering::new(self.config.setpoint.map(|_| sample.measurement));
+        (self.restoring, self.restored) = (None, None);
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
         (self.stopping, self.released, self.budget, self.over_budget) = (None, false, BudgetWatch::default(), false);
         let envelope = self.supervisor.envelope(sample.measurement, setpoint);
@@ -112,10 +114,17 @@ impl Engine {
     /// Records that `gains` now run.
     pub(super) fn prove(&mut self, gains: Gains, how: &str) {
         self.supervisor.changed();
-        self.proven.retain(|&old| old != gains);
-        self.proven.drain(..self.proven.len().saturating_sub(MAX_PROVEN));
-        self.proven.push(gains);
+        self.remember(gains);
         self.note(Note::new(NoteKind::Confirmation, format!("{gains} {how}.")).with(gains));
+    }
+
+    /// Makes `gains` a fair place to go back to.
+    pub(super) fn remember(&mut self, gains: Gains) {
+        // The first are those that the device came with, and stay.
+        if self.proven.len() >= MAX_PROVEN {
+            self.proven.remove(1);
+        }
+        self.proven.extend(Some(gains).filter(|gains| !self.proven.contains(gains)));
     }
 
     fn open_loop(&mut self, output: Option<f64>) -> Result<(), String> {

@@ -40,7 +40,7 @@ impl Engine {
                     let early_s = if reading.stamp.is_none() { readings as f64 * spacing_s } else { 0.0 };
                     self.hear_reading(reading, now_s - early_s);
                 }
-                heard if self.confirm(&heard) => {}
+                heard if self.confirm(&heard) || self.confirms_restoring(&heard) => {}
                 heard => self.hear(heard),
             }
             self.steer();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::analysis::Metrics;
 use crate::channels::Choice;
-use crate::control::{AdrcGains, Gains, Law, SomeGains};
+use crate::control::{AdrcGains, Gains, Law, PidGains, SomeGains};
 use crate::guidance::Rules;
 use crate::plant::{PlantSpec, Transfer, Units};
 use crate::protocol::{DIALECTS, Entry, Setup};
@@ -84,6 +84,8 @@ pub enum Command {
     /// Starts from the present output with r = y, then steps to the setpoint. The caller has consent.
     Arm,
     Stop,
+    /// Stops, and then gives the device back gains that it has had.
+    Restore(PidGains),
     Setpoint(f64),
     /// On a running loop the guardrails clip them, in the light of the last round's metrics if given.
     /// Gains that have been in force before are a rollback, and pass as they are.

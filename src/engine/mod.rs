@@ -5,6 +5,7 @@ mod commands;
 mod controller;
 mod hearing;
 mod message;
+mod restoring;
 mod status;
 mod steering;
 mod terms;
@@ -31,6 +32,8 @@ const STOP_TRIES: u32 = 4;
 #[derive(Clone, Copy, Debug, Default)]
 struct Device {
     gains: Option<(PidGains, [f64; 3])>,
+    /// It was sent other gains, and has not said whether it took them.
+    unsure: bool,
     setpoint: Option<f64>,
     mode: Option<Mode>,
 }
@@ -54,6 +57,8 @@ pub struct Engine {
     supervisor: Supervisor,
     steering: Steering,
     stopping: Option<Stopping>,
+    restoring: Option<restoring::Restoring>,
+    restored: Option<String>,
     released: bool,
     /// The output asked for, in open loop.
     manual: Option<f64>,
@@ -86,6 +91,8 @@ impl Engine {
             supervisor: Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real)),
             steering: Steering::default(),
             stopping: None,
+            restoring: None,
+            restored: None,
             released: false,
             manual: None,
             controller: None,
@@ -119,9 +126,9 @@ impl Engine {
         self.supervisor.is_armed()
     }
 
-    /// Armed, or stopped so lately that the device has yet to say so.
+    /// Armed, or stopped so lately that the device has yet to answer.
     pub fn is_driving(&self) -> bool {
-        self.is_armed() || self.stop_state() == Some(StopState::Waiting)
+        self.is_armed() || self.stop_state() == Some(StopState::Waiting) || self.restoring.is_some()
     }
 
     fn stop_state(&self) -> Option<StopState> {
@@ -141,6 +148,7 @@ impl Engine {
     /// Lets time pass: polls, keep-alives and time-outs.
     pub fn tick(&mut self, now_s: f64) {
         self.wire.now_s = now_s;
+        self.go_on_restoring();
         if matches!(self.link, Link::Lost(_)) {
             return;
         }
@@ -275,6 +283,7 @@ impl Engine {
             closer: self.closer(),
             manual: self.manual,
             stop: self.stop_state(),
+            restored: self.restored.clone(),
             released: self.released,
             gains: self.gains(),
             gain_state: self.gain_state(),

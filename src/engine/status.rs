@@ -60,6 +60,8 @@ pub struct Status {
     /// The output asked for, in open loop.
     pub manual: Option<f64>,
     pub stop: Option<StopState>,
+    /// What became of the last `Command::Restore` that had anything to do.
+    pub restored: Option<String>,
     /// It was left running on purpose.
     pub released: bool,
     /// Those asked for, or else the device's.
@@ -97,7 +99,12 @@ impl Status {
         Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
     }
 
-    /// What arming will do and what will stop it, a line each.
+    /// The limits that will apply and what a stop does, a line each.
+    pub fn terms(&self) -> Vec<String> {
+        self.consent().split_off(1)
+    }
+
+    /// What arming will do, and then its terms.
     pub fn consent(&self) -> Vec<String> {
         let units = &self.traits.units;
         let [y, u] = [&units.measurement, &units.output]

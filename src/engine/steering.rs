@@ -7,7 +7,7 @@ use crate::safety::{Order, Trip};
 use crate::text::number;
 
 /// How long an order waits for its confirmation before it is sent again, and how often it is sent.
-const PATIENCE_S: f64 = 1.2;
+pub(super) const PATIENCE_S: f64 = 1.2;
 const TRIES: u32 = 2;
 const KEEP_ALIVE_S: f64 = 0.2;
 
@@ -45,7 +45,7 @@ pub(super) fn reads_as(asked: f64, printed: f64) -> bool {
     (asked - printed).abs() <= 0.0051 + 1e-5 * asked.abs()
 }
 
-fn within(asked: PidGains, printed: PidGains, slack: [f64; 3]) -> bool {
+pub(super) fn within(asked: PidGains, printed: PidGains, slack: [f64; 3]) -> bool {
     let pairs = [(asked.p, printed.p), (asked.i, printed.i), (asked.d, printed.d)];
     pairs.into_iter().zip(slack).all(|((asked, printed), slack)| (asked - printed).abs() <= slack)
 }
@@ -148,6 +148,10 @@ impl Engine {
             return self.trip(Trip::Internal("an order was not a finite number"));
         };
         self.steering.spoke_s = self.wire.now_s;
+        if let (Order::Gains(_), Some((old, _))) = (order, self.device.gains) {
+            self.remember(Gains::Pid(old));
+            self.device.unsure = true;
+        }
         match self.dialect.order(cleared, &mut self.wire) {
             Reply::Expected => self.steering.awaited = Some(Awaited { order, sent_s: self.wire.now_s, tries }),
             Reply::None => self.taken(order, false),
@@ -205,8 +209,7 @@ impl Engine {
                 (self.steering.setpoint, self.device.setpoint) = (Some(setpoint), Some(setpoint))
             }
             Order::Gains(gains) => {
-                // What the loop ran on until now is a fair place to go back to.
-                self.proven.extend(self.device.gains.map(|(old, _)| Gains::Pid(old)));
+                self.device.unsure = false;
                 (self.steering.gains, self.device.gains) = (Some((gains, confirmed)), Some((gains, [0.0; 3])));
                 self.prove(Gains::Pid(gains), if confirmed { "confirmed by the device" } else { "sent, unconfirmed" });
             }

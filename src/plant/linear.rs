@@ -1,5 +1,6 @@
 //! Transfer functions with dead time, and their exact zero-order-hold form.
 
+use std::array::from_fn;
 use std::collections::VecDeque;
 
 use nalgebra::DMatrix;
@@ -124,6 +125,46 @@ impl Sampled {
         }
         std::mem::swap(&mut self.state, &mut self.scratch);
         self.output(newer)
+    }
+
+    /// `step` for each input, appending the outputs. Low orders get a loop that keeps the state in registers.
+    pub fn run(&mut self, inputs: impl Iterator<Item = f64>, outputs: &mut Vec<f64>) {
+        match self.state.len() {
+            1 => self.run_order::<1>(inputs, outputs),
+            2 => self.run_order::<2>(inputs, outputs),
+            3 => self.run_order::<3>(inputs, outputs),
+            _ => outputs.extend(inputs.map(|input| self.step(input))),
+        }
+    }
+
+    fn run_order<const N: usize>(&mut self, inputs: impl Iterator<Item = f64>, outputs: &mut Vec<f64>) {
+        let phi: [[f64; N]; N] = from_fn(|row| from_fn(|column| self.phi[row * N + column]));
+        let (gamma, c): ([_; N], [_; N]) = (from_fn(|row| self.gamma[row]), from_fn(|row| self.c[row]));
+        let mut state: [f64; N] = from_fn(|row| self.state[row]);
+        let delayed: Vec<f64> = self.in_transit.iter().copied().chain(inputs).collect();
+        let (arrived, waiting) =
+            (&delayed[..=delayed.len() - self.in_transit.len()], delayed.len() - self.in_transit.len());
+        outputs.extend(arrived.windows(2).map(|pair| {
+            // The tiny constant keeps a decayed state from going subnormal, which is a hundred times slower.
+            state = from_fn(|row| gamma[row][0] * pair[0] + gamma[row][1] * pair[1] + 1e-200 + dot(&phi[row], &state));
+            dot(&c, &state) + self.direct * pair[1]
+        }));
+        self.state.copy_from_slice(&state);
+        self.in_transit = delayed[waiting..].iter().copied().collect();
+    }
+
+    /// Series that together span every motion with no input, each until it has died out or for `steps`.
+    pub fn free_responses(mut self, steps: usize) -> Vec<Vec<f64>> {
+        self.settle(1.0);
+        let (mut series, floor) = (vec![Vec::new(); self.state.len()], 1e-10 * self.rest.abs());
+        for _ in 0..steps {
+            series.iter_mut().zip(&self.state).for_each(|(series, &state)| series.push(state));
+            if self.state.iter().all(|state| state.abs() < floor) {
+                break;
+            }
+            self.step(0.0);
+        }
+        series
     }
 
     fn output(&self, input: f64) -> f64 {

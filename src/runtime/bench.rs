@@ -81,7 +81,7 @@ impl Bench for LiveBench {
         let driving = match command {
             Command::Arm => self.check().map(|()| true)?,
             // Stopping hides a trip that came just before, which must still end the experiment.
-            Command::Stop | Command::Release => {
+            Command::Stop | Command::Restore(_) | Command::Release => {
                 self.pulls = self.pulls.wrapping_sub(u64::from(self.check().is_err()));
                 false
             }

@@ -1,5 +1,5 @@
 //! The supervisor. Nothing that can move an actuator reaches a dialect except as a [`Cleared`],
-//! which only [`Supervisor::clear`] can make.
+//! which only the [`Supervisor`] can make.
 
 mod budget;
 mod envelope;
@@ -148,6 +148,11 @@ impl Supervisor {
             other => other,
         };
         Some(Cleared(order))
+    }
+
+    /// Lets gains through to a device that has confirmed its stop, where they move nothing.
+    pub fn clear_while_stopped(&self, gains: PidGains) -> Option<Cleared> {
+        (!self.is_armed() && gains.validate().is_ok()).then_some(Cleared(Order::Gains(gains)))
     }
 
     /// Looks at each sample before any output is computed from it. Its `output` is the one that led

@@ -1,0 +1,113 @@
+//! What commands that drive an unknown plant share: their flags, the question, and the progress bar.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::answer::{Exit, Failure};
+use super::args::{LoopArgs, PlantArgs, positive};
+use super::connect::{self, Ended};
+use crate::bench::{Bench, Halt};
+use crate::engine::{Command, Config, Status};
+use crate::sample::Sample;
+use crate::text::{duration, round_to};
+use crate::tune::{self, Abort, Headway, Lab};
+
+const REDRAW_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ExperimentArgs {
+    /// Consent to drive the device without being asked
+    #[arg(long, short, help_heading = "Experiment")]
+    pub yes: bool,
+    /// Give up after this much of the plant's time
+    #[arg(long, value_name = "S", value_parser = positive, help_heading = "Experiment")]
+    pub max_time: Option<f64>,
+    /// Record to this new file
+    #[arg(long, value_name = "FILE.csv", help_heading = "Experiment")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub setup: LoopArgs,
+}
+
+impl ExperimentArgs {
+    pub fn has_port(&self) -> Result<bool> {
+        Ok(self.setup.link.port.is_some() || self.setup.link.profile()?.link.port.is_some())
+    }
+
+    /// Runs `experiment` on the simulated plant, which it is told nothing about, or on the device.
+    /// There the user is first shown the `plan` and asked.
+    pub fn run<T>(
+        &self,
+        plant: &PlantArgs,
+        plan: impl FnOnce(&Status, &Config) -> Result<Vec<String>>,
+        experiment: impl FnOnce(&mut Lab, &Config) -> Result<T>,
+    ) -> Result<Ended<T>> {
+        let (profile, out) = (self.setup.link.profile()?, self.out.as_deref());
+        if plant.plant.is_some() && self.setup.link.port.is_some() {
+            return Err(super::answer::misuse("give --plant or --port, not both"));
+        }
+        if plant.plant.is_some() {
+            let spec = plant.spec()?;
+            let config = crate::sim::blind(self.setup.config(&profile, None)?, &spec);
+            return connect::simulated((plant, &spec), config.clone(), out, |bench| {
+                self.watched(bench, |lab| experiment(lab, &config))
+            });
+        }
+        let config = self.setup.config(&profile, None)?;
+        connect::live(self.setup.link.port(&profile, false)?, config.clone(), out, |bench| {
+            // The limits shown are those of the test itself: in open loop, and bound for its aim.
+            let status = bench.status();
+            let aim = tune::aim(&status, config.setpoint).map(Command::Setpoint);
+            aim.into_iter()
+                .chain(status.traits.manual.then_some(Command::Manual(None)))
+                .try_for_each(|command| bench.send(command))?;
+            let status = bench.status();
+            status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
+            connect::consent(&[plan(&status, &config)?, status.terms()].concat(), self.yes)?;
+            self.watched(bench, |lab| experiment(lab, &config))
+        })
+    }
+
+    fn watched<T>(&self, bench: &mut dyn Bench, experiment: impl FnOnce(&mut Lab) -> Result<T>) -> Result<T> {
+        let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template("{bar:20} {wide_msg}")?);
+        let (is_real, mut drawn, mut doing) = (bench.status().limits.real, Instant::now(), String::new());
+        let mut show = |headway: &Headway| {
+            if bar.is_hidden() && is_real && headway.doing != doing {
+                doing.clone_from(&headway.doing);
+                super::answer::tell(&format!("{:>7}  {doing}", duration(round_to(headway.elapsed_s, 3))));
+            } else if !bar.is_hidden() && drawn.elapsed() >= REDRAW_EVERY {
+                drawn = Instant::now();
+                let left = headway
+                    .left_s
+                    .map_or(String::new(), |left_s| format!(", about {} left", duration(round_to(left_s, 2))));
+                bar.set_position(
+                    headway.left_s.map_or(0.0, |left_s| 1e3 * headway.elapsed_s / (headway.elapsed_s + left_s)) as u64,
+                );
+                bar.set_message(format!("{}{left}", headway.doing));
+            }
+        };
+        let outcome = experiment(&mut Lab::new(bench, self.max_time, &mut show));
+        bar.finish_and_clear();
+        outcome
+    }
+}
+
+/// The samples of a step test, and the loop's state after it.
+pub fn step_test(plant: &PlantArgs, args: &ExperimentArgs) -> Result<(Vec<Sample>, Status)> {
+    let plan = |status: &Status, config: &Config| Ok(vec![tune::plan(status, tune::aim(status, config.setpoint))]);
+    let ended = args.run(plant, plan, |lab, config| {
+        let before = lab.status().device_gains;
+        let outcome = tune::step_test(lab, config.setpoint);
+        lab.restore(before);
+        match outcome {
+            // What was measured in the time allowed is still worth a verdict.
+            Ok(()) | Err(Abort::Budget) => Ok(std::mem::take(&mut lab.samples)),
+            Err(Abort::Halt(halt)) => Err(halt.into()),
+            Err(poor) => Err(Failure(Exit::Untrusted, poor.to_string()).into()),
+        }
+    })?;
+    ended.recording_error.map_or(Ok((ended.result, ended.status)), |error| Err(anyhow::anyhow!(error)))
+}

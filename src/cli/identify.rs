@@ -1,0 +1,127 @@
+//! `loopbench identify`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::answer::misuse;
+use super::args::PlantArgs;
+use super::experiment::{self, ExperimentArgs};
+use super::log_args::TimingArgs;
+use super::round::flags;
+use super::{Answer, Exit};
+use crate::control::Gains;
+use crate::identify::{Data, Identified, Kind, Quality, identify};
+use crate::plant::Units;
+use crate::record;
+
+fn model(text: &str) -> Result<ModelChoice, String> {
+    let kind = (text != "auto").then(|| clap::ValueEnum::from_str(text, false)).transpose();
+    kind.map(ModelChoice).map_err(|_| "give auto, fopdt, sopdt, underdamped or integrating".into())
+}
+
+#[derive(Clone, Copy)]
+struct ModelChoice(Option<Kind>);
+
+/// Fit a plant model to a log, or to a step test on a device or a simulated plant
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench identify run.csv --save plant.toml
+  loopbench identify --port /dev/ttyACM0 --setpoint 60 --trip-above 80")]
+pub struct Args {
+    /// A recording, a CSV file or a serial monitor's capture
+    #[arg(conflicts_with_all = ["port", "plant"])]
+    file: Option<PathBuf>,
+    /// auto, fopdt, sopdt, underdamped or integrating; auto takes the simplest that the data supports
+    #[arg(long, value_name = "KIND", default_value = "auto", value_parser = model)]
+    model: ModelChoice,
+    /// Write the model to this new plant file
+    #[arg(long, value_name = "PLANT.toml")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    timing: TimingArgs,
+    #[command(flatten)]
+    plant: PlantArgs,
+    #[command(flatten)]
+    experiment: ExperimentArgs,
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    if let Some(path) = args.save.as_ref().filter(|path| path.exists()) {
+        return Err(record::FileError::Exists(path.clone()).into());
+    }
+    let (mut answer, found) = match &args.file {
+        Some(path) => {
+            let options = args.timing.options(&args.experiment.setup.link.columns);
+            let mut log = crate::logs::read(path, &options)?;
+            log.units = record::Trace::beside(path).units().unwrap_or(log.units);
+            let mut found = identify(
+                Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) },
+                args.model.0,
+                &log.units,
+            );
+            found.warnings.extend(log.warnings);
+            let mut answer = describe(&found, log.rows, &log.units);
+            answer.json["columns"] = json!(log.columns);
+            (answer, found)
+        }
+        None if args.plant.plant.is_none() && !args.experiment.has_port()? => {
+            return Err(misuse("give a log's file, --port or --plant"));
+        }
+        None => {
+            let (samples, status) = experiment::step_test(&args.plant, &args.experiment)?;
+            let (units, limits) = (&status.traits.units, status.limits.output);
+            let mut found = identify(Data::of(&samples), args.model.0, units);
+            if let Some(plant) = &mut found.plant {
+                (plant.output_min, plant.output_max) =
+                    (crate::sample::finite(limits.min), crate::sample::finite(limits.max));
+                plant.setpoint = status.setpoint.or(plant.setpoint);
+            }
+            (describe(&found, samples.len(), units), found)
+        }
+    };
+    if found.quality == Quality::Unusable {
+        return Ok(answer.failing(Exit::Untrusted, format!("no trustworthy model. {}", found.warnings[0])));
+    }
+    answer.lines.push(match args.save.as_deref().zip(found.plant.as_ref()) {
+        Some((path, plant)) => save(path, plant)?,
+        None => {
+            "Next: add --save plant.toml, then `loopbench design --plant plant.toml` or `loopbench --plant plant.toml`."
+                .into()
+        }
+    });
+    Ok(answer)
+}
+
+fn save(path: &Path, plant: &crate::plant::PlantSpec) -> Result<String> {
+    record::write_new(path, toml::to_string(plant)?.as_bytes())?;
+    Ok(format!(
+        "Saved. Next: `loopbench design --plant {0}`, or try gains with `loopbench --plant {0}`.",
+        path.display()
+    ))
+}
+
+fn describe(found: &Identified, rows: usize, units: &Units) -> Answer {
+    let mut json = json!(found);
+    json["rows"] = rows.into();
+    let mut lines = Vec::new();
+    if let Some((info, percent)) = found.system_info.as_ref().zip(found.fit_percent) {
+        let held_out =
+            found.held_out_fit_percent.map_or(String::new(), |percent| format!(", {percent:.1} % on held-out data"));
+        lines.push(format!(
+            "Model: {}, {}. It fits {percent:.1} % over {rows} rows{held_out}.",
+            info.kind, found.quality
+        ));
+        lines.extend(info.rows(units).into_iter().map(|(name, value)| format!("  {name:<12}{value}")));
+    }
+    lines.extend(found.warnings.iter().map(|warning| format!("Note: {warning}")));
+    lines.extend(found.next_experiment.iter().map(|next| format!("For a better model: {next}")));
+    lines.extend(found.pid_suggestion.map(|pid| format!("Conservative gains:  {}", flags(Gains::Pid(pid)))));
+    lines.extend(
+        found
+            .ziegler_nichols
+            .map(|pid| format!("Ziegler-Nichols:     {}  (for reference; it overshoots)", flags(Gains::Pid(pid)))),
+    );
+    Answer::new(json, lines)
+}

@@ -1,0 +1,115 @@
+//! A fitted model with its uncertainty.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::grid::Grid;
+use super::search::{Coordinates, Found};
+use super::shape::{Guess, Start};
+use super::solve::{Term, reference_output, sign, terms};
+use super::{Family, Kind, Model};
+use crate::plant::Transfer;
+
+/// Before any data, a lag is known to a factor of e^3 and no better.
+const PRIOR_SIGMA: f64 = 3.0;
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub model: Model,
+    /// The model moved one standard deviation down and up, along each independent direction of doubt.
+    pub doubts: Vec<[Model; 2]>,
+    /// 100·(1 − ‖y − ŷ‖/‖y − mean y‖), without the wild readings.
+    pub percent: f64,
+    pub rms_error: f64,
+    /// The freely simulated measurement for each sample; NaN where it was not fitted.
+    pub simulated: Vec<f64>,
+    pub wild_readings: usize,
+    /// The output under which the plant rested at first; `None` if it was already moving.
+    pub rested_at: Option<f64>,
+}
+
+/// How many independent values the errors amount to. Where they are correlated, the means of blocks
+/// of them vary more than 1/length, and the worst such ratio divides the count.
+pub(super) fn independent_points(grid: &Grid, errors: &[f64]) -> f64 {
+    let mut means: Vec<f64> =
+        errors.iter().zip(grid.points()).filter(|(_, point)| !point.wild).map(|(&error, _)| error).collect();
+    let power = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64;
+    let (count, variance, mut length, mut worst) = (means.len() as f64, power(&means), 1.0, 1.0f64);
+    while means.len() >= 24 {
+        means = means.chunks_exact(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect();
+        length *= 2.0;
+        worst = worst.max(length * power(&means) / variance);
+    }
+    count / worst
+}
+
+fn model(grid: &Grid, guess: &Guess, shared: &[f64], family: Family) -> Model {
+    let (shape, terms) = (&guess.shape, terms(&guess.shape));
+    let of = |term| terms.iter().position(|&has| has == term).map_or(0.0, |k| shared[k]);
+    let (gain, reference) = (of(Term::Gain), reference_output(grid, shape));
+    let (level, ramp) = (grid.level + of(Term::Level), of(Term::Ramp));
+    let friction = -of(Term::Friction) / gain;
+    let drive = reference - friction * sign(reference);
+    let kind = match (family, &guess.lags_s[..]) {
+        (Family::Only(kind), _) => kind,
+        _ if shape.integrator => Kind::Integrating,
+        (_, [_]) => Kind::Fopdt,
+        // A damping ratio that is all but 1 still cannot ring.
+        (_, &[a, q, ..]) if 4.0 * q > 1.05 * a => Kind::Underdamped,
+        _ => Kind::Sopdt,
+    };
+    Model {
+        kind,
+        transfer: Transfer::new(&[of(Term::Zero), gain], &shape.denominator(&guess.lags_s), guess.delay_s),
+        offset: if shape.integrator { level } else { level - gain * drive - ramp * grid.stretches[0].start_s },
+        holding_output: if shape.integrator { drive - ramp / gain } else { 0.0 },
+        drift_per_s: if shape.integrator { 0.0 } else { ramp },
+        friction,
+    }
+}
+
+/// Columns d with Σ d·dᵀ = `matrix`, or = its inverse.
+fn directions(matrix: DMatrix<f64>, inverse: bool) -> Option<Vec<DVector<f64>>> {
+    let lower = matrix.cholesky()?.unpack();
+    let factor = if inverse { lower.transpose().try_inverse()? } else { lower };
+    Some(factor.column_iter().map(Into::into).collect())
+}
+
+impl Fit {
+    pub(super) fn new(grid: &Grid, Found { guess, solution }: Found, family: Family) -> Option<Self> {
+        let spare = (independent_points(grid, &solution.errors) - guess.shape.size() as f64 - 3.0).max(1.0);
+        let variance = (solution.cost / spare).max(1e-20 * grid.spread);
+        let (coordinates, x) = Coordinates::around(grid, &guess);
+        let (by_errors, by_shared) = coordinates.slopes(grid, &x, &solution)?;
+        let precision =
+            by_errors.tr_mul(&by_errors) / variance + DMatrix::identity(x.len(), x.len()) / PRIOR_SIGMA.powi(2);
+        // The linear parameters follow the others, and have a doubt of their own besides.
+        let along_x = directions(precision, true)?.into_iter().map(|dx| (&by_shared * &dx, dx));
+        let along_shared =
+            directions(&solution.covariance * variance, false)?.into_iter().map(|d| (d, DVector::zeros(x.len())));
+        let moved = |(d_shared, dx): (DVector<f64>, DVector<f64>)| {
+            [-1.0, 1.0].map(|side| {
+                let mut x = &x + side * &dx;
+                x[0] = x[0].max(0.0);
+                model(grid, &coordinates.guess(x.as_slice()), (&solution.shared + side * &d_shared).as_slice(), family)
+            })
+        };
+        let mut simulated = vec![f64::NAN; grid.data.samples.len()];
+        grid.points().zip(&solution.errors).for_each(|(point, error)| simulated[point.row] = point.measurement - error);
+        Some(Self {
+            doubts: along_x.chain(along_shared).map(moved).collect(),
+            model: model(grid, &guess, solution.shared.as_slice(), family),
+            percent: 100.0 * (1.0 - (solution.cost / grid.spread).sqrt()),
+            rms_error: (solution.cost / grid.count as f64).sqrt(),
+            simulated,
+            wild_readings: solution.errors.len() - grid.count,
+            rested_at: if let Start::Rest(output) = guess.shape.start { Some(output) } else { None },
+        })
+    }
+
+    /// The standard deviation of any figure of the model.
+    pub fn sigma(&self, figure: impl Fn(&Model) -> f64) -> f64 {
+        let here = figure(&self.model);
+        let worse = |sides: &[Model; 2]| sides.iter().map(|side| (figure(side) - here).powi(2)).fold(0.0, f64::max);
+        self.doubts.iter().map(worse).sum::<f64>().sqrt()
+    }
+}

@@ -1,0 +1,49 @@
+//! From samples to a model, by output-error least squares. See docs/identify.md.
+//!
+//! `grid` prepares the data and `shape` names what can be fitted. `solve` finds the linear parameters
+//! for given time constants, `search` finds those, and `select` takes the simplest shape that will do.
+//! `verdict` says how far to trust the result.
+
+mod fit;
+mod grid;
+mod model;
+mod search;
+mod select;
+mod shape;
+mod solve;
+mod suggest;
+mod verdict;
+
+#[cfg(test)]
+pub mod tests;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use fit::Fit;
+pub use model::{Kind, Model, SystemInfo};
+pub use select::{Family, fit};
+pub use verdict::{Identified, Quality, identify};
+
+use crate::sample::{Sample, range};
+
+/// An experiment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Data<'a> {
+    pub samples: &'a [Sample],
+    /// The first sample after each gap or restart. A row with no output is a gap too.
+    pub breaks: &'a [usize],
+    /// The output under which the plant rested before the first sample, if that is known.
+    pub output_before: Option<f64>,
+    /// Once set, the work ends soon and gives no model.
+    pub cancel: Option<&'a AtomicBool>,
+}
+
+impl<'a> Data<'a> {
+    pub fn of(samples: &'a [Sample]) -> Self {
+        Self { samples, ..Self::default() }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,151 @@
+//! Chooses among shapes: a richer one must earn its extra numbers.
+
+use super::fit::{Fit, independent_points};
+use super::grid::{self, Grid, Source};
+use super::search::{Found, best, descend, first_order, next_order};
+use super::shape::{Guess, Lags, Shape, Start};
+use super::{Data, Kind};
+
+/// Points for finding minima, and for comparing them.
+const SEARCH_POINTS: usize = 700;
+const COMPARE_POINTS: usize = 5000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Only(Kind),
+    /// The simplest of the four kinds that the data supports.
+    Auto,
+    /// For designing on: also a third lag, a zero, drift and friction.
+    Rich,
+}
+
+/// Whether `richer` fits better than chance would make it (the Bayesian information criterion on the
+/// independent points), and by at least the share `worth` of the measurement's spread.
+pub fn earns(grid: &Grid, richer: &Found, plainer: &Found, worth: f64) -> bool {
+    let (cost, plain_cost) = (richer.solution.cost, plainer.solution.cost);
+    let points = independent_points(grid, &richer.solution.errors);
+    let extra = richer.guess.shape.size().saturating_sub(plainer.guess.shape.size()) as f64;
+    // The floor keeps rounding error from choosing among shapes that all fit clean data.
+    let gained = (plain_cost.sqrt() - cost.sqrt()) / grid.spread.sqrt();
+    points * (plain_cost / cost).ln() > extra * points.ln() + 4.0 && gained > worth.max(1e-6)
+}
+
+fn simplest(grid: &Grid, mut found: Vec<Found>, worth: f64) -> Option<Found> {
+    // On a tie an integrator wins: a lag far longer than the data is one.
+    let is_endless = |found: &Found| found.guess.lags_s.iter().any(|&lag_s| lag_s > 5.0 * grid.duration_s());
+    found.sort_by_key(|found| (is_endless(found), found.guess.shape.size(), found.guess.shape.integrator));
+    found.into_iter().reduce(|kept, next| if earns(grid, &next, &kept, worth) { next } else { kept })
+}
+
+/// What the data allows of the first state, the most particular first.
+fn starts(source: &Source) -> Vec<Start> {
+    let samples = source.data.samples;
+    let first = samples[source.ranges[0].start].output;
+    let (low, high) = super::range(samples.iter().map(|sample| sample.output));
+    match source.data.output_before {
+        // Without a change of output, a free state could pass for any response.
+        before if low == high => vec![Start::Rest(before.unwrap_or(0.0))],
+        Some(before) => vec![Start::Rest(before), Start::Free],
+        None if first == 0.0 => vec![Start::Rest(0.0), Start::Free],
+        None => vec![Start::Rest(first), Start::Rest(0.0), Start::Free],
+    }
+}
+
+/// The minima of each shape in `family`.
+fn candidates(grid: &Grid, family: Family, start: Start) -> Vec<Guess> {
+    let wants = |kinds: &[Kind]| if let Family::Only(kind) = family { kinds.contains(&kind) } else { true };
+    let first = |integrator| first_order(grid, Shape::new(Lags::One, integrator, start)).map(|found| found.guess);
+    let next = |lower: &Option<Guess>, zero, wanted: bool| {
+        next_order(grid, lower.as_ref().filter(|_| wanted)?, zero).map(|found| found.guess)
+    };
+    let lag = wants(&[Kind::Fopdt, Kind::Sopdt, Kind::Underdamped]).then(|| first(false)).flatten();
+    let integrating = wants(&[Kind::Integrating]).then(|| first(true)).flatten();
+    let pair = next(&lag, false, wants(&[Kind::Sopdt, Kind::Underdamped]));
+    let rich = family == Family::Rich;
+    // Drift or friction that is left out would mislead the search for the finer shapes.
+    let loaded = pair.as_ref().filter(|_| rich).and_then(|pair| {
+        let loaded = descend(grid, &pair.with(Shape { drift: true, friction: true, ..pair.shape }))?;
+        (loaded.solution.cost < 0.8 * Found::of(grid, pair.clone())?.solution.cost).then_some(loaded.guess)
+    });
+    let richer = [
+        next(&lag, true, rich),
+        next(&pair, false, rich),
+        next(&pair, true, rich),
+        next(&loaded, false, rich),
+        next(&loaded, true, rich),
+        next(&integrating, false, rich),
+    ];
+    [lag.filter(|_| wants(&[Kind::Fopdt])), integrating, pair].into_iter().chain(richer).flatten().collect()
+}
+
+/// A pair that came out as the other kind is held at the border between them.
+fn hold_to(grid: &Grid, found: Found, family: Family) -> Option<Found> {
+    match (family, &found.guess.lags_s[..]) {
+        (Family::Only(kind), &[a, q]) if (4.0 * q > a) != (kind == Kind::Underdamped) => {
+            let shape = Shape { lags: Lags::Equal, ..found.guess.shape };
+            descend(grid, &Guess { shape, delay_s: found.guess.delay_s, lags_s: vec![a / 2.0] })
+        }
+        _ => Some(found),
+    }
+}
+
+/// The best model of `family`, or `None` if the data is too little to fit.
+pub fn fit(data: Data, family: Family) -> Option<Fit> {
+    let source = Source::new(data)?;
+    let (grid, found) = choose(&source, family)?;
+    Fit::new(&grid, found, family)
+}
+
+/// The chosen minimum on all the data, and the grid that it counts wild readings on.
+pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a>, Found)> {
+    let (starts, worth) = (starts(source), if family == Family::Rich { 0.0 } else { 0.003 });
+    let (coarse, fine) = (source.reduced(SEARCH_POINTS), source.reduced(COMPARE_POINTS));
+    if coarse.spread <= 0.0 || coarse.count < 8 {
+        return None;
+    }
+    // A free state can hide a response that starts with the data, so the search also runs from rest.
+    let mut guesses = candidates(&coarse, family, *starts.last()?);
+    if starts.len() > 1
+        && source.data.samples[source.ranges[0].start].output != source.data.output_before.unwrap_or(0.0)
+    {
+        guesses.extend(candidates(&coarse, family, Start::Rest(source.data.output_before.unwrap_or(0.0))));
+    }
+    let settled = |guess: &Guess| {
+        let from = |start| descend(&coarse, &guess.with(Shape { start, ..guess.shape }));
+        let rest = best(starts.iter().filter(|&&start| start != Start::Free).filter_map(|&start| from(start)));
+        let free = starts.contains(&Start::Free).then(|| from(Start::Free)).flatten();
+        descend(&fine, &simplest(&coarse, rest.into_iter().chain(free).collect(), worth / 3.0)?.guess)
+    };
+    let mut found: Vec<Found> = guesses.iter().filter_map(settled).collect();
+    if family == Family::Rich {
+        found = found.into_iter().map(|found| with_extras(&fine, found)).collect();
+    }
+    let chosen = hold_to(&fine, simplest(&fine, found, worth)?, family)?;
+
+    // Wild readings are judged again, now by their distance from the model.
+    let full = source.full();
+    let mut errors = vec![f64::NAN; source.data.samples.len()];
+    full.points()
+        .zip(Found::of(&full, chosen.guess.clone())?.solution.errors)
+        .for_each(|(point, error)| errors[point.row] = error);
+    let (wild, telling) = (grid::wild(&errors), 0.2 * (full.spread / full.count as f64).sqrt());
+    let full = full.keeping(|point| !(wild[point.row] && errors[point.row].abs() > telling));
+    let found = hold_to(&full, descend(&full, &chosen.guess)?, family)?;
+    Some((full, found))
+}
+
+/// With drift and with friction if each earns its place, and otherwise without.
+fn with_extras(grid: &Grid, mut found: Found) -> Found {
+    let toggles: [fn(Shape) -> Shape; 2] =
+        [|shape| Shape { drift: !shape.drift, ..shape }, |shape| Shape { friction: !shape.friction, ..shape }];
+    for toggle in toggles {
+        let other = found.guess.with(toggle(found.guess.shape));
+        // An addition is tried in place first, which is cheap and shows whether there is anything to gain.
+        let gains = |tried: Found| tried.solution.cost < (1.0 - 3.0 / grid.count as f64) * found.solution.cost;
+        if other.shape.size() <= found.guess.shape.size() || Found::of(grid, other.clone()).is_some_and(gains) {
+            let both = descend(grid, &other).into_iter().chain([found.clone()]).collect();
+            found = simplest(grid, both, 2e-4).unwrap_or(found);
+        }
+    }
+    found
+}

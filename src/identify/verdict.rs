@@ -1,0 +1,373 @@
+//! How far to trust a model, why, and what to measure next.
+
+use serde::Serialize;
+
+use super::grid::{Grid, Source};
+use super::search::{Found, best, descend, first_order};
+use super::select::{choose, earns};
+use super::shape::{Lags, Shape};
+use super::{Data, Family, Fit, Kind, SystemInfo, range, suggest};
+use crate::analysis::noise;
+use crate::control::PidGains;
+use crate::plant::{PlantSpec, Units};
+use crate::sample::Sample;
+use crate::text::{duration, round_to, significant};
+
+const MIN_ROWS: usize = 20;
+/// The fit and the held-out fit, in percent, and the doubt in gain and time scale, that `good` takes.
+const GOOD: (f64, f64, f64) = (85.0, 70.0, 0.07);
+/// The fit and the doubt beyond which a model is `unusable`.
+const USABLE: (f64, f64) = (50.0, 0.3);
+/// For the side tests, which need not see every row.
+const TEST_POINTS: usize = 3000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Quality {
+    Unusable,
+    Approximate,
+    Good,
+}
+
+impl std::fmt::Display for Quality {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["unusable", "approximate", "good"][*self as usize])
+    }
+}
+
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub struct Identified {
+    pub system_info: Option<SystemInfo>,
+    pub fit_percent: Option<f64>,
+    /// On the last third, of a model fitted without it. Null unless both parts are excited.
+    pub held_out_fit_percent: Option<f64>,
+    pub quality: Quality,
+    /// What lowers the quality, and what was assumed.
+    pub warnings: Vec<String>,
+    /// Null if the model is good.
+    pub next_experiment: Option<String>,
+    pub pid_suggestion: Option<PidGains>,
+    /// For reference only: it usually overshoots.
+    pub ziegler_nichols: Option<PidGains>,
+    #[serde(skip)]
+    pub fit: Option<Fit>,
+    /// The model as a plant file, with the data's noise, period and levels.
+    #[serde(skip)]
+    pub plant: Option<PlantSpec>,
+}
+
+impl Identified {
+    fn lower(&mut self, to: Quality, why: String) {
+        self.quality = self.quality.min(to);
+        self.warnings.push(why);
+    }
+}
+
+fn short(value: f64) -> String {
+    significant(value, 3)
+}
+
+/// What the data is like, before any model.
+struct Survey {
+    outputs: (f64, f64),
+    levels: (f64, f64),
+    noise: noise::Noise,
+    /// From the output's first move to the end.
+    excited_s: f64,
+}
+
+impl Survey {
+    fn of(data: &Data, wild: &[bool]) -> Self {
+        let samples = data.samples;
+        let is_tame = |&(row, _): &(usize, &Sample)| wild.get(row) != Some(&true);
+        let values: Vec<f64> =
+            samples.iter().enumerate().filter(is_tame).map(|(_, sample)| sample.measurement).collect();
+        let (low, high) = range(samples.iter().map(|sample| sample.output));
+        let before = data.output_before.unwrap_or(if low == high { 0.0 } else { f64::NAN });
+        let first = samples.iter().map(|sample| sample.output).find(|output| output.is_finite());
+        let moved = samples
+            .iter()
+            .find(|sample| (sample.output - crate::sample::finite(before).or(first).unwrap_or(0.0)).abs() > 0.0);
+        let excited_s = moved.zip(samples.last()).map_or(0.0, |(moved, last)| last.time_s - moved.time_s);
+        Self {
+            outputs: range([low, high, before]),
+            levels: range(values.iter().copied()),
+            noise: noise::estimate(&values),
+            excited_s,
+        }
+    }
+}
+
+/// The model of `kind`, or else the simplest that the data supports, with a verdict.
+pub fn identify(data: Data, kind: Option<Kind>, units: &Units) -> Identified {
+    let mut verdict = Identified {
+        system_info: None,
+        fit_percent: None,
+        held_out_fit_percent: None,
+        quality: Quality::Good,
+        warnings: Vec::new(),
+        next_experiment: None,
+        pid_suggestion: None,
+        ziegler_nichols: None,
+        fit: None,
+        plant: None,
+    };
+    let source = Source::new(data).filter(|source| source.rows() >= MIN_ROWS);
+    let survey = Survey::of(&data, source.as_ref().map_or(&[], |source| &source.wild));
+    let family = kind.map_or(Family::Auto, Family::Only);
+    let why_not = match &source {
+        _ if survey.outputs.0 > survey.outputs.1 => {
+            "No excitation: there is no output. Name it with --output-col, or give --output-value.".into()
+        }
+        None => format!("Too short: fewer than {MIN_ROWS} rows in a row have both an output and a measurement."),
+        _ if survey.outputs.0 == survey.outputs.1 => {
+            format!("No excitation: the output stays at {}.", short(survey.outputs.0))
+        }
+        Some(source) => match choose(source, family)
+            .and_then(|(grid, found)| Some((found.clone(), Fit::new(&grid, found, family)?)))
+        {
+            Some((found, fit)) => {
+                judge(&mut verdict, source, &survey, &found, fit, units);
+                String::new()
+            }
+            None => "No response: the measurement never changes.".into(),
+        },
+    };
+    if !why_not.is_empty() {
+        verdict.lower(Quality::Unusable, why_not);
+    }
+    if verdict.quality < Quality::Good && !data.is_cancelled() {
+        verdict.warnings.splice(..0, source.as_ref().and_then(|source| swapped(source, verdict.fit_percent)));
+        verdict.next_experiment = Some(next_experiment(&verdict, &survey, &data, units));
+    }
+    verdict
+}
+
+fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Found, fit: Fit, units: &Units) {
+    let (info, model, samples) = (SystemInfo::of(&fit), &fit.model, source.data.samples);
+    let grid = source.reduced(TEST_POINTS);
+    let doubt = |figure: fn(&super::Model) -> f64| fit.sigma(figure) / figure(model).abs();
+    let gain_doubt = doubt(|model| model.transfer.gain());
+    // An integrator's lag may be too small to matter, so its doubt counts beside a few samples.
+    let scale_s = model.transfer.time_scale_s();
+    let time_doubt = fit.sigma(|model| model.transfer.time_scale_s()) / scale_s.max(3.0 * source.period_s);
+    let worst_doubt = gain_doubt.max(time_doubt);
+    let signal = fit.rms_error * (f64::powi(1.0 - fit.percent / 100.0, -2) - 1.0).max(0.0).sqrt();
+    let only_noise = fit.rms_error < 1.3 * survey.noise.sigma;
+    let grade = |usable: bool| if usable { Quality::Approximate } else { Quality::Unusable };
+
+    if signal < 0.7 * survey.noise.sigma || fit.percent < 5.0 {
+        let size = short(survey.outputs.1 - survey.outputs.0);
+        verdict.lower(
+            Quality::Unusable,
+            format!(
+                "No response: moving the output by {size} did nothing that shows above the noise of {}.",
+                short(fit.rms_error)
+            ),
+        );
+    } else if fit.percent < GOOD.0 && only_noise {
+        let why =
+            format!("Too noisy: the response is only {} times the noise.", significant(signal / fit.rms_error, 2));
+        verdict.lower(grade(fit.percent >= USABLE.0 / 2.0 && worst_doubt <= USABLE.1 / 2.0), why);
+    } else if fit.percent < GOOD.0 {
+        let why = format!(
+            "The model fits only {:.0} %: something other than the output moved the measurement, or the plant is not linear.",
+            fit.percent
+        );
+        verdict.lower(grade(fit.percent >= USABLE.0), why);
+    }
+    let unsettled = model.kind != Kind::Integrating && survey.excited_s < scale_s;
+    if (worst_doubt > GOOD.2 || unsettled) && fit.percent >= 5.0 {
+        let cause = if unsettled {
+            format!("Too short: {} of response is less than the plant takes", duration(survey.excited_s))
+        } else {
+            "The data does not pin the model down".into()
+        };
+        let [gain, time] = [gain_doubt, time_doubt].map(|doubt| significant(100.0 * doubt.min(9.99), 2));
+        verdict.lower(
+            grade(worst_doubt <= USABLE.1),
+            format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %."),
+        );
+    }
+    if let Some(share) = clipped_share(samples, survey, &fit) {
+        verdict.lower(grade(share < 0.25), format!("Saturated: the measurement sits at one extreme value for {:.0} % of the rows, as a sensor at its limit does.", 100.0 * share));
+    }
+    if let Some(ratio) = curvature(&grid, found, survey) {
+        verdict.lower(grade(ratio < 5.0), format!("Clearly nonlinear: the gain changes {} times across the output's range, so this model is only an average.", significant(ratio, 2)));
+    }
+    verdict.held_out_fit_percent = held_out(grid, found).map(|percent| round_to(percent, 4));
+    if let Some(percent) = verdict.held_out_fit_percent.filter(|&percent| percent < GOOD.1 && fit.percent >= GOOD.0) {
+        verdict.lower(
+            Quality::Approximate,
+            format!(
+                "Fitted without the last third of the data, the model fits that third only {:.0} %.",
+                percent.max(0.0)
+            ),
+        );
+    }
+    if model.kind == Kind::Integrating
+        && survey.outputs.0 * survey.outputs.1 >= 0.0
+        && survey.excited_s < 20.0 * scale_s
+    {
+        verdict.warnings.push("It never levels off in this data. A slow lag that was cut short looks the same, and needs much the same gains.".into());
+    }
+    if let Some(before) = fit
+        .rested_at
+        .filter(|&before| source.data.output_before.is_none() && before != samples[source.ranges[0].start].output)
+    {
+        verdict.warnings.push(format!(
+            "The output is taken to have been {} before the first row; if not, give --output-before.",
+            short(before)
+        ));
+    }
+    if fit.wild_readings > 0 {
+        verdict.warnings.push(format!("Wild readings left out of the fit and its percentage: {}.", fit.wild_readings));
+    }
+
+    if verdict.quality > Quality::Unusable {
+        verdict.pid_suggestion = Some(suggest::conservative(&info, source.period_s));
+        verdict.ziegler_nichols = suggest::ziegler_nichols(&info, source.period_s);
+        verdict.plant =
+            Some(plant(&fit, source, survey, verdict.pid_suggestion, units)).filter(|plant| plant.validate().is_ok());
+    }
+    (verdict.system_info, verdict.fit_percent, verdict.fit) = (Some(info), Some(round_to(fit.percent, 5)), Some(fit));
+}
+
+/// A log does not say what the actuator could do, so the plant gets the range that was used.
+fn plant(fit: &Fit, source: &Source, survey: &Survey, pid: Option<PidGains>, units: &Units) -> PlantSpec {
+    let (spec, (low, high)) = (fit.model.spec(), survey.outputs);
+    let farthest = if (survey.levels.1 - spec.offset).abs() > (survey.levels.0 - spec.offset).abs() {
+        survey.levels.1
+    } else {
+        survey.levels.0
+    };
+    let reach = low.abs().max(high.abs());
+    let both_ways = fit.model.kind == Kind::Integrating;
+    PlantSpec {
+        noise: round_to(survey.noise.sigma, 2),
+        sample_s: Some(round_to(source.period_s, 3)),
+        output_min: Some(if both_ways { -reach } else { low.min(0.0) }),
+        output_max: Some(if both_ways { reach } else { high.max(0.0) }),
+        setpoint: Some(round_to(spec.offset + round_to(0.6 * (farthest - spec.offset), 2), 4)),
+        units: units.clone(),
+        pid,
+        ..spec
+    }
+}
+
+/// The share of rows stuck at the highest or lowest reading while the model moves on.
+fn clipped_share(samples: &[Sample], survey: &Survey, fit: &Fit) -> Option<f64> {
+    let share = |end: f64| {
+        let stuck = || samples.iter().zip(&fit.simulated).filter(move |(sample, _)| sample.measurement == end);
+        let (low, high) = range(stuck().map(|(_, &simulated)| simulated));
+        // A plant that rests where it began is not clipped.
+        let is_start =
+            samples.iter().find(|sample| sample.measurement.is_finite()).is_some_and(|first| first.measurement == end);
+        let moves_on = high - low > 0.05 * (survey.levels.1 - survey.levels.0) + 3.0 * survey.noise.resolution;
+        if moves_on && !is_start && fit.percent < 99.0 { stuck().count() as f64 / samples.len() as f64 } else { 0.0 }
+    };
+    Some(share(survey.levels.0).max(share(survey.levels.1))).filter(|&share| share > 0.1)
+}
+
+/// The ratio of the gains at the two ends of the output's range, if a curve fits much better than a line.
+fn curvature(grid: &Grid, found: &Found, survey: &Survey) -> Option<f64> {
+    let straight = Found::of(grid, found.guess.clone())?;
+    let shape = Shape { curved: true, ..found.guess.shape };
+    // A curve can pass for an integrator, so where the fit is poor a plain lag is tried afresh.
+    let is_poor = straight.solution.cost > 1e-3 * grid.spread;
+    let afresh = is_poor.then(|| first_order(grid, Shape { lags: Lags::One, integrator: false, ..shape })).flatten();
+    let curved = best(descend(grid, &found.guess.with(shape)).into_iter().chain(afresh))?;
+    let (shared, reference) = (&curved.solution.shared, super::solve::reference_output(grid, &found.guess.shape));
+    // The slopes over the lower and the upper half of the range.
+    let slope = |share: f64| {
+        shared[0]
+            + 2.0
+                * shared[shared.len() - 1]
+                * (survey.outputs.0 + share * (survey.outputs.1 - survey.outputs.0) - reference)
+    };
+    let ratio =
+        if slope(0.25) * slope(0.75) > 0.0 { (slope(0.25) / slope(0.75)).max(slope(0.75) / slope(0.25)) } else { 99.0 };
+    let is_clear = curved.solution.cost < 0.5 * straight.solution.cost && earns(grid, &curved, &straight, 0.02);
+    (is_clear && ratio > 1.4).then_some(ratio)
+}
+
+/// The fit on the last third, of a model fitted to the rest.
+fn held_out(grid: Grid, found: &Found) -> Option<f64> {
+    let last = grid.stretches.last()?;
+    let from = grid.points().nth(2 * grid.points().count() / 3)?.row.max(last.points.get(last.points.len() / 4)?.row);
+    let spread =
+        |rows: &[Sample]| Some(range(rows.iter().map(|sample| sample.output))).map_or(0.0, |(low, high)| high - low);
+    let (early, late) = grid.data.samples[grid.points().next()?.row..=last.points.last()?.row]
+        .split_at(from - grid.points().next()?.row);
+    let tested = grid.clone().keeping(|point| !point.wild && point.row >= from);
+    let is_lively = tested.spread / tested.count as f64 > 0.1 * grid.spread / grid.count as f64;
+    if grid.count < 90 || !is_lively || spread(early).min(spread(late)) < 0.2 * spread(early).max(spread(late)) {
+        return None;
+    }
+    let errors = descend(&grid.keeping(|point| !point.wild && point.row < from), &found.guess)?.solution.errors;
+    let cost: f64 =
+        errors.iter().zip(tested.points()).filter(|(_, point)| !point.wild).map(|(error, _)| error * error).sum();
+    Some(100.0 * (1.0 - (cost / tested.spread).sqrt()))
+}
+
+/// Says so if the columns make much more sense in other roles.
+fn swapped(source: &Source, percent: Option<f64>) -> Option<String> {
+    type Swap = (&'static str, fn(&Sample) -> (f64, f64));
+    let swaps: [Swap; 3] = [
+        ("measurement and output", |sample| (sample.output, sample.measurement)),
+        ("setpoint and output", |sample| (sample.measurement, sample.setpoint)),
+        ("setpoint and measurement", |sample| (sample.setpoint, sample.output)),
+    ];
+    let rows = &source.data.samples[source.ranges.iter().max_by_key(|range| range.len())?.clone()];
+    let tried = swaps.into_iter().filter_map(|(names, swap)| {
+        let thinned = rows.iter().step_by(rows.len().div_ceil(10 * TEST_POINTS));
+        let samples: Vec<Sample> = thinned
+            .map(|sample| (swap(sample), sample))
+            .map(|((measurement, output), sample)| Sample { measurement, output, ..*sample })
+            .collect();
+        let (low, high) = range(samples.iter().map(|sample| sample.output));
+        let fit = (low < high).then(|| {
+            super::fit(Data { cancel: source.data.cancel, ..Data::of(&samples) }, Family::Only(Kind::Fopdt))
+        })??;
+        // In closed loop the measurement does follow the setpoint, with a gain of 1.
+        let is_the_loop = names.contains("setpoint") && (fit.model.transfer.gain() - 1.0).abs() < 0.2;
+        (!is_the_loop).then_some((names, fit.percent))
+    });
+    let (names, better) = tried.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let advice = "Check --setpoint-col, --measurement-col and --output-col.";
+    (better >= 70.0 && 100.0 - better < 0.5 * (100.0 - percent.unwrap_or(0.0)))
+        .then(|| format!("The {names} columns look swapped: the other way round, a model fits {better:.0} %. {advice}"))
+}
+
+fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &Units) -> String {
+    let with_unit = |value: f64| format!("{} {}", significant(value, 2), units.output).trim_end().to_owned();
+    let used = (survey.outputs.1 - survey.outputs.0).max(0.0);
+    let logged_s =
+        data.samples.last().zip(data.samples.first()).map_or(0.0, |(last, first)| last.time_s - first.time_s);
+    let says = |cause: &str| verdict.warnings.iter().any(|warning| warning.starts_with(cause));
+    let (size, hold_s) =
+        match verdict.fit.as_ref().filter(|_| !says("No response")).map(|fit| (&fit.model, fit.rms_error)) {
+            Some((model, _)) => {
+                let hold_s = (5.0 * model.transfer.time_scale_s()).min(10.0 * logged_s);
+                let per_output =
+                    model.transfer.gain().abs() * if model.kind == Kind::Integrating { hold_s } else { 1.0 };
+                // A response of 50 times the noise pins a model down to a few percent.
+                let needed = 50.0 * survey.noise.sigma / per_output;
+                let size = if says("Saturated") || says("Clearly nonlinear") {
+                    used / 4.0
+                } else {
+                    needed.clamp(used / 2.0, 10.0 * used)
+                };
+                (with_unit(size), hold_s)
+            }
+            None if used > 0.0 && says("No response") => {
+                (format!("{}, or a quarter of its range", with_unit(10.0 * used)), 2.0 * logged_s)
+            }
+            None => ("a quarter of its range".into(), (2.0 * logged_s).max(60.0)),
+        };
+    format!(
+        "From rest near the working point and with the loop open, record for {}, step the output by {size}, and hold it for {} or until the measurement levels off. `loopbench identify --port` does this for you.",
+        duration(round_to(hold_s / 5.0, 1)),
+        duration(round_to(hold_s, 2)),
+    )
+}

@@ -1,0 +1,207 @@
+//! Moves a plant about, inside its limits, until a model of it is good enough.
+
+use super::pulse::{self, Baseline, FAR_ENOUGH, Push, is_flat};
+use super::{Abort, Lab};
+use crate::bench::Bench;
+use crate::control::Gains;
+use crate::engine::{Command, Status};
+use crate::identify::{Family, Fit};
+use crate::sample::Sample;
+use crate::text::significant;
+
+const MAX_PULSES: usize = 6;
+/// A fit is tried each time the data has grown by this factor.
+const LOOK_RATIO: f64 = 1.3;
+
+pub type Enough<'a> = &'a dyn Fn(&Fit, &[Sample]) -> bool;
+
+/// Where the test should head: the setpoint given, a running device's own, or well short of a trip limit.
+pub fn aim(status: &Status, given: Option<f64>) -> Option<f64> {
+    let level = status.last?.sample.measurement;
+    let own =
+        status.setpoint.filter(|&setpoint| !status.traits.manual && setpoint > status.traits.setpoint_range.0.max(0.0));
+    given.or(own).or(status.limits.trip_above.or(status.limits.trip_below).map(|limit| level + 0.5 * (limit - level)))
+}
+
+/// What the test will do, for the question before it.
+pub fn plan(status: &Status, aim: Option<f64>) -> String {
+    let towards = aim.map_or(String::new(), |aim| {
+        format!(
+            " part of the way to {}",
+            format!("{} {}", significant(aim, 4), status.traits.units.measurement).trim_end()
+        )
+    });
+    match status.traits.manual {
+        true => format!("Measure the noise, then pulse the output, gently at first, to move the measurement{towards}."),
+        false => format!("Measure the noise, then step the device's own loop{towards}, raising P if it barely moves."),
+    }
+}
+
+/// A test for `identify`: it goes on until the gain and the time scale are known to a few percent.
+pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
+    let enough = |fit: &Fit, samples: &[Sample]| {
+        let (transfer, lasted_s) = (&fit.model.transfer, samples[samples.len() - 1].time_s - samples[0].time_s);
+        let scale_s = transfer.time_scale_s();
+        let doubt = fit.sigma(|model| model.transfer.gain()) / transfer.gain().abs();
+        doubt < 0.01 && fit.sigma(|model| model.transfer.time_scale_s()) < 0.03 * scale_s && lasted_s > 3.0 * scale_s
+    };
+    let aim = aim(&lab.status(), setpoint);
+    excite(lab, aim, Family::Auto, &enough).map(|_| ())
+}
+
+/// Arms, and excites the plant until its model is `enough` or more tries would not help.
+pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -> Result<Fit, Abort> {
+    let status = lab.status();
+    let level = status.last.map_or(0.0, |last| last.sample.measurement);
+    // Arming with the aim as the setpoint sets the trip limits for the whole test.
+    aim.map_or(Ok(()), |aim| lab.send(Command::Setpoint(aim)))?;
+    let commands = match status.traits.manual {
+        true => [Command::Manual(None), Command::Arm],
+        false if aim.is_none() => {
+            return Err(Abort::PoorModel("this device has no manual mode, so the test needs --setpoint".into()));
+        }
+        false => [Command::Arm, Command::Setpoint(status.traits.setpoint(level))],
+    };
+    commands.into_iter().try_for_each(|command| lab.send(command))?;
+    lab.begin("Measuring the noise", None);
+    while !lab.status().in_step {
+        lab.sample()?;
+    }
+    let base = Baseline::measure(lab)?;
+
+    // A plant that is already at its aim is moved away from it by a little.
+    let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.03 * aim.abs()));
+    let span = aim.map(|aim| aim - base.level);
+    let near = span.zip(least).is_some_and(|(span, least)| span.abs() < least) && base.output != status.limits.safe;
+    let span = if near { least.map(|least| 2.0 * least) } else { span.filter(|&span| span != 0.0) };
+    let mut looker = Looker { family, enough, next_look: 0, fit: None };
+    if status.traits.manual {
+        let push = pulse::push(lab, &base, span, near)?;
+        open_loop(lab, &base, push, &mut looker)?;
+    } else {
+        let span = span.unwrap_or(1.0);
+        closed_loop(lab, &base, if near { -span * base.level.signum() } else { span }, &mut looker)?;
+    }
+    looker.fit.or_else(|| lab.fit(family)).ok_or_else(|| Abort::PoorModel("no model fits the measurement".into()))
+}
+
+/// Fits now and then.
+struct Looker<'a> {
+    family: Family,
+    enough: Enough<'a>,
+    next_look: usize,
+    /// Once it is enough.
+    fit: Option<Fit>,
+}
+
+impl Looker<'_> {
+    fn is_satisfied(&mut self, lab: &Lab) -> bool {
+        if lab.samples.len() >= self.next_look {
+            self.next_look = (LOOK_RATIO * lab.samples.len() as f64) as usize;
+            self.fit = lab.fit(self.family).filter(|fit| (self.enough)(fit, &lab.samples));
+        }
+        self.fit.is_some()
+    }
+}
+
+/// Rests and pulses by turns. Fits are made only at rest, since nobody watches the level during one.
+fn open_loop(
+    lab: &mut Lab,
+    base: &Baseline,
+    Push { mut size, span, answer_s }: Push,
+    looker: &mut Looker,
+) -> Result<(), Abort> {
+    let limits = lab.status().limits.output;
+    let way = |sample: Sample| (sample.measurement - base.level) / span;
+    let first_s = lab.sample()?.time_s - base.time_s;
+    for _ in 0..MAX_PULSES {
+        lab.send(Command::Manual(Some(base.output)))?;
+        lab.begin("Resting, and fitting a model", Some(4.0 * first_s));
+        let (mut sample, from) = (lab.sample()?, lab.samples.len());
+        let (since_s, mut peak) = (sample.time_s, way(sample));
+        loop {
+            sample = lab.sample()?;
+            peak = peak.max(way(sample));
+            let rested_s = sample.time_s - since_s;
+            // The push has had its whole effect once the measurement turns back, or stops.
+            let turned = peak - way(sample) > (0.03f64).max(2.0 * base.visible() / span.abs());
+            let is_due = lab.samples.len() >= looker.next_look && rested_s > 2.0 * answer_s;
+            if is_due
+                && (turned || rested_s > first_s || is_flat(&lab.samples[from..], base.visible()))
+                && looker.is_satisfied(lab)
+            {
+                return Ok(());
+            }
+            if rested_s > 2.0 * answer_s && (way(sample) < 0.2 || rested_s > 2.0 * first_s) {
+                break;
+            }
+        }
+        size *= (0.75 / peak).clamp(0.1, 1.5);
+        // A plant that does not come back by itself is driven back, if the output can go that way.
+        let start = way(lab.catch_up()?);
+        let (direction, goal) = if start > FAR_ENOUGH { (-1.0, 0.3) } else { (1.0, FAR_ENOUGH.max(start + 0.15)) };
+        let output = limits.clamp(base.output + direction * size);
+        if output == base.output {
+            continue;
+        }
+        lab.send(Command::Manual(Some(output)))?;
+        lab.begin("Pulsing the output again, for a surer model", None);
+        let until_s = lab.sample()?.time_s + 1.5 * first_s;
+        while Some(lab.sample()?)
+            .is_some_and(|sample| direction * (goal - way(sample)) > 0.0 && sample.time_s < until_s)
+        {}
+    }
+    lab.send(Command::Manual(Some(base.output)))?;
+    lab.wait(first_s).map(|_| ())
+}
+
+/// Steps the device's own loop up and down.
+fn closed_loop(lab: &mut Lab, base: &Baseline, span: f64, looker: &mut Looker) -> Result<(), Abort> {
+    let (status, period_s) = (lab.status(), lab.period_s());
+    let mut longest_s = f64::INFINITY;
+    for (count, share) in [0.7, 0.3].into_iter().cycle().take(2 * MAX_PULSES).enumerate() {
+        let setpoint = status.traits.setpoint(base.level + share * span);
+        lab.send(Command::Setpoint(setpoint))?;
+        lab.begin(
+            format!("Stepping the device's own loop to {}", significant(setpoint, 4)),
+            crate::sample::finite(3.0 * longest_s),
+        );
+        let (start, from) = (lab.catch_up()?, lab.samples.len());
+        let (mut moved, mut answer_s, mut next_look) = (0.0f64, None, 30);
+        let lasted_s = loop {
+            let sample = lab.sample()?;
+            let (lasted_s, rows) = (sample.time_s - start.time_s, lab.samples.len() - from);
+            moved = moved.max((sample.measurement - start.measurement).abs());
+            answer_s =
+                answer_s.or((moved > base.visible().max(0.002 * span.abs())).then_some(lasted_s.max(2.0 * period_s)));
+            if rows < next_look {
+                continue;
+            }
+            next_look = rows + rows / 8;
+            let arrived = (sample.measurement - setpoint) * (start.measurement - setpoint) <= 0.0;
+            let is_plain = moved > 40.0 * base.visible() && answer_s.is_some_and(|answer_s| lasted_s > 25.0 * answer_s);
+            let is_silent = answer_s.is_none() && lasted_s > (100.0 * period_s).max(10.0);
+            if count > 0 && answer_s.is_some_and(|answer_s| lasted_s > 3.0 * answer_s) && looker.is_satisfied(lab) {
+                return Ok(());
+            }
+            if arrived
+                || is_plain
+                || is_silent
+                || lasted_s > 2.0 * longest_s
+                || is_flat(&lab.samples[from..], base.visible())
+            {
+                break lasted_s;
+            }
+        };
+        longest_s = if count == 0 { lasted_s } else { longest_s.max(lasted_s) };
+        let (status, weak) = (lab.status(), moved < (20.0 * base.visible()).min(0.2 * span.abs()));
+        let is_railed = status.last.is_some_and(|last| last.sample.output >= status.limits.output.max);
+        if let Some(pid) =
+            status.gains.and_then(|gains| gains.pid()).filter(|_| weak && !is_railed && status.traits.takes_gains)
+        {
+            let most = status.rig().law.max_gains[0];
+            lab.send(Command::Gains(Gains::Pid(pid.with_pid((2.5 * pid.p).clamp(-most, most), pid.i, pid.d)), None))?;
+        }
+    }
+    Ok(())
+}
