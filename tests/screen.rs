@@ -253,3 +253,45 @@ fn a_replay_asks_for_what_its_log_does_not_say() {
     terminal.press("q", "");
     assert_eq!(terminal.left(), 0);
 }
+
+#[test]
+fn a_log_becomes_a_plant_to_try_gains_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("step.csv");
+    let row = |t: i32| {
+        let level = 50.0 - 30.0 * (-f64::from((t - 22).max(0)) / 25.0).exp();
+        format!("{t},{level:.2},{}\n", if t < 20 { 0 } else { 40 })
+    };
+    std::fs::write(&path, "time_s,measurement,output\n".to_owned() + &(0..150).map(row).collect::<String>()).unwrap();
+    let mut terminal = Terminal::open(&["replay", path.to_str().unwrap()], "");
+    terminal.see("Press F");
+    terminal.press("F", "suggested gains");
+    terminal.press("s", "loopbench --plant");
+    assert!(std::fs::read_to_string(terminal.file("toml")).unwrap().contains("delay_s"));
+    terminal.press("E", ".svg");
+    assert!(std::fs::read_to_string(terminal.file("svg")).unwrap().contains("Residual"));
+    terminal.press("\r", " ARMED");
+    terminal.see("overshoot");
+    terminal.press(" ", "DISARMED");
+    terminal.press("u", "REPLAY");
+    terminal.press("q", "");
+    assert_eq!(terminal.left(), 0);
+}
+
+#[test]
+fn an_armed_device_is_stopped_on_consent_before_its_model_runs() {
+    let device = Device::start();
+    let flags = ["--port", &device.1, "--p", "0.004", "--i", "0.02", "--setpoint", "900", "--yes"];
+    let mut terminal = Terminal::open(&flags, "");
+    terminal.see("press a to arm");
+    terminal.press("a", "overshoot");
+    terminal.wait("the round's end", |screen| !screen.contents().contains("under way"));
+    terminal.press("wF", "suggested gains");
+    terminal.press("\r", "The device is armed");
+    terminal.press("y", "The device confirmed the stop.");
+    terminal.see("(simulated)");
+    terminal.press("u", "DISARMED");
+    terminal.see("lines skipped");
+    terminal.press("q", "");
+    assert_eq!(terminal.left(), 0);
+}

@@ -29,12 +29,8 @@ impl Plan {
     pub fn new(plant: &PlantArgs, setup: LoopArgs) -> Result<Self> {
         let mut profile = setup.link.profile()?;
         if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
-            let spec = plant.spec()?;
-            let config = informed(setup.config(&profile, Some(&spec))?, &spec);
-            let mut simulation = Simulation::new(&spec, config.clone(), plant.seed)?;
-            simulation.device.loads = plant.load.clone();
             let name = plant.plant.clone().unwrap_or_else(|| BUILT_IN[0].0.into());
-            return Ok(Self { target: Target::Plant(Box::new((spec, simulation))), name, setup, config, profile });
+            return Self::simulating(name, plant.spec()?, plant, setup, profile);
         }
         let (config, port) = (setup.config(&profile, None)?, setup.link.port(&profile, true)?);
         // A profile saved from the screen keeps the flags' limits too.
@@ -47,6 +43,13 @@ impl Plan {
             closer: config.closer,
         };
         Ok(Self { name: port.path.clone(), target: Target::Port(port), setup, config, profile })
+    }
+
+    fn simulating(name: String, spec: PlantSpec, plant: &PlantArgs, setup: LoopArgs, profile: Profile) -> Result<Self> {
+        let config = informed(setup.config(&profile, Some(&spec))?, &spec);
+        let mut simulation = Simulation::new(&spec, config.clone(), plant.seed)?;
+        simulation.device.loads = plant.load.clone();
+        Ok(Self { target: Target::Plant(Box::new((spec, simulation))), name, setup, config, profile })
     }
 }
 
@@ -107,6 +110,9 @@ impl Desk {
             Pick::Plant(name) => {
                 return Plan::new(&PlantArgs { plant: Some(name), ..PlantArgs::default() }, LoopArgs::default());
             }
+            Pick::Model(name, spec) => {
+                return Plan::simulating(name, *spec, &PlantArgs::default(), LoopArgs::default(), Profile::default());
+            }
             Pick::Device { port, baud, dialect, profile } => (port, baud, dialect, profile),
         };
         let same = self.device.as_ref().filter(|(path, _)| profile.is_none() && Some(path) == port.as_ref());
@@ -144,6 +150,10 @@ impl Sources for Desk {
                 Switched { opening, parting, error: Some(format!("{error:#}")) }
             }
         }
+    }
+
+    fn leave(&mut self) {
+        self.close();
     }
 
     fn profile(&mut self) -> &mut Profile {

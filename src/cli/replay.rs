@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::Answer;
 use super::args::GainArgs;
+use super::desk::Desk;
 use super::log_args::LogArgs;
-use super::workstation::{conclude, no_terminal};
+use super::workstation::{attend, no_terminal};
 use crate::control::OutputLimits;
 use crate::engine::{Model, Note, NoteKind};
 use crate::guidance::Rules;
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let start_s = trace.header.as_ref().and_then(|_| first_time_s(&args.file)).unwrap_or(0.0);
     let notes = trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect();
     let recorded = Recorded { name: args.file.display().to_string(), log, notes, gains, model, limits };
-    Ok(conclude(Answer::new(json!({}), Vec::new()), tui::run(App::on_log(recorded, Rules::default()))))
+    Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
 }
 
 fn first_time_s(recording: &Path) -> Option<f64> {

@@ -39,17 +39,23 @@ pub fn run(Args { yes, out, plant, setup }: Args) -> Result<Answer> {
         Target::Port(port) if !std::fs::exists(&port.path).unwrap_or(true) => {}
         Target::Port(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
     }
-    let desk = Rc::new(RefCell::new(Desk::default()));
-    let opening = desk.borrow_mut().open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
+    let mut desk = Desk::default();
+    let opening = desk.open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
     // Consent was given for this source, and does not pass to one picked later.
-    let ending = tui::run(App::on_session(Opening { consented: yes, ..opening }).with_sources(desk.clone()));
+    Ok(attend(App::on_session(Opening { consented: yes, ..opening }), desk))
+}
+
+/// Runs the screen, then closes whatever session it ended on.
+pub fn attend(app: App, desk: Desk) -> Answer {
+    let desk = Rc::new(RefCell::new(desk));
+    let ending = tui::run(app.with_sources(desk.clone()));
     let mut desk = desk.take();
     desk.close();
-    Ok(conclude(Answer::new(json!({ "stop": desk.parting, "recording": desk.recording }), desk.farewells), ending))
+    conclude(Answer::new(json!({ "stop": desk.parting, "recording": desk.recording }), desk.farewells), ending)
 }
 
 /// `answer`, with the exit code for how the screen ended.
-pub fn conclude(answer: Answer, ending: std::io::Result<Ending>) -> Answer {
+fn conclude(answer: Answer, ending: std::io::Result<Ending>) -> Answer {
     match ending {
         Ok(Ending::Quit) => answer,
         Ok(Ending::Interrupted) => answer.failing(

@@ -1,6 +1,7 @@
 //! Charts as data, which the screen draws in braille and `render` as PNG or SVG.
 
 pub mod axis;
+mod experiment;
 mod panels;
 mod render;
 
@@ -20,6 +21,8 @@ pub enum Ink {
     Band,
     /// The output at a limit.
     Saturated,
+    /// What a fitted model does with the same output.
+    Model,
     Fhat,
     Load,
     P,

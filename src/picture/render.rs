@@ -143,6 +143,7 @@ fn pen(ink: Ink) -> (ShapeStyle, Option<u32>) {
         Ink::Ghost => (RGBColor(165, 170, 180), 1, None),
         Ink::Band => (RGBColor(130, 135, 145), 1, Some(2)),
         Ink::Saturated => (RGBColor(213, 60, 0), 4, None),
+        Ink::Model => (RGBColor(213, 94, 0), 2, Some(10)),
         Ink::Load => (RGBColor(170, 80, 160), 1, Some(6)),
         Ink::Fhat | Ink::D => (RGBColor(170, 80, 160), 1, None),
     };

@@ -8,6 +8,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 
 use super::dialogs::{Dialog, Edit, Help};
+use super::fitting::Study;
 use super::jobs::Jobs;
 use super::keys::{self, Action, Context};
 use super::live::Live;
@@ -16,12 +17,13 @@ use super::replay::Replay;
 use super::review::Reviews;
 use super::sources::Attachment;
 use super::steps::Steps;
+use super::trial::Origin;
 use super::words;
 use crate::control::Gains;
 use crate::engine::{Note, NoteKind, Status};
 use crate::guidance::{Rig, Rules};
 use crate::picture::axis::round_up;
-use crate::plant::Units;
+use crate::plant::{PlantSpec, Units};
 use crate::store::Store;
 
 const MOST_NOTES: usize = 64;
@@ -55,6 +57,12 @@ pub struct App {
     pub(super) message: Option<Message>,
     pub(super) dialog: Option<Box<dyn Dialog>>,
     pub(super) jobs: Jobs,
+    /// The fit that is shown in place of the charts.
+    pub(super) study: Option<Study>,
+    /// The last usable model. It outlives a change of source.
+    pub(super) model: Option<PlantSpec>,
+    /// While a fitted model is simulated, where its data came from.
+    pub(super) origin: Option<Origin>,
     /// Where the selected value was last drawn, so that it can be typed over.
     pub(super) selected_area: Cell<Rect>,
     /// Seconds of plant time to the second, for a simulation or a replay.
@@ -78,6 +86,9 @@ impl App {
             message: None,
             dialog: None,
             jobs: Jobs::default(),
+            study: None,
+            model: None,
+            origin: None,
             selected_area: Cell::default(),
             speed: 1.0,
             paused: false,
@@ -125,6 +136,9 @@ impl App {
             simulated: live.is_some_and(|live| live.plant.is_some()),
             frozen: live.is_some() && self.view.held.is_some(),
             armed: live.is_some_and(|live| live.status.is_armed()),
+            fit: self.study.is_some(),
+            usable: self.study.as_ref().is_some_and(|study| study.plant().is_some()),
+            trial: self.origin.is_some(),
         }
     }
 
@@ -149,7 +163,7 @@ impl App {
     /// Takes in what has happened in `elapsed`, and says whether the screen has changed.
     pub(super) fn advance(&mut self, elapsed: Duration) -> bool {
         let mut changed = self.message.take_if(|message| message.since.elapsed() > MESSAGE_LASTS).is_some();
-        changed |= self.listen() | self.play(elapsed) | self.offer_channels();
+        changed |= self.listen() | self.play(elapsed) | self.offer_channels() | self.is_fitting();
         for change in self.jobs.finished() {
             change(self);
             changed = true;
@@ -178,7 +192,7 @@ impl App {
             }
         } else if let Some(action) = keys::action(key, self.context()) {
             self.act(action);
-        } else if Edit::begins(key) && self.live().is_some() {
+        } else if Edit::begins(key) && self.live().is_some() && self.study.is_none() {
             self.act(Action::Type);
             self.key(key);
         }
@@ -211,6 +225,16 @@ impl App {
             Action::Jump(direction) => self.jump(direction),
             Action::Zoom(factor) => self.zoom(factor),
             Action::Fit => self.fit(),
+            Action::Mark => self.mark(),
+            Action::Model => self.fit_selection(),
+            Action::ModelOfAll => self.fit_between(f64::MIN..f64::MAX),
+            Action::NextKind => self.next_kind(),
+            Action::Scroll(lines) => self.scroll_verdict(lines),
+            Action::CloseFit => self.close_fit(),
+            Action::SavePlant => self.save_plant(),
+            Action::SaveFit(extension) => self.save_fit(extension),
+            Action::TryModel => self.try_model(),
+            Action::Back => self.go_back(),
             Action::Ghost => self.toggle_ghost(),
             Action::NextPlot => self.view.first_plot += 1,
         }

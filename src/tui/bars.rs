@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::app::App;
-use super::{keys, theme, words};
+use super::{fit_view, keys, theme, words};
 use crate::engine::{Link, Status, StopState};
 use crate::safety::State;
 use crate::text::{duration, significant};
@@ -83,6 +83,7 @@ pub fn message(app: &App, width: u16) -> Vec<Line<'static>> {
     let (mark, text, style) = match (&app.message, app.selected()) {
         (Some(message), _) if message.is_warning => (" ! ", message.text.clone(), theme::CAUTION.bold()),
         (Some(message), _) => (" ", message.text.clone(), theme::STRONG),
+        (None, _) if let Some(study) = &app.study => (" ", fit_view::summary(study), theme::FAINT),
         (None, Some(field)) => {
             let (name, meaning) = field.label();
             (" ", format!("{name}: {meaning}"), theme::FAINT)

@@ -21,6 +21,8 @@ pub struct Chart<'a> {
     pub panels: &'a [(Panel, &'a str)],
     pub window_s: Range<f64>,
     pub cursor_s: Option<f64>,
+    /// The marked stretch. What lies outside it is dimmed.
+    pub selection_s: Option<Range<f64>>,
     /// Shown on the bottom edge.
     pub caption: Line<'a>,
 }
@@ -55,12 +57,15 @@ impl Widget for Chart<'_> {
             }
             plot.value_axis(ticks, area.x + 1, buffer);
             panel.series.iter().rev().for_each(|series| plot.series(series, buffer));
+            self.selection_s.iter().for_each(|times_s| plot.selection(times_s, buffer));
             if let Some(time_s) = self.cursor_s {
                 plot.cursor(time_s, buffer);
             }
         }
         let below = Rect { y: area.bottom() - 3, height: 2, ..plot_of(area) };
-        Plot { area: below, window_s: &self.window_s, range: &(0.0..1.0) }.time_axis(self.cursor_s, buffer);
+        let axis = Plot { area: below, window_s: &self.window_s, range: &(0.0..1.0) };
+        axis.time_axis(self.cursor_s, buffer);
+        self.selection_s.iter().for_each(|times_s| axis.underline(times_s, buffer));
     }
 }
 
@@ -113,7 +118,7 @@ fn heading(panel: &Panel, row: Rect, divides: bool, buffer: &mut Buffer) {
 fn swatch(ink: Ink) -> &'static str {
     match ink {
         Ink::Saturated => "━",
-        Ink::Setpoint | Ink::Load => "╌",
+        Ink::Setpoint | Ink::Load | Ink::Model => "╌",
         Ink::Ghost | Ink::Band => "┈",
         _ => "─",
     }
@@ -123,6 +128,8 @@ fn swatch(ink: Ink) -> &'static str {
 fn is_inked(ink: Ink, x: i32, y: i32) -> bool {
     match ink {
         Ink::Setpoint | Ink::Load => (x + y).rem_euclid(6) < 4,
+        // Whole cells are left out, so that the data shows through a model that fits it.
+        Ink::Model => (x / 4 + y / 8) % 2 == 0,
         Ink::Ghost => (x + y) % 2 == 0,
         Ink::Band => x % 4 == 0,
         _ => true,
@@ -190,6 +197,36 @@ impl Plot<'_> {
             if cell.symbol() == " " {
                 cell.set_char('│');
             }
+        }
+    }
+
+    fn selection(&self, times_s: &Range<f64>, buffer: &mut Buffer) {
+        let edges = [times_s.start, times_s.end].map(|time_s| self.column(time_s));
+        let in_view =
+            [times_s.start, times_s.end].map(|time_s| (self.window_s.start..=self.window_s.end).contains(&time_s));
+        for at in self.area.positions() {
+            let cell = &mut buffer[at];
+            if !(edges[0]..=edges[1]).contains(&at.x) {
+                cell.set_style(theme::RULE.not_bold());
+            } else if cell.symbol() == " " && (0..2).any(|end| in_view[end] && edges[end] == at.x) {
+                cell.set_char('┊').set_style(theme::KEY);
+            }
+        }
+    }
+
+    /// Thickens the time axis under a stretch.
+    fn underline(&self, times_s: &Range<f64>, buffer: &mut Buffer) {
+        if times_s.end < self.window_s.start || times_s.start > self.window_s.end {
+            return;
+        }
+        for x in self.column(times_s.start)..=self.column(times_s.end) {
+            let cell = &mut buffer[(x, self.area.y)];
+            match cell.symbol() {
+                "─" => cell.set_char('━'),
+                "┬" => cell.set_char('┯'),
+                _ => cell,
+            }
+            .set_style(theme::KEY);
         }
     }
 

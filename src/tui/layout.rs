@@ -9,14 +9,14 @@ use ratatui::widgets::Paragraph;
 use super::app::App;
 use super::chart::Chart;
 use super::panes::{BELOW, Content, SIDE};
-use super::{bars, theme, words};
+use super::{bars, fit_view, theme, words};
 use crate::engine::Link;
 use crate::picture::Plot;
-use crate::text::significant;
+use crate::text::{duration, significant};
 
 const LEAST_SIZE: (u16, u16) = (64, 18);
 /// What a pane's frame and padding take from its width.
-const FRAME_WIDTH: u16 = 4;
+pub const FRAME_WIDTH: u16 = 4;
 
 pub fn draw(app: &App, frame: &mut Frame) {
     let Rect { width, height, .. } = frame.area();
@@ -30,6 +30,8 @@ pub fn draw(app: &App, frame: &mut Frame) {
     if width < LEAST_SIZE.0 || height < LEAST_SIZE.1 {
         let text = format!("The charts need {} columns and {} rows. The keys still work.", LEAST_SIZE.0, LEAST_SIZE.1);
         frame.render_widget(Paragraph::new(words::paragraph(&text, theme::PLAIN, width)), body);
+    } else if let Some(study) = &app.study {
+        fit_view::draw(app, study, frame, body);
     } else {
         draw_body(app, frame, body);
     }
@@ -78,7 +80,11 @@ fn draw_charts(app: &App, frame: &mut Frame, area: Rect) {
     } else if let Some(span_s) = app.view.span_s {
         caption.push_span(if span_s.is_finite() { " zoomed: w to undo " } else { " whole run: w to undo " });
     }
-    frame.render_widget(Chart { panels: &panels, window_s: scene.window_s, cursor_s, caption }, area);
+    let selection_s = app.selection_s();
+    if let Some(times_s) = &selection_s {
+        caption.push_span(Span::styled(format!(" {} marked ", duration(times_s.end - times_s.start)), theme::KEY));
+    }
+    frame.render_widget(Chart { panels: &panels, window_s: scene.window_s, cursor_s, selection_s, caption }, area);
 }
 
 /// How to fill a plot that has no data.
@@ -130,7 +136,7 @@ fn draw_below(app: &App, frame: &mut Frame, area: Rect) {
     draw_pane(app, frame, first, area);
 }
 
-fn draw_pane(app: &App, frame: &mut Frame, mut content: Content, area: Rect) {
+pub fn draw_pane(app: &App, frame: &mut Frame, mut content: Content, area: Rect) {
     let mut block = theme::frame(&content.title);
     if let Some(tag) = content.tag {
         let tag =

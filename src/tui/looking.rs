@@ -23,6 +23,8 @@ pub struct View {
     /// The width that a step starts with, and the one that the last round suggests for the next step.
     pub usual_span_s: Option<f64>,
     pub next_span_s: Option<f64>,
+    /// Up to two times that bound the stretch to fit.
+    pub marks_s: Vec<f64>,
     pub hides_ghost: bool,
     /// Counts presses of the key that turns the lower plots.
     pub first_plot: usize,
@@ -111,6 +113,7 @@ impl App {
     }
 
     pub(super) fn toggle_freeze(&mut self) {
+        self.view.marks_s.clear();
         self.view.held = match self.view.held {
             Some(_) => None,
             None => Some(Held { window_s: self.window_s(), cursor_s: self.now_s() }),
@@ -189,6 +192,10 @@ impl App {
         let gains = self.gains().map_or(String::new(), |gains| format!("   {gains}"));
         let kind = if self.context().simulated { " (simulated)" } else { "" };
         let figure = Figure { title: format!("{}{kind}{gains}", self.name), window_s: scene.window_s, panels };
+        self.save_figure(figure, extension);
+    }
+
+    pub(super) fn save_figure(&mut self, figure: Figure, extension: &str) {
         let path = fresh_path(extension);
         self.jobs.start("save", move || {
             let saved = figure.save(&path);

@@ -3,6 +3,7 @@
 //! `app` holds the state and routes `keys`; `live`, `editing`, `looking` and `replay` act on them;
 //! `layout` places `bars`, `chart`, `panes` and `dialogs`; `jobs` keeps slow work off this thread.
 //! `sources` changes what it is attached to, and `columns` asks what a log does not say.
+//! `fitting` finds a model, `fit_view` shows it, and `trial` runs it in the simulator.
 
 mod app;
 mod bars;
@@ -11,6 +12,8 @@ mod columns;
 mod dialogs;
 mod editing;
 mod fields;
+mod fit_view;
+mod fitting;
 mod jobs;
 mod keys;
 mod layout;
@@ -25,6 +28,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod trial;
 mod window;
 mod words;
 
@@ -69,6 +73,7 @@ pub fn run(mut app: App) -> io::Result<Ending> {
     let ending = show(&mut app, &mut screen, stop.clone());
     stop();
     drop(screen);
+    app.close_fit();
     app.jobs.wait();
     // A terminal that has gone fails the write before the next look at it.
     if has_terminal() { ending } else { Ok(Ending::Interrupted) }

@@ -37,6 +37,7 @@ pub struct Replay {
     /// The observer behind fhat, where that is known.
     pub observer: Option<AdrcGains>,
     pub output_steps: Vec<usize>,
+    pub output_before: Option<f64>,
     /// What the log holds, and what was skipped or assumed in reading it.
     pub facts: Vec<(&'static str, String)>,
     pub warnings: Vec<String>,
@@ -91,8 +92,16 @@ impl App {
         ];
         let rig = Rig { law: Law::OURS, limits: limits.unwrap_or(OutputLimits::NONE), period_s, is_device: true };
         let output_steps = steps::output_steps(&samples);
-        let replay =
-            Replay { units: log.units, rig, observer, output_steps, facts, warnings: log.warnings, gains: history };
+        let replay = Replay {
+            units: log.units,
+            rig,
+            observer,
+            output_steps,
+            output_before: log.output_before,
+            facts,
+            warnings: log.warnings,
+            gains: history,
+        };
         let mut app = Self::new(&name, Source::Replay(Box::new(replay)), store, rules);
         (app.steps, app.notes) = (Steps::known(steps::find(&samples)), notes.into());
         let first_s = app.steps.mark(0, &app.store).map_or(data_s.start, |step| step.times_s.start);

@@ -9,13 +9,21 @@ use super::dialogs::{ChannelPicker, SourcePicker};
 use super::live::Opening;
 use crate::channels::{AssignError, Choice};
 use crate::engine::{Command, Note, NoteKind};
+use crate::plant::PlantSpec;
 use crate::profile::Profile;
 use crate::runtime::Handle;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pick {
     Plant(String),
-    Device { port: Option<String>, baud: Option<u32>, dialect: Option<String>, profile: Option<String> },
+    /// A plant that is in no file, and what to call it.
+    Model(String, Box<PlantSpec>),
+    Device {
+        port: Option<String>,
+        baud: Option<u32>,
+        dialect: Option<String>,
+        profile: Option<String>,
+    },
 }
 
 /// What came of a pick. With an error, there is an opening only if the old session had to go.
@@ -31,6 +39,9 @@ pub struct Switched {
 pub trait Sources {
     /// Stops and closes the present session before it opens another.
     fn switch(&mut self, pick: &Pick) -> Switched;
+
+    /// Stops and closes the present session, and opens none.
+    fn leave(&mut self);
 
     /// A profile that would open the present source again.
     fn profile(&mut self) -> &mut Profile;
@@ -70,14 +81,35 @@ impl App {
     }
 
     pub(super) fn switch(&mut self, pick: &Pick) -> Result<(), String> {
-        let sources = self.attachment.sources.clone().ok_or("this screen cannot change its source")?;
+        self.exchange(pick).1
+    }
+
+    /// Closes the session, for a screen that goes back to a log.
+    pub(super) fn detach(&mut self) {
+        self.attachment.sources.iter().for_each(|sources| sources.borrow_mut().leave());
+        self.attachment.stopper.aim(None);
+        self.jobs.wait();
+    }
+
+    pub(super) fn chosen_channels(&self) -> Choice {
+        let sources = self.attachment.sources.as_ref();
+        sources.map(|sources| sources.borrow_mut().profile().channels.clone()).unwrap_or_default()
+    }
+
+    /// Switches, and gives the screen that was left, if one was.
+    pub(super) fn exchange(&mut self, pick: &Pick) -> (Option<Self>, Result<(), String>) {
+        let Some(sources) = self.attachment.sources.clone() else {
+            return (None, Err("this screen cannot change its source".into()));
+        };
+        let mut left = None;
         let Switched { opening, parting, mut error } = sources.borrow_mut().switch(pick);
         if let Some(opening) = opening {
             let stopper = self.attachment.stopper.clone();
             stopper.aim(Some(opening.handle.clone()));
             // A picture being saved is finished; what the jobs found belongs to the old source.
             self.jobs.wait();
-            *self = Self::on_session(opening);
+            let model = self.model.take();
+            left = Some(std::mem::replace(self, Self { model, ..Self::on_session(opening) }));
             self.attachment = Attachment { stopper, sources: Some(sources), asked: None };
         }
         if let Some((parting, in_doubt)) = parting {
@@ -86,7 +118,7 @@ impl App {
             error = error.map(|error| if in_doubt { format!("{parting} Also, {error}") } else { error });
             if in_doubt { self.warn(&parting) } else { self.say(&parting) }
         }
-        error.map_or(Ok(()), Err)
+        (left, error.map_or(Ok(()), Err))
     }
 
     pub(super) fn pick_channels(&mut self) {
@@ -96,8 +128,7 @@ impl App {
         } else if status.traits.columns.is_empty() {
             return self.warn("there are no channels to assign: none has been heard, or the dialect fixes them");
         }
-        let chosen = self.attachment.sources.as_ref().map(|sources| sources.borrow_mut().profile().channels.clone());
-        let mut picker = ChannelPicker::for_device(&status.traits.columns, chosen.unwrap_or_default());
+        let mut picker = ChannelPicker::for_device(&status.traits.columns, self.chosen_channels());
         if let Some((labels, error)) = &status.unassigned {
             picker.ask_for_role(labels, error);
         }

@@ -27,6 +27,9 @@ fn press(app: &mut App, keys: &str) {
         let code = match key {
             '↓' => KeyCode::Down,
             '→' => KeyCode::Right,
+            '\t' => KeyCode::Tab,
+            '␛' => KeyCode::Esc,
+            '⇟' => KeyCode::PageDown,
             '\n' => KeyCode::Enter,
             key => KeyCode::Char(key),
         };
@@ -115,11 +118,53 @@ fn every_key_at_every_size_draws() {
     let (live, _session) = after_two_steps(100);
     let extreme = replaying("time_s,setpoint,measurement,output\n0,1e300,-1e300,0\n1e-9,0,1e-300,0\n1e9,5,5,0\n");
     for mut app in [live, extreme, replaying(&open_loop_log())] {
-        for key in "?xcvvwzzzzzzzzzzfnbzxxwgm↓↓↓↓↓↓↓↓→\n9 ".chars() {
+        for key in "F\t?x↓w␛xcvvwzzzzzzzzzzfnkbkzxxwgm↓↓↓↓↓↓↓↓→\n9 ".chars() {
             press(&mut app, &key.to_string());
             for (width, height) in [(0, 0), (1, 1), (20, 50), (200, 3), (64, 18), (80, 24), (139, 29)] {
                 assert_eq!(screen(&app, width, height).contains("q quit"), width >= 20, "{key} at {width}x{height}");
             }
         }
     }
+}
+
+#[test]
+fn a_fit_shows_the_model_over_the_data() {
+    let mut app = replaying(&open_loop_log());
+    press(&mut app, "F");
+    assert!(screen(&app, 80, 24).contains("Esc cancels"));
+    finish_jobs(&mut app);
+    let plant = app.model.as_ref().unwrap().transfer();
+    assert!((plant.gain() - 0.75).abs() < 0.01 && (plant.den[0] - 25.0).abs() < 0.5, "{plant:?}");
+    insta::assert_snapshot!("fit_80x24", screen(&app, 80, 24));
+    insta::assert_snapshot!("fit_160x48", screen(&app, 160, 48));
+    press(&mut app, "\t\t\t\t");
+    finish_jobs(&mut app);
+    assert!(screen(&app, 80, 24).contains("Model: integrating"));
+}
+
+#[test]
+fn a_marked_stretch_with_no_step_in_it_offers_nothing() {
+    let mut app = replaying(&open_loop_log());
+    press(&mut app, "n→→→→→k⇟k");
+    insta::assert_snapshot!("marked_80x24", screen(&app, 80, 24));
+    press(&mut app, "F");
+    finish_jobs(&mut app);
+    insta::assert_snapshot!("unusable_80x24", screen(&app, 80, 24));
+    for key in ["\n", "s", "e"] {
+        press(&mut app, key);
+        assert!(screen(&app, 80, 24).contains("This model is unusable") && app.model.is_none());
+    }
+}
+
+#[test]
+fn a_cancelled_fit_leaves_nothing_and_a_stop_leaves_the_fit() {
+    let (mut app, _session) = after_two_steps(300);
+    press(&mut app, "F␛");
+    finish_jobs(&mut app);
+    assert!(app.study.is_none() && app.model.is_none());
+    press(&mut app, "F");
+    assert!(screen(&app, 80, 24).contains(" ARMED"));
+    press(&mut app, " ");
+    finish_jobs(&mut app);
+    assert!(app.study.is_some() && (app.model.unwrap().transfer().gain() - 2.0).abs() < 0.05);
 }

@@ -21,6 +21,7 @@ pub fn ink(ink: Ink) -> Style {
     match ink {
         Ink::Measurement | Ink::P => STRONG.fg(Color::Cyan),
         Ink::Setpoint | Ink::I => CAUTION,
+        Ink::Model => STRONG.fg(Color::Yellow),
         Ink::Output => GOOD,
         Ink::Ghost | Ink::Band => FAINT,
         Ink::Saturated => ALARM,

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::{Dialog, draw_box, text_width};
 use crate::tui::app::App;
-use crate::tui::keys::{BINDINGS, Binding, Context};
+use crate::tui::keys::{self, Binding, Context};
 use crate::tui::theme;
 
 pub struct Help;
@@ -16,7 +16,7 @@ impl Dialog for Help {
         let context = app.context();
         let applies =
             |binding: &&Binding| [true, false].into_iter().any(|armed| (binding.applies)(Context { armed, ..context }));
-        let bindings: Vec<&Binding> = BINDINGS.iter().filter(applies).collect();
+        let bindings: Vec<&Binding> = keys::table(context).iter().filter(applies).collect();
         let entry = |binding: &&Binding, label: usize| {
             [
                 Span::styled(format!("{:>label$}  ", binding.label), theme::KEY),

@@ -54,7 +54,9 @@ fn row(app: &App, field: Field, is_selected: bool, width: u16) -> Line<'static> 
         (_, Some(value)) => {
             let most = if field == Field::Setpoint { 6 } else { 4 };
             let mut forms = (1..=most).rev().map(|digits| significant(value, digits));
-            forms.find(|text| text.len() <= VALUE_WIDTH.into()).unwrap_or_default()
+            // A label that fills its column still gets a space after it.
+            let room = usize::from(VALUE_WIDTH).min(usize::from(LABEL_WIDTH + VALUE_WIDTH) - 3 - field.label().0.len());
+            forms.find(|text| text.len() <= room).unwrap_or_default()
         }
     };
     let room = usize::from(width.saturating_sub(LABEL_WIDTH + VALUE_WIDTH + 1));

@@ -14,7 +14,9 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
     let Some(gains) = app.gains() else {
         let text = match app.live() {
             Some(_) => "There are no gains yet. Press c to start from P alone, or m to drive by hand.",
-            None if app.steps.all.is_empty() => "Tuning advice needs a setpoint step, and this log has none.",
+            None if app.steps.all.is_empty() => {
+                "This log has no setpoint step to judge. Press F to fit a model to it, then try gains on that."
+            }
             None => "The stage follows from the gains, which this log does not give. Pass them with --p, --i and --d.",
         };
         return Some(Content::new("Tuning stage", vec![next(text)]));
