@@ -284,7 +284,7 @@ fn an_armed_device_is_stopped_on_consent_before_its_model_runs() {
     let flags = ["--port", &device.1, "--p", "0.004", "--i", "0.02", "--setpoint", "900", "--yes"];
     let mut terminal = Terminal::open(&flags, "");
     terminal.see("press a to arm");
-    terminal.press("a", "overshoot");
+    terminal.press("a", "under way");
     terminal.wait("the round's end", |screen| !screen.contents().contains("under way"));
     terminal.press("wF", "suggested gains");
     terminal.press("\r", "The device is armed");
