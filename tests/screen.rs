@@ -216,7 +216,8 @@ fn a_picked_device_needs_consent_and_is_stopped_by_space_and_by_the_next_pick() 
     terminal.press("y", " ARMED");
     terminal.press("o", "Simulated plants");
     terminal.press(" ", "DISARMED");
-    terminal.press("\x1b", "o open");
+    // Esc in full, since a bare one and the next letter can arrive together and read as Alt.
+    terminal.press("\x1b[27u", "o open");
     terminal.press("a", "Arm /");
     terminal.press("y", " ARMED");
     terminal.press("o", "Simulated plants");
@@ -234,7 +235,8 @@ fn unlabelled_channels_are_asked_for_and_saved_but_never_over_a_profile() {
     terminal.see("The device speaks");
     terminal.press("i", "column 2 (read 21.5)");
     terminal.press("\x1b[Aoven\r", "already a profile called oven");
-    terminal.press("\x1b", "o open");
+    // Esc in full, since a bare one and the next letter can arrive together and read as Alt.
+    terminal.press("\x1b[27u", "o open");
     terminal.press("o", "Saved profiles");
     terminal.press(&format!("{}\r", "\x1b[A".repeat(7)), "never armed");
     terminal.see("21.5");
