@@ -61,7 +61,8 @@ impl Engine {
         let (Some(Frame { sample, .. }), setpoint) = (self.last, self.setpoint()) else { return Ok(()) };
         self.supervisor.arm(&sample, setpoint);
         // The device's own setpoint is kept, since a stop may replace it.
-        self.steering = Steering::new(self.config.setpoint.map(|_| sample.measurement));
+        self.steering =
+            Steering::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
         (self.restoring, self.restored) = (None, None);
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
         (self.stopping, self.released, self.budget, self.over_budget) = (None, false, BudgetWatch::default(), false);

@@ -88,7 +88,9 @@ impl Fit {
             directions(&solution.covariance * variance, false)?.into_iter().map(|d| (d, DVector::zeros(x.len())));
         let moved = |(d_shared, dx): (DVector<f64>, DVector<f64>)| {
             [-1.0, 1.0].map(|side| {
-                let mut x = &x + side * &dx;
+                // The slopes hold for a lag itself, so a large doubt must not be taken as a power of e.
+                let mut x = &x
+                    + side * dx.map_with_location(|k, _, d: f64| if k == 0 { d } else { d.abs().ln_1p().copysign(d) });
                 x[0] = x[0].max(0.0);
                 model(grid, &coordinates.guess(x.as_slice()), (&solution.shared + side * &d_shared).as_slice(), family)
             })

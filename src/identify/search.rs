@@ -98,7 +98,17 @@ impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem<'_> {
 
 /// The nearest minimum to `guess`.
 pub fn descend(grid: &Grid, guess: &Guess) -> Option<Found> {
-    let (coordinates, x) = Coordinates::around(grid, guess);
+    let free = minimise(grid, Coordinates::around(grid, guess))?;
+    if free.guess.delay_s > 0.2 * grid.step_s {
+        return Some(free);
+    }
+    // The solver stalls in the corner at no dead time, so it goes on with none.
+    let (coordinates, x) = Coordinates::around(grid, &free.guess);
+    let pinned = minimise(grid, (Coordinates { unit_s: 0.0, ..coordinates }, x));
+    best(pinned.into_iter().chain([free]))
+}
+
+fn minimise(grid: &Grid, (coordinates, x): (Coordinates, DVector<f64>)) -> Option<Found> {
     let start = Found::of(grid, coordinates.guess(x.as_slice()))?;
     let problem = Problem { grid, coordinates, x, solution: Some(start.solution.clone()) };
     // A change of a tenth of one point's share of the cost is far inside the uncertainty.

@@ -31,10 +31,11 @@ pub fn earns(grid: &Grid, richer: &Found, plainer: &Found, worth: f64) -> bool {
 }
 
 fn simplest(grid: &Grid, mut found: Vec<Found>, worth: f64) -> Option<Found> {
-    // On a tie an integrator wins: a lag far longer than the data is one.
-    let is_endless = |found: &Found| found.guess.lags_s.iter().any(|&lag_s| lag_s > 5.0 * grid.duration_s());
+    // On a near tie an integrator wins: a lag far longer than the data is one.
+    let is_endless = |found: &Found| found.guess.lags_s.iter().any(|&lag_s| lag_s > 2.0 * grid.duration_s());
     found.sort_by_key(|found| (is_endless(found), found.guess.shape.size(), found.guess.shape.integrator));
-    found.into_iter().reduce(|kept, next| if earns(grid, &next, &kept, worth) { next } else { kept })
+    let worth = |found: &Found| if is_endless(found) { 10.0 * worth } else { worth };
+    found.into_iter().reduce(|kept, next| if earns(grid, &next, &kept, worth(&next)) { next } else { kept })
 }
 
 /// What the data allows of the first state, the most particular first.
@@ -117,6 +118,9 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
         descend(&fine, &simplest(&coarse, rest.into_iter().chain(free).collect(), worth / 3.0)?.guess)
     };
     let mut found: Vec<Found> = guesses.iter().filter_map(settled).collect();
+    // A resonance faster than the samples is a glitch that was fitted.
+    let rings_unseen = |found: &Found| matches!(found.guess.lags_s[..], [a, q, ..] if 4.0 * q > 2.0 * a && a * q < source.period_s.powi(2));
+    found.retain(|found| matches!(family, Family::Only(_)) || !rings_unseen(found));
     if family == Family::Rich {
         found = found.into_iter().map(|found| with_extras(&fine, found)).collect();
     }

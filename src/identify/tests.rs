@@ -167,13 +167,14 @@ fn a_plant_that_changes_fails_on_the_held_out_part() {
 
 #[test]
 fn the_rich_family_finds_a_zero_drift_and_friction() {
-    let spec =
-        PlantSpec { drift_per_s: 0.002, friction: 4.0, ..plant(&[-8.0, 1.0], &[1000.0, 300.0, 30.0, 1.0], 0.0, 0.01) };
-    let samples = run(&spec, 600, 1, |t, _| [0.0, 10.0, 40.0, 0.0, 25.0, 25.0][(t / 100.0) as usize]);
-    let Model { transfer, drift_per_s, friction, .. } = fit(Data::of(&samples), Family::Rich).unwrap().model;
-    let s = num_complex::Complex64::new(0.0, 0.1);
-    assert!((transfer.response(s) / spec.transfer().response(s) - 1.0).norm() < 0.01, "{transfer:?}");
-    assert!((drift_per_s - 0.002).abs() < 1e-4 && (friction - 4.0).abs() < 0.05);
+    let inverse = PlantSpec { drift_per_s: 0.002, ..plant(&[-8.0, 1.0], &[1000.0, 300.0, 30.0, 1.0], 0.0, 0.01) };
+    for spec in [inverse, PlantSpec { friction: 4.0, ..lag(0.01) }] {
+        let samples = run(&spec, 600, 1, |t, _| [0.0, 10.0, 40.0, 0.0, 25.0, 25.0][(t / 100.0) as usize]);
+        let Model { transfer, drift_per_s, friction, .. } = fit(Data::of(&samples), Family::Rich).unwrap().model;
+        let s = num_complex::Complex64::new(0.0, 0.1);
+        assert!((transfer.response(s) / spec.transfer().response(s) - 1.0).norm() < 0.01, "{transfer:?}");
+        assert!((drift_per_s - spec.drift_per_s).abs() < 1e-4 && (friction - spec.friction).abs() < 0.05);
+    }
 }
 
 #[test]

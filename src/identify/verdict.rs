@@ -151,7 +151,15 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
     // An integrator's lag may be too small to matter, so its doubt counts beside a few samples.
     let scale_s = model.transfer.time_scale_s();
     let time_doubt = fit.sigma(|model| model.transfer.time_scale_s()) / scale_s.max(3.0 * source.period_s);
-    let worst_doubt = gain_doubt.max(time_doubt);
+    let is_instant = scale_s < source.period_s / 2.0 && model.kind != Kind::Integrating;
+    let worst_doubt = if is_instant { gain_doubt } else { gain_doubt.max(0.6 * time_doubt) };
+    if is_instant {
+        let why = format!(
+            "The plant answers within one sample of {}, so only its gain shows. Log it faster.",
+            duration(source.period_s)
+        );
+        verdict.lower(Quality::Approximate, why);
+    }
     let signal = fit.rms_error * (f64::powi(1.0 - fit.percent / 100.0, -2) - 1.0).max(0.0).sqrt();
     let only_noise = fit.rms_error < 1.3 * survey.noise.sigma;
     let grade = |usable: bool| if usable { Quality::Approximate } else { Quality::Unusable };
@@ -189,6 +197,13 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %."),
         );
     }
+    if model.transfer.delay_s > 0.4 * survey.excited_s && model.transfer.delay_s > 10.0 * source.period_s {
+        let why = format!(
+            "Too short: a dead time of {} leaves too little of the data to tell it from chance.",
+            duration(model.transfer.delay_s)
+        );
+        verdict.lower(grade(fit.percent >= 95.0), why);
+    }
     if let Some(share) = clipped_share(samples, survey, &fit) {
         verdict.lower(grade(share < 0.25), format!("Saturated: the measurement sits at one extreme value for {:.0} % of the rows, as a sensor at its limit does.", 100.0 * share));
     }
@@ -207,9 +222,10 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
     }
     if model.kind == Kind::Integrating
         && survey.outputs.0 * survey.outputs.1 >= 0.0
-        && survey.excited_s < 20.0 * scale_s
+        && survey.excited_s < 15.0 * scale_s
     {
-        verdict.warnings.push("It never levels off in this data. A slow lag that was cut short looks the same, and needs much the same gains.".into());
+        let why = "Too short to tell an integrator from a slow lag: the measurement never levels off. Both need much the same gains.";
+        verdict.lower(Quality::Approximate, why.into());
     }
     if let Some(before) = fit
         .rested_at

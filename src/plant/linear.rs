@@ -127,6 +127,12 @@ impl Sampled {
         self.output(newer)
     }
 
+    /// Moves on from here as `other` would, which is the same plant at another pace.
+    pub fn pace_as(&mut self, other: &Self) {
+        self.phi.copy_from_slice(&other.phi);
+        self.gamma.copy_from_slice(&other.gamma);
+    }
+
     /// `step` for each input, appending the outputs. Low orders get a loop that keeps the state in registers.
     pub fn run(&mut self, inputs: impl Iterator<Item = f64>, outputs: &mut Vec<f64>) {
         match self.state.len() {

@@ -4,7 +4,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
-use super::{PlantSpec, Sampled};
+use super::{PlantSpec, Sampled, Transfer};
 
 /// A constant that adds to the output from `time_s` on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Simulator {
     spec: PlantSpec,
     period_s: f64,
     linear: Sampled,
+    /// The plant at its usual pace and at its cooling pace, if they differ, with its static gain.
+    paces: Option<([Sampled; 2], f64)>,
     rng: ChaCha8Rng,
     steps: u64,
     /// The true measurement, less the offset and the drift.
@@ -32,7 +34,20 @@ impl Simulator {
         let period_s = spec.period_s();
         let mut linear = spec.transfer().sampled(period_s);
         let rise = linear.settle(spec.initial_output);
-        Self { spec: spec.clone(), period_s, linear, rng: ChaCha8Rng::seed_from_u64(seed), steps: 0, rise, load: 0.0 }
+        let paces = spec.cooling_ratio.map(|ratio| {
+            let slowed = Transfer { delay_s: spec.delay_s / ratio, ..spec.transfer() };
+            ([linear.clone(), slowed.sampled(period_s / ratio)], slowed.gain())
+        });
+        Self {
+            spec: spec.clone(),
+            period_s,
+            linear,
+            paces,
+            rng: ChaCha8Rng::seed_from_u64(seed),
+            steps: 0,
+            rise,
+            load: 0.0,
+        }
     }
 
     pub fn period_s(&self) -> f64 {
@@ -55,6 +70,9 @@ impl Simulator {
     pub fn step(&mut self, output: f64) {
         let drive = self.spec.limits().clamp(output) + self.load;
         let drive = drive - drive.clamp(-self.spec.friction, self.spec.friction);
+        if let Some((paces, gain)) = &self.paces {
+            self.linear.pace_as(&paces[usize::from((gain * drive - self.rise) * self.rise < 0.0)]);
+        }
         self.rise = self.linear.step(drive);
         self.steps += 1;
     }

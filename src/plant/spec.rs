@@ -59,6 +59,8 @@ pub struct PlantSpec {
     pub friction: f64,
     #[serde(skip_serializing_if = "is_default")]
     pub drift_per_s: f64,
+    /// How many times slower it moves back towards its offset than away from it.
+    pub cooling_ratio: Option<f64>,
     /// The plant starts at rest under this output: warm, or running.
     #[serde(skip_serializing_if = "is_default")]
     pub initial_output: f64,
@@ -142,6 +144,8 @@ impl PlantSpec {
         ] {
             require_finite(name, value)?;
         }
+        let ratio = self.cooling_ratio.unwrap_or(1.0);
+        require((0.01..=100.0).contains(&ratio), "cooling_ratio", ratio, "between 0.01 and 100")?;
         OutputLimits::new(self.limits().min, self.limits().max)?;
         let period_s = self.period_s();
         require((1e-6..=1e6).contains(&period_s), "sample_s", period_s, "between 1e-6 and 1e6 seconds")?;

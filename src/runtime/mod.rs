@@ -13,7 +13,8 @@ mod recorder;
 pub mod replay;
 mod serve;
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::path::{Path, PathBuf};

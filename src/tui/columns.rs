@@ -4,13 +4,13 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyCode};
+use crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::text::{Line, Span};
 
 use super::dialogs::{ChannelPicker, Dialog};
 use super::keys::{self, Action};
-use super::terminal::Screen;
+use super::terminal::{self, Input, Screen};
 use super::{has_terminal, theme, words};
 use crate::logs::{self, Log, LogError, Options};
 use crate::runtime;
@@ -41,22 +41,29 @@ pub fn read_log(path: &Path, options: &Options) -> io::Result<Result<Log, LogErr
     };
     runtime::guard()?;
     let (mut screen, mut changed) = (Screen::take()?, true);
+    let mut reading = terminal::read_one()?;
     while runtime::interrupted().is_none() && has_terminal() {
         if changed {
             screen.draw(|frame| draw(frame, path, &picker))?;
         }
-        changed = event::poll(LOOK_EVERY)?;
-        let Some(Event::Key(key)) = changed.then(event::read).transpose()? else { continue };
-        match (key.code, keys::urgent(key)) {
-            _ if key.is_release() => {}
-            (KeyCode::Esc, _) | (_, Some(Action::Quit)) => break,
-            (_, Some(_)) => {}
-            (KeyCode::Enter, _) => match read_as_picked(&mut picker, path, options) {
-                Some(log) => return Ok(Ok(log)),
-                None => continue,
+        let input = reading.recv_timeout(LOOK_EVERY).ok();
+        changed = input.is_some();
+        match input {
+            None => continue,
+            Some(Input::Closed) => break,
+            Some(Input::Resize) => {}
+            Some(Input::Key(key)) => match (key.code, keys::urgent(key)) {
+                (KeyCode::Esc, _) | (_, Some(Action::Quit)) => break,
+                (_, Some(_)) => {}
+                (KeyCode::Enter, _) => {
+                    if let Some(log) = read_as_picked(&mut picker, path, options) {
+                        return Ok(Ok(log));
+                    }
+                }
+                _ => picker.edit(key),
             },
-            _ => picker.edit(key),
         }
+        reading = terminal::read_one()?;
     }
     Ok(Err(unanswered))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Receiver, Sender, channel};
 
 use crossterm::event::{self, Event, KeyEvent};
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
@@ -67,16 +67,29 @@ fn give_back() {
     }
 }
 
+/// It never returns once the terminal has gone, so only a thread that nobody waits for may call it.
+fn next_input() -> Input {
+    loop {
+        match event::read() {
+            Ok(Event::Key(key)) if !key.is_release() => return Input::Key(key),
+            Ok(Event::Resize(..)) => return Input::Resize,
+            Ok(_) => {}
+            Err(_) => return Input::Closed,
+        }
+    }
+}
+
+/// One input, after which nothing reads the keyboard.
+pub fn read_one() -> io::Result<Receiver<Input>> {
+    let (sender, input) = channel();
+    std::thread::Builder::new().name("key".into()).spawn(move || sender.send(next_input()).is_ok()).map(|_| input)
+}
+
 /// Reads keys on a thread that calls `stop` itself, so that a stuck screen cannot delay a stop.
 pub fn read_keys(inputs: Sender<Input>, stop: impl Fn() + Send + 'static) -> io::Result<()> {
     let read = move || {
         loop {
-            let input = match event::read() {
-                Ok(Event::Key(key)) if !key.is_release() => Input::Key(key),
-                Ok(Event::Resize(..)) => Input::Resize,
-                Ok(_) => continue,
-                Err(_) => Input::Closed,
-            };
+            let input = next_input();
             let closed = matches!(input, Input::Closed);
             if closed || matches!(input, Input::Key(key) if keys::urgent(key).is_some()) {
                 stop();

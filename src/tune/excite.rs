@@ -42,8 +42,10 @@ pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
     let enough = |fit: &Fit, samples: &[Sample]| {
         let (transfer, lasted_s) = (&fit.model.transfer, samples[samples.len() - 1].time_s - samples[0].time_s);
         let scale_s = transfer.time_scale_s();
+        // A lag looks like an integrator until it has had time to level off.
+        let scales = if transfer.is_integrating() { 30.0 } else { 3.0 };
         let doubt = fit.sigma(|model| model.transfer.gain()) / transfer.gain().abs();
-        doubt < 0.01 && fit.sigma(|model| model.transfer.time_scale_s()) < 0.03 * scale_s && lasted_s > 3.0 * scale_s
+        doubt < 0.01 && fit.sigma(|model| model.transfer.time_scale_s()) < 0.03 * scale_s && lasted_s > scales * scale_s
     };
     let aim = aim(&lab.status(), setpoint);
     excite(lab, aim, Family::Auto, &enough).map(|_| ())
