@@ -43,6 +43,7 @@ mod analysis;
 
 mod guidance;
 
+mod diagnosis;
 mod identify;
 
 mod safety;

@@ -56,7 +56,8 @@ fn levels(samples: &[Sample], signal: impl Fn(&Sample) -> f64) -> Vec<Level> {
     levels
 }
 
-fn changes(samples: &[Sample], signal: impl Fn(&Sample) -> f64) -> Vec<Step> {
+/// The steps of any signal from one held level to another.
+pub fn changes(samples: &[Sample], signal: impl Fn(&Sample) -> f64) -> Vec<Step> {
     let levels = levels(samples, signal);
     let (low, high) = levels.iter().fold((f64::MAX, f64::MIN), |(low, high), l| (low.min(l.value), high.max(l.value)));
     // A slow ramp in rounded numbers is a staircase of small, equally short treads.

@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand, each of which returns an [`Answer`].
 
+mod analyze;
 mod answer;
 mod args;
 mod connect;
@@ -49,6 +50,7 @@ enum Command {
     Hw(hw::Args),
     Record(record::Args),
     Identify(identify::Args),
+    Analyze(analyze::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Some(Command::Hw(args)) => hw::run(args),
         Some(Command::Record(args)) => record::run(args),
         Some(Command::Identify(args)) => identify::run(args),
+        Some(Command::Analyze(args)) => analyze::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

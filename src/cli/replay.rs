@@ -42,11 +42,16 @@ pub fn run(args: Args) -> Result<Answer> {
     log.warnings.extend(trace.warning.clone());
     let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(NoteKind::Link, key));
     let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
-    // A log's time starts at 0, but a recording may have begun later in its run.
-    let start_s = trace.header.as_ref().and_then(|_| first_time_s(&args.file)).unwrap_or(0.0);
-    let notes = trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect();
+    let notes = notes_from_start(trace, &args.file);
     let recorded = Recorded { name: args.file.display().to_string(), log, notes, gains, model, limits };
     Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
+}
+
+/// The trace's notes, on the log's clock.
+pub fn notes_from_start(trace: Trace, recording: &Path) -> Vec<Note> {
+    // A log's time starts at 0, but a recording may have begun later in its run.
+    let start_s = trace.header.as_ref().and_then(|_| first_time_s(recording)).unwrap_or(0.0);
+    trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect()
 }
 
 fn first_time_s(recording: &Path) -> Option<f64> {

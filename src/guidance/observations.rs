@@ -70,12 +70,16 @@ fn overshoot(metrics: &Metrics) -> Option<String> {
     Some(format!("It went {} % of the step past the setpoint.", short(percent)))
 }
 
-fn noisy_output(outputs: &[f64], rig: &Rig) -> Option<String> {
+/// The noise in the later half of `outputs`, in percent of `span`, if it is enough to matter.
+pub fn output_noise_percent(outputs: &[f64], span: f64) -> Option<f64> {
     let late = &outputs[outputs.len() / 2..];
-    let percent = 100.0 * noise::estimate(late).sigma / rig.limits.span();
-    (late.len() >= 20 && percent > 2.0).then(|| {
-        format!("Sensor noise moves the output by {percent:.0} % of its range: lower D or wo, or filter more.")
-    })
+    let percent = 100.0 * noise::estimate(late).sigma / span;
+    (late.len() >= 20 && percent > 2.0).then_some(percent)
+}
+
+fn noisy_output(outputs: &[f64], rig: &Rig) -> Option<String> {
+    let percent = output_noise_percent(outputs, rig.limits.span())?;
+    Some(format!("Sensor noise moves the output by {percent:.0} % of its range: lower D or wo, or filter more."))
 }
 
 fn offset(metrics: &Metrics) -> Option<String> {

@@ -235,6 +235,7 @@ impl App {
             Action::SaveFit(extension) => self.save_fit(extension),
             Action::TryModel => self.try_model(),
             Action::Back => self.go_back(),
+            Action::Diagnose => self.diagnose(),
             Action::Ghost => self.toggle_ghost(),
             Action::NextPlot => self.view.first_plot += 1,
         }

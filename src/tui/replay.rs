@@ -7,6 +7,7 @@ use super::steps::Steps;
 use super::window::Held;
 use crate::analysis::steps;
 use crate::control::{AdrcGains, Gains, Law, OutputLimits};
+use crate::diagnosis::Findings;
 use crate::engine::{Model, Note, NoteKind};
 use crate::guidance::{Rig, Rules};
 use crate::logs::Log;
@@ -42,7 +43,10 @@ pub struct Replay {
     pub facts: Vec<(&'static str, String)>,
     pub warnings: Vec<String>,
     /// Each with the time from which it holds.
-    gains: Vec<(f64, Gains)>,
+    pub gains: Vec<(f64, Gains)>,
+    /// When the log resumes after each gap or restart.
+    pub breaks_s: Vec<f64>,
+    pub findings: Option<Findings>,
 }
 
 impl Replay {
@@ -91,6 +95,7 @@ impl App {
             ("period", duration(period_s)),
         ];
         let rig = Rig { law: Law::OURS, limits: limits.unwrap_or(OutputLimits::NONE), period_s, is_device: true };
+        let breaks_s = log.breaks.iter().filter_map(|&row| Some(log.samples.get(row)?.time_s)).collect();
         let output_steps = steps::output_steps(&samples);
         let replay = Replay {
             units: log.units,
@@ -101,6 +106,8 @@ impl App {
             facts,
             warnings: log.warnings,
             gains: history,
+            breaks_s,
+            findings: None,
         };
         let mut app = Self::new(&name, Source::Replay(Box::new(replay)), store, rules);
         (app.steps, app.notes) = (Steps::known(steps::find(&samples)), notes.into());

@@ -1,6 +1,7 @@
 //! The real binary, as scripts use it.
 #![cfg(test)]
 
+mod analyze;
 mod common;
 #[cfg(unix)]
 mod doctor;

@@ -3,6 +3,7 @@
 mod ask;
 mod channels;
 mod edit;
+mod findings;
 mod form;
 mod help;
 mod source;
