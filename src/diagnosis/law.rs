@@ -8,8 +8,11 @@ use serde::Serialize;
 use super::integrator::{self, AntiWindup};
 use super::output::Output;
 use super::regression::{Fit, Regression};
-use super::stretch::{self, ERROR, FALL, INTEGRAL, MIN_ROWS, OUTPUT, Reading, SETPOINT, SETPOINT_RISE, Signals};
+use super::stretch::{
+    self, ERROR, FALL, INTEGRAL, LEAD_ROWS, MIN_ROWS, OUTPUT, Reading, SETPOINT, SETPOINT_RISE, Signals,
+};
 use super::{last_place, printed, short};
+use crate::analysis::median;
 use crate::control::{DerivativeOn, Filter, IntegralClamp, Law, PidGains};
 use crate::sample::Sample;
 use crate::text::{duration, round_to};
@@ -109,7 +112,7 @@ pub fn recover(
     // Gains may have changed with no word in the log, so the later parts of a stretch get their turn.
     let tails = |rows: Range<usize>| [1, 2, 4].map(|part| rows.end - rows.len() / part..rows.end);
     let mut stretches = stretch::candidates(samples, breaks, printed).into_iter().flat_map(tails);
-    let (rows, mut law) = stretches.find_map(|rows| Some((rows.clone(), fit(&samples[rows], output)?)))?;
+    let (rows, mut law) = stretches.find_map(|rows| Some((rows.clone(), fit_either(&samples[rows], output)?)))?;
     [law.output_min, law.output_max] = output.limits(samples);
     law.printed = printed.iter().rfind(|entry| entry.0 <= rows.start).map(|entry| entry.1);
     law.notes = printed::compare(&law);
@@ -125,14 +128,15 @@ pub fn recover(
 }
 
 /// The reading of the rows that a PID explains best.
-fn best_reading(samples: &[Sample], output: &Output, period_s: f64) -> Option<(Reading, [f64; 5])> {
-    let regression = |reading| Regression::new(&Signals::new(samples, output, reading), output.quantum);
+fn best_reading(samples: &[Sample], output: &Output, period_s: f64, on_error: bool) -> Option<(Reading, [f64; 5])> {
+    let place = last_place(samples.iter().map(|sample| sample.measurement));
+    let regression = |reading| Regression::new(&Signals::new(samples, output, reading), output.quantum, place);
     let is_uneven = samples.windows(2).any(|pair| (pair[1].time_s - pair[0].time_s - period_s).abs() > 0.01 * period_s);
     let mut best: Option<(Reading, [f64; 5], f64)> = None;
     for lag_rows in [0, 1, -1] {
         for is_even in [true, false].into_iter().take(1 + usize::from(is_uneven)) {
             for rows in [0.0, 1.0, 4.0, 16.0, 64.0] {
-                let reading = Reading { lag_rows, is_even, filter_s: rows * period_s };
+                let reading = Reading { lag_rows, is_even, filter_s: rows * period_s, on_error };
                 // The plainer reading stands unless another is clearly better.
                 if let Some((weights, cost)) = regression(reading).search()
                     && best.is_none_or(|best| cost < best.2 - 0.05)
@@ -157,14 +161,20 @@ fn best_reading(samples: &[Sample], output: &Output, period_s: f64) -> Option<(R
     Some((best.0, best.1))
 }
 
-fn fit(samples: &[Sample], output: &Output) -> Option<RecoveredLaw> {
+/// The textbook law has fewer unknowns, which matters when rounding hides the measurement's slope.
+fn fit_either(samples: &[Sample], output: &Output) -> Option<RecoveredLaw> {
+    fit(samples, output, true).or_else(|| fit(samples, output, false))
+}
+
+fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredLaw> {
     let period_s =
         (samples.len() >= MIN_ROWS).then(|| stretch::period_s(samples)).filter(|&period_s| period_s > 0.0)?;
-    let (reading, robust) = best_reading(samples, output, period_s)?;
+    let (reading, robust) = best_reading(samples, output, period_s, on_error)?;
     let (signals, tf) = (Signals::new(samples, output, reading), reading.filter_s);
     let instant_gain = robust[ERROR].abs() + 1.5 * robust[FALL].abs() / (tf + period_s);
-    let rounding = (instant_gain * last_place(samples.iter().map(|sample| sample.measurement))).powi(2) / 12.0;
-    let fit = Regression::new(&signals, output.quantum).conclude(&robust, &signals, rounding)?;
+    let place = last_place(samples.iter().map(|sample| sample.measurement));
+    let rounding = (instant_gain * place).powi(2) / 12.0;
+    let fit = Regression::new(&signals, output.quantum, place).conclude(&robust, &signals)?;
 
     let mostly = |blocks: &[bool]| 5 * blocks.iter().filter(|&&follows| follows).count() >= 4 * blocks.len();
     let blocks = fit.follows.len();
@@ -177,8 +187,11 @@ fn fit(samples: &[Sample], output: &Output) -> Option<RecoveredLaw> {
 
     let (from_s, to_s) = (samples[0].time_s, samples[samples.len() - 1].time_s);
     let is_below = |j: usize, bound: f64| fit.weights[j].abs() + 3.0 * fit.errors[j] < bound;
+    // A steady offset may be a bias, or an integrator that never left its clamp.
+    let offsets = signals.blocks.iter().map(|rows| signals.rows[rows.end - 1]).map(|x| x[OUTPUT] - p * x[ERROR]);
+    let has_offset = median(offsets.collect())?.abs() > 0.05 * (output.high - output.low);
     let i = match () {
-        () if is_below(INTEGRAL, 0.1 * p.abs() / (to_s - from_s)) => Some(0.0),
+        () if is_below(INTEGRAL, 0.1 * p.abs() / (to_s - from_s)) => (!has_offset).then_some(0.0),
         () => (3.0 * fit.errors[INTEGRAL] < 0.15 * i.abs() && i * p > 0.0).then_some(i),
     };
     let d = match () {
@@ -190,11 +203,26 @@ fn fit(samples: &[Sample], output: &Output) -> Option<RecoveredLaw> {
         return None;
     }
     let real_d = d.filter(|&d| d != 0.0);
-    let derivative_on = real_d.and_then(|d| derivative_on(&signals, &fit, d, rounding));
+    if on_error {
+        let steps = |rows: &Range<usize>| {
+            samples[rows.start + LEAD_ROWS].setpoint != samples[rows.end - 1 + LEAD_ROWS].setpoint
+        };
+        let stepped: Vec<bool> = signals.blocks.iter().zip(&fit.follows).filter(|b| steps(b.0)).map(|b| *b.1).collect();
+        let is_exact = fit.sigma.powi(2) < 2.0 * rounding + output.quantum.powi(2) / 6.0;
+        if real_d.is_none() || stepped.is_empty() || !mostly(&stepped) || !is_exact {
+            return None;
+        }
+    }
+    let derivative_on = if on_error {
+        Some(DerivativeOn::Error)
+    } else {
+        real_d.and_then(|d| derivative_on(&signals, &fit, d, rounding))
+    };
     let weight = 1.0 + fit.weights[SETPOINT] / p;
     let doubt = (3.0 * fit.errors[SETPOINT] + fit.shrinkage[ERROR]) / p.abs() + 0.02;
     let b = (doubt < 0.15 && weight > -doubt && weight < 1.0 + doubt)
         .then(|| if weight > 1.0 - doubt { 1.0 } else { weight.max(0.0) });
+    let b = if on_error { Some(1.0) } else { b };
     let kick = if derivative_on == Some(DerivativeOn::Error) { fit.weights[FALL] } else { 0.0 };
     let on_setpoint = [p * (b.unwrap_or(1.0) - 1.0), kick];
     let bound = i.filter(|&i| i != 0.0).and_then(|_| integrator::bound(&signals, &fit, on_setpoint, output));

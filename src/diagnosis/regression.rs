@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use nalgebra::{Matrix5, Vector5};
 
-use super::stretch::{INTEGRAL, OUTPUT, Signals};
+use super::stretch::{ERROR, INTEGRAL, OUTPUT, Signals};
 
 /// Counts as held only if that leaves this many times less unexplained.
 const HELD_ADVANTAGE: f64 = 4.0;
@@ -78,6 +78,8 @@ pub struct Regression {
     blocks: Vec<Block>,
     /// The variance of a row below which a fit is no better.
     floor: f64,
+    /// What the measurement's rounding may add. Without it, quiet blocks would vote D down to 0.
+    slack: f64,
 }
 
 pub struct Fit {
@@ -98,10 +100,13 @@ pub struct Fit {
 }
 
 impl Regression {
-    pub fn new(signals: &Signals, quantum: f64) -> Self {
+    pub fn new(signals: &Signals, quantum: f64, measurement_quantum: f64) -> Self {
         let blocks: Vec<Block> = signals.blocks.iter().map(|rows| Block::new(&signals.rows[rows.clone()])).collect();
         let variance = blocks.iter().map(|b| b.sums[OUTPUT][OUTPUT] / b.freedom).sum::<f64>() / blocks.len() as f64;
-        Self { blocks, floor: quantum * quantum / 12.0 + 1e-9 * variance }
+        let pairs = || signals.blocks.iter().flat_map(|rows| signals.rows[rows.clone()].windows(2));
+        let moves = |j: usize| pairs().map(|pair| (pair[1][j] - pair[0][j]).powi(2)).sum::<f64>();
+        let slack = measurement_quantum.powi(2) * moves(OUTPUT) / moves(ERROR).max(1e-300);
+        Self { blocks, floor: quantum * quantum / 12.0 + 1e-9 * variance, slack }
     }
 
     /// The weights with the least mean log misfit, and that cost. Reweighting finds only the nearest
@@ -113,7 +118,7 @@ impl Regression {
     }
 
     pub fn descend(&self, mut weights: Weights) -> Option<(Weights, f64)> {
-        let variance = |block: &Block, squares: f64| squares / block.freedom + self.floor;
+        let variance = |block: &Block, squares: f64| squares / block.freedom + self.floor + self.slack;
         for _ in 0..6 {
             let weighted = self.blocks.iter().map(|block| {
                 let (squares, held) = block.misfit(&weights);
@@ -125,13 +130,13 @@ impl Regression {
         Some((weights, logs.sum::<f64>() / self.blocks.len() as f64)).filter(|(_, cost)| cost.is_finite())
     }
 
-    /// Plain least squares over the blocks that follow `robust`. `rounding` is a row's variance from printing.
-    pub fn conclude(&self, robust: &Weights, signals: &Signals, rounding: f64) -> Option<Fit> {
+    /// Plain least squares over the blocks that follow `robust`.
+    pub fn conclude(&self, robust: &Weights, signals: &Signals) -> Option<Fit> {
         let misfits: Vec<(f64, bool)> = self.blocks.iter().map(|block| block.misfit(robust)).collect();
         let mut variances: Vec<f64> = misfits.iter().zip(&self.blocks).map(|(m, block)| m.0 / block.freedom).collect();
         variances.sort_by(f64::total_cmp);
         let quartile = variances.get(variances.len() / 4)?;
-        let usual = (10.0 * quartile + 4.0 * self.floor).max(if *quartile > self.floor { 0.0 } else { 3.0 * rounding });
+        let usual = 10.0 * quartile + 4.0 * self.floor + self.slack;
         let follows: Vec<bool> = (misfits.iter().zip(&self.blocks))
             .map(|(misfit, block)| misfit.0 <= usual * block.freedom + 1e-4 * block.sums[OUTPUT][OUTPUT])
             .collect();

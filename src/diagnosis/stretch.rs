@@ -7,6 +7,8 @@ use crate::control::PidGains;
 use crate::sample::Sample;
 
 pub const MIN_ROWS: usize = 60;
+/// The signals start this far in, to have a row before them at any lag.
+pub const LEAD_ROWS: usize = 2;
 /// More rows add time and no knowledge.
 const MAX_ROWS: usize = 20_000;
 const BLOCK_ROWS: usize = 12;
@@ -39,6 +41,8 @@ pub struct Reading {
     /// The firmware takes its period as constant, whatever the stamps say.
     pub is_even: bool,
     pub filter_s: f64,
+    /// P and D act on the error alone, so a setpoint step shows both gains.
+    pub on_error: bool,
 }
 
 /// Indices of the signals in a row. The output is a weighted sum of those before it.
@@ -66,7 +70,7 @@ impl Signals {
         let (mean_s, tf) = (period_s(samples), reading.filter_s);
         let (mut rows, mut free) = (Vec::new(), Vec::new());
         let (mut integral, mut fall, mut rise) = (0.0, 0.0, 0.0);
-        for row in 2..samples.len() - 1 {
+        for row in LEAD_ROWS..samples.len() - 1 {
             let (before, now) = (&samples[row - 1], &samples[row]);
             let stamped_s = now.time_s - before.time_s;
             let dt_s = if reading.is_even || stamped_s <= 0.0 { mean_s } else { stamped_s };
@@ -74,7 +78,10 @@ impl Signals {
             fall = (tf * fall + before.measurement - now.measurement) / (tf + dt_s);
             rise = (tf * rise + now.setpoint - before.setpoint) / (tf + dt_s);
             let answer = row.saturating_add_signed(reading.lag_rows);
-            rows.push([now.error(), integral, fall, now.setpoint, rise, samples[answer].output]);
+            rows.push(match reading.on_error {
+                true => [now.error(), integral, fall + rise, 0.0, 0.0, samples[answer].output],
+                false => [now.error(), integral, fall, now.setpoint, rise, samples[answer].output],
+            });
             free.push(output.is_free(samples[answer - 1].output, samples[answer].output));
         }
         let length = BLOCK_ROWS.max(rows.len() / MOST_BLOCKS);
