@@ -127,10 +127,18 @@ pub fn recover(
     Some(law)
 }
 
+/// The variance that the measurement's rounding may give an output. Readings share it, so that their costs compare.
+fn slack(samples: &[Sample], output: &Output) -> f64 {
+    let pairs = || samples.windows(2).filter(|pair| output.is_free(pair[0].output, pair[1].output));
+    let moves = |of: fn(&Sample) -> f64| pairs().map(|pair| (of(&pair[1]) - of(&pair[0])).powi(2)).sum::<f64>();
+    let place = last_place(samples.iter().map(|sample| sample.measurement));
+    place.powi(2) * moves(|sample| sample.output) / moves(Sample::error).max(1e-300)
+}
+
 /// The reading of the rows that a PID explains best.
 fn best_reading(samples: &[Sample], output: &Output, period_s: f64, on_error: bool) -> Option<(Reading, [f64; 5])> {
-    let place = last_place(samples.iter().map(|sample| sample.measurement));
-    let regression = |reading| Regression::new(&Signals::new(samples, output, reading), output.quantum, place);
+    let slack = slack(samples, output);
+    let regression = |reading| Regression::new(&Signals::new(samples, output, reading), output.quantum, slack);
     let is_uneven = samples.windows(2).any(|pair| (pair[1].time_s - pair[0].time_s - period_s).abs() > 0.01 * period_s);
     let mut best: Option<(Reading, [f64; 5], f64)> = None;
     for lag_rows in [0, 1, -1] {
@@ -139,7 +147,7 @@ fn best_reading(samples: &[Sample], output: &Output, period_s: f64, on_error: bo
                 let reading = Reading { lag_rows, is_even, filter_s: rows * period_s, on_error };
                 // The plainer reading stands unless another is clearly better.
                 if let Some((weights, cost)) = regression(reading).search()
-                    && best.is_none_or(|best| cost < best.2 - 0.05)
+                    && best.is_none_or(|best| cost < best.2 - if lag_rows == best.0.lag_rows { 0.05 } else { 0.7 })
                 {
                     best = Some((reading, weights, cost));
                 }
@@ -174,7 +182,7 @@ fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredL
     let instant_gain = robust[ERROR].abs() + 1.5 * robust[FALL].abs() / (tf + period_s);
     let place = last_place(samples.iter().map(|sample| sample.measurement));
     let rounding = (instant_gain * place).powi(2) / 12.0;
-    let fit = Regression::new(&signals, output.quantum, place).conclude(&robust, &signals)?;
+    let fit = Regression::new(&signals, output.quantum, slack(samples, output)).conclude(&robust, &signals)?;
 
     let mostly = |blocks: &[bool]| 5 * blocks.iter().filter(|&&follows| follows).count() >= 4 * blocks.len();
     let blocks = fit.follows.len();

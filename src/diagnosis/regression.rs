@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use nalgebra::{Matrix5, Vector5};
 
-use super::stretch::{ERROR, INTEGRAL, OUTPUT, Signals};
+use super::stretch::{INTEGRAL, OUTPUT, Signals};
 
 /// Counts as held only if that leaves this many times less unexplained.
 const HELD_ADVANTAGE: f64 = 4.0;
@@ -100,12 +100,9 @@ pub struct Fit {
 }
 
 impl Regression {
-    pub fn new(signals: &Signals, quantum: f64, measurement_quantum: f64) -> Self {
+    pub fn new(signals: &Signals, quantum: f64, slack: f64) -> Self {
         let blocks: Vec<Block> = signals.blocks.iter().map(|rows| Block::new(&signals.rows[rows.clone()])).collect();
         let variance = blocks.iter().map(|b| b.sums[OUTPUT][OUTPUT] / b.freedom).sum::<f64>() / blocks.len() as f64;
-        let pairs = || signals.blocks.iter().flat_map(|rows| signals.rows[rows.clone()].windows(2));
-        let moves = |j: usize| pairs().map(|pair| (pair[1][j] - pair[0][j]).powi(2)).sum::<f64>();
-        let slack = measurement_quantum.powi(2) * moves(OUTPUT) / moves(ERROR).max(1e-300);
         Self { blocks, floor: quantum * quantum / 12.0 + 1e-9 * variance, slack }
     }
 
