@@ -264,7 +264,10 @@ fn derivative_on(signals: &Signals, fit: &Fit, d: f64, rounding: f64) -> Option<
     }
     // A log that is slower than its loop misses the kick, and also fits less than exactly.
     let is_exact = fit.share_beyond_rounding < 1e-4 || fit.sigma.powi(2) < 2.0 * rounding;
-    if doubt < 0.3 && ratio.abs() < 0.1 && is_exact {
+    // Only a step that reached no limit can show that there was no kick.
+    let has_step = |rows: &Range<usize>| signals.rows[rows.start][SETPOINT] != signals.rows[rows.end - 1][SETPOINT];
+    let saw_step = signals.blocks.iter().zip(&fit.follows).any(|(rows, &follows)| follows && has_step(rows));
+    if doubt < 0.3 && ratio.abs() < 0.1 && is_exact && saw_step {
         return Some(DerivativeOn::Measurement);
     }
     // A kick into a limit is in no block, but it still takes the output farther than the rest of the law would.
