@@ -44,6 +44,9 @@ mod analysis;
 mod guidance;
 
 mod diagnosis;
+
+mod design;
+
 mod identify;
 
 mod safety;

@@ -4,6 +4,7 @@ mod analyze;
 mod answer;
 mod args;
 mod connect;
+mod design;
 mod desk;
 mod device;
 mod doctor;
@@ -51,6 +52,7 @@ enum Command {
     Record(record::Args),
     Identify(identify::Args),
     Analyze(analyze::Args),
+    Design(design::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -78,6 +80,7 @@ pub fn main() -> ExitCode {
         Some(Command::Record(args)) => record::run(args),
         Some(Command::Identify(args)) => identify::run(args),
         Some(Command::Analyze(args)) => analyze::run(args),
+        Some(Command::Design(args)) => design::run(args, cli.json),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

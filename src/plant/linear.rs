@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::collections::VecDeque;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use num_complex::Complex64;
 
 /// num(s)/den(s)·e^(−delay_s·s), in descending powers with no leading zero.
@@ -171,6 +171,16 @@ impl Sampled {
             self.step(0.0);
         }
         series
+    }
+
+    /// The frequency response at `angle` radians a sample.
+    pub fn response(&self, angle: f64) -> Complex64 {
+        let (n, z) = (self.state.len(), Complex64::cis(angle));
+        let system = DMatrix::from_fn(n, n, |row, column| z * f64::from(row == column) - self.phi[row * n + column]);
+        let input = DVector::from_fn(n, |row, _| self.gamma[row][0] / z + self.gamma[row][1]);
+        let state = (n > 0).then(|| system.lu().solve(&input)).flatten();
+        let by_state: Complex64 = state.iter().flatten().zip(&self.c).map(|(state, c)| state * c).sum();
+        (by_state + self.direct / z) * Complex64::cis(-angle * (self.in_transit.len() - 1) as f64)
     }
 
     fn output(&self, input: f64) -> f64 {

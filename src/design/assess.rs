@@ -1,0 +1,107 @@
+//! What to expect of any gains.
+
+use serde::Serialize;
+
+use super::cost::{MOST_CHATTER, VARIANT_SLACK};
+use super::frequency::real_margins;
+use super::response::{Feedback, NoiseBand};
+use super::time::{Course, linear, load_iae};
+use super::{Goal, Margins, Problem, Scenario, Wish, margins, predict};
+use crate::analysis::metrics::{Metrics, measure};
+use crate::control::{Gains, PidGains};
+use crate::sample::finite;
+use crate::text::{number, significant};
+
+/// Beyond this Ms or Mt a loop rings, and a small change in the plant can make it unstable.
+const FRAGILE: f64 = 2.05;
+
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Design {
+    #[serde(flatten)]
+    pub gains: Gains,
+    pub margins: Margins,
+    /// Of the setpoint step, with the real limits and no noise.
+    pub predicted: Metrics,
+    /// The integral of the absolute error after a unit load. Null if that error never dies out.
+    pub load_iae: Option<f64>,
+    /// Output noise per unit of measurement noise.
+    pub noise_gain: f64,
+    pub warnings: Vec<String>,
+}
+
+/// The margins and the predicted behaviour of `gains`, as the problem's law would run them.
+pub fn assess(problem: &Problem, gains: Gains) -> Design {
+    let gains = gains.pid().map_or(gains, |pid| Gains::Pid(problem.law.effective(pid)));
+    let (margins, samples) = (margins(problem, gains), predict(problem, gains, Scenario::Setpoint, None));
+    let predicted = measure(&samples, samples.first().map_or(problem.offset, |first| first.measurement));
+    let load_iae = finite(margins.crossover_rad_s).and_then(|crossover_rad_s| {
+        let course = Course::new(&linear(problem), Scenario::Load(1.0), 0.01 / crossover_rad_s);
+        let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
+        load_iae(&course, gains, integral_gain, (150.0 / crossover_rad_s / course.dt_s) as usize)
+    });
+    let noise_gain = NoiseBand::of(problem).gain(gains, &problem.law);
+    let mut design = Design { gains, margins, predicted, load_iae, noise_gain, warnings: Vec::new() };
+    design.warnings = warnings(problem, &design);
+    design
+}
+
+fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
+    let (mut warnings, peak, short) = (Vec::new(), design.margins.peak(), |value| significant(value, 3));
+    if let Err(error) = problem.check_plant() {
+        return vec![format!("There are no margins: {error}.")];
+    }
+    let worst_on = |plant| real_margins(problem, plant, design.gains).peak();
+    if !design.margins.stable {
+        warnings.push("These gains make the loop unstable. Do not apply them.".into());
+    } else {
+        if peak > FRAGILE {
+            warnings.push(format!("A sensitivity peak of {} is fragile: the loop will ring.", short(peak)));
+        }
+        let sampled = worst_on(&problem.plant);
+        if sampled > VARIANT_SLACK * peak {
+            warnings
+                .push(format!("The period is long for these gains: sampling raises the peak to {}.", short(sampled)));
+        }
+        if problem.variants.iter().any(|plant| worst_on(plant).is_infinite()) {
+            warnings.push("The loop is unstable on some plants that the data allows.".into());
+        }
+    }
+    let chatter = problem.chatter(design.noise_gain);
+    if chatter > 1.05 * MOST_CHATTER {
+        warnings.push(format!("Sensor noise will move the output by {:.0} % of its range.", 100.0 * chatter));
+    }
+    if let Gains::Pid(PidGains { p, i, d, .. }) = design.gains {
+        for ((name, gain), most) in ["P", "I", "D"].into_iter().zip([p, i, d]).zip(problem.law.max_gains) {
+            if gain.abs() > most {
+                warnings.push(format!("The firmware accepts {name} only up to {}.", number(most)));
+            }
+        }
+        if i.abs() < 0.999 * problem.holding_i() {
+            let needs = number(problem.holding_i());
+            warnings.push(format!("The firmware's clamped integrator leaves an offset unless I is {needs} or more."));
+        }
+    }
+    warnings
+}
+
+/// Where an optimal design is less than was wished, or rests on an assumption.
+pub fn shortfalls(problem: &Problem, wish: &Wish, design: &Design) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(percent) = design.predicted.overshoot.filter(|&percent| percent > 1.0 && wish.goal == Goal::Balanced) {
+        notes
+            .push(format!("It overshoots by {percent:.1} %: within the law and the limits, less would cost too much."));
+    }
+    if problem.delay_s() == 0.0 && design.margins.crossover_rad_s > 0.9 * problem.fastest_rad_s() {
+        notes.push(
+            "With no dead time and no period, the model sets no limit on speed; give delay_s or sample_s.".into(),
+        );
+    }
+    if let Gains::Pid(PidGains { p, i, d, .. }) = design.gains {
+        let named = ["P", "I", "D"].into_iter().zip([p, i, d]).zip(problem.law.max_gains);
+        let capped = named.filter(|&((_, gain), most)| most > 0.0 && gain.abs() >= 0.99 * most);
+        notes.extend(
+            capped.map(|((name, _), most)| format!("{name} is held at the firmware's limit of {}.", number(most))),
+        );
+    }
+    notes
+}

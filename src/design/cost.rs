@@ -1,0 +1,136 @@
+//! How good gains are, and whether they keep to the bounds.
+
+use super::frequency::{Band, COARSE, Curve};
+use super::response::{Feedback, NoiseBand};
+use super::time::{Course, linear, load_iae, travel_s};
+use super::{Form, Goal, Problem, Scenario, Wish};
+use crate::control::Gains;
+
+/// Ms and Mt may be this much higher on a variant.
+pub const VARIANT_SLACK: f64 = 1.1;
+/// The share of the output's range that noise may move, and the share beyond which it has a price.
+pub const MOST_CHATTER: f64 = 0.05;
+const FREE_CHATTER: f64 = 0.025;
+/// The overshoot in percent that has no price. Noise and model error add to it on the rig.
+const BALANCED_OVERSHOOT: f64 = 0.25;
+const SETPOINT_OVERSHOOT: f64 = 2.0;
+/// A trial's step and length, in units of 1/crossover.
+const STEP: f64 = 0.04;
+const HORIZON: f64 = 36.0;
+
+/// The bounds on robustness and noise.
+pub struct Bounds<'a> {
+    problem: &'a Problem,
+    /// Each with its slack. The first is the model as the loop really runs on it.
+    curves: Vec<(Curve, f64)>,
+    noise: NoiseBand,
+    fastest_rad_s: f64,
+    pub peak: f64,
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(problem: &'a Problem, wish: &Wish) -> Self {
+        let band = Band::of(problem, COARSE);
+        let mut curves = vec![(Curve::real(problem, &problem.plant, band), 1.0)];
+        if problem.period_s.is_some() && wish.controller != Form::Adrc {
+            curves.push((Curve::continuous(problem, &problem.plant, band), 1.0));
+        }
+        let rough = Band { spacing: 1.5 * COARSE, ..band };
+        curves.extend(problem.variants.iter().map(|plant| (Curve::real(problem, plant, rough), VARIANT_SLACK)));
+        // With any delay, the peaks already bound the speed.
+        let fastest_rad_s = if problem.delay_s() > 0.0 { f64::INFINITY } else { problem.fastest_rad_s() };
+        Self { problem, curves, noise: NoiseBand::of(problem), fastest_rad_s, peak: wish.ms }
+    }
+
+    fn chatter(&self, gains: Gains) -> f64 {
+        if self.problem.chatter(1.0) > 0.0 {
+            self.problem.chatter(self.noise.gain(gains, &self.problem.law))
+        } else {
+            0.0
+        }
+    }
+
+    /// How far `gains` are outside, as a share: 0 inside. `None` if unstable, or if it passes `enough`.
+    pub fn excess(&self, gains: Gains, enough: f64) -> Option<f64> {
+        let mut excess = (self.chatter(gains) / MOST_CHATTER - 1.0).max(0.0);
+        for (curve, slack) in &self.curves {
+            let (ms, mt) = (excess <= enough).then(|| curve.peaks(gains))??;
+            excess = excess.max((ms.max(mt) / slack - self.peak) / (self.peak - 1.0));
+        }
+        if self.fastest_rad_s.is_finite() {
+            let highest_rad_s = self.curves[0].0.crossovers(gains).last()?.0;
+            excess = excess.max(highest_rad_s / self.fastest_rad_s - 1.0);
+        }
+        (excess <= enough).then_some(excess)
+    }
+
+    pub fn crossover_rad_s(&self, gains: Gains) -> f64 {
+        self.curves[0].0.crossovers(gains).next().map_or(1.0 / self.problem.scale_s(), |(rad_s, _)| rad_s)
+    }
+}
+
+/// The responses that gains are judged by, on the time scale of one crossover.
+pub struct Trials<'a> {
+    bounds: &'a Bounds<'a>,
+    goal: Goal,
+    /// Each with its number of steps.
+    load: (Course, usize),
+    steps: Vec<(Course, usize)>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(bounds: &'a Bounds<'a>, goal: Goal, near: Gains) -> Self {
+        let (problem, answer_s) = (bounds.problem, 1.0 / bounds.crossover_rad_s(near));
+        let trial = |problem: &Problem, scenario| {
+            let length_s = HORIZON * answer_s + 2.0 * travel_s(problem);
+            let course =
+                Course::new(problem, scenario, (length_s / 1500.0).clamp(STEP * answer_s, 3.0 * STEP * answer_s));
+            let steps = (length_s / course.dt_s).clamp(50.0, 6000.0) as usize;
+            (course, steps)
+        };
+        let (small, mut steps) = (linear(problem), Vec::new());
+        if goal != Goal::Load {
+            steps.push(trial(&small, Scenario::Setpoint));
+            steps.extend(problem.real_step().map(|_| trial(problem, Scenario::Setpoint)));
+        }
+        Self { bounds, goal, load: trial(&small, Scenario::Load(1.0)), steps }
+    }
+
+    /// A logarithm, so that 0.01 is about 1 % of error. Lower is better.
+    pub fn cost(&self, gains: Gains) -> Option<f64> {
+        let (course, steps) = &self.load;
+        let problem = self.bounds.problem;
+        let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
+        let load = load_iae(course, gains, integral_gain, *steps)?.ln();
+        // A little weight on the load keeps an integrator in a design for tracking.
+        let (load_weight, free_percent) = match self.goal {
+            Goal::Load => (1.0, 0.0),
+            Goal::Balanced => (0.5, BALANCED_OVERSHOOT),
+            Goal::Setpoint => (0.03, SETPOINT_OVERSHOOT),
+        };
+        let mut cost = load_weight * load + (self.bounds.chatter(gains) / FREE_CHATTER).max(1.0).ln();
+        for (course, steps) in &self.steps {
+            let (tracking_s, percent) = self.tracking(course, *steps, gains)?;
+            cost += (1.0 - load_weight) * tracking_s.ln() / self.steps.len() as f64;
+            cost += 3.0 * ((percent - free_percent).max(0.0) / 0.7).ln_1p();
+        }
+        cost.is_finite().then_some(cost)
+    }
+
+    /// How slow a step is, and its overshoot in percent. `balanced` weighs late error more, to settle soon.
+    fn tracking(&self, course: &Course, steps: usize, gains: Gains) -> Option<(f64, f64)> {
+        let (mut iae, mut itae, mut beyond, mut last) = (0.0, 0.0, 0.0f64, 0.0);
+        for sample in course.run(gains)?.take(steps) {
+            let error = sample.error() / (course.to - course.from);
+            (last, beyond) = (error.abs(), beyond.max(-error));
+            (iae, itae) = (iae + last * course.dt_s, itae + last * sample.time_s * course.dt_s);
+        }
+        // What error is left is taken to last as long again.
+        let length_s = steps as f64 * course.dt_s;
+        let slowness_s = match self.goal {
+            Goal::Balanced => (itae + 1.5 * last * length_s * length_s).sqrt(),
+            _ => iae + last * length_s,
+        };
+        Some((slowness_s, 100.0 * beyond))
+    }
+}

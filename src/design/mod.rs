@@ -1,0 +1,133 @@
+//! From a model to gains. See docs/design.md.
+//!
+//! `frequency` judges a loop's robustness and `time` runs it. `space` names the gains that may be
+//! chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas.
+
+mod assess;
+mod cost;
+mod frequency;
+mod problem;
+mod response;
+mod roots;
+pub mod rules;
+mod search;
+mod space;
+mod time;
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+pub use assess::{Design, assess};
+pub use frequency::{Margins, margins};
+pub use problem::Problem;
+pub use time::{Scenario, predict};
+
+use crate::control::Gains;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Pi,
+    #[default]
+    Pid,
+    Adrc,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    #[default]
+    Optimal,
+    Simc,
+    Amigo,
+    Lambda,
+    CohenCoon,
+    ZieglerNichols,
+    TyreusLuyben,
+}
+
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(["Optimal", "SIMC", "AMIGO", "Lambda", "Cohen-Coon", "Ziegler-Nichols", "Tyreus-Luyben"][*self as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Goal {
+    /// Good load rejection, with under 1 % overshoot
+    #[default]
+    Balanced,
+    /// The least error after a disturbance
+    Load,
+    /// The least error after a setpoint step, with little overshoot
+    Setpoint,
+}
+
+const USUAL_MS: f64 = 1.6;
+const MS_RANGE: std::ops::RangeInclusive<f64> = 1.05..=4.0;
+const MS_HINT: &str = "give a number from 1.05 to 4: 1.2 is gentle and 2 is aggressive";
+
+fn ms(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|ms| MS_RANGE.contains(ms)).ok_or(MS_HINT)
+}
+
+/// What is asked of a design.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args, schemars::JsonSchema)]
+#[command(next_help_heading = "Design")]
+pub struct Wish {
+    /// The kind of controller
+    #[arg(long, value_name = "KIND", default_value = "pid")]
+    pub controller: Form,
+    /// How to choose the gains; only `optimal` heeds --goal and --ms
+    #[arg(long, default_value = "optimal")]
+    pub rule: Rule,
+    /// What to make best
+    #[arg(long, default_value = "balanced")]
+    pub goal: Goal,
+    /// The bound on the sensitivity peaks Ms and Mt: 1.2 is gentle and 2 is aggressive
+    #[arg(long, value_name = "PEAK", default_value_t = USUAL_MS, value_parser = ms)]
+    pub ms: f64,
+}
+
+impl Default for Wish {
+    fn default() -> Self {
+        Self { controller: Form::Pid, rule: Rule::Optimal, goal: Goal::Balanced, ms: USUAL_MS }
+    }
+}
+
+/// Why there is no design. The first three mean that no allowed gain reaches the setpoint.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DesignError {
+    #[error("{0}")]
+    Saturated(String),
+    #[error("{0}")]
+    IntegratorClamp(String),
+    #[error("{0}")]
+    GainLimit(String),
+    #[error("{0}")]
+    Impossible(String),
+}
+
+/// The gains that `wish` asks for, to four digits, and what to expect of them.
+pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
+    if !MS_RANGE.contains(&wish.ms) {
+        return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", wish.ms)));
+    }
+    problem.check_plant()?;
+    problem.check_reach(wish.controller)?;
+    let gains = match (wish.rule, wish.controller) {
+        (Rule::Optimal, _) => search::optimal(problem, wish)?,
+        (rule, Form::Adrc) => {
+            return Err(DesignError::Impossible(format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")));
+        }
+        (rule, form) => space::rounded(Gains::Pid(problem.law.effective(rules::apply(rule, problem, form)))),
+    };
+    let mut design = assess(problem, gains);
+    if wish.rule == Rule::Optimal {
+        design.warnings.extend(assess::shortfalls(problem, wish, &design));
+    }
+    Ok(design)
+}

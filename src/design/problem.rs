@@ -1,0 +1,161 @@
+//! What a design is for, and whether any gains can do it.
+
+use super::roots::{at_origin, damping, roots};
+use super::{DesignError, Form};
+use crate::control::{IntegralClamp, Law, OutputLimits};
+use crate::plant::{PlantSpec, Transfer};
+use crate::sample::range;
+use crate::text::{duration, number};
+
+/// A clamped integrator should reach this many times the output that holds the setpoint.
+const CLAMP_MARGIN: f64 = 1.15;
+/// A loop this many times slower than its plant does not arrive in any useful time.
+const HOPELESS: f64 = 1000.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub plant: Transfer,
+    /// The measurement with no output.
+    pub offset: f64,
+    /// Adds half a sample of delay. `None` is continuous time.
+    pub period_s: Option<f64>,
+    /// The PID's law. An ADRC runs on the host, and ignores it.
+    pub law: Law,
+    pub limits: OutputLimits,
+    /// The standard deviation of the measurement.
+    pub noise: f64,
+    /// Other plants that the data allows. The bounds hold on them too, with 10 % slack.
+    pub variants: Vec<Transfer>,
+    /// From rest at one measurement to another. `None` is a step too small to meet a limit.
+    pub step: Option<(f64, f64)>,
+}
+
+impl Problem {
+    pub fn of(spec: &PlantSpec) -> Self {
+        let plant = spec.transfer();
+        let rest = spec.offset + if plant.is_integrating() { 0.0 } else { plant.gain() * spec.initial_output };
+        Self {
+            plant,
+            offset: spec.offset,
+            period_s: spec.sample_s,
+            law: Law::OURS,
+            limits: spec.limits(),
+            // Rounding to a step q is noise of q/√12.
+            noise: spec.noise.hypot(spec.resolution / 12f64.sqrt()),
+            variants: Vec::new(),
+            step: spec.setpoint.map(|setpoint| (rest, setpoint)),
+        }
+    }
+
+    /// The step, unless it goes nowhere.
+    pub(super) fn real_step(&self) -> Option<(f64, f64)> {
+        self.step.filter(|(from, to)| (to - from).is_normal())
+    }
+
+    /// The output under which the plant rests at `level`.
+    pub(super) fn holding(&self, level: f64) -> f64 {
+        if self.plant.is_integrating() { 0.0 } else { (level - self.offset) / self.plant.gain() }
+    }
+
+    /// The dead time with half a sample.
+    pub(super) fn delay_s(&self) -> f64 {
+        self.plant.delay_s + self.period_s.unwrap_or(0.0) / 2.0
+    }
+
+    /// About how long the plant takes to answer, sampling included.
+    pub(super) fn scale_s(&self) -> f64 {
+        Transfer { delay_s: self.delay_s(), ..self.plant.clone() }.time_scale_s()
+    }
+
+    /// The highest crossover to design for. Without any delay a model may allow infinite gains.
+    pub(super) fn fastest_rad_s(&self) -> f64 {
+        if self.delay_s() > 0.0 {
+            return 3.0 / self.delay_s();
+        }
+        5.0 * range(roots(&self.plant.den).iter().map(|pole| pole.norm())).1.max(1.0 / self.scale_s())
+    }
+
+    /// The share of the output's range by which noise moves it, under a controller of this gain.
+    pub(super) fn chatter(&self, noise_gain: f64) -> f64 {
+        if self.noise > 0.0 && self.limits.span().is_finite() {
+            noise_gain * self.noise / self.limits.span()
+        } else {
+            0.0
+        }
+    }
+
+    /// The least magnitude of I with which a clamped integrator holds the setpoint.
+    pub(super) fn holding_i(&self) -> f64 {
+        match (self.law.integral_clamp, self.step) {
+            (IntegralClamp::ErrorSeconds(bound), Some((_, to))) => self.holding(to).abs() / bound,
+            _ => 0.0,
+        }
+    }
+
+    /// `holding_i` with as much margin as the law allows.
+    pub(super) fn least_i(&self) -> f64 {
+        (CLAMP_MARGIN * self.holding_i()).min(self.law.max_gains[1])
+    }
+
+    pub(super) fn check_plant(&self) -> Result<(), DesignError> {
+        let Transfer { num, den, delay_s } = &self.plant;
+        let mut numbers = num.iter().chain(den).chain([delay_s, &self.offset, &self.noise]);
+        let timed = *delay_s >= 0.0 && self.period_s.is_none_or(|period_s| period_s > 0.0 && period_s.is_finite());
+        let why = if !(numbers.all(|number| number.is_finite()) && timed) || num.len() > den.len() {
+            "the model is not a plant; check num, den, delay_s and sample_s"
+        } else if den.is_empty() || !self.plant.gain().is_normal() {
+            "the output has no lasting effect on this plant, so no controller can hold a setpoint; check num"
+        } else if at_origin(den) > 2 {
+            "the plant has more than two integrators, which is too many for one loop; close an inner loop first"
+        } else if roots(den).into_iter().any(|pole| damping(pole) < 1e-6) {
+            "the plant is unstable or undamped by itself, and design takes only stable and integrating plants; \
+             check the signs in den, or stabilise it with an inner loop"
+        } else {
+            return Ok(());
+        };
+        Err(DesignError::Impossible(why.into()))
+    }
+
+    pub(super) fn check_reach(&self, form: Form) -> Result<(), DesignError> {
+        let Some((from, to)) = self.step else { return Ok(()) };
+        let (OutputLimits { min, max, .. }, holding, gain) = (self.limits, self.holding(to), self.plant.gain());
+        let lead = format!("no allowed gain can reach {}", number(to));
+        let span = format!("the output runs from {} to {}", number(min), number(max));
+        if (self.limits.clamp(holding) - holding).abs() > 1e-9 * holding.abs() {
+            let nearest =
+                if self.plant.is_integrating() { f64::NAN } else { self.offset + gain * self.limits.clamp(holding) };
+            let fix = match nearest.is_finite() {
+                true => format!("the plant gets no further than {}", number(nearest)),
+                false => "the plant can never stand still".into(),
+            };
+            let needs = number(holding);
+            return Err(DesignError::Saturated(format!("{lead}: it takes an output of {needs}, but {span}, so {fix}")));
+        }
+        let push = (to - from) * gain;
+        if self.plant.is_integrating() && ((push > 0.0 && max <= 0.0) || (push < 0.0 && min >= 0.0)) {
+            return Err(DesignError::Saturated(format!("{lead}: {span}, which cannot move the plant that way")));
+        }
+        let [most_p, most_i, _] = self.law.max_gains;
+        if form == Form::Adrc {
+            return Ok(());
+        }
+        if self.holding_i() > most_i {
+            let [holding, needs, most] = [holding, self.holding_i(), most_i].map(number);
+            return Err(DesignError::IntegratorClamp(format!(
+                "{lead}: to hold an output of {holding} the firmware's clamped integrator needs I of {needs}, and it \
+                 accepts at most {most}; widen the clamp in the firmware"
+            )));
+        }
+        let quickest_s = 1.0 / (gain.abs() * if self.plant.is_integrating() { most_p } else { most_i });
+        if quickest_s > HOPELESS * self.scale_s() && self.real_step().is_some() {
+            let takes =
+                if quickest_s.is_finite() { format!("over {}", duration(quickest_s)) } else { "for ever".into() };
+            let [most_p, most_i] = [most_p, most_i].map(number);
+            return Err(DesignError::GainLimit(format!(
+                "{lead}: at the firmware's largest gains, P {most_p} and I {most_i}, it would take {takes}; raise \
+                 those limits or rescale the output"
+            )));
+        }
+        Ok(())
+    }
+}

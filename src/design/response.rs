@@ -1,0 +1,123 @@
+//! A controller's frequency response, from the measurement to the output.
+
+use std::f64::consts::PI;
+
+use num_complex::Complex64;
+
+use super::Problem;
+use crate::control::{AdrcGains, AdrcOrder, Gains, Law, PidGains};
+use crate::plant::PlantSpec;
+
+/// One frequency, in continuous or sampled time.
+#[derive(Clone, Copy, Debug)]
+pub struct Tone {
+    pub rad_s: f64,
+    /// jω, or the backward difference (1 − 1/z)/h.
+    s: Complex64,
+    over_s: Complex64,
+}
+
+impl Tone {
+    /// A period of 0 is continuous time.
+    pub fn new(rad_s: f64, period_s: f64) -> Self {
+        let half = rad_s * period_s / 2.0;
+        let size = if period_s > 0.0 { 2.0 * half.sin() / period_s } else { rad_s };
+        let s = Complex64::new(half.sin(), half.cos()) * size;
+        Self { rad_s, s, over_s: s.inv() }
+    }
+}
+
+/// u = −C·y, ready to be asked at many frequencies.
+pub enum Feedback {
+    Pid { gains: PidGains, lag_s: f64 },
+    Adrc { gains: AdrcGains, observer: [f64; 3], period_s: f64, delay_s: f64 },
+}
+
+impl Feedback {
+    pub fn new(gains: Gains, law: &Law, period_s: f64) -> Self {
+        let gains = match gains {
+            Gains::Pid(gains) => return Self::Pid { gains: law.effective(gains), lag_s: law.measurement_filter_s },
+            Gains::Adrc(gains) => gains,
+        };
+        let (wo, h) = (gains.wo, period_s);
+        // The observer's gains per second, which tend to the continuous ones as h goes to 0.
+        let (z, rate) = ((-wo * h).exp(), if h > 0.0 { -(-wo * h).exp_m1() / h } else { wo });
+        let observer = match gains.order {
+            AdrcOrder::First => [rate * (1.0 + z), rate * rate, 0.0],
+            AdrcOrder::Second => [rate * (1.0 + z + z * z), 1.5 * rate * rate * (1.0 + z), rate.powi(3)],
+        };
+        let delay_s = if h > 0.0 { ((gains.observer_delay_s / h).round() + 1.0) * h } else { gains.observer_delay_s };
+        Self::Adrc { gains, observer, period_s, delay_s }
+    }
+
+    /// C as a numerator and a denominator, neither of which has an unstable pole.
+    #[inline]
+    pub fn parts(&self, tone: &Tone) -> (Complex64, Complex64) {
+        let Tone { s, over_s, .. } = *tone;
+        match *self {
+            Self::Pid { gains: PidGains { p, i, d, tf, .. }, lag_s } => {
+                let sum = p + i * over_s + d * s / (tf * s + 1.0);
+                (if lag_s > 0.0 { sum / (lag_s * s + 1.0) } else { sum }, Complex64::ONE)
+            }
+            Self::Adrc { gains: AdrcGains { order, b0, wc, .. }, observer: [l1, l2, l3], period_s: h, delay_s } => {
+                // Each estimate is linear in the observer's surprise e and in v, the delayed b0·u.
+                let (back, kept) = (1.0 - h * s, 1.0 - h * l1);
+                let (k1, level_e, level_v, law_e, law_v) = match order {
+                    AdrcOrder::First => {
+                        let f = l2 * over_s;
+                        (wc, (f * back + l1) * over_s, over_s, f, Complex64::ZERO)
+                    }
+                    AdrcOrder::Second => {
+                        let f = l3 * over_s;
+                        let slope = (f * back + l2) * over_s;
+                        let level_e = ((slope + h / 2.0 * f) * back + l1) * over_s;
+                        let level_v = (over_s * back + h / 2.0) * over_s;
+                        (wc * wc, level_e, level_v, 2.0 * wc * slope + f, 2.0 * wc * over_s)
+                    }
+                };
+                // y = ŷ + kept·e, and b0·u = −k1·ŷ − law_e·e − law_v·v.
+                let per_y = (law_e - k1 * kept) / (level_e + kept);
+                ((k1 + per_y) / b0, 1.0 + Complex64::cis(-tone.rad_s * delay_s) * (law_v - per_y * level_v))
+            }
+        }
+    }
+
+    pub fn at(&self, tone: &Tone) -> Complex64 {
+        let (num, den) = self.parts(tone);
+        num / den
+    }
+
+    /// The limit of s·C. The error after a unit load integrates to its reciprocal.
+    pub fn integral_gain(&self) -> f64 {
+        match *self {
+            Self::Pid { gains, .. } => gains.i,
+            Self::Adrc { gains, period_s, delay_s, .. } => {
+                let tone = Tone::new(1e-3 / (1.0 / gains.wc + 1.0 / gains.wo + delay_s), period_s);
+                (self.at(&tone) * tone.s).re
+            }
+        }
+    }
+}
+
+/// Output noise per unit of measurement noise: the gain at 1/period, or its r.m.s. up to the Nyquist frequency.
+pub struct NoiseBand {
+    period_s: f64,
+    tones: Vec<Tone>,
+}
+
+impl NoiseBand {
+    pub fn of(problem: &Problem) -> Self {
+        const TONES: u8 = 24;
+        let period_s = problem.period_s.unwrap_or_else(|| PlantSpec::of(&problem.plant, 0.0).period_s());
+        let tone = |k| Tone::new((f64::from(k) + 0.5) / f64::from(TONES) * PI / period_s, period_s);
+        Self { period_s, tones: (0..TONES).map(tone).collect() }
+    }
+
+    pub fn gain(&self, gains: Gains, law: &Law) -> f64 {
+        let sampled = Feedback::new(gains, law, self.period_s);
+        // The I term's share is slow, and the loop undoes it.
+        let fast = |tone: &Tone| (sampled.at(tone) - gains.pid().map_or(0.0, |pid| pid.i) * tone.over_s).norm_sqr();
+        let power = self.tones.iter().map(fast).sum::<f64>() / self.tones.len() as f64;
+        Feedback::new(gains, law, 0.0).at(&Tone::new(1.0 / self.period_s, 0.0)).norm().max(power.sqrt())
+    }
+}

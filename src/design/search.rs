@@ -1,0 +1,120 @@
+//! The best gains within the bounds: a scan for starts, then Nelder-Mead with an exact penalty.
+
+use std::cell::Cell;
+
+use argmin::core::{CostFunction, Error, Executor};
+use argmin::solver::neldermead::NelderMead;
+
+use super::cost::{Bounds, Trials};
+use super::space::{Space, rounded};
+use super::{DesignError, Form, Problem, Wish, margins};
+use crate::control::Gains;
+use crate::text::number;
+
+/// Steeper than anything to be gained by leaving the bounds.
+const PENALTY: f64 = 6.0;
+const UNSTABLE: f64 = 1e4;
+/// How many starts get a short descent.
+const STARTS: usize = 4;
+
+/// One descent, which remembers the best gains that it has met inside the bounds.
+struct Descent<'a> {
+    space: &'a Space<'a>,
+    bounds: &'a Bounds<'a>,
+    trials: Trials<'a>,
+    start: Gains,
+    best: Cell<Option<(f64, Gains)>>,
+}
+
+impl CostFunction for &Descent<'_> {
+    type Param = Vec<f64>;
+    type Output = f64;
+
+    fn cost(&self, point: &Vec<f64>) -> Result<f64, Error> {
+        let gains = self.space.moved(self.start, point);
+        let judged = self.bounds.excess(gains, f64::MAX).and_then(|excess| Some((excess, self.trials.cost(gains)?)));
+        let Some((excess, cost)) = judged else { return Ok(UNSTABLE + point.iter().map(|x| x * x).sum::<f64>()) };
+        if excess == 0.0 && self.best.get().is_none_or(|(least, _)| cost < least) {
+            self.best.set(Some((cost, gains)));
+        }
+        Ok(cost + PENALTY * excess.ln_1p())
+    }
+}
+
+/// The best gains near `start`, with their cost. `reach` sizes and turns the first simplex.
+fn descend(space: &Space, bounds: &Bounds, wish: &Wish, start: Gains, reach: f64, effort: u64) -> Option<(f64, Gains)> {
+    let descent =
+        Descent { space, bounds, trials: Trials::new(bounds, wish.goal, start), start, best: Cell::new(None) };
+    let count = space.dimensions(start);
+    let corner = |k| (0..count).map(|axis| if axis + 1 == k { reach } else { 0.0 }).collect::<Vec<_>>();
+    let solver = NelderMead::new((0..=count).map(corner).collect()).with_sd_tolerance(2e-4).ok()?;
+    Executor::new(&descent, solver).configure(|state| state.max_iters(effort * count as u64)).run().ok()?;
+    descent.best.get()
+}
+
+/// From each family its fastest member inside the bounds, or failing all those, the nearest outside. Best first.
+fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
+    let families = space.families(wish.controller);
+    let inside = families.iter().filter_map(|family| family.iter().find(|&&gains| bounds.excess(gains, 0.0).is_some()));
+    let costed = |&gains: &Gains| Some((Trials::new(bounds, wish.goal, gains).cost(gains)?, gains));
+    let mut ranked: Vec<_> = inside.filter_map(costed).collect();
+    if ranked.is_empty() {
+        ranked =
+            families.iter().flatten().filter_map(|&gains| Some((bounds.excess(gains, f64::MAX)?, gains))).collect();
+    }
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    // A descent cannot change an ADRC's order or delay, so each such kind gets a start of its own.
+    let kind = |gains: &Gains| gains.adrc().map(|adrc| (adrc.order, adrc.observer_delay_s));
+    let mut starts = Vec::new();
+    for (_, gains) in ranked {
+        let most = if wish.controller == Form::Adrc { 1 } else { STARTS };
+        if starts.iter().filter(|start| kind(start) == kind(&gains)).count() < most {
+            starts.push(gains);
+        }
+    }
+    starts
+}
+
+pub fn optimal(problem: &Problem, wish: &Wish) -> Result<Gains, DesignError> {
+    let (space, mut bounds) = (Space::new(problem, wish), Bounds::new(problem, wish));
+    // Room for rounding, and for peaks between the coarse curve's points.
+    bounds.peak -= 0.004 * (wish.ms - 1.0);
+    let tried =
+        starts(&space, &bounds, wish).into_iter().filter_map(|start| descend(&space, &bounds, wish, start, 0.3, 15));
+    let (mut cost, mut best) = tried.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or_else(|| failure(problem, wish))?;
+    // A simplex collapses along the bounds' edge, and a fresh one moves on.
+    let mut idle = 0;
+    for reach in [-0.25, 0.15, -0.1, 0.25, -0.15, 0.08] {
+        let Some((lower, gains)) = descend(&space, &bounds, wish, best, reach, 30) else { break };
+        idle = if lower > cost - 2e-3 { idle + 1 } else { 0 };
+        (cost, best) = (lower, gains);
+        if idle == 2 {
+            break;
+        }
+    }
+    for _ in 0..6 {
+        let over = margins(problem, rounded(best)).peak() - wish.ms;
+        if over <= 0.0 {
+            return Ok(rounded(best));
+        }
+        bounds.peak -= (1.5 * over + 1e-3).min(0.2 * (bounds.peak - 1.0));
+        best = descend(&space, &bounds, wish, best, -0.05, 20).map_or(best, |(_, gains)| gains);
+    }
+    Err(failure(problem, wish))
+}
+
+fn failure(problem: &Problem, wish: &Wish) -> DesignError {
+    let (bound, free) = (number(wish.ms), Problem { step: None, ..problem.clone() });
+    if wish.controller != Form::Adrc && problem.least_i() > 0.0 && optimal(&free, wish).is_ok() {
+        return DesignError::IntegratorClamp(format!(
+            "no allowed gain can reach the setpoint: the firmware's clamped integrator needs I of {}, too much for \
+             Ms {bound}; widen the clamp in the firmware, or raise --ms",
+            number(problem.least_i())
+        ));
+    }
+    let doubt = if problem.variants.is_empty() { "" } else { ", or measure a better model" };
+    DesignError::Impossible(format!(
+        "found no gains that keep Ms and Mt within {bound} and the output quiet; raise --ms or try another \
+         --controller{doubt}"
+    ))
+}

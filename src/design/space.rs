@@ -1,0 +1,130 @@
+//! The gains that a search may choose, as points in an unbounded space, and where it can start.
+
+use num_complex::Complex64;
+
+use super::response::{Feedback, Tone};
+use super::roots::{damping, roots};
+use super::rules::{Reduced, cancelling};
+use super::{Form, Goal, Problem, Wish};
+use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, PidGains};
+use crate::text::round_to;
+
+/// The derivative filter's time constant, as a share of Td.
+const FILTER_SHARE: (f64, f64) = (0.05, 3.0);
+/// wo over wc.
+const OBSERVER_RATIO: (f64, f64) = (1.0, 20.0);
+
+pub fn rounded(gains: Gains) -> Gains {
+    let short = |value| round_to(value, 4);
+    match gains {
+        Gains::Pid(PidGains { p, i, d, tf, b }) => {
+            let [p, i, d, tf] = [p, i, d, tf].map(short);
+            Gains::Pid(PidGains { p, i, d, tf, b: (b * 1e3).round() / 1e3 })
+        }
+        Gains::Adrc(adrc) => {
+            let [b0, wc, wo, observer_delay_s] = [adrc.b0, adrc.wc, adrc.wo, adrc.observer_delay_s].map(short);
+            Gains::Adrc(AdrcGains { b0, wc, wo, observer_delay_s, ..adrc })
+        }
+    }
+}
+
+pub struct Space<'a> {
+    problem: &'a Problem,
+    derivative: bool,
+    filter: bool,
+    weight: bool,
+}
+
+impl<'a> Space<'a> {
+    pub fn new(problem: &'a Problem, wish: &Wish) -> Self {
+        let derivative = wish.controller == Form::Pid && problem.law.max_gains[2] > 0.0;
+        let filter = derivative && problem.law.filter == Filter::Settable;
+        Self { problem, derivative, filter, weight: problem.law.weighted && wish.goal != Goal::Load }
+    }
+
+    /// The nearest gains that the law accepts.
+    fn allowed(&self, gains: PidGains) -> PidGains {
+        let (problem, sign) = (self.problem, self.problem.plant.gain().signum());
+        let [most_p, most_i, most_d] = problem.law.max_gains;
+        let (p, i) = (gains.p.abs().min(most_p), gains.i.abs().max(problem.least_i()).min(most_i));
+        let (d, td_s) = (gains.d.abs().min(most_d), gains.d.abs().min(most_d) / p);
+        let tf = gains.tf.min(FILTER_SHARE.1 * td_s).max(FILTER_SHARE.0 * td_s).max(problem.period_s.unwrap_or(0.0));
+        let (d, tf) = if d > 0.0 { (sign * d, tf) } else { (0.0, 0.0) };
+        problem.law.effective(PidGains { p: sign * p, i: sign * i, d, tf, b: gains.b.clamp(0.0, 1.0) })
+    }
+
+    /// The gains at `point`. The origin is `start`, and most axes are logarithms of a factor on it.
+    pub fn moved(&self, start: Gains, point: &[f64]) -> Gains {
+        let mut axes = point.iter().copied();
+        let mut next = |free: bool| if free { axes.next().unwrap_or(0.0) } else { 0.0 };
+        match start {
+            Gains::Pid(pid) => {
+                let [p, i, d, tf] = [true, true, self.derivative, self.filter].map(|free| next(free).exp());
+                let b = pid.b + 0.5 * next(self.weight);
+                Gains::Pid(self.allowed(PidGains { p: pid.p * p, i: pid.i * i, d: pid.d * d, tf: pid.tf * tf, b }))
+            }
+            Gains::Adrc(adrc) => {
+                let [b0, wc, wo] = [adrc.b0, adrc.wc, adrc.wo].map(|value| value * next(true).exp());
+                let wo = wo.max(OBSERVER_RATIO.0 * wc).min(OBSERVER_RATIO.1 * wc);
+                Gains::Adrc(AdrcGains { b0, wc, wo, ..adrc })
+            }
+        }
+    }
+
+    pub fn dimensions(&self, start: Gains) -> usize {
+        start
+            .pid()
+            .map_or(3, |_| 2 + [self.derivative, self.filter, self.weight].into_iter().filter(|&free| free).count())
+    }
+
+    /// Families of gains to start from. In each, one shape of controller crosses over at rising frequencies.
+    pub fn families(&self, form: Form) -> Vec<Vec<Gains>> {
+        let (problem, mut families) = (self.problem, Vec::new());
+        if form == Form::Adrc {
+            for (order, kept) in [(AdrcOrder::First, 1), (AdrcOrder::Second, 2)] {
+                let lumped_s = Reduced::of(&problem.plant, kept).delay_s;
+                let whole = |delay_s: f64| problem.period_s.map_or(delay_s, |h| (delay_s / h).round() * h);
+                let mut delays_s = [0.0, problem.plant.delay_s, lumped_s].map(whole).to_vec();
+                delays_s.dedup();
+                for observer_delay_s in delays_s {
+                    for (wc, wo) in
+                        [(0.15, 2.0), (0.3, 5.0), (0.4, 2.0), (0.7, 7.0), (1.0, 3.0), (2.0, 6.0), (4.0, 12.0)]
+                    {
+                        let shape = |w| AdrcGains { observer_delay_s, ..AdrcGains::new(order, 1.0, wc * w, wo * w) };
+                        families.push(self.family(|w| Gains::Adrc(shape(w))));
+                    }
+                }
+            }
+            return families;
+        }
+        let rates: &[f64] = if self.derivative { &[0.02, 0.15, 0.4, 0.8, 1.6] } else { &[0.0] };
+        for reset in [0.1, 0.3, 0.6, 1.2, 2.5, 5.0, 15.0, 100.0] {
+            for rate in rates {
+                families.push(self.family(|w| Gains::Pid(PidGains::new(1.0, w / reset, rate / w))));
+            }
+        }
+        let resonances = roots(&problem.plant.den).into_iter().filter(|&pole| pole.im > 0.0 && damping(pole) < 0.7);
+        for pole in resonances.filter(|_| self.derivative) {
+            families.push(self.family(|_| Gains::Pid(cancelling(1.0 / pole.norm(), damping(pole), 1.0))));
+        }
+        families
+    }
+
+    fn family(&self, shape: impl Fn(f64) -> Gains) -> Vec<Gains> {
+        let problem = self.problem;
+        let (fastest, sign) = (problem.fastest_rad_s(), problem.plant.gain().signum());
+        let frequencies = std::iter::successors(Some(fastest), |w| Some(w / 1.25));
+        let crossing = |w: f64| {
+            let feedback = Feedback::new(shape(w), &problem.law, 0.0).at(&Tone::new(w, 0.0));
+            let size = (feedback * problem.plant.response(Complex64::I * w)).norm();
+            match shape(w) {
+                Gains::Adrc(adrc) => Gains::Adrc(AdrcGains { b0: sign * size, ..adrc }),
+                Gains::Pid(pid) => {
+                    let b = if self.weight { 0.4 } else { 1.0 };
+                    Gains::Pid(self.allowed(PidGains { p: pid.p / size, i: pid.i / size, d: pid.d / size, b, ..pid }))
+                }
+            }
+        };
+        frequencies.take_while(|w| w * problem.scale_s() > 1e-5).take(150).map(crossing).collect()
+    }
+}
