@@ -10,10 +10,10 @@ use super::answer::{Exit, Failure};
 use super::args::{LoopArgs, PlantArgs, positive};
 use super::connect::{self, Ended};
 use crate::bench::{Bench, Halt};
-use crate::engine::{Command, Config, Status};
+use crate::engine::{Closer, Command, Config, Status};
 use crate::sample::Sample;
 use crate::text::{duration, round_to};
-use crate::tune::{self, Abort, Headway, Lab};
+use crate::tune::{self, Abort, Headway, Lab, ReasonCode};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
@@ -50,8 +50,10 @@ impl ExperimentArgs {
             return Err(super::answer::misuse("give --plant or --port, not both"));
         }
         if plant.plant.is_some() {
-            let spec = plant.spec()?;
+            let mut spec = plant.spec()?;
             let config = crate::sim::blind(self.setup.config(&profile, None)?, &spec);
+            // The plant's own gains would give away its sign; only firmware with no manual mode needs them.
+            spec.pid = spec.pid.filter(|_| config.closer != Some(Closer::Host));
             return connect::simulated((plant, &spec), config.clone(), out, |bench| {
                 self.watched(bench, |lab| experiment(lab, &config))
             });
@@ -104,7 +106,7 @@ pub fn step_test(plant: &PlantArgs, args: &ExperimentArgs) -> Result<(Vec<Sample
         lab.restore(before);
         match outcome {
             // What was measured in the time allowed is still worth a verdict.
-            Ok(()) | Err(Abort::Budget) => Ok(std::mem::take(&mut lab.samples)),
+            Ok(()) | Err(Abort::Stop(ReasonCode::Budget, _)) => Ok(std::mem::take(&mut lab.samples)),
             Err(Abort::Halt(halt)) => Err(halt.into()),
             Err(poor) => Err(Failure(Exit::Untrusted, poor.to_string()).into()),
         }

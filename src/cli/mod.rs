@@ -17,6 +17,7 @@ mod record;
 mod replay;
 mod round;
 mod sim;
+mod tune;
 mod workstation;
 
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ enum Command {
     Identify(identify::Args),
     Analyze(analyze::Args),
     Design(design::Args),
+    Tune(tune::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -70,8 +72,11 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
-    let _log = matches!(cli.command, None | Some(Command::Hw(_) | Command::Identify(_) | Command::Record(_)))
-        .then(logging::start);
+    let _log = matches!(
+        cli.command,
+        None | Some(Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))
+    )
+    .then(logging::start);
     let outcome = match cli.command {
         None => workstation::run(cli.workstation),
         Some(Command::Replay(args)) => replay::run(args),
@@ -81,6 +86,7 @@ pub fn main() -> ExitCode {
         Some(Command::Identify(args)) => identify::run(args),
         Some(Command::Analyze(args)) => analyze::run(args),
         Some(Command::Design(args)) => design::run(args, cli.json),
+        Some(Command::Tune(args)) => tune::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

@@ -1,7 +1,7 @@
 //! Moves a plant about, inside its limits, until a model of it is good enough.
 
 use super::pulse::{self, Baseline, FAR_ENOUGH, Push, is_flat};
-use super::{Abort, Lab};
+use super::{Abort, Lab, ReasonCode};
 use crate::bench::Bench;
 use crate::control::Gains;
 use crate::engine::{Command, Status};
@@ -13,7 +13,14 @@ const MAX_PULSES: usize = 6;
 /// A fit is tried each time the data has grown by this factor.
 const LOOK_RATIO: f64 = 1.3;
 
-pub type Enough<'a> = &'a dyn Fn(&Fit, &[Sample]) -> bool;
+pub type Enough<'a> = &'a dyn Fn(&Fit, &Lab) -> bool;
+
+/// A model, and the step that the loop is wanted for.
+pub struct Excited {
+    pub fit: Fit,
+    pub from: f64,
+    pub to: f64,
+}
 
 /// Where the test should head: the setpoint given, a running device's own, or well short of a trip limit.
 pub fn aim(status: &Status, given: Option<f64>) -> Option<f64> {
@@ -39,8 +46,8 @@ pub fn plan(status: &Status, aim: Option<f64>) -> String {
 
 /// A test for `identify`: it goes on until the gain and the time scale are known to a few percent.
 pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
-    let enough = |fit: &Fit, samples: &[Sample]| {
-        let (transfer, lasted_s) = (&fit.model.transfer, samples[samples.len() - 1].time_s - samples[0].time_s);
+    let enough = |fit: &Fit, lab: &Lab| {
+        let (transfer, lasted_s) = (&fit.model.transfer, lab.elapsed_s());
         let scale_s = transfer.time_scale_s();
         // A lag looks like an integrator until it has had time to level off.
         let scales = if transfer.is_integrating() { 30.0 } else { 3.0 };
@@ -52,7 +59,7 @@ pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
 }
 
 /// Arms, and excites the plant until its model is `enough` or more tries would not help.
-pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -> Result<Fit, Abort> {
+pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -> Result<Excited, Abort> {
     let status = lab.status();
     let level = status.last.map_or(0.0, |last| last.sample.measurement);
     // Arming with the aim as the setpoint sets the trip limits for the whole test.
@@ -60,7 +67,10 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -
     let commands = match status.traits.manual {
         true => [Command::Manual(None), Command::Arm],
         false if aim.is_none() => {
-            return Err(Abort::PoorModel("this device has no manual mode, so the test needs --setpoint".into()));
+            return Err(Abort::Stop(
+                ReasonCode::PoorModel,
+                "this device has no manual mode, so the test needs --setpoint".into(),
+            ));
         }
         false => [Command::Arm, Command::Setpoint(status.traits.setpoint(level))],
     };
@@ -77,14 +87,17 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -
     let near = span.zip(least).is_some_and(|(span, least)| span.abs() < least) && base.output != status.limits.safe;
     let span = if near { least.map(|least| 2.0 * least) } else { span.filter(|&span| span != 0.0) };
     let mut looker = Looker { family, enough, next_look: 0, fit: None };
-    if status.traits.manual {
+    let moved = if status.traits.manual {
         let push = pulse::push(lab, &base, span, near)?;
-        open_loop(lab, &base, push, &mut looker)?;
+        open_loop(lab, &base, push, &mut looker).map(|()| push.span)?
     } else {
-        let span = span.unwrap_or(1.0);
-        closed_loop(lab, &base, if near { -span * base.level.signum() } else { span }, &mut looker)?;
-    }
-    looker.fit.or_else(|| lab.fit(family)).ok_or_else(|| Abort::PoorModel("no model fits the measurement".into()))
+        let span = span.unwrap_or(1.0) * if near { -base.level.signum() } else { 1.0 };
+        closed_loop(lab, &base, span, &mut looker).map(|()| span)?
+    };
+    let none = || Abort::Stop(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
+    let fit = looker.fit.or_else(|| lab.fit(family)).ok_or_else(none)?;
+    let from = if near { base.level + moved } else { base.level };
+    Ok(Excited { fit, from, to: aim.unwrap_or(crate::text::round_to(base.level + moved, 3)) })
 }
 
 /// Fits now and then.
@@ -100,7 +113,7 @@ impl Looker<'_> {
     fn is_satisfied(&mut self, lab: &Lab) -> bool {
         if lab.samples.len() >= self.next_look {
             self.next_look = (LOOK_RATIO * lab.samples.len() as f64) as usize;
-            self.fit = lab.fit(self.family).filter(|fit| (self.enough)(fit, &lab.samples));
+            self.fit = lab.fit(self.family).filter(|fit| (self.enough)(fit, lab));
         }
         self.fit.is_some()
     }

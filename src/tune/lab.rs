@@ -1,5 +1,6 @@
 //! An experiment's bench, with everything that it has measured, its time budget and its progress.
 
+use super::ReasonCode;
 use crate::bench::{Bench, Halt};
 use crate::control::PidGains;
 use crate::engine::{Command, Note, NoteKind, Status};
@@ -14,10 +15,8 @@ const MAX_SAMPLES: usize = 4_000_000;
 pub enum Abort {
     #[error(transparent)]
     Halt(#[from] Halt),
-    #[error("the time allowed ran out; raise --max-time")]
-    Budget,
-    #[error("{0}")]
-    PoorModel(String),
+    #[error("{1}")]
+    Stop(ReasonCode, String),
 }
 
 /// How far an experiment has got.
@@ -67,7 +66,11 @@ impl<'a> Lab<'a> {
 
     /// A spent budget passes through the bench as a stop.
     pub fn explain(&self, halt: Halt) -> Abort {
-        if self.over_budget { Abort::Budget } else { Abort::Halt(halt) }
+        if self.over_budget {
+            Abort::Stop(ReasonCode::Budget, "the time allowed ran out; raise --max-time".into())
+        } else {
+            Abort::Halt(halt)
+        }
     }
 
     /// Reads the samples that came while we were thinking.

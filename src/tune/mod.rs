@@ -1,8 +1,113 @@
-//! Experiments that learn a plant from its samples alone. They run on any [`crate::bench::Bench`].
+//! Experiments that learn a plant from its samples alone. They run on any [`crate::bench::Bench`], and
+//! so cannot see a simulated plant's definition or name. See docs/tuning.md.
 
+mod belief;
+mod by_model;
 mod excite;
+mod firmware;
 mod lab;
+mod ledger;
 mod pulse;
+mod trial;
+
+#[cfg(test)]
+mod tests;
 
 pub use excite::{aim, plan, step_test};
 pub use lab::{Abort, Headway, Lab};
+pub use ledger::{Ending, JudgedRound, Ledger, ReasonCode, Tuned};
+
+use crate::bench::Bench;
+use crate::design::Wish;
+use crate::engine::{Closer, Command, Status};
+use crate::guidance::Rules;
+
+/// What the user asks of a tuning.
+#[derive(Clone, Debug)]
+pub struct Brief {
+    pub wish: Wish,
+    pub rules: Rules,
+    pub setpoint: Option<f64>,
+    pub max_rounds: u32,
+    pub afterwards: Afterwards,
+}
+
+/// What becomes of a loop that was tuned. One that was not is always stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Afterwards {
+    Stop,
+    /// It stays armed, for the caller to go on with.
+    Hold,
+    /// The device goes on by itself.
+    Release,
+}
+
+impl Brief {
+    pub const MAX_ROUNDS: u32 = 30;
+
+    /// What the tuning will do, for the question before it.
+    pub fn plan(&self, status: &Status) -> Vec<String> {
+        let ending = match self.afterwards {
+            Afterwards::Stop => "stop the output",
+            Afterwards::Hold => "keep holding the setpoint",
+            Afterwards::Release => "LEAVE THE DEVICE RUNNING, unwatched",
+        };
+        vec![
+            format!("1. {}", plan(status, aim(status, self.setpoint))),
+            format!("2. Fit a model, and design gains with an Ms of at most {}.", self.wish.ms),
+            format!("3. Prove them with a measured step, then {ending}. If that fails, put the old gains back."),
+        ]
+    }
+
+    /// Why this device cannot be tuned so.
+    pub fn objection(&self, status: &Status) -> Option<String> {
+        let is_adrc = self.wish.controller == crate::design::Form::Adrc;
+        let name = status.traits.name;
+        Some(match status.closer {
+            _ if is_adrc && !status.traits.manual => format!(
+                "a {name} device takes no output from loopbench, so it cannot run an ADRC; use --controller pid"
+            ),
+            Closer::Device if !status.traits.takes_gains && !is_adrc => {
+                "the profile has no commands.gains, so new gains cannot be sent; add one".into()
+            }
+            closer if self.afterwards == Afterwards::Release && (is_adrc || closer == Closer::Host) => {
+                "only a device that runs its own PID can be left running; leave out --leave-running".into()
+            }
+            _ if status.limits.real && aim(status, self.setpoint).is_none() => {
+                "give --setpoint, the level that the loop is to hold".into()
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// From an unknown plant to verified gains. Unless it is done, it puts back the gains that were there.
+pub fn tune(lab: &mut Lab, brief: &Brief) -> Tuned {
+    let (start, mut ledger) = (lab.status(), Ledger::new(brief.max_rounds));
+    let before = start.gains.and_then(|gains| gains.pid()).filter(|pid| pid.p != 0.0 || pid.i != 0.0);
+    let outcome = by_model::tune(lab, &mut ledger, (brief.wish, &brief.rules), brief.setpoint, before);
+    let outcome = outcome.and_then(|reason| leave(lab, brief.afterwards).map(|()| reason));
+    if outcome.is_err() {
+        lab.restore(start.device_gains);
+        // Gains that were only ever the host's go back too.
+        start.gains.into_iter().for_each(|gains| drop(lab.send(Command::Gains(gains, None))));
+    }
+    ledger.close(lab, outcome)
+}
+
+fn leave(lab: &mut Lab, afterwards: Afterwards) -> Result<(), Abort> {
+    match afterwards {
+        Afterwards::Hold => {}
+        Afterwards::Stop => lab.send(Command::Stop)?,
+        Afterwards::Release => {
+            lab.send(Command::Release)?;
+            while lab.status().is_armed() {
+                lab.sample()?;
+            }
+            if !lab.status().released {
+                return Err(crate::bench::Halt::of(&lab.status()).into());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,6 +1,6 @@
 //! The first push on an unknown plant. It starts small, and grows only as fast as the answer allows.
 
-use super::{Abort, Lab};
+use super::{Abort, Lab, ReasonCode};
 use crate::analysis::noise::{self, Noise};
 use crate::bench::Bench;
 use crate::engine::Command;
@@ -149,9 +149,10 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
         let factor = match (answer_s, span) {
             (None, _) if waits >= MAX_SILENT_WAITS => {
                 let waited = duration(sample.time_s - began_s);
-                return Err(Abort::PoorModel(format!(
-                    "the measurement did not answer the output in {waited}; check the actuator and the sensor"
-                )));
+                return Err(Abort::Stop(
+                    ReasonCode::PoorModel,
+                    format!("the measurement did not answer the output in {waited}; check the actuator and the sensor"),
+                ));
             }
             (None, _) => {
                 (waits, window_s) = (waits + 1, 2.0 * window_s);

@@ -1,0 +1,122 @@
+//! `loopbench tune`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::answer::misuse;
+use super::args::PlantArgs;
+use super::connect::Ended;
+use super::experiment::ExperimentArgs;
+use super::round::{flags, metric_lines};
+use super::{Answer, Exit};
+use crate::design::Wish;
+use crate::engine::{Config, StopState};
+use crate::plant::PlantSpec;
+use crate::record;
+use crate::text::{duration, number, significant};
+use crate::tune::{self, Afterwards, Brief, Ending, Tuned};
+
+/// Take an unknown plant to verified gains
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench tune --plant heater
+  loopbench tune --port /dev/ttyACM0 --setpoint 60 --trip-above 80 --out run.csv")]
+pub struct Args {
+    #[command(flatten)]
+    wish: Wish,
+    /// Give up after this many rounds
+    #[arg(long, value_name = "N", default_value_t = Brief::MAX_ROUNDS, value_parser = clap::value_parser!(u32).range(1..=1000), help_heading = "Experiment")]
+    max_rounds: u32,
+    /// Once done, leave the device's own PID running, with nothing watching it
+    #[arg(long, help_heading = "Experiment")]
+    leave_running: bool,
+    /// Write the model and the gains to this new plant file
+    #[arg(long, value_name = "PLANT.toml", help_heading = "Experiment")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    plant: PlantArgs,
+    #[command(flatten)]
+    experiment: ExperimentArgs,
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    if args.plant.plant.is_none() && !args.experiment.has_port()? {
+        return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
+    }
+    args.save.as_deref().map_or(Ok(()), record::check_free)?;
+    let brief = |config: &Config| Brief {
+        wish: args.wish,
+        rules: config.rules.clone(),
+        setpoint: config.setpoint,
+        max_rounds: args.max_rounds,
+        afterwards: if args.leave_running { Afterwards::Release } else { Afterwards::Stop },
+    };
+    let Ended { result: tuned, status, recording_error } = args.experiment.run(
+        &args.plant,
+        |status, config| brief(config).objection(status).map_or(Ok(brief(config).plan(status)), |why| Err(misuse(why))),
+        |lab, config| Ok(tune::tune(lab, &brief(config))),
+    )?;
+
+    let mut json = json!(tuned);
+    json["restored"] = json!(status.restored);
+    json["left_running"] = json!(status.released);
+    json["stop_confirmed"] = json!(status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed));
+    let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
+    if let Some((path, plant)) = args.save.as_ref().zip(tuned.plant.clone()) {
+        let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
+        if let Err(error) = record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes()) {
+            return Ok(answer.failing(Exit::Error, error));
+        }
+    }
+    if let Some(gains) = tuned.gains.filter(|_| tuned.status == Ending::Done) {
+        let (range, period_s) = (status.limits.output, status.period_s.unwrap_or(f64::NAN));
+        let range = if range.span().is_finite() {
+            format!(" --output-min {} --output-max {}", number(range.min), number(range.max))
+        } else {
+            String::new()
+        };
+        answer.lines.push(format!(
+            "Next: loopbench export {}{range} --period {} --to c",
+            flags(gains),
+            significant(period_s, 3)
+        ));
+    }
+    Ok(match (tuned.status, recording_error) {
+        (Ending::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
+        (Ending::NotConverged, _) => {
+            answer.failing(if tuned.reason_code.is_some() { Exit::Untrusted } else { Exit::Error }, &tuned.reason)
+        }
+        (Ending::Done, Some(error)) => answer.failing(Exit::Error, error),
+        (Ending::Done, None) => answer,
+    })
+}
+
+fn describe(tuned: &Tuned, units: &crate::plant::Units) -> Vec<String> {
+    let is_done = tuned.status == Ending::Done;
+    let mut lines: Vec<String> = is_done.then(|| tuned.headline()).into_iter().collect();
+    lines.extend(
+        tuned
+            .gains
+            .map(|gains| format!("{} {}", if is_done { "Gains:" } else { "Best tried, NOT verified:" }, flags(gains))),
+    );
+    lines.extend(tuned.metrics.iter().flat_map(|metrics| metric_lines(metrics, units)));
+    lines.extend(
+        tuned
+            .margins
+            .map(|margins| format!("  margins       Ms {:.2}, phase {:.0}°", margins.ms, margins.phase_margin_deg)),
+    );
+    if let Some(info) = &tuned.system_info {
+        lines.push(format!("Model: {}", info.kind));
+        lines.extend(info.rows(units).into_iter().map(|(name, value)| format!("  {name:<14}{value}")));
+    }
+    lines.extend(tuned.before.clone());
+    lines.extend(tuned.warnings.iter().map(|warning| format!("Note: {warning}")));
+    lines.push(format!(
+        "It took {} of the plant's time, and {} rounds.",
+        duration(tuned.plant_time_s),
+        tuned.rounds.len()
+    ));
+    lines
+}

@@ -1,0 +1,121 @@
+//! What the tuner believes of the plant, as a design problem.
+
+use num_complex::Complex64;
+
+use crate::analysis::noise;
+use crate::design::Problem;
+use crate::engine::Status;
+use crate::guidance::Rules;
+use crate::identify::{Fit, Model};
+use crate::plant::{PlantSpec, Transfer};
+use crate::sample::{Sample, finite};
+use crate::text::round_to;
+
+/// The relative doubt in the frequency response below which a model will do for a first design.
+const SURE: f64 = 0.05;
+
+/// The sensor's noise, counting its rounding even where the readings do not flicker.
+fn noise_of(samples: &[Sample]) -> f64 {
+    let noise = noise::estimate(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
+    noise.sigma.max(noise.resolution / 12f64.sqrt())
+}
+
+/// About the highest frequency that a loop could work at: where the phase runs out, or where the gain
+/// that it would take lets the noise shake the output.
+fn edge_rad_s(plant: &Transfer, period_s: f64, least_gain: f64) -> f64 {
+    let at = |w: f64| plant.response(Complex64::new(0.0, w)) * plant.gain().signum();
+    let (mut w, nyquist) = (0.01 / plant.time_scale_s().max(period_s), std::f64::consts::PI / period_s);
+    let mut phase = at(w).arg();
+    while w < nyquist / 2.0 && phase - w * period_s / 2.0 > -2.9 && at(w).norm() > least_gain {
+        phase += (at(1.1 * w) / at(w)).arg();
+        w *= 1.1;
+    }
+    w
+}
+
+fn edge(fit: &Fit, samples: &[Sample], status: &Status) -> Complex64 {
+    let least_gain = noise_of(samples) / (0.02 * status.limits.output.span());
+    Complex64::new(0.0, edge_rad_s(&fit.model.transfer, status.period_s.unwrap_or(1.0), least_gain))
+}
+
+fn departure(fit: &Fit, model: &Model, s: Complex64) -> f64 {
+    (model.transfer.response(s) / fit.model.transfer.response(s) - 1.0).norm()
+}
+
+/// The doubt in the frequency response where it decides the margins.
+pub fn doubt(fit: &Fit, samples: &[Sample], status: &Status) -> f64 {
+    let s = edge(fit, samples, status);
+    [s, s / 3.0].into_iter().map(|s| fit.sigma(|model| departure(fit, model, s))).fold(0.0, f64::max)
+}
+
+/// Whether a model will do for a first design for `aim`.
+pub fn is_enough(fit: &Fit, samples: &[Sample], status: &Status, aim: Option<f64>) -> bool {
+    let now_s = samples.last().map_or(0.0, |last| last.time_s);
+    let output_doubt = aim.map_or(0.0, |aim| fit.sigma(|model| model.output_for(aim, now_s)));
+    // A lag looks like an integrator until it has had time to level off.
+    let (plant, lasted_s) = (&fit.model.transfer, now_s - samples[0].time_s);
+    let has_had_time = !plant.is_integrating() || lasted_s > 12.0 * plant.time_scale_s();
+    has_had_time
+        && fit.percent > 60.0
+        && doubt(fit, samples, status) < SURE
+        && output_doubt < 0.05 * status.limits.output.span()
+}
+
+/// `side` carried twice as far from `centre`, unless that would turn a coefficient's sign.
+fn doubled(centre: &Transfer, side: &Transfer) -> Transfer {
+    let far = |centre: &[f64], side: &[f64]| -> Vec<f64> {
+        centre.iter().zip(side).map(|(c, s)| if c * s > 0.0 { s * s / c } else { *s }).collect()
+    };
+    if (centre.num.len(), centre.den.len()) != (side.num.len(), side.den.len()) {
+        return side.clone();
+    }
+    Transfer::new(
+        &far(&centre.num, &side.num),
+        &far(&centre.den, &side.den),
+        (2.0 * side.delay_s - centre.delay_s).max(0.0),
+    )
+}
+
+/// The design problem for the step `(from, to)`, with the plants two standard deviations off along the
+/// two directions of doubt that matter most.
+pub fn problem(fit: &Fit, samples: &[Sample], status: &Status, rules: &Rules, step: (f64, f64)) -> Problem {
+    let (plant, s, mut rig) = (fit.model.transfer.clone(), edge(fit, samples, status), status.rig());
+    let mut doubts: Vec<_> = fit
+        .doubts
+        .iter()
+        .map(|sides| (departure(fit, &sides[0], s).max(departure(fit, &sides[1], s)), sides))
+        .collect();
+    doubts.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let telling = doubts.into_iter().take(2).filter(|(size, _)| *size > 0.01);
+    let variants = telling.flat_map(|(_, sides)| sides).map(|side| doubled(&plant, &side.transfer));
+    let variants = variants.filter(|variant| variant.gain() * plant.gain() > 0.0).collect();
+    for (most, given) in rig.law.max_gains.iter_mut().zip([rules.max_p, rules.max_i, rules.max_d]) {
+        *most = given.unwrap_or(*most);
+    }
+    // Drift and friction go into the offset, so that the output needed at the setpoint is right.
+    let needed = fit.model.output_for(step.1, samples.last().map_or(0.0, |last| last.time_s));
+    let offset = if plant.is_integrating() { step.0 } else { step.1 - plant.gain() * needed };
+    Problem {
+        plant,
+        offset,
+        period_s: status.period_s,
+        law: rig.law,
+        limits: rig.limits,
+        noise: noise_of(samples),
+        variants,
+        step: Some(step),
+    }
+}
+
+/// The model as a plant file for this bench.
+pub fn plant(fit: &Fit, problem: &Problem, status: &Status) -> PlantSpec {
+    PlantSpec {
+        output_min: finite(problem.limits.min),
+        output_max: finite(problem.limits.max),
+        noise: round_to(problem.noise, 2),
+        sample_s: problem.period_s.map(|period_s| round_to(period_s, 3)),
+        setpoint: problem.step.map(|(_, to)| to),
+        units: status.traits.units.clone(),
+        ..fit.model.spec()
+    }
+}

@@ -1,0 +1,330 @@
+//! Tuning through a model: excite, fit, design, and prove the result with a measured step.
+
+use super::excite::{Excited, aim, excite};
+use super::firmware::Firmware;
+use super::trial::{self, Trial};
+use super::{Abort, Lab, Ledger, ReasonCode, belief};
+use crate::bench::Bench;
+use crate::control::{Gains, PidGains};
+use crate::design::{self, Design, DesignError, Goal, Problem, Rule, Scenario, Wish};
+use crate::engine::{Command, Model, Note, NoteKind};
+use crate::guidance::Rules;
+use crate::identify::{Family, Fit, SystemInfo};
+use crate::sample::Sample;
+use crate::text::{duration, round_to, significant};
+
+/// Designs tried before giving up.
+const MAX_DESIGNS: usize = 6;
+/// How far the margins may turn out beyond those designed for.
+const MS_SLACK: f64 = 1.08;
+/// The RMS distance between a measured and a predicted step, as a share of the step, that counts as agreement.
+const AGREEMENT: f64 = 0.05;
+/// The doubt in the frequency response beyond which no gains are tried.
+const MAX_DOUBT: f64 = 0.35;
+
+impl From<DesignError> for Abort {
+    fn from(error: DesignError) -> Self {
+        let code = match error {
+            DesignError::Saturated(_) => ReasonCode::Saturated,
+            DesignError::IntegratorClamp(_) => ReasonCode::IntegratorClamp,
+            DesignError::GainLimit(_) => ReasonCode::GainLimit,
+            DesignError::Impossible(_) => ReasonCode::PoorModel,
+        };
+        Self::Stop(code, error.to_string())
+    }
+}
+
+struct Tuner<'a, 'b> {
+    lab: &'a mut Lab<'b>,
+    ledger: &'a mut Ledger,
+    rules: &'a Rules,
+    wish: Wish,
+    fit: Fit,
+    firmware: Firmware,
+    /// The whole step that the gains are for, and the level from which trial steps start.
+    step: (f64, f64),
+    part_way: f64,
+}
+
+/// A measured step, and the rules that it was held to.
+#[derive(Clone)]
+struct Tried {
+    trial: Trial,
+    rules: Rules,
+    duration_s: f64,
+    is_good: bool,
+    /// Its RMS distance from the prediction, as a share of the step.
+    mismatch: f64,
+}
+
+/// Gives the reason for being done. `before` are the gains to beat.
+pub fn tune(
+    lab: &mut Lab,
+    ledger: &mut Ledger,
+    (wish, rules): (Wish, &Rules),
+    setpoint: Option<f64>,
+    before: Option<PidGains>,
+) -> Result<String, Abort> {
+    let aim = aim(&lab.status(), setpoint);
+    let enough = |fit: &Fit, lab: &Lab| belief::is_enough(fit, &lab.samples, &lab.status(), aim);
+    let Excited { fit, from, to } = excite(lab, aim, Family::Rich, &enough)?;
+    let doubt = belief::doubt(&fit, &lab.samples, &lab.status());
+    if fit.percent < 50.0 || doubt > MAX_DOUBT {
+        let why = format!(
+            "the best model fits {:.0} % and is known to only ±{:.0} %; tune with a larger step, or with less noise",
+            fit.percent,
+            100.0 * doubt.min(9.99)
+        );
+        return Err(Abort::Stop(ReasonCode::PoorModel, why));
+    }
+    let to = trial::nearest_setpoint(lab, to);
+    ledger.tuned.setpoint = Some(to);
+    // Starting from where the test left off saves a wait.
+    let way = (lab.catch_up()?.measurement - from) / (to - from);
+    let part_way = from + (to - from) * way.clamp(0.3, 0.6);
+    let status = lab.status();
+    let unchanged = before.filter(|&told| !status.traits.manual && status.gains == Some(Gains::Pid(told)));
+    let firmware = unchanged.map_or(Firmware::AS_TOLD, |told| Firmware::seen(&lab.samples, told, &status.rig().law));
+    ledger.tuned.warnings.extend(firmware.warning());
+    Tuner { lab, ledger, rules, wish, fit, firmware, step: (from, to), part_way }.run(before)
+}
+
+impl Tuner<'_, '_> {
+    fn problem(&self) -> Problem {
+        let problem = belief::problem(&self.fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
+        Problem { law: self.firmware.law(problem.law), ..problem }
+    }
+
+    /// Puts the model in the result and the trace, and lets the engine estimate the load with it.
+    fn publish(&mut self, problem: &Problem) -> Result<(), Abort> {
+        let (info, plant) = (SystemInfo::of(&self.fit), belief::plant(&self.fit, problem, &self.lab.status()));
+        let figures = info
+            .rows(&plant.units)
+            .into_iter()
+            .take(4)
+            .map(|(name, value)| format!("{name} {value}"))
+            .collect::<Vec<_>>();
+        let text = format!("Model, fitting {:.1} %: {}.", self.fit.percent, figures.join(", "));
+        self.lab.note(
+            Note::new(NoteKind::Model, text)
+                .with(serde_json::json!({ "plant": plant, "fit_percent": self.fit.percent })),
+        );
+        self.lab.send(Command::Model(Some(Model { transfer: problem.plant.clone(), offset: problem.offset })))?;
+        (self.ledger.tuned.system_info, self.ledger.tuned.plant) = (Some(info), Some(plant));
+        Ok(())
+    }
+
+    fn run(mut self, before: Option<PidGains>) -> Result<String, Abort> {
+        let (asked_ms, mut problem) = (self.wish.ms, self.problem());
+        self.publish(&problem)?;
+        let (mut plan, mut failure, mut weight) = (design::design(&problem, &self.wish)?, String::new(), 1.0);
+        for attempt in 1..=MAX_DESIGNS {
+            if !plan.margins.stable {
+                return Err(Abort::Stop(
+                    ReasonCode::PoorModel,
+                    format!("{} would be unstable on the model; use --rule optimal", plan.gains),
+                ));
+            }
+            let tried = self.try_out(&problem, &plan)?;
+            self.lab.begin("Fitting again on all the data", Some(tried.duration_s / 2.0));
+            self.fit = self.lab.fit(Family::Rich).unwrap_or(self.fit);
+            problem = self.problem();
+            self.publish(&problem)?;
+            let now = design::assess(&problem, plan.gains);
+            let bound =
+                MS_SLACK * if self.wish.rule == Rule::Optimal { asked_ms } else { plan.margins.ms.max(asked_ms) };
+            let is_robust = now.margins.stable && now.margins.ms <= bound;
+            let surprised = tried.mismatch > AGREEMENT || (now.margins.ms / plan.margins.ms - 1.0).abs() > 0.1;
+            if tried.is_good && is_robust && !(surprised && attempt == 1) {
+                if let Some(reason) = self.conclude(&problem, now, tried.clone(), before)? {
+                    return Ok(reason);
+                }
+                failure = "it did not hold the setpoint".into();
+            } else {
+                failure = tried
+                    .rules
+                    .failed(&tried.trial.metrics)
+                    .into_iter()
+                    .next()
+                    .unwrap_or(format!("Ms is {}", significant(now.margins.ms, 3)));
+            }
+            // Where a better model cannot explain the failure, the plant is not linear, and caution must do.
+            if is_robust && !tried.is_good && (attempt > 1 || !surprised) {
+                let overshot =
+                    tried.trial.metrics.overshoot.is_some_and(|percent| percent > tried.rules.overshoot_percent);
+                weight *= if overshot { 0.6 } else { 1.0 };
+                self.wish.ms = 1.0 + 0.8 * (self.wish.ms - 1.0);
+            }
+            plan = design::design(&problem, &self.wish)?;
+            if let Some(pid) = plan.gains.pid().filter(|_| weight < 1.0 && problem.law.weighted) {
+                plan = design::assess(&problem, Gains::Pid(PidGains { b: round_to(pid.b * weight, 3), ..pid }));
+            }
+        }
+        Err(Abort::Stop(
+            ReasonCode::PoorModel,
+            format!("{MAX_DESIGNS} designs were measured and none held up: {failure}. Try --strategy staged"),
+        ))
+    }
+
+    /// Brings the loop to rest part of the way, and measures the step from there.
+    fn try_out(&mut self, problem: &Problem, plan: &Design) -> Result<Tried, Abort> {
+        self.ledger.check_budget()?;
+        let (gains, to) = (self.firmware.told(plan.gains), self.step.1);
+        let predict = |from: f64| {
+            design::predict(
+                &Problem { step: Some((from, to)), ..problem.clone() },
+                plan.gains,
+                Scenario::Setpoint,
+                None,
+            )
+        };
+        let expected = predict(self.part_way);
+        let size = (to - self.part_way).abs();
+        let within_s = |share: f64| {
+            expected
+                .iter()
+                .rfind(|sample| sample.error().abs() > share * size)
+                .map_or(0.0, |sample| sample.time_s - expected[0].time_s)
+        };
+        let period_s = self.lab.period_s();
+        // The rules look at a round's last half, by when it should be well inside them.
+        let (settle_s, duration_s) =
+            (within_s(0.02).max(10.0 * period_s), (1.7 * within_s(0.004)).max(60.0 * period_s));
+
+        self.lab.begin(format!("Putting {gains} in force"), Some(settle_s + 1.4 * duration_s));
+        let now = self.lab.catch_up()?;
+        if self.lab.status().manual.is_some() {
+            // The integrator then starts at about what holding takes.
+            self.lab.send(Command::Manual(Some(self.fit.model.output_for(now.measurement, now.time_s))))?;
+            self.lab.wait(2.0 * period_s)?;
+        }
+        let part_way = trial::nearest_setpoint(self.lab, self.part_way);
+        self.lab.send(Command::Setpoint(part_way))?;
+        trial::put_in_force(self.lab, gains)?;
+        let band = (0.015 * size).max(2.5 * problem.noise);
+        trial::settle(
+            self.lab,
+            part_way,
+            band,
+            0.4 * settle_s,
+            (8.0 * settle_s).max(2.0 * problem.plant.time_scale_s()),
+        )?;
+
+        let mut rules = self.rules.clone();
+        if self.wish.goal != Goal::Balanced || self.wish.rule != Rule::Optimal {
+            let peak =
+                expected.iter().map(|sample| -sample.error() * (to - self.part_way).signum()).fold(0.0, f64::max);
+            rules.overshoot_percent = rules.overshoot_percent.max(120.0 * peak / size + 4.0);
+            rules.overshooting_percent = rules.overshooting_percent.max(rules.overshoot_percent);
+        }
+        self.lab.begin("Measuring a step", Some(1.4 * duration_s));
+        let trial = trial::step(self.lab, to, duration_s, &rules)?;
+        let mismatch = mismatch(&self.lab.samples[trial.start..], &predict(trial.from)) / (to - trial.from).abs();
+        let is_good = self.ledger.file(self.lab, gains, trial.metrics, &rules).convergence.good_enough;
+        Ok(Tried { trial, rules, duration_s, is_good, mismatch })
+    }
+
+    /// Sets the good design against the old gains, and confirms the winner by holding. `None` if that fails.
+    fn conclude(
+        &mut self,
+        problem: &Problem,
+        mut plan: Design,
+        mut tried: Tried,
+        before: Option<PidGains>,
+    ) -> Result<Option<String>, Abort> {
+        let mut lead = "the measured step was good";
+        if let Some(old) = before
+            .map(|pid| design::assess(problem, Gains::Pid(problem.law.effective(self.firmware.real(pid)))))
+            .filter(|old| old.gains != plan.gains)
+        {
+            let told = self.firmware.told(old.gains);
+            let (verdict, is_rival) = compare(&old, &plan, &tried.rules);
+            self.ledger.tuned.before = Some(format!("The old gains, {told}, {verdict}."));
+            if is_rival && plan.gains.pid().is_some() {
+                let rival = self.try_out(problem, &old)?;
+                let cost = |tried: &Tried| {
+                    tried
+                        .trial
+                        .metrics
+                        .iae
+                        .zip(tried.trial.metrics.step_size())
+                        .map_or(f64::INFINITY, |(iae, size)| iae / size)
+                };
+                let (ratio, wins) =
+                    (significant(cost(&rival) / cost(&tried), 3), rival.is_good && cost(&rival) <= 1.02 * cost(&tried));
+                let rules = if rival.is_good { "" } else { ", and missed the rules" };
+                self.ledger.tuned.before = Some(format!(
+                    "The old gains, {told}, were measured too: they had {ratio} times the step error{rules}."
+                ));
+                if wins {
+                    (plan, tried, lead) =
+                        (old, rival, "the old gains did as well as any new ones, so they stay; their step was good");
+                } else {
+                    tried = self.try_out(problem, &plan)?;
+                }
+            }
+        }
+        while tried.is_good && self.ledger.progress.stable_rounds < self.rules.required_stable_rounds {
+            self.ledger.check_budget()?;
+            let left = self.rules.required_stable_rounds - self.ledger.progress.stable_rounds;
+            self.lab.begin("Holding the setpoint", Some(f64::from(left) * tried.duration_s / 6.0));
+            let metrics = trial::hold(self.lab, tried.duration_s / 6.0)?;
+            tried.is_good = self
+                .ledger
+                .file(self.lab, self.firmware.told(plan.gains), metrics, &tried.rules)
+                .convergence
+                .good_enough;
+        }
+        if !tried.is_good {
+            return Ok(None);
+        }
+        let (tuned, metrics) = (&mut self.ledger.tuned, tried.trial.metrics);
+        (tuned.gains, tuned.metrics, tuned.margins, tuned.predicted) =
+            (Some(self.firmware.told(plan.gains)), Some(metrics), Some(plan.margins), Some(plan.predicted));
+        tuned.warnings.extend(plan.warnings);
+        if tried.mismatch > AGREEMENT {
+            let share = significant(100.0 * tried.mismatch, 2);
+            tuned.warnings.push(format!(
+                "The step was {share} % from its prediction, so the plant is not linear; the margins are approximate."
+            ));
+        }
+        let settled =
+            metrics.settling_time_s.map_or(String::new(), |time_s| format!(", settled in {}", duration(time_s)));
+        Ok(Some(format!(
+            "{lead} (overshoot {:.1} %{settled}), and the loop then held its setpoint",
+            metrics.overshoot.unwrap_or(0.0)
+        )))
+    }
+}
+
+/// How the old gains do on the verified model, and whether they are near enough to be worth measuring.
+fn compare(old: &Design, new: &Design, rules: &Rules) -> (String, bool) {
+    let overshoot = old.predicted.overshoot.unwrap_or(0.0);
+    let verdict = match old.load_iae.zip(new.load_iae).map(|(old, new)| old / new) {
+        _ if !old.margins.stable => "are unstable on the model".into(),
+        _ if old.margins.ms > 1.15 * new.margins.ms.max(1.6) => {
+            format!("have an Ms of {} on the model, too near to ringing", significant(old.margins.ms, 3))
+        }
+        _ if overshoot > rules.overshoot_percent + 2.0 => format!("overshoot by {overshoot:.0} % on the model"),
+        None => "leave an offset on the model".into(),
+        Some(ratio) if ratio > 1.25 => format!("have {} times the load error on the model", significant(ratio, 2)),
+        Some(_) => return ("do about as well on the model".into(), true),
+    };
+    (verdict, false)
+}
+
+/// The RMS distance between two steps, each timed from its start, while the predicted one is under way.
+fn mismatch(measured: &[Sample], predicted: &[Sample]) -> f64 {
+    let to = predicted.last().map_or(0.0, |last| last.setpoint);
+    let predicted = &predicted[predicted.iter().position(|sample| sample.setpoint == to).unwrap_or(0)..];
+    let size = predicted.first().map_or(0.0, |first| first.error().abs());
+    let lively = &predicted
+        [..predicted.iter().rposition(|sample| sample.error().abs() > 0.02 * size).map_or(0, |last| last + 1)];
+    let distances = lively.iter().filter_map(|sample| {
+        let time_s = measured[0].time_s + sample.time_s - predicted[0].time_s;
+        let found = measured.get(measured.partition_point(|row| row.time_s < time_s - 1e-6))?;
+        crate::sample::finite((found.measurement - sample.measurement).powi(2))
+    });
+    let (sum, count) = distances.fold((0.0, 0.0), |(sum, count), square| (sum + square, count + 1.0));
+    if count > 0.0 { f64::sqrt(sum / count) } else { 0.0 }
+}

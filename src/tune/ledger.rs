@@ -1,0 +1,165 @@
+//! The rounds of a tuning and how it ended, whichever strategy ran.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Abort, Lab};
+use crate::analysis::Metrics;
+use crate::bench::{Bench, Halt};
+use crate::control::Gains;
+use crate::design::Margins;
+use crate::engine::{Note, NoteKind};
+use crate::guidance::{self, Action, Progress, Round, Rules, Stage, StopCode, Verdict};
+use crate::identify::SystemInfo;
+use crate::plant::PlantSpec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Ending {
+    /// Measured, and good.
+    Done,
+    NotConverged,
+    Tripped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonCode {
+    Saturated,
+    GainLimit,
+    IntegratorClamp,
+    Budget,
+    Cycling,
+    PoorModel,
+    Trip,
+}
+
+impl From<StopCode> for ReasonCode {
+    fn from(code: StopCode) -> Self {
+        match code {
+            StopCode::Saturated => Self::Saturated,
+            StopCode::GainLimit => Self::GainLimit,
+            StopCode::IntegratorClamp => Self::IntegratorClamp,
+            StopCode::Cycling => Self::Cycling,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JudgedRound {
+    #[serde(flatten)]
+    pub round: Round,
+    pub good_enough: bool,
+    pub tuning_stage: Stage,
+    pub tuning_action: Action,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Tuned {
+    pub status: Ending,
+    pub reason: String,
+    pub reason_code: Option<ReasonCode>,
+    /// The verified controller or, short of that, the best that was tried.
+    #[serde(flatten)]
+    pub gains: Option<Gains>,
+    /// Of its measured step.
+    pub metrics: Option<Metrics>,
+    pub setpoint: Option<f64>,
+    pub plant_time_s: f64,
+    pub rounds: Vec<JudgedRound>,
+    /// This and the next three need a model.
+    pub system_info: Option<SystemInfo>,
+    pub margins: Option<Margins>,
+    pub predicted: Option<Metrics>,
+    /// How the gains that were there before compare.
+    pub before: Option<String>,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub plant: Option<PlantSpec>,
+}
+
+/// A tuning under way.
+pub struct Ledger {
+    pub progress: Progress,
+    pub tuned: Tuned,
+    max_rounds: u32,
+}
+
+impl Ledger {
+    pub fn new(max_rounds: u32) -> Self {
+        let tuned = Tuned {
+            status: Ending::NotConverged,
+            reason: String::new(),
+            reason_code: None,
+            gains: None,
+            metrics: None,
+            setpoint: None,
+            plant_time_s: 0.0,
+            rounds: Vec::new(),
+            system_info: None,
+            margins: None,
+            predicted: None,
+            before: None,
+            warnings: Vec::new(),
+            plant: None,
+        };
+        Self { progress: Progress::default(), tuned, max_rounds }
+    }
+
+    /// Fails if no round is left.
+    pub fn check_budget(&self) -> Result<(), Abort> {
+        let spent = || {
+            Abort::Stop(ReasonCode::Budget, format!("{} rounds were not enough; raise --max-rounds", self.max_rounds))
+        };
+        if self.progress.round > self.max_rounds { Err(spent()) } else { Ok(()) }
+    }
+
+    /// Judges a round, and files it here and in the trace.
+    pub fn file(&mut self, lab: &mut Lab, gains: Gains, metrics: Metrics, rules: &Rules) -> Verdict {
+        let verdict = guidance::judge(gains, &metrics, &self.progress, &lab.status().rig(), rules);
+        let judged = JudgedRound {
+            round: Round { round: self.progress.round, gains, metrics },
+            good_enough: verdict.convergence.good_enough,
+            tuning_stage: verdict.convergence.tuning_stage,
+            tuning_action: verdict.suggestion.tuning_action,
+        };
+        let outcome = verdict.convergence.failed_rules.first().map_or("good", String::as_str);
+        lab.note(
+            Note::new(NoteKind::Round, format!("Round {}, {gains}: {outcome}.", self.progress.round)).with(&judged),
+        );
+        self.progress.advance(gains, metrics, &verdict);
+        self.tuned.rounds.push(judged);
+        verdict
+    }
+
+    /// Takes the reason for being done, or what ended the tuning.
+    pub fn close(mut self, lab: &mut Lab, outcome: Result<String, Abort>) -> Tuned {
+        let (status, code, reason) = match outcome {
+            Ok(reason) => (Ending::Done, None, reason),
+            Err(Abort::Halt(Halt::Refused(why))) => (Ending::NotConverged, None, why),
+            Err(Abort::Halt(halt)) => (Ending::Tripped, Some(ReasonCode::Trip), halt.to_string()),
+            Err(Abort::Stop(code, why)) => (Ending::NotConverged, Some(code), why),
+        };
+        let tuned = &mut self.tuned;
+        if tuned.gains.is_none() {
+            let best = self.progress.best.as_ref().or(self.progress.history.last());
+            (tuned.gains, tuned.metrics) = (best.map(|best| best.gains), best.map(|best| best.metrics));
+        }
+        (tuned.status, tuned.reason_code, tuned.reason) = (status, code, reason);
+        tuned.plant_time_s = crate::text::round_to(lab.elapsed_s(), 6);
+        let data = serde_json::json!({ "status": status, "reason_code": code, "gains": tuned.gains, "margins": tuned.margins });
+        lab.note(Note::new(NoteKind::Result, tuned.headline()).with(data));
+        self.tuned
+    }
+}
+
+impl Tuned {
+    pub fn headline(&self) -> String {
+        let word = match self.status {
+            Ending::Done => "Done",
+            Ending::NotConverged => "Not converged",
+            Ending::Tripped => "Stopped",
+        };
+        format!("{word}: {}.", self.reason.trim_end_matches('.'))
+    }
+}

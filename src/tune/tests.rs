@@ -1,0 +1,139 @@
+//! Blind tunings of a seeded set of awkward plants.
+
+use super::*;
+use crate::bench::SimulatedBench;
+use crate::control::{Gains, PidGains};
+use crate::design::{self, Form, Goal, Problem};
+use crate::engine::Config;
+use crate::plant::PlantSpec;
+use crate::safety::AskedLimits;
+use crate::sim::{Fault, Simulation, blind};
+
+pub fn brief(spec: &PlantSpec, config: &Config) -> Brief {
+    let rules = config.rules.clone();
+    Brief { wish: Wish::default(), rules, setpoint: spec.setpoint, max_rounds: 30, afterwards: Afterwards::Stop }
+}
+
+/// Under the supervisor that a real device gets.
+pub fn config(spec: &PlantSpec, dialect: &str) -> Config {
+    Config {
+        real: true,
+        ..blind(Config { dialect: crate::protocol::find(dialect).unwrap(), ..Config::default() }, spec)
+    }
+}
+
+pub fn run(spec: &PlantSpec, config: Config, brief: &Brief, fault: Option<Fault>) -> (Tuned, Status) {
+    let mut bench = SimulatedBench::new(Simulation::new(spec, config, 3).unwrap(), |_| Ok(())).unwrap();
+    bench.simulation.device.fault = fault;
+    let tuned = tune(&mut Lab::new(&mut bench, Some(1e6), &mut |_| {}), brief);
+    (tuned, bench.close())
+}
+
+fn built_in(name: &str) -> PlantSpec {
+    PlantSpec { pid: None, ..PlantSpec::built_in(name).unwrap() }
+}
+
+#[track_caller]
+fn assert_tunes(name: &str, spec: &PlantSpec, wish: Wish) -> Tuned {
+    let config = config(spec, "loopbench");
+    let (tuned, status) = run(spec, config.clone(), &Brief { wish, ..brief(spec, &config) }, None);
+    assert_eq!(tuned.status, Ending::Done, "{name}: {}", tuned.reason);
+    let ms = design::margins(&Problem::of(spec), tuned.gains.unwrap()).ms;
+    assert!(ms <= 1.8 && !status.is_armed(), "{name}: Ms {ms}");
+    assert!(tuned.gains.unwrap().pid().is_none_or(|pid| status.device_gains == Some(pid)), "{name}");
+    tuned
+}
+
+#[test]
+fn every_built_in_plant_is_tuned() {
+    for (name, _) in crate::plant::BUILT_IN {
+        let tuned = assert_tunes(name, &built_in(name), Wish::default());
+        assert!(tuned.metrics.unwrap().overshoot.unwrap() <= 1.0, "{name}");
+    }
+}
+
+#[test]
+fn awkward_plants_are_tuned() {
+    let heater = built_in("heater");
+    for (name, spec) in [
+        ("slow to cool", PlantSpec { cooling_ratio: Some(3.0), ..heater.clone() }),
+        ("drifting", PlantSpec { drift_per_s: 0.005, ..heater.clone() }),
+        ("warm", PlantSpec { initial_output: 20.0, ..heater.clone() }),
+        ("already there", PlantSpec { initial_output: 32.5, ..heater.clone() }),
+        ("too hot", PlantSpec { initial_output: 60.0, ..heater.clone() }),
+        ("coarse", PlantSpec { resolution: 0.25, ..heater.clone() }),
+        ("all dead time", PlantSpec { den: vec![0.3, 1.0], delay_s: 3.0, ..heater.clone() }),
+        (
+            "inverse response",
+            PlantSpec { num: vec![-2.4, 1.2], den: vec![27.0, 27.0, 9.0, 1.0], delay_s: 0.0, ..heater.clone() },
+        ),
+        ("resonant", PlantSpec { den: vec![4.0, 0.8, 1.0], delay_s: 0.3, ..heater.clone() }),
+        ("wired backwards", PlantSpec { num: vec![-260.0], ..built_in("motor") }),
+        ("sticky", PlantSpec { friction: 3.0, ..built_in("motor") }),
+    ] {
+        assert_tunes(name, &spec, Wish::default());
+    }
+}
+
+#[test]
+fn an_adrc_and_a_load_goal_are_tuned() {
+    assert_tunes("adrc", &built_in("heater"), Wish { controller: Form::Adrc, ..Wish::default() });
+    assert_tunes("load", &built_in("latency"), Wish { goal: Goal::Load, ..Wish::default() });
+}
+
+fn sketch() -> PlantSpec {
+    let pid = Some(PidGains::new(1.0, 0.1, 0.05));
+    let (num, den) = (vec![1.0 / 60.0], vec![2.5, 1.0]);
+    PlantSpec {
+        num,
+        den,
+        offset: 20.0,
+        noise: 0.01,
+        output_min: Some(0.0),
+        output_max: Some(6000.0),
+        sample_s: Some(0.05),
+        setpoint: Some(80.0),
+        pid,
+        ..PlantSpec::default()
+    }
+}
+
+#[test]
+fn a_device_with_no_manual_mode_is_tuned_for_its_own_law() {
+    let (spec, config) = (sketch(), config(&sketch(), "tuner"));
+    let (tuned, status) = run(&spec, config.clone(), &brief(&spec, &config), None);
+    // Holding 80 takes 3600, and the sketch's integral stops at 100·i.
+    assert!(tuned.status == Ending::Done && status.device_gains.unwrap().i >= 36.0, "{}", tuned.reason);
+}
+
+#[test]
+fn a_failure_is_named_and_the_old_gains_come_back() {
+    let (spec, config) = (sketch(), config(&sketch(), "tuner"));
+    let (tuned, status) = run(&spec, config.clone(), &Brief { max_rounds: 1, ..brief(&spec, &config) }, None);
+    assert_eq!((tuned.status, tuned.reason_code), (Ending::NotConverged, Some(ReasonCode::Budget)));
+    assert!(status.restored.unwrap().contains("old gains again") && status.device_gains.unwrap().p == 1.0);
+
+    let heater = built_in("heater");
+    let config = self::config(&heater, "loopbench");
+    let far = Brief { setpoint: Some(170.0), ..brief(&heater, &config) };
+    assert_eq!(run(&heater, config.clone(), &far, None).0.reason_code, Some(ReasonCode::Saturated));
+    assert_eq!(run(&heater, config.clone(), &brief(&heater, &config), Some(Fault::Dead)).0.status, Ending::Tripped);
+}
+
+#[test]
+fn the_test_keeps_inside_a_tight_limit() {
+    let spec = PlantSpec { setpoint: Some(26.0), ..built_in("heater") };
+    let limits = AskedLimits { trip_above: Some(28.0), ..AskedLimits::default() };
+    let config = Config { limits, ..config(&spec, "loopbench") };
+    let (tuned, _) = run(&spec, config.clone(), &brief(&spec, &config), None);
+    assert_eq!(tuned.status, Ending::Done, "{}", tuned.reason);
+}
+
+#[test]
+fn good_old_gains_are_measured_too() {
+    let first = assert_tunes("heater", &built_in("heater"), Wish::default());
+    let spec = PlantSpec { pid: first.gains.as_ref().and_then(Gains::pid), noise: 0.031, ..built_in("heater") };
+    let config = Config { gains: first.gains, ..config(&spec, "loopbench") };
+    let (second, _) = run(&spec, config.clone(), &brief(&spec, &config), None);
+    assert!(second.status == Ending::Done && second.before.as_ref().unwrap().contains("measured too"), "{second:?}");
+}
