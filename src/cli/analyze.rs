@@ -1,6 +1,6 @@
 //! `loopbench analyze`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
@@ -26,18 +26,24 @@ pub struct Args {
     pub log: LogArgs,
 }
 
-pub fn run(args: Args) -> Result<Answer> {
-    let mut log = logs::read(&args.file, &args.log.options())?;
-    let trace = Trace::beside(&args.file);
+/// A log, and what it shows.
+pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
+    let mut log = logs::read(path, &args.options())?;
+    let trace = Trace::beside(path);
     log.units = trace.units().unwrap_or(log.units);
     log.warnings.extend(trace.warning.clone());
-    let notes = notes_from_start(trace, &args.file).into_iter().filter(|note| note.kind == NoteKind::Confirmation);
+    let notes = notes_from_start(trace, path).into_iter().filter(|note| note.kind == NoteKind::Confirmation);
     let confirmed: Vec<(f64, Gains)> =
         notes.filter_map(|note| Some((note.time_s, serde_json::from_value(note.data).ok()?))).collect();
     let findings = match confirmed[..] {
         [] => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
         _ => diagnosis::examine_run(&log.samples, &log.breaks, &confirmed),
     };
+    Ok((log, findings))
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    let (log, findings) = read(&args.file, &args.log)?;
     let duration_s = log.samples.last().map_or(0.0, |sample| sample.time_s);
     let json = json!({
         "rows": log.rows,

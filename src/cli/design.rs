@@ -11,8 +11,9 @@ use super::args::{dialects, finite, positive};
 use super::log_args::LogArgs;
 use super::round::flags;
 use super::{Answer, Exit};
-use crate::control::{Gains, Law, OutputLimits};
+use crate::control::{Gains, Law, OutputLimits, PidGains};
 use crate::design::{Design, DesignError, Form, Problem, Rule, Wish, design};
+use crate::diagnosis::RecoveredLaw;
 use crate::identify::{Data, Quality, identify};
 use crate::plant::{PlantSpec, Units};
 use crate::protocol::{self, Setup};
@@ -56,6 +57,8 @@ struct Posed {
     problem: Problem,
     units: Units,
     notes: Vec<String>,
+    /// The law found in a log, if the design is for it.
+    recovered: Option<RecoveredLaw>,
 }
 
 pub fn run(args: Args, as_json: bool) -> Result<Answer> {
@@ -63,7 +66,7 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     if wish.controller == Form::Adrc && wish.rule != Rule::Optimal {
         return Err(misuse(format!("{} gives a PI or a PID; leave out --rule for an ADRC", wish.rule)));
     }
-    let Posed { problem, units, notes } = pose(&args)?;
+    let Posed { problem, units, notes, recovered } = pose(&args)?;
     let mut chosen = match design(&problem, &wish) {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -80,6 +83,7 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
         }
     };
     chosen.warnings.extend(notes);
+    chosen.warnings.extend(recovered.and_then(|law| to_enter(&law, chosen.gains.pid()?)));
     let mut lines = Vec::new();
     // The comparison takes two more searches, which a script need not wait for.
     if !as_json {
@@ -100,7 +104,8 @@ fn pose(args: &Args) -> Result<Posed> {
         (Some(path), _) => from_log(path, &args.log)?,
         (None, Some(name)) => {
             let spec = crate::profile::load_plant(name)?;
-            let posed = Posed { problem: Problem::of(&spec), units: spec.units.clone(), notes: Vec::new() };
+            let posed =
+                Posed { problem: Problem::of(&spec), units: spec.units.clone(), notes: Vec::new(), recovered: None };
             (spec, posed)
         }
         (None, None) => return Err(misuse("give a log's file or --plant")),
@@ -108,7 +113,18 @@ fn pose(args: &Args) -> Result<Posed> {
     let problem = &mut posed.problem;
     spec.setpoint = args.setpoint.or(spec.setpoint);
     problem.step = Problem::of(&spec).step;
-    if let Some(name) = &args.dialect {
+    let dialect = args.dialect.as_deref().filter(|&name| name != protocol::DIALECTS[0].name);
+    posed.recovered.take_if(|_| dialect.is_some() || args.wish.controller == Form::Adrc);
+    if let Some(found) = &posed.recovered {
+        problem.law = found.law();
+        let OutputLimits { min, max, .. } = problem.limits;
+        problem.limits = OutputLimits::new(found.output_min.unwrap_or(min), found.output_max.unwrap_or(max))?;
+        posed.notes.push(
+            "Designed for the PID law found in the log, which `loopbench analyze` shows; --dialect chooses another."
+                .into(),
+        );
+    }
+    if let Some(name) = dialect {
         let traits = (protocol::find(name)?.host)(&Setup::default()).traits().clone();
         let law = traits.law.filter(|_| args.wish.controller != Form::Adrc);
         (problem.law, problem.period_s) = (law.unwrap_or(Law::OURS), problem.period_s.or(traits.period_s));
@@ -134,8 +150,8 @@ fn pose(args: &Args) -> Result<Posed> {
 }
 
 fn from_log(path: &Path, args: &LogArgs) -> Result<(PlantSpec, Posed)> {
-    let log = crate::logs::read(path, &args.options())?;
-    let units = crate::record::Trace::beside(path).units().unwrap_or(log.units);
+    let (log, findings) = super::analyze::read(path, args)?;
+    let units = log.units;
     let found = identify(
         Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) },
         None,
@@ -146,7 +162,8 @@ fn from_log(path: &Path, args: &LogArgs) -> Result<(PlantSpec, Posed)> {
         let why = found.warnings.first().map_or("", String::as_str);
         return Err(Failure(Exit::Untrusted, format!("no trustworthy model. {why}")).into());
     };
-    let variants = fit.doubts.iter().flatten().map(|model| model.transfer.clone()).collect();
+    let doubts = fit.doubts.iter().flatten().map(|model| model.transfer.clone());
+    let variants = doubts.filter(|plant| *plant != fit.model.transfer).collect();
     let name = printable(&path.display().to_string());
     let mut notes = vec![format!(
         "The model from {name} is {} ({}), and fits {:.1} %.",
@@ -154,7 +171,17 @@ fn from_log(path: &Path, args: &LogArgs) -> Result<(PlantSpec, Posed)> {
     )];
     notes.extend(found.warnings.into_iter().chain(log.warnings));
     let problem = Problem { variants, ..Problem::of(&spec) };
-    Ok((spec, Posed { problem, units, notes }))
+    Ok((spec, Posed { problem, units, notes, recovered: findings.controller }))
+}
+
+/// What to type into a firmware whose real gains are not those that it prints, such as one that leaves out dt.
+fn to_enter(law: &RecoveredLaw, gains: PidGains) -> Option<String> {
+    let (printed, real) = (law.printed?, law.gains());
+    let scaled =
+        [("P", gains.p, printed.p / real.p), ("I", gains.i, printed.i / real.i), ("D", gains.d, printed.d / real.d)];
+    let differs = scaled.into_iter().filter(|(_, _, ratio)| ratio.is_normal() && !(0.75..1.33).contains(ratio));
+    let values: Vec<_> = differs.map(|(name, gain, ratio)| format!("{name} as {}", number(gain * ratio))).collect();
+    (!values.is_empty()).then(|| format!("This firmware scales its gains: enter {}.", values.join(" and ")))
 }
 
 fn short(value: f64) -> String {
@@ -199,19 +226,19 @@ fn describe(problem: &Problem, wish: &Wish, design: &Design, units: &Units) -> V
             lines.push(row("wo", adrc.wo, format!("rad/s, observer delay {}", duration(adrc.observer_delay_s))));
         }
     }
-    lines.push(format!("Flags:    {}", flags(design.gains)));
+    lines.push(format!("Flags:     {}", flags(design.gains)));
     let margins = design.margins;
     if margins.stable {
         let [ms, mt, gain, phase] = [margins.ms, margins.mt, margins.gain_margin, margins.phase_margin_deg].map(short);
         let delay = duration(margins.delay_margin_s);
-        lines.push(format!("Margins:  Ms {ms}, Mt {mt}, gain ×{gain}, phase {phase}°, delay {delay}"));
+        lines.push(format!("Margins:   Ms {ms}, Mt {mt}, gain ×{gain}, phase {phase}°, delay {delay}"));
         let step = problem.step.filter(|(from, to)| from != to);
         let step = step.map_or("a small step".into(), |(from, to)| format!("{} to {} {y}", number(from), number(to)));
         lines.push(format!("Predicted: {step} overshoots {} and settles in {}", overshoot(design), settling(design)));
     }
     if problem.noise > 0.0 {
         lines.push(format!(
-            "Noise:    moves the output by about {} {u}",
+            "Noise:     moves the output by about {} {u}",
             significant(problem.noise * design.noise_gain, 2)
         ));
     }

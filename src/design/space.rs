@@ -37,7 +37,9 @@ pub struct Space<'a> {
 
 impl<'a> Space<'a> {
     pub fn new(problem: &'a Problem, wish: &Wish) -> Self {
-        let derivative = wish.controller == Form::Pid && problem.law.max_gains[2] > 0.0;
+        // On a plant that answers at once, D only raises the loop's gain at high frequencies.
+        let lags = problem.plant.num.len() < problem.plant.den.len();
+        let derivative = wish.controller == Form::Pid && lags && problem.law.max_gains[2] > 0.0;
         let filter = derivative && problem.law.filter == Filter::Settable;
         Self { problem, derivative, filter, weight: problem.law.weighted && wish.goal != Goal::Load }
     }

@@ -1,1 +1,207 @@
+use super::*;
+use crate::control::{Adrc, AdrcGains, AdrcOrder, DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, PidGains};
+use crate::plant::{PlantSpec, Transfer};
 
+fn problem(num: &[f64], den: &[f64], delay_s: f64) -> Problem {
+    Problem::of(&PlantSpec::of(&Transfer::new(num, den, delay_s), 0.0))
+}
+
+fn unfiltered(problem: Problem) -> Problem {
+    Problem { law: Law { filter: Filter::FixedS(0.0), ..Law::OURS }, ..problem }
+}
+
+fn heater() -> Problem {
+    let limits = OutputLimits::new(0.0, 100.0).unwrap();
+    let plant = problem(&[0.8], &[600.0, 70.0, 1.0], 2.0);
+    Problem { offset: 21.0, period_s: Some(0.5), limits, noise: 0.05, step: Some((21.0, 60.0)), ..plant }
+}
+
+fn pid(p: f64, i: f64, d: f64) -> Gains {
+    Gains::Pid(PidGains::new(p, i, d))
+}
+
+fn wish(controller: Form, goal: Goal) -> Wish {
+    Wish { controller, goal, ..Wish::default() }
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, share: f64) {
+    assert!((found / expected - 1.0).abs() <= share, "{found}, not {expected}");
+}
+
+#[test]
+fn simc_has_skogestads_margins() {
+    let simc = Wish { controller: Form::Pi, rule: Rule::Simc, ..Wish::default() };
+    for (gain, den, expected, load_iae) in [
+        (1.0, [4.0, 1.0], [3.1416, 61.352, 1.5905, 1.0, 2.1416], 2.0),
+        (-1.0, [1.0, 0.0], [2.9634, 46.864, 1.7035, 1.2994, 1.5896], 16.0),
+    ] {
+        let found = design(&problem(&[gain], &den, 1.0), &simc).unwrap();
+        let Margins { gain_margin, phase_margin_deg, ms, mt, delay_margin_s, .. } = found.margins;
+        for (found, expected) in [gain_margin, phase_margin_deg, ms, mt, delay_margin_s].into_iter().zip(expected) {
+            assert_near(found, expected, 1e-3);
+        }
+        assert_near(found.load_iae.unwrap(), load_iae, 0.005);
+    }
+}
+
+#[test]
+fn named_rules_have_their_known_peaks() {
+    let plant = unfiltered(problem(&[1.0], &[8.0, 1.0], 1.0));
+    for (rule, controller, ms) in [
+        (Rule::ZieglerNichols, Form::Pi, 3.271),
+        (Rule::ZieglerNichols, Form::Pid, 3.400),
+        (Rule::CohenCoon, Form::Pi, 3.909),
+        (Rule::CohenCoon, Form::Pid, 3.955),
+        (Rule::TyreusLuyben, Form::Pi, 1.613),
+        (Rule::TyreusLuyben, Form::Pid, 2.119),
+        (Rule::Amigo, Form::Pi, 1.301),
+        (Rule::Amigo, Form::Pid, 1.406),
+        (Rule::Simc, Form::Pid, 1.432),
+    ] {
+        assert_near(design(&plant, &Wish { rule, controller, ..Wish::default() }).unwrap().margins.ms, ms, 2e-3);
+    }
+    let lambda = design(&plant, &Wish { rule: Rule::Lambda, controller: Form::Pi, ..Wish::default() }).unwrap();
+    assert_eq!(lambda.gains, pid(2.667, 0.3333, 0.0));
+}
+
+#[test]
+fn the_half_rule_shares_out_repeated_lags_and_inverse_response() {
+    let model = rules::Reduced::of(&Transfer::new(&[-0.3, 1.0], &[1.0, 4.0, 6.0, 4.0, 1.0], 0.0), 2);
+    for (found, expected) in [(model.lag_s, 1.0), (model.second_s, 1.5), (model.delay_s, 1.8)] {
+        assert_near(found, expected, 2e-3);
+    }
+}
+
+#[test]
+fn stability_ends_at_the_ultimate_gain() {
+    // By Routh's test, but for the one with a delay.
+    for (plant, ultimate) in [
+        (problem(&[1.0], &[8.0, 1.0], 1.0), 13.2104),
+        (problem(&[-1.0], &[1.0, 2.0, 1.0, 0.0], 0.0), -2.0),
+        (problem(&[-2.0, 1.0], &[1.0, 2.0, 1.0], 0.0), 1.0),
+        (problem(&[1.0], &[1.0, 0.01, 1.0, 0.0], 0.0), 0.01),
+    ] {
+        assert_near(margins(&plant, pid(0.5 * ultimate, 0.0, 0.0)).gain_margin, 2.0, 2e-3);
+        assert_eq!(margins(&plant, pid(1.02 * ultimate, 0.0, 0.0)).ms, f64::INFINITY);
+        assert!(!margins(&plant, pid(-0.1 * ultimate, -1e-3 * ultimate, 0.0)).stable);
+    }
+}
+
+#[test]
+fn adrc_has_its_known_peaks() {
+    let plant = problem(&[1.0], &[8.0, 1.0], 1.0);
+    let ms = |order, b0: f64, wc: f64, observer_delay_s| {
+        margins(&plant, Gains::Adrc(AdrcGains { observer_delay_s, ..AdrcGains::new(order, b0 / 8.0, wc, 4.0 * wc) })).ms
+    };
+    assert_near(ms(AdrcOrder::First, 1.0, 0.128, 0.0), 1.589, 2e-3);
+    assert_near(ms(AdrcOrder::First, 1.92, 0.6, 1.0), 1.584, 2e-3);
+    assert_near(ms(AdrcOrder::First, 1.0, 0.5, 1.0), 2.381, 2e-3);
+    assert_near(ms(AdrcOrder::Second, 8.3, 1.26, 0.0), 1.587, 2e-3);
+    assert_eq!(ms(AdrcOrder::First, 1.0, 0.5, 0.0), f64::INFINITY);
+}
+
+#[test]
+fn the_sampled_gain_margin_is_where_the_running_adrc_diverges() {
+    for order in [AdrcOrder::First, AdrcOrder::Second] {
+        let plant = Problem { period_s: Some(0.4), ..problem(&[1.0], &[8.0, 1.0], 0.7) };
+        let gains = AdrcGains { observer_delay_s: 0.8, ..AdrcGains::new(order, 0.6, 0.5, 2.0) };
+        let margin = margins(&plant, Gains::Adrc(gains)).gain_margin;
+        for share in [0.98, 1.02] {
+            let (mut adrc, mut y) = (Adrc::new(gains, OutputLimits::NONE, 0.4).unwrap(), 0.0);
+            let mut running = plant.plant.sampled(0.4);
+            (0..8000).for_each(|_| y = running.step(share * margin * adrc.update(1.0, y, 0.4)));
+            assert_eq!((y - 1.0).abs() < 0.01, share < 1.0, "{order:?} {share} {y}");
+        }
+    }
+}
+
+#[test]
+fn the_load_optimum_is_the_known_one() {
+    // Grimholt and Skogestad's best PI for a load, at Ms 1.59.
+    for (den, best) in [([1.0, 1.0], 2.018), ([8.0, 1.0], 1.134), ([1.0, 0.0], 15.094)] {
+        let found = design(&problem(&[1.0], &den, 1.0), &Wish { ms: 1.59, ..wish(Form::Pi, Goal::Load) }).unwrap();
+        assert!(found.margins.peak() <= 1.59);
+        assert_near(found.load_iae.unwrap(), best, 0.05);
+    }
+}
+
+#[test]
+fn balanced_designs_settle_without_overshoot_or_chatter() {
+    let unweighted = Problem { law: Law { weighted: false, ..Law::OURS }, ..heater() };
+    for (problem, form) in [(heater(), Form::Pid), (heater(), Form::Adrc), (unweighted, Form::Pid)] {
+        let found = design(&problem, &wish(form, Goal::Balanced)).unwrap();
+        let small = assess(&Problem { step: None, ..problem.clone() }, found.gains);
+        assert!(found.predicted.overshoot.unwrap() < 0.4 && small.predicted.overshoot.unwrap() < 0.4, "{found:?}");
+        assert!(found.margins.peak() <= 1.6 && problem.chatter(found.noise_gain) <= 0.05, "{found:?}");
+        assert!(
+            found.predicted.settling_time_s.unwrap() < if problem.law.weighted { 100.0 } else { 250.0 },
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn each_goal_is_best_at_its_own_job() {
+    let plant = problem(&[-2.0], &[8.0, 1.0], 1.0);
+    let [load, setpoint] = [Goal::Load, Goal::Setpoint].map(|goal| design(&plant, &wish(Form::Pi, goal)).unwrap());
+    assert!(load.load_iae < setpoint.load_iae && setpoint.predicted.iae < load.predicted.iae);
+    assert!(setpoint.predicted.overshoot.unwrap() < 2.5);
+}
+
+#[test]
+fn the_bounds_hold_on_variants() {
+    let slower = Transfer::new(&[1.2], &[8.0, 1.0], 1.5);
+    let doubtful = Problem { variants: vec![slower.clone()], ..problem(&[1.0], &[8.0, 1.0], 1.0) };
+    let gains = design(&doubtful, &wish(Form::Pid, Goal::Load)).unwrap().gains;
+    assert_near(margins(&Problem { plant: slower, ..doubtful }, gains).peak(), 1.76, 0.01);
+}
+
+#[test]
+fn a_clamped_integrator_gets_enough_gain_or_a_reason() {
+    let clamped = |to, max_gains| Problem {
+        law: Law {
+            derivative_on: DerivativeOn::Error,
+            filter: Filter::FixedS(0.0),
+            weighted: false,
+            integral_clamp: IntegralClamp::ErrorSeconds(100.0),
+            max_gains,
+            ..Law::OURS
+        },
+        limits: OutputLimits::new(0.0, 6000.0).unwrap(),
+        period_s: Some(0.05),
+        step: Some((0.0, to)),
+        ..problem(&[1.0 / 60.0], &[0.75, 2.8, 1.0], 0.05)
+    };
+    let try_for = |to, max_gains| design(&clamped(to, max_gains), &Wish::default());
+    let found = try_for(60.0, [100.0, 50.0, 50.0]).unwrap();
+    let PidGains { p, i, b, tf, .. } = found.gains.pid().unwrap();
+    assert!(p <= 100.0 && (40.0..=50.0).contains(&i) && (b, tf) == (1.0, 0.0), "{found:?}");
+    assert!(found.predicted.steady_state_error.unwrap() < 0.1);
+    assert!(matches!(try_for(90.0, [100.0, 50.0, 50.0]), Err(DesignError::IntegratorClamp(_))));
+    assert!(matches!(try_for(110.0, [100.0, 50.0, 50.0]), Err(DesignError::Saturated(_))));
+    let weak = Problem { law: Law { max_gains: [1.0, 1e-3, 0.0], ..Law::OURS }, ..clamped(60.0, [0.0; 3]) };
+    assert!(matches!(design(&weak, &Wish::default()), Err(DesignError::GainLimit(_))));
+}
+
+#[test]
+fn a_load_is_met_from_rest_within_the_limits() {
+    let samples = predict(&heater(), pid(4.0, 0.08, 0.0), Scenario::Load(-10.0), Some(600.0));
+    assert_eq!((samples.len(), samples[0].measurement, samples[0].output), (1201, 60.0, 48.75));
+    assert_near(samples[1200].output, 58.75, 1e-3);
+    assert!(predict(&heater(), pid(4.0, 0.08, 0.0), Scenario::Load(-80.0), None).iter().all(|row| row.output <= 100.0));
+}
+
+#[test]
+fn plants_beyond_design_are_refused() {
+    for (num, den, cause) in [
+        (&[1.0][..], &[1.0, -1.0][..], "unstable"),
+        (&[1.0], &[1.0, 0.0, 1.0], "undamped"),
+        (&[1.0, 0.0], &[1.0, 1.0], "no lasting effect"),
+        (&[0.0], &[1.0, 1.0], "no lasting effect"),
+    ] {
+        let plant = problem(num, den, 0.1);
+        assert!(design(&plant, &Wish::default()).unwrap_err().to_string().contains(cause));
+        assert!(assess(&plant, pid(1.0, 1.0, 0.0)).warnings[0].contains(cause));
+    }
+}

@@ -69,7 +69,9 @@ impl Course {
         let Self { dt_s, from, to, holding, load, .. } = *self;
         let mut controller = match gains {
             Gains::Pid(gains) => {
-                let gains = PidGains { tf: (gains.tf - self.excess_s).max(0.0), ..gains };
+                // A backward sum leads the integral by half a step, which acts as P.
+                let p = (gains.p.abs() - gains.i.abs() * self.excess_s).max(0.0).copysign(gains.p);
+                let gains = PidGains { p, tf: (gains.tf - self.excess_s).max(0.0), ..gains };
                 let mut pid = FirmwarePid::new(self.law, gains, self.limits).ok()?;
                 pid.settle(from, self.limits.clamp(holding));
                 Controller::Pid(pid)

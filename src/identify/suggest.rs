@@ -2,9 +2,12 @@
 
 use super::{Kind, SystemInfo};
 use crate::control::PidGains;
+use crate::design::Form;
+use crate::design::rules::{Reduced, cancelling};
+use crate::plant::Transfer;
 use crate::text::round_to;
 
-fn rounded(p: f64, i: f64, d: f64) -> PidGains {
+fn rounded(PidGains { p, i, d, .. }: PidGains) -> PidGains {
     let gains = PidGains::new(round_to(p, 3), round_to(i, 3), round_to(d, 3));
     PidGains { tf: round_to(gains.tf, 3), ..gains }
 }
@@ -20,34 +23,22 @@ pub fn conservative(info: &SystemInfo, period_s: f64) -> PidGains {
     let (gain, lag_s, delay_s) = (info.figures.gain, info.figures.tau_s, delay_s(info, period_s));
     let second_s = info.figures.tau2_s.unwrap_or(0.0);
     match (info.kind, info.figures.damping) {
-        (Kind::Integrating, _) => {
-            let horizon_s = 3.0 * (delay_s + lag_s);
-            rounded(1.0 / (gain * horizon_s), 1.0 / (gain * 6.0 * horizon_s * horizon_s), 0.0)
-        }
-        // The controller's zeros cancel the resonance.
+        (Kind::Integrating, _) => rounded(
+            Reduced { slope_per_s: gain, lag_s: f64::INFINITY, second_s: 0.0, delay_s }.simc(3.0 * (delay_s + lag_s)),
+        ),
         (_, Some(damping)) => {
-            let i = 1.0 / (gain * (3.0 * delay_s).max(lag_s / damping.min(0.5)));
-            PidGains { tf: round_to(lag_s / 10.0, 3), ..rounded(2.0 * damping * lag_s * i, i, lag_s * lag_s * i) }
+            let gains = cancelling(lag_s, damping, 1.0 / (gain * (3.0 * delay_s).max(lag_s / damping.min(0.5))));
+            PidGains { tf: round_to(gains.tf, 3), ..rounded(gains) }
         }
         _ => {
             let horizon_s = (3.0 * delay_s).max(0.1 * lag_s).max(second_s);
-            let (series_gain, reset_s) = (lag_s / (gain * horizon_s), lag_s.min(4.0 * horizon_s));
-            rounded(series_gain * (1.0 + second_s / reset_s), series_gain / reset_s, series_gain * second_s)
+            rounded(Reduced { slope_per_s: gain / lag_s, lag_s, second_s, delay_s }.simc(horizon_s))
         }
     }
 }
 
 /// Ziegler and Nichols' step rule, for reference. A resonance has none.
 pub fn ziegler_nichols(info: &SystemInfo, period_s: f64) -> Option<PidGains> {
-    let figures = &info.figures;
-    // The half rule shares a second lag between the first and the dead time.
-    let half_s = figures.tau2_s.unwrap_or(0.0) / 2.0;
-    let (slope_per_s, added_s) = match info.kind {
-        Kind::Underdamped => return None,
-        Kind::Integrating => (figures.gain, figures.tau_s),
-        Kind::Fopdt | Kind::Sopdt => (figures.gain / (figures.tau_s + half_s), half_s),
-    };
-    let delay_s = figures.dead_time_s + added_s + period_s / 2.0;
-    let p = 1.2 / (slope_per_s * delay_s);
-    Some(rounded(p, p / (2.0 * delay_s), p * delay_s / 2.0))
+    let plant = Transfer::new(&info.num, &info.den, info.figures.dead_time_s + period_s / 2.0);
+    (info.kind != Kind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(Form::Pid)))
 }

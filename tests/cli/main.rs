@@ -3,6 +3,7 @@
 
 mod analyze;
 mod common;
+mod design;
 #[cfg(unix)]
 mod doctor;
 #[cfg(unix)]
