@@ -33,7 +33,7 @@ fn assert_near(found: f64, expected: f64, share: f64) {
 fn simc_has_skogestads_margins() {
     let simc = Wish { controller: Form::Pi, rule: Rule::Simc, ..Wish::default() };
     for (gain, den, expected, load_iae) in [
-        (1.0, [4.0, 1.0], [3.1416, 61.352, 1.5905, 1.0, 2.1416], 2.0),
+        (1.0, [4.0, 1.0], [std::f64::consts::PI, 61.352, 1.5905, 1.0, 2.1416], 2.0),
         (-1.0, [1.0, 0.0], [2.9634, 46.864, 1.7035, 1.2994, 1.5896], 16.0),
     ] {
         let found = design(&problem(&[gain], &den, 1.0), &simc).unwrap();
