@@ -37,6 +37,8 @@ mod control;
 
 mod plant;
 
+mod export;
+
 mod channels;
 
 mod analysis;
@@ -68,6 +70,8 @@ mod record;
 mod profile;
 
 mod runtime;
+
+mod memory;
 
 mod store;
 

@@ -9,6 +9,7 @@ mod desk;
 mod device;
 mod doctor;
 mod experiment;
+mod export;
 mod hw;
 mod identify;
 mod log_args;
@@ -16,6 +17,7 @@ mod logging;
 mod record;
 mod replay;
 mod round;
+mod rounds_csv;
 mod sim;
 mod tune;
 mod workstation;
@@ -55,6 +57,7 @@ enum Command {
     Analyze(analyze::Args),
     Design(design::Args),
     Tune(tune::Args),
+    Export(export::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -87,6 +90,7 @@ pub fn main() -> ExitCode {
         Some(Command::Analyze(args)) => analyze::run(args),
         Some(Command::Design(args)) => design::run(args, cli.json),
         Some(Command::Tune(args)) => tune::run(args),
+        Some(Command::Export(args)) => export::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

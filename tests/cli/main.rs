@@ -6,6 +6,7 @@ mod common;
 mod design;
 #[cfg(unix)]
 mod doctor;
+mod export;
 #[cfg(unix)]
 mod firmware;
 #[cfg(unix)]

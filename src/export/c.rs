@@ -1,0 +1,190 @@
+//! Self-contained C99 that repeats [`crate::control::Pid`] and [`crate::control::Adrc`] step for step.
+
+use super::draft::Draft;
+use crate::control::{Adrc, AdrcGains, AdrcOrder, OutputLimits, ParameterError, PidGains};
+
+/// Declares a constant with every digit.
+fn constant(draft: &mut Draft, name: &str, value: f64, remark: &str) {
+    let literal = format!("{:?}", value + 0.0).replace("inf", "INFINITY");
+    draft.note(&name.to_lowercase(), value);
+    draft.line(format!("static const double LOOP_{name} = {literal};  // {remark}."));
+}
+
+fn opening(draft: &mut Draft, law: &str) {
+    draft.line(format!(
+        "// {law}
+// Call loop_start once, to take over from the present output without a bump. Then call
+// loop_update for each sample, with the seconds since the one before, and apply what it returns.
+#include <math.h>
+"
+    ));
+    let (OutputLimits { min, max, fall_per_s, rise_per_s }, u) = (draft.limits, draft.units.output.clone());
+    constant(draft, "MIN", min, &format!("The least output, in {u}"));
+    constant(draft, "MAX", max, "The most");
+    constant(draft, "FALL_PER_S", fall_per_s, "Its fastest fall");
+    constant(draft, "RISE_PER_S", rise_per_s, "Its fastest rise");
+    if !draft.limits.span().is_finite() {
+        draft.warn("The output's range is open, so the controller can wind up; give --output-min and --output-max.");
+    }
+}
+
+const LIMITS: &str = "
+static double loop_clamp(double u) { return fmin(fmax(u, LOOP_MIN), LOOP_MAX); }
+
+static double loop_limit(double wanted, double previous, double dt_s) {
+    return loop_clamp(fmin(fmax(wanted, previous - LOOP_FALL_PER_S * dt_s), previous + LOOP_RISE_PER_S * dt_s));
+}
+";
+
+const PID: &str = "typedef struct {
+    double integral, slope_per_s, measurement, output;
+} loop_state;
+
+void loop_start(loop_state *s, double setpoint, double measurement, double output) {
+    s->output = loop_clamp(output);
+    s->integral = LOOP_I == 0.0 ? 0.0 : s->output - LOOP_P * (LOOP_B * setpoint - measurement);
+    s->slope_per_s = 0.0;
+    s->measurement = measurement;
+}
+
+double loop_update(loop_state *s, double setpoint, double measurement, double dt_s) {
+    if (!isfinite(setpoint + measurement + dt_s) || dt_s <= 0.0) return s->output;
+    s->slope_per_s = (LOOP_TF * s->slope_per_s + (measurement - s->measurement)) / (LOOP_TF + dt_s);
+    s->measurement = measurement;
+    double growth = LOOP_I * (setpoint - measurement) * dt_s;
+    double wanted = LOOP_P * (LOOP_B * setpoint - measurement) + s->integral + growth - LOOP_D * s->slope_per_s;
+    s->output = loop_limit(wanted, s->output, dt_s);
+    // The integral does not grow in the direction that a limit is holding back.
+    if ((wanted - s->output) * growth <= 0.0) s->integral += growth;
+    return s->output;
+}";
+
+pub fn pid(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
+    opening(draft, "A PID in parallel form: u = P*(B*r - y) + I*integral(r - y)dt - D*s/(TF*s + 1)*y.");
+    let unit = format!("In {} per {}", draft.units.output, draft.units.measurement);
+    constant(draft, "P", pid.p, &unit);
+    constant(draft, "I", pid.i, "In that per second");
+    constant(draft, "D", pid.d, "In that times seconds");
+    constant(draft, "TF", pid.tf, "The derivative's filter, in seconds");
+    constant(draft, "B", pid.b, "The setpoint's weight");
+    draft.line(LIMITS);
+    draft.line(PID);
+    Ok(())
+}
+
+const FIRST_ORDER_OBSERVER: &str = "    double predicted = s->yhat + dt_s * drive, surprise = measurement - predicted;
+    s->yhat = predicted + (1.0 - z * z) * surprise;
+    s->fhat += gap * gap / dt_s * surprise;";
+
+const SECOND_ORDER_OBSERVER: &str =
+    "    double predicted = s->yhat + dt_s * s->slope_per_s + dt_s * dt_s / 2.0 * drive;
+    double surprise = measurement - predicted;
+    s->yhat = predicted + (1.0 - z * z * z) * surprise;
+    s->slope_per_s += dt_s * drive + 1.5 * gap * gap * (1.0 + z) / dt_s * surprise;
+    s->fhat += gap * gap * gap / (dt_s * dt_s) * surprise;";
+
+const DELAY_LINE: &str = "    double arriving = s->in_transit[s->oldest];
+    s->in_transit[s->oldest] = s->output;
+    s->oldest = (s->oldest + 1) % LOOP_DELAY_SAMPLES;";
+
+const TRACKING: &str = "    // Han's tracking differentiator leads the reference to the setpoint.
+    double d = LOOP_TRACKING * dt_s * dt_s, a0 = dt_s * s->reference_per_s, q = s->reference - setpoint + a0;
+    double a = a0 + (fabs(q) <= d ? q : copysign((sqrt(d * (d + 8.0 * fabs(q))) - d) / 2.0, q));
+    s->reference += a0;
+    s->reference_per_s -= dt_s * (LOOP_TRACKING * fmin(fmax(a / d, -1.0), 1.0));";
+
+const FAL: &str = "
+    double size = fabs(error) / LOOP_FAL_DELTA;
+    if (size > 1.0) error = copysign(LOOP_FAL_DELTA * pow(size, LOOP_FAL_ALPHA), error);";
+
+/// A delay line longer than this fills a small microcontroller's memory.
+const MANY_SAMPLES: f64 = 250.0;
+
+/// The length of the observer's delay line.
+fn delay_samples(draft: &mut Draft, gains: AdrcGains) -> Result<f64, ParameterError> {
+    if gains.observer_delay_s == 0.0 {
+        return Ok(0.0);
+    }
+    let period_s = draft.needs_period("the observer's delay is counted in samples")?;
+    Adrc::new(gains, draft.limits, period_s)?;
+    let samples = (gains.observer_delay_s / period_s).round();
+    draft.note("delay_samples", samples);
+    if samples == 0.0 {
+        draft.warn("The observer delay is under half a period, so it is left out.");
+    } else {
+        draft.line(format!(
+            "#define LOOP_DELAY_SAMPLES {samples}  // The observer's delay, at a period of {period_s} s."
+        ));
+    }
+    if samples > MANY_SAMPLES {
+        draft
+            .warn(format!("The observer's delay line takes {samples} doubles of memory; a longer period takes fewer."));
+    }
+    Ok(samples)
+}
+
+pub fn adrc(draft: &mut Draft, gains: AdrcGains) -> Result<(), ParameterError> {
+    let order = u8::from(gains.order);
+    opening(draft, &format!("An ADRC of order {order}, with the loop's poles at -WC and the observer's at -WO."));
+    let unit = format!("In {} per s^{order} and {}", draft.units.measurement, draft.units.output);
+    constant(draft, "B0", gains.b0, &unit);
+    constant(draft, "WC", gains.wc, "In rad/s");
+    constant(draft, "WO", gains.wo, "In rad/s");
+    let (mut start, mut lead) = ("s->reference = setpoint;", "    s->reference = setpoint;");
+    if let Some(bound) = gains.tracking_per_s2 {
+        constant(draft, "TRACKING", bound, "The reference's greatest acceleration");
+        (start, lead) = ("(void)setpoint;\n    s->reference = measurement;", TRACKING);
+    }
+    if let Some(fal) = gains.fal {
+        constant(draft, "FAL_ALPHA", fal.alpha, "Large errors count to this power");
+        constant(draft, "FAL_DELTA", fal.delta, "Errors up to this count in full");
+    }
+    let shape = if gains.fal.is_some() { FAL } else { "" };
+    let (fields, fill, delay) = if delay_samples(draft, gains)? > 0.0 {
+        (
+            "\n    double in_transit[LOOP_DELAY_SAMPLES];\n    long oldest;",
+            "\n    for (long k = 0; k < LOOP_DELAY_SAMPLES; k++) s->in_transit[k] = s->output;\n    s->oldest = 0;",
+            DELAY_LINE,
+        )
+    } else {
+        ("", "", "    double arriving = s->output;")
+    };
+    let (feedback, observer) = match gains.order {
+        AdrcOrder::First => ("LOOP_WC * error + s->reference_per_s", FIRST_ORDER_OBSERVER),
+        AdrcOrder::Second => {
+            ("LOOP_WC * LOOP_WC * error + 2.0 * LOOP_WC * (s->reference_per_s - s->slope_per_s)", SECOND_ORDER_OBSERVER)
+        }
+    };
+    draft.line(LIMITS);
+    draft.line(format!(
+        "typedef struct {{
+    double yhat, slope_per_s, fhat, reference, reference_per_s, output;{fields}
+}} loop_state;
+
+static double loop_feedback(const loop_state *s) {{
+    double error = s->reference - s->yhat;{shape}
+    return {feedback};
+}}
+
+void loop_start(loop_state *s, double setpoint, double measurement, double output) {{
+    s->output = loop_clamp(output);
+    s->yhat = measurement;
+    {start}
+    s->slope_per_s = s->reference_per_s = 0.0;
+    s->fhat = loop_feedback(s) - LOOP_B0 * s->output;{fill}
+}}
+
+double loop_update(loop_state *s, double setpoint, double measurement, double dt_s) {{
+    if (!isfinite(setpoint + measurement + dt_s) || dt_s <= 0.0) return s->output;
+{delay}
+    double drive = s->fhat + LOOP_B0 * arriving;
+    // gap is 1 - z, in a form that keeps its digits when WO*dt_s is small.
+    double z = exp(-LOOP_WO * dt_s), gap = tanh(LOOP_WO * dt_s / 2.0) * (1.0 + z);
+{observer}
+{lead}
+    s->output = loop_limit((loop_feedback(s) - s->fhat) / LOOP_B0, s->output, dt_s);
+    return s->output;
+}}"
+    ));
+    Ok(())
+}

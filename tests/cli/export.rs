@@ -1,0 +1,127 @@
+//! `loopbench export`, and its C against the library's controllers.
+
+use crate::common::Home;
+
+#[test]
+fn stdout_is_only_what_to_paste_and_no_file_is_written_over() {
+    let home = Home::new();
+    let words = "export --to marlin --p 4 --i 0.2 --b 0.5 --output-min 0 --output-max 100";
+    let plain = home.program(env!("CARGO_BIN_EXE_loopbench")).args(words.split(' ')).output().expect("it runs");
+    let (code, json) = home.run(&format!("{words} --output gains.gcode"));
+    assert_eq!((code, json["numbers"]["kp"].as_f64()), (0, Some(10.2)));
+    assert!(json["warnings"].to_string().contains("weight"));
+    assert_eq!(plain.stdout, home.read("gains.gcode").as_bytes());
+    assert_eq!(home.run("export --to isa --p 1 --output gains.gcode").0, 1);
+    assert!(home.read("gains.gcode").contains("M301 P10.2"));
+}
+
+#[test]
+fn what_is_missing_is_named() {
+    let home = Home::new();
+    for (words, named) in [
+        ("--to cmsis-dsp --p 1 --i 1", "--period"),
+        ("--to c --adrc 1 --b0 1 --wc 1 --wo 4 --observer-delay 1", "--period"),
+        ("--to pid_v1", "--p"),
+        ("--p 1", "--to"),
+        (r#"--history [{"round":1,"pid":{"p":"x","i":0,"d":0},"metrics":{"status":"STABLE"}}]"#, "pid.p"),
+        (r#"--history [{"round":1,"pid":{"p":1,"i":0,"d":0},"metrics":{"status":"=1"}}]"#, "metrics.status"),
+    ] {
+        let (code, json) = home.run(&format!("export {words}"));
+        assert!(code != 0 && json["error"].to_string().contains(named), "{words}: {json}");
+    }
+    assert_eq!(home.run("export --to cmsis --plant heater").1["numbers"]["period_s"], 0.1);
+}
+
+#[test]
+fn rounds_become_rows() {
+    let home = Home::new();
+    home.write(
+        "rounds.json",
+        r#"[{"round": 1, "pid": {"p": -2, "i": 0, "d": 0}, "metrics": {"status": "STABLE", "iae": 7.5}},
+            {"round": 2, "adrc": {"order": 1, "b0": 1, "wc": 3, "wo": 9}, "metrics": {"status": "STABLE"},
+             "tuning_action": "=1+1"}]"#,
+    );
+    assert_eq!(home.run("export --history @rounds.json --output r.csv").1["rows"], 2);
+    assert_eq!(["p", "iae", "wc"].map(|label| home.column("r.csv", label)), [[-2.0], [7.5], [3.0]]);
+    assert!(home.read("r.csv").ends_with(",'=1+1\n"));
+}
+
+#[cfg(unix)]
+mod compiled {
+    use loopbench::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, Pid, PidGains};
+    use rand_chacha::ChaCha8Rng;
+    use rand_chacha::rand_core::{Rng, SeedableRng};
+
+    use crate::common::Home;
+
+    const LIMITS: &str = "--output-min -3 --output-max 4 --output-rate 20 --period 0.05";
+    const HARNESS: &str = r#"#include <stdio.h>
+#include "loop.c"
+int main(void) {
+    loop_state state;
+    double r, y, dt_s;
+    loop_start(&state, 0.5, 0.25, 1.0);
+    while (scanf("%lf %lf %lf", &r, &y, &dt_s) == 3) printf("%.17g\n", loop_update(&state, r, y, dt_s));
+    return 0;
+}
+"#;
+
+    fn limits() -> OutputLimits {
+        OutputLimits::new(-3.0, 4.0).and_then(|range| range.with_rates(20.0, 20.0)).expect("they are in order")
+    }
+
+    /// Closes a noisy loop with `update`, and gives the C the same samples.
+    fn assert_matches(flags: &str, mut update: impl FnMut(f64, f64, f64) -> f64) {
+        let mut random = ChaCha8Rng::seed_from_u64(5);
+        let mut uniform = || f64::from(random.next_u32()) / f64::from(u32::MAX);
+        let (mut level, mut input, mut ours) = (0.25, String::new(), Vec::new());
+        for k in 0..400 {
+            let (r, dt_s) = ([1.0, 6.0, -5.0, 0.0][k / 100], 0.04 + 0.02 * uniform());
+            let y = if k == 50 { f64::NAN } else { level + 0.05 * uniform() };
+            input += &format!("{r} {y} {dt_s}\n");
+            ours.push(update(r, y, dt_s));
+            level += dt_s * (ours[k] - level);
+        }
+        let home = Home::new();
+        assert_eq!(home.run(&format!("export --to c {flags} --output loop.c")).0, 0);
+        home.write("main.c", HARNESS);
+        home.write("input", input);
+        let mut cc = home.program("cc");
+        cc.args("-std=c99 -pedantic -Wall -Wextra -Werror -o main main.c -lm".split(' '));
+        assert!(cc.stderr(std::process::Stdio::inherit()).status().expect("cc is installed").success());
+        let input = std::fs::File::open(home.path("input")).expect("it was just written");
+        let printed = home.program(&home.path("main").to_string_lossy()).stdin(input).output().expect("it runs").stdout;
+        let theirs: Vec<f64> = String::from_utf8_lossy(&printed).lines().flat_map(str::parse).collect();
+        assert_eq!(theirs.len(), ours.len());
+        for (k, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+            assert!((ours - theirs).abs() < 1e-9, "{flags}, sample {k}: {theirs}, not {ours}");
+        }
+    }
+
+    #[test]
+    fn the_pid_matches_ours() {
+        for (flags, limits) in [(LIMITS, limits()), ("--period 1", OutputLimits::NONE)] {
+            let mut gains = PidGains::new(3.0, 2.0, 0.2);
+            gains.b = 0.6;
+            let mut pid = Pid::new(gains, limits).expect("the gains are sound");
+            pid.hand_over(0.5, 0.25, 1.0);
+            assert_matches(&format!("--p 3 --i 2 --d 0.2 --b 0.6 {flags}"), |r, y, dt_s| pid.update(r, y, dt_s));
+        }
+    }
+
+    #[test]
+    fn the_adrc_matches_ours() {
+        for (order, extras) in [(1, false), (1, true), (2, false), (2, true)] {
+            let mut gains = AdrcGains::new(AdrcOrder::try_from(order).expect("it is 1 or 2"), 2.0, 1.5, 6.0);
+            let mut flags = format!("--adrc {order} --b0 2 --wc 1.5 --wo 6 {LIMITS}");
+            if extras {
+                (gains.observer_delay_s, gains.tracking_per_s2, gains.fal) =
+                    (0.15, Some(8.0), Some(Fal::new(0.5, 0.3)));
+                flags += " --observer-delay 0.15 --tracking 8 --fal 0.5 0.3";
+            }
+            let mut adrc = Adrc::new(gains, limits(), 0.05).expect("the gains are sound");
+            adrc.hand_over(0.5, 0.25, 1.0);
+            assert_matches(&flags, |r, y, dt_s| adrc.update(r, y, dt_s));
+        }
+    }
+}
