@@ -2,11 +2,13 @@
 
 use num_complex::Complex64;
 
+use super::Lab;
 use crate::analysis::noise;
+use crate::bench::Bench;
 use crate::design::Problem;
 use crate::engine::Status;
 use crate::guidance::Rules;
-use crate::identify::{Fit, Model};
+use crate::identify::{self, Data, Family, Fit, Model};
 use crate::plant::{PlantSpec, Transfer};
 use crate::sample::{Sample, finite};
 use crate::text::round_to;
@@ -46,6 +48,23 @@ fn departure(fit: &Fit, model: &Model, s: Complex64) -> f64 {
 pub fn doubt(fit: &Fit, samples: &[Sample], status: &Status) -> f64 {
     let s = edge(fit, samples, status);
     [s, s / 3.0].into_iter().map(|s| fit.sigma(|model| departure(fit, model, s))).fold(0.0, f64::max)
+}
+
+/// The surest model of all that has been measured. A plant that comes back more slowly than it is
+/// driven fits no linear model, so the driven stretches alone are tried too: they set the margins.
+pub fn fit(lab: &Lab) -> Option<Fit> {
+    let (whole, status) = (lab.fit(Family::Rich)?, lab.status());
+    if whole.rms_error < 2.5 * noise_of(&lab.samples) || whole.percent > 99.7 {
+        return Some(whole);
+    }
+    let idle = lab.samples[0].output;
+    let pushed = lab.samples.iter().position(|sample| sample.output != idle).unwrap_or(0);
+    let is_coasting = |row: usize, sample: &Sample| row > pushed && (sample.output == idle || sample.output == status.limits.safe);
+    let driven = lab.samples.iter().enumerate().map(|(row, sample)| if is_coasting(row, sample) { Sample::gap(sample.time_s) } else { *sample });
+    let driven = identify::fit(Data::of(&driven.collect::<Vec<_>>()), Family::Rich).filter(|fit| fit.rms_error < 0.5 * whole.rms_error);
+    let plain = (doubt(&whole, &lab.samples, &status) > SURE).then(|| lab.fit(Family::Auto)).flatten();
+    let doubted = [whole].into_iter().chain(driven).chain(plain).map(|fit| (doubt(&fit, &lab.samples, &status), fit));
+    doubted.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, fit)| fit)
 }
 
 /// Whether a model will do for a first design for `aim`.

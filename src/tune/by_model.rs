@@ -9,7 +9,7 @@ use crate::control::{Gains, PidGains};
 use crate::design::{self, Design, DesignError, Goal, Problem, Rule, Scenario, Wish};
 use crate::engine::{Command, Model, Note, NoteKind};
 use crate::guidance::Rules;
-use crate::identify::{Family, Fit, SystemInfo};
+use crate::identify::{Fit, SystemInfo};
 use crate::sample::Sample;
 use crate::text::{duration, round_to, significant};
 
@@ -67,7 +67,7 @@ pub fn tune(
 ) -> Result<String, Abort> {
     let aim = aim(&lab.status(), setpoint);
     let enough = |fit: &Fit, lab: &Lab| belief::is_enough(fit, &lab.samples, &lab.status(), aim);
-    let Excited { fit, from, to } = excite(lab, aim, Family::Rich, &enough)?;
+    let Excited { fit, from, to } = excite(lab, aim, belief::fit, &enough)?;
     let doubt = belief::doubt(&fit, &lab.samples, &lab.status());
     if fit.percent < 50.0 || doubt > MAX_DOUBT {
         let why = format!(
@@ -127,7 +127,7 @@ impl Tuner<'_, '_> {
             }
             let tried = self.try_out(&problem, &plan)?;
             self.lab.begin("Fitting again on all the data", Some(tried.duration_s / 2.0));
-            self.fit = self.lab.fit(Family::Rich).unwrap_or(self.fit);
+            self.fit = belief::fit(self.lab).unwrap_or(self.fit);
             problem = self.problem();
             self.publish(&problem)?;
             let now = design::assess(&problem, plan.gains);

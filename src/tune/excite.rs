@@ -15,6 +15,8 @@ const LOOK_RATIO: f64 = 1.3;
 
 pub type Enough<'a> = &'a dyn Fn(&Fit, &Lab) -> bool;
 
+pub type Fitter = fn(&Lab) -> Option<Fit>;
+
 /// A model, and the step that the loop is wanted for.
 pub struct Excited {
     pub fit: Fit,
@@ -55,11 +57,11 @@ pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
         doubt < 0.01 && fit.sigma(|model| model.transfer.time_scale_s()) < 0.03 * scale_s && lasted_s > scales * scale_s
     };
     let aim = aim(&lab.status(), setpoint);
-    excite(lab, aim, Family::Auto, &enough).map(|_| ())
+    excite(lab, aim, |lab| lab.fit(Family::Auto), &enough).map(|_| ())
 }
 
 /// Arms, and excites the plant until its model is `enough` or more tries would not help.
-pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -> Result<Excited, Abort> {
+pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -> Result<Excited, Abort> {
     let status = lab.status();
     let level = status.last.map_or(0.0, |last| last.sample.measurement);
     // Arming with the aim as the setpoint sets the trip limits for the whole test.
@@ -86,7 +88,7 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -
     let span = aim.map(|aim| aim - base.level);
     let near = span.zip(least).is_some_and(|(span, least)| span.abs() < least) && base.output != status.limits.safe;
     let span = if near { least.map(|least| 2.0 * least) } else { span.filter(|&span| span != 0.0) };
-    let mut looker = Looker { family, enough, next_look: 0, fit: None };
+    let mut looker = Looker { fitter, enough, next_look: 0, fit: None };
     let moved = if status.traits.manual {
         let push = pulse::push(lab, &base, span, near)?;
         open_loop(lab, &base, push, &mut looker).map(|()| push.span)?
@@ -95,14 +97,14 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, family: Family, enough: Enough) -
         closed_loop(lab, &base, span, &mut looker).map(|()| span)?
     };
     let none = || Abort::Stop(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
-    let fit = looker.fit.or_else(|| lab.fit(family)).ok_or_else(none)?;
+    let fit = looker.fit.or_else(|| fitter(lab)).ok_or_else(none)?;
     let from = if near { base.level + moved } else { base.level };
     Ok(Excited { fit, from, to: aim.unwrap_or(crate::text::round_to(base.level + moved, 3)) })
 }
 
 /// Fits now and then.
 struct Looker<'a> {
-    family: Family,
+    fitter: Fitter,
     enough: Enough<'a>,
     next_look: usize,
     /// Once it is enough.
@@ -113,7 +115,7 @@ impl Looker<'_> {
     fn is_satisfied(&mut self, lab: &Lab) -> bool {
         if lab.samples.len() >= self.next_look {
             self.next_look = (LOOK_RATIO * lab.samples.len() as f64) as usize;
-            self.fit = lab.fit(self.family).filter(|fit| (self.enough)(fit, lab));
+            self.fit = (self.fitter)(lab).filter(|fit| (self.enough)(fit, lab));
         }
         self.fit.is_some()
     }
