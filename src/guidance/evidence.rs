@@ -24,8 +24,9 @@ impl<'a> Evidence<'a> {
         let earlier = progress.history.iter().chain(&progress.best);
         let largest = earlier.filter_map(|round| round.metrics.step_size()).fold(0.0, f64::max);
         let mut metrics = Metrics { status: rules.status(metrics), ..*metrics };
-        // A clean sensor shows the last trace of the step before as a tiny step.
-        let confirms = progress.stable_rounds > 0 && metrics.step_size().is_some_and(|size| size < 0.01 * largest);
+        // A clean sensor shows the last trace of the step before as a tiny step, or as motion.
+        let is_tail = metrics.step_size().map_or(metrics.status == Status::SlowResponse, |size| size < 0.01 * largest);
+        let confirms = progress.stable_rounds > 0 && is_tail;
         if confirms {
             (metrics.step, metrics.overshoot) = (Some(0.0), None);
             metrics.status = if metrics.gaps == 0 { Status::Stable } else { Status::SlowResponse };

@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::grid::Grid;
 use super::search::{Coordinates, Found};
 use super::shape::{Guess, Start};
-use super::solve::{Term, reference_output, sign, terms};
+use super::solve::{Term, friction, reference_output, sign, terms};
 use super::{Family, Kind, Model};
 use crate::plant::Transfer;
 
@@ -47,8 +47,8 @@ fn model(grid: &Grid, guess: &Guess, shared: &[f64], family: Family) -> Model {
     let of = |term| terms.iter().position(|&has| has == term).map_or(0.0, |k| shared[k]);
     let (gain, reference) = (of(Term::Gain), reference_output(grid, shape));
     let (level, ramp) = (grid.level + of(Term::Level), of(Term::Ramp));
-    let friction = -of(Term::Friction) / gain;
-    let drive = reference - friction * sign(reference);
+    let friction = friction(shape, shared);
+    let drive = (reference - friction * sign(reference)) * sign(shape.drive(reference)).abs();
     let kind = match (family, &guess.lags_s[..]) {
         (Family::Only(kind), _) => kind,
         _ if shape.integrator => Kind::Integrating,

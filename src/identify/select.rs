@@ -4,11 +4,13 @@ use super::fit::{Fit, independent_points};
 use super::grid::{self, Grid, Source};
 use super::search::{Found, best, descend, first_order, next_order};
 use super::shape::{Guess, Lags, Shape, Start};
+use super::solve::friction;
 use super::{Data, Kind};
 
 /// Points for finding minima, and for comparing them.
 const SEARCH_POINTS: usize = 700;
 const COMPARE_POINTS: usize = 5000;
+const FRICTION_PASSES: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -63,9 +65,9 @@ fn candidates(grid: &Grid, family: Family, start: Start) -> Vec<Guess> {
     let integrating = wants(&[Kind::Integrating]).then(|| first(true)).flatten();
     let pair = next(&lag, false, wants(&[Kind::Sopdt, Kind::Underdamped]));
     let rich = family == Family::Rich;
-    // Drift or friction that is left out would mislead the search for the finer shapes.
+    // Drift that is left out would mislead the search for the finer shapes.
     let loaded = pair.as_ref().filter(|_| rich).and_then(|pair| {
-        let loaded = descend(grid, &pair.with(Shape { drift: true, friction: true, ..pair.shape }))?;
+        let loaded = descend(grid, &pair.with(Shape { drift: true, ..pair.shape }))?;
         (loaded.solution.cost < 0.8 * Found::of(grid, pair.clone())?.solution.cost).then_some(loaded.guess)
     });
     let richer = [
@@ -138,16 +140,35 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
     Some((full, found))
 }
 
+/// Friction is linear only about a given dead band, so the band is moved to what was found, until it stays.
+fn widen_friction(grid: &Grid, mut found: Found) -> Found {
+    for _ in 0..FRICTION_PASSES {
+        let (shape, next) = (found.guess.shape, friction(&found.guess.shape, found.solution.shared.as_slice()));
+        let moved = shape.friction.filter(|band| next.is_finite() && next > 0.0 && (next - band).abs() > 0.01 * next);
+        match moved.and_then(|_| descend(grid, &found.guess.with(Shape { friction: Some(next), ..shape }))) {
+            Some(better) if better.solution.cost <= 1.001 * found.solution.cost => found = better,
+            _ => break,
+        }
+    }
+    found
+}
+
 /// With drift and with friction if each earns its place, and otherwise without.
 fn with_extras(grid: &Grid, mut found: Found) -> Found {
-    let toggles: [fn(Shape) -> Shape; 2] =
-        [|shape| Shape { drift: !shape.drift, ..shape }, |shape| Shape { friction: !shape.friction, ..shape }];
+    let toggles: [fn(Shape) -> Shape; 2] = [
+        |shape| Shape { drift: !shape.drift, ..shape },
+        |shape| Shape { friction: shape.friction.xor(Some(0.0)), ..shape },
+    ];
     for toggle in toggles {
         let other = found.guess.with(toggle(found.guess.shape));
         // An addition is tried in place first, which is cheap and shows whether there is anything to gain.
         let gains = |tried: Found| tried.solution.cost < (1.0 - 3.0 / grid.count as f64) * found.solution.cost;
         if other.shape.size() <= found.guess.shape.size() || Found::of(grid, other.clone()).is_some_and(gains) {
-            let both = descend(grid, &other).into_iter().chain([found.clone()]).collect();
+            let both = descend(grid, &other)
+                .map(|found| widen_friction(grid, found))
+                .into_iter()
+                .chain([found.clone()])
+                .collect();
             found = simplest(grid, both, 2e-4).unwrap_or(found);
         }
     }

@@ -28,8 +28,8 @@ pub struct Shape {
     pub zero: bool,
     /// A ramp on the measurement.
     pub drift: bool,
-    /// An input that depends only on the output's sign, as dry friction does.
-    pub friction: bool,
+    /// Dry friction takes about this much of the output, either way; the rest of it is fitted.
+    pub friction: Option<f64>,
     /// An input of the output's square. It serves to show that a plant is not linear.
     pub curved: bool,
     pub start: Start,
@@ -37,7 +37,7 @@ pub struct Shape {
 
 impl Shape {
     pub fn new(lags: Lags, integrator: bool, start: Start) -> Self {
-        Self { lags, integrator, zero: false, drift: false, friction: false, curved: false, start }
+        Self { lags, integrator, zero: false, drift: false, friction: None, curved: false, start }
     }
 
     pub fn order(&self) -> usize {
@@ -58,7 +58,12 @@ impl Shape {
         let states = if self.start == Start::Free { self.order() } else { 0 };
         self.order()
             + states
-            + [self.zero, self.has_ramp(), self.friction, self.curved].into_iter().filter(|&has| has).count()
+            + [self.zero, self.has_ramp(), self.friction.is_some(), self.curved].into_iter().filter(|&has| has).count()
+    }
+
+    /// What is left of `output` beyond the friction so far.
+    pub fn drive(&self, output: f64) -> f64 {
+        self.friction.map_or(output, |band| output - output.clamp(-band, band))
     }
 
     /// The lags' polynomial for these time constants.

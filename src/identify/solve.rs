@@ -22,7 +22,7 @@ pub fn terms(shape: &Shape) -> Vec<Term> {
     let optional = [
         (Term::Zero, shape.zero),
         (Term::Ramp, shape.has_ramp()),
-        (Term::Friction, shape.friction),
+        (Term::Friction, shape.friction.is_some()),
         (Term::Curve, shape.curved),
     ];
     [Term::Gain, Term::Level]
@@ -49,6 +49,12 @@ pub fn reference_output(grid: &Grid, shape: &Shape) -> f64 {
         Start::Rest(output) => output,
         Start::Free => grid.data.output_before.unwrap_or(grid.stretches[0].first_output),
     }
+}
+
+/// The friction that a solution gives.
+pub fn friction(shape: &Shape, shared: &[f64]) -> f64 {
+    let more = terms(shape).iter().position(|&term| term == Term::Friction).map_or(0.0, |k| -shared[k] / shared[0]);
+    shape.friction.unwrap_or(0.0) + more
 }
 
 /// −1, 0 or 1.
@@ -85,9 +91,9 @@ fn regressors(grid: &Grid, stretch: &Stretch, guess: &Guess, terms: &[Term]) -> 
             at_points(stretch, &series, column);
         };
         match term {
-            Term::Gain => respond(&[1.0], &|output| output - reference),
-            Term::Zero => respond(&[1.0, 0.0], &|output| output - reference),
-            Term::Friction => respond(&[1.0], &|output| sign(output) - sign(reference)),
+            Term::Gain => respond(&[1.0], &|output| shape.drive(output) - shape.drive(reference)),
+            Term::Zero => respond(&[1.0, 0.0], &|output| shape.drive(output) - shape.drive(reference)),
+            Term::Friction => respond(&[1.0], &|output| sign(shape.drive(output)) - sign(shape.drive(reference))),
             Term::Curve => respond(&[1.0], &|output| (output - reference).powi(2)),
             Term::Level => column.fill(1.0),
             Term::Ramp => {

@@ -59,9 +59,15 @@ pub fn fit(lab: &Lab) -> Option<Fit> {
     }
     let idle = lab.samples[0].output;
     let pushed = lab.samples.iter().position(|sample| sample.output != idle).unwrap_or(0);
-    let is_coasting = |row: usize, sample: &Sample| row > pushed && (sample.output == idle || sample.output == status.limits.safe);
-    let driven = lab.samples.iter().enumerate().map(|(row, sample)| if is_coasting(row, sample) { Sample::gap(sample.time_s) } else { *sample });
-    let driven = identify::fit(Data::of(&driven.collect::<Vec<_>>()), Family::Rich).filter(|fit| fit.rms_error < 0.5 * whole.rms_error);
+    let is_coasting =
+        |row: usize, sample: &Sample| row > pushed && (sample.output == idle || sample.output == status.limits.safe);
+    let driven = lab
+        .samples
+        .iter()
+        .enumerate()
+        .map(|(row, sample)| if is_coasting(row, sample) { Sample::gap(sample.time_s) } else { *sample });
+    let driven = identify::fit(Data::of(&driven.collect::<Vec<_>>()), Family::Rich)
+        .filter(|fit| fit.rms_error < 0.5 * whole.rms_error);
     let plain = (doubt(&whole, &lab.samples, &status) > SURE).then(|| lab.fit(Family::Auto)).flatten();
     let doubted = [whole].into_iter().chain(driven).chain(plain).map(|fit| (doubt(&fit, &lab.samples, &status), fit));
     doubted.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, fit)| fit)

@@ -127,7 +127,13 @@ impl Tuner<'_, '_> {
             }
             let tried = self.try_out(&problem, &plan)?;
             self.lab.begin("Fitting again on all the data", Some(tried.duration_s / 2.0));
-            self.fit = belief::fit(self.lab).unwrap_or(self.fit);
+            // A model that foretold the step is not given up for one that only averages a plant that is not linear.
+            let is_kept = |fit: &Fit| {
+                tried.mismatch <= AGREEMENT
+                    && fit.rms_error > 2.5 * self.fit.rms_error.max(problem.noise)
+                    && fit.percent < 99.5
+            };
+            self.fit = belief::fit(self.lab).filter(|fit| !is_kept(fit)).unwrap_or(self.fit);
             problem = self.problem();
             self.publish(&problem)?;
             let now = design::assess(&problem, plan.gains);
@@ -152,8 +158,11 @@ impl Tuner<'_, '_> {
             if is_robust && !tried.is_good && (attempt > 1 || !surprised) {
                 let overshot =
                     tried.trial.metrics.overshoot.is_some_and(|percent| percent > tried.rules.overshoot_percent);
-                weight *= if overshot { 0.6 } else { 1.0 };
-                self.wish.ms = 1.0 + 0.8 * (self.wish.ms - 1.0);
+                let can_weigh = overshot && problem.law.weighted && plan.gains.pid().is_some();
+                if !can_weigh || weight < 1.0 {
+                    self.wish.ms = 1.0 + 0.8 * (self.wish.ms - 1.0);
+                }
+                weight *= if can_weigh { 0.5 } else { 1.0 };
             }
             plan = design::design(&problem, &self.wish)?;
             if let Some(pid) = plan.gains.pid().filter(|_| weight < 1.0 && problem.law.weighted) {

@@ -159,7 +159,7 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
                 2.0
             }
             // What is still on its way is about one window's gain, so that is what is kept in bounds.
-            (_, Some(_)) if gained < 0.12 * reach => (0.25 * reach / gained.max(0.0)).min(3.0),
+            (_, Some(_)) if gained < 0.2 * reach => (0.28 * reach / gained.max(0.0)).min(3.0),
             (_, None) if flat && departure.abs() < 20.0 * visible => 2.0,
             _ => 1.0,
         };

@@ -90,9 +90,9 @@ pub fn step(lab: &mut Lab, setpoint: f64, duration_s: f64, rules: &Rules) -> Res
         watched_s += more_s;
         let metrics = metrics::measure(&lab.samples[start..], from);
         let is_lost = metrics.status == Status::Oscillating
-            || metrics.overshoot.is_some_and(|percent| percent > 2.0 * rules.overshoot_percent);
+            || metrics.overshoot.is_some_and(|percent| percent > 1.2 * rules.overshoot_percent);
         let is_good = rules.failed(&metrics).is_empty();
-        if is_good || (is_lost && watched_s > duration_s) || watched_s >= MAX_STRETCH * duration_s {
+        if is_good || is_lost || watched_s >= MAX_STRETCH * duration_s {
             return Ok(Trial { from, start, metrics });
         }
     }
