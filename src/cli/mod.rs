@@ -3,6 +3,7 @@
 mod analyze;
 mod answer;
 mod args;
+mod audit;
 mod connect;
 mod design;
 mod desk;
@@ -58,6 +59,7 @@ enum Command {
     Design(design::Args),
     Tune(tune::Args),
     Export(export::Args),
+    Audit(audit::Args),
     Device(device::Args),
     Doctor(doctor::Args),
 }
@@ -91,6 +93,7 @@ pub fn main() -> ExitCode {
         Some(Command::Design(args)) => design::run(args, cli.json),
         Some(Command::Tune(args)) => tune::run(args),
         Some(Command::Export(args)) => export::run(args),
+        Some(Command::Audit(args)) => audit::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

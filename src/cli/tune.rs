@@ -6,17 +6,26 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::answer::misuse;
-use super::args::PlantArgs;
+use super::args::{PlantArgs, positive};
 use super::connect::Ended;
 use super::experiment::ExperimentArgs;
 use super::round::{flags, metric_lines};
 use super::{Answer, Exit};
-use crate::design::Wish;
-use crate::engine::{Config, StopState};
+use crate::design::{Form, Wish};
+use crate::engine::{Config, Status, StopState};
 use crate::plant::PlantSpec;
 use crate::record;
+use crate::runtime::advisor;
 use crate::text::{duration, number, significant};
-use crate::tune::{self, Afterwards, Brief, Ending, Tuned};
+use crate::tune::{self, Advisor, Afterwards, Brief, Ending, Tuned};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Strategy {
+    /// Fit a model, design on it, and verify
+    Model,
+    /// P, then I, then D, a step at a time
+    Staged,
+}
 
 /// Take an unknown plant to verified gains
 #[derive(clap::Args)]
@@ -26,6 +35,15 @@ use crate::tune::{self, Afterwards, Brief, Ending, Tuned};
 pub struct Args {
     #[command(flatten)]
     wish: Wish,
+    /// How to find the gains [default: model, or staged with --advisor]
+    #[arg(long, help_heading = "Experiment")]
+    strategy: Option<Strategy>,
+    /// A program that reads each round's JSON on stdin and prints a suggestion
+    #[arg(long, value_name = "CMD", help_heading = "Experiment")]
+    advisor: Option<String>,
+    /// How long the advisor may think
+    #[arg(long, value_name = "S", default_value_t = 30.0, value_parser = positive, help_heading = "Experiment")]
+    advisor_timeout: f64,
     /// Give up after this many rounds
     #[arg(long, value_name = "N", default_value_t = Brief::MAX_ROUNDS, value_parser = clap::value_parser!(u32).range(1..=1000), help_heading = "Experiment")]
     max_rounds: u32,
@@ -46,6 +64,19 @@ pub fn run(args: Args) -> Result<Answer> {
         return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
     }
     args.save.as_deref().map_or(Ok(()), record::check_free)?;
+    let staged = args.strategy.map_or(args.advisor.is_some(), |strategy| strategy == Strategy::Staged);
+    if args.advisor.is_some() && !staged {
+        return Err(misuse("an advisor proposes gains round by round; use --strategy staged"));
+    }
+    if staged && args.wish.controller == Form::Adrc && args.experiment.setup.gains.adrc.is_none() {
+        return Err(misuse("tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo"));
+    }
+    let advisor =
+        args.advisor.as_deref().map(|line| move |question: &str| advisor::ask(line, question, args.advisor_timeout));
+    let plan = |brief: Brief, status: &Status| match brief.objection(status) {
+        Some(why) => Err(misuse(why)),
+        None => Ok(if staged { brief.plan_of_rounds() } else { brief.plan(status) }),
+    };
     let brief = |config: &Config| Brief {
         wish: args.wish,
         rules: config.rules.clone(),
@@ -55,8 +86,11 @@ pub fn run(args: Args) -> Result<Answer> {
     };
     let Ended { result: tuned, status, recording_error } = args.experiment.run(
         &args.plant,
-        |status, config| brief(config).objection(status).map_or(Ok(brief(config).plan(status)), |why| Err(misuse(why))),
-        |lab, config| Ok(tune::tune(lab, &brief(config))),
+        |status, config| plan(brief(config), status),
+        |lab, config| match staged {
+            true => Ok(tune::tune_by_rounds(lab, &brief(config), advisor.as_ref().map(|advisor| advisor as Advisor))),
+            false => Ok(tune::tune(lab, &brief(config))),
+        },
     )?;
 
     let mut json = json!(tuned);

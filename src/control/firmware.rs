@@ -1,7 +1,7 @@
 //! The PID laws that other people's firmware runs, as one parametrised controller.
 //! Virtual devices run it, and designs are predicted with it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{OutputLimits, ParameterError, Pid, PidGains};
 
@@ -13,7 +13,8 @@ pub enum DerivativeOn {
 }
 
 /// The derivative's filter.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Filter {
     /// The gains' `tf`.
     Settable,
@@ -22,7 +23,8 @@ pub enum Filter {
 }
 
 /// What keeps the integrator from winding up.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum IntegralClamp {
     /// It pauses while the output is at a limit, as in [`Pid`].
     Conditional,
@@ -33,7 +35,7 @@ pub enum IntegralClamp {
 }
 
 /// How a device turns gains into an output.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Law {
     pub derivative_on: DerivativeOn,
     pub filter: Filter,
@@ -43,13 +45,25 @@ pub struct Law {
     /// A lag on the measurement that all three terms see.
     pub measurement_filter_s: f64,
     /// Farther than this from the setpoint, the output is fully on or off.
+    #[serde(deserialize_with = "bound")]
     pub linear_range: f64,
     /// The most that the output moves in a second.
+    #[serde(deserialize_with = "bound")]
     pub slew_per_s: f64,
     /// New gains empty the integrator, so the output dips.
     pub clears_on_set: bool,
     /// The largest magnitudes of P, I and D that it accepts.
+    #[serde(deserialize_with = "bounds")]
     pub max_gains: [f64; 3],
+}
+
+/// JSON writes an infinite bound as null.
+fn bound<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or(f64::INFINITY))
+}
+
+fn bounds<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
+    Ok(<[Option<f64>; 3]>::deserialize(from)?.map(|bound| bound.unwrap_or(f64::INFINITY)))
 }
 
 impl Law {

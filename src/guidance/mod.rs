@@ -26,16 +26,29 @@ pub use rules::Rules;
 pub use stage::{Stage, stage_of};
 pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::control::{Law, OutputLimits};
 
 /// What the gains run on.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rig {
     pub law: Law,
+    #[serde(serialize_with = "write_range", deserialize_with = "read_range")]
     pub limits: OutputLimits,
     pub period_s: f64,
     /// Real equipment, on which gains rise in smaller steps.
     pub is_device: bool,
+}
+
+/// The rules use only the range, which is written as its two ends, null where open.
+fn write_range<S: Serializer>(limits: &OutputLimits, to: S) -> Result<S::Ok, S::Error> {
+    [limits.min, limits.max].serialize(to)
+}
+
+fn read_range<'de, D: Deserializer<'de>>(from: D) -> Result<OutputLimits, D::Error> {
+    let ([min, max], open) = (<[Option<f64>; 2]>::deserialize(from)?, OutputLimits::NONE);
+    OutputLimits::new(min.unwrap_or(open.min), max.unwrap_or(open.max)).map_err(serde::de::Error::custom)
 }
 
 impl Rig {

@@ -1,6 +1,7 @@
 //! Threads, clocks and ports: the engine on a thread of its own, and the ways to reach it.
 
 pub mod access;
+pub mod advisor;
 mod bench;
 mod brake;
 mod guard;

@@ -210,12 +210,12 @@ impl Tuner<'_, '_> {
         let part_way = trial::nearest_setpoint(self.lab, self.part_way);
         self.lab.send(Command::Setpoint(part_way))?;
         trial::put_in_force(self.lab, gains)?;
-        let band = (0.015 * size).max(2.5 * problem.noise);
+        let band = (0.04 * size).max(2.5 * problem.noise);
         trial::settle(
             self.lab,
             part_way,
             band,
-            0.4 * settle_s,
+            0.25 * settle_s,
             (8.0 * settle_s).max(2.0 * problem.plant.time_scale_s()),
         )?;
 

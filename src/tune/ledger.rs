@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::decide::{Answer, Decision};
 use super::{Abort, Lab};
 use crate::analysis::Metrics;
 use crate::bench::{Bench, Halt};
 use crate::control::Gains;
 use crate::design::Margins;
 use crate::engine::{Note, NoteKind};
-use crate::guidance::{self, Action, Progress, Round, Rules, Stage, StopCode, Verdict};
+use crate::guidance::{self, Action, Progress, Rig, Round, Rules, Stage, StopCode, Verdict};
 use crate::identify::SystemInfo;
 use crate::plant::PlantSpec;
 
@@ -54,6 +55,37 @@ pub struct JudgedRound {
     pub tuning_action: Action,
 }
 
+/// A round in the trace, with all that the rules needed to judge it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Filed {
+    #[serde(flatten)]
+    pub judged: JudgedRound,
+    pub failed_rules: Vec<String>,
+    pub rig: Rig,
+    pub rules: Rules,
+}
+
+/// A choice of gains in the trace, with all that it was made from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    pub after_round: u32,
+    pub answer: Option<Answer>,
+    pub model: Option<PlantSpec>,
+    pub decision: Decision,
+}
+
+/// What an advisor is given.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Report {
+    #[serde(flatten)]
+    pub round: Round,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// Every round so far, this one included.
+    pub history: Vec<Round>,
+    pub setpoint: Option<f64>,
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Tuned {
     pub status: Ending,
@@ -82,11 +114,13 @@ pub struct Tuned {
 pub struct Ledger {
     pub progress: Progress,
     pub tuned: Tuned,
+    /// As it was in the last round.
+    pub rig: Rig,
     max_rounds: u32,
 }
 
 impl Ledger {
-    pub fn new(max_rounds: u32) -> Self {
+    pub fn new(rig: Rig, max_rounds: u32) -> Self {
         let tuned = Tuned {
             status: Ending::NotConverged,
             reason: String::new(),
@@ -103,7 +137,7 @@ impl Ledger {
             warnings: Vec::new(),
             plant: None,
         };
-        Self { progress: Progress::default(), tuned, max_rounds }
+        Self { progress: Progress::default(), tuned, rig, max_rounds }
     }
 
     /// Fails if no round is left.
@@ -116,17 +150,18 @@ impl Ledger {
 
     /// Judges a round, and files it here and in the trace.
     pub fn file(&mut self, lab: &mut Lab, gains: Gains, metrics: Metrics, rules: &Rules) -> Verdict {
-        let verdict = guidance::judge(gains, &metrics, &self.progress, &lab.status().rig(), rules);
+        self.rig = lab.status().rig();
+        let verdict = guidance::judge(gains, &metrics, &self.progress, &self.rig, rules);
         let judged = JudgedRound {
             round: Round { round: self.progress.round, gains, metrics },
             good_enough: verdict.convergence.good_enough,
             tuning_stage: verdict.convergence.tuning_stage,
             tuning_action: verdict.suggestion.tuning_action,
         };
+        let failed_rules = verdict.convergence.failed_rules.clone();
+        let filed = Filed { judged: judged.clone(), failed_rules, rig: self.rig, rules: rules.clone() };
         let outcome = verdict.convergence.failed_rules.first().map_or("good", String::as_str);
-        lab.note(
-            Note::new(NoteKind::Round, format!("Round {}, {gains}: {outcome}.", self.progress.round)).with(&judged),
-        );
+        lab.note(Note::new(NoteKind::Round, format!("Round {}, {gains}: {outcome}.", self.progress.round)).with(filed));
         self.progress.advance(gains, metrics, &verdict);
         self.tuned.rounds.push(judged);
         verdict

@@ -1,21 +1,27 @@
 //! Experiments that learn a plant from its samples alone. They run on any [`crate::bench::Bench`], and
 //! so cannot see a simulated plant's definition or name. See docs/tuning.md.
 
+mod audit;
 mod belief;
 mod by_model;
+mod decide;
 mod excite;
 mod firmware;
 mod lab;
 mod ledger;
 mod pulse;
+mod staged;
 mod trial;
 
 #[cfg(test)]
 mod tests;
 
+pub use audit::audit;
+pub use decide::Answer;
 pub use excite::{aim, plan, step_test};
 pub use lab::{Abort, Headway, Lab};
-pub use ledger::{Ending, JudgedRound, Ledger, ReasonCode, Tuned};
+pub use ledger::{Ending, JudgedRound, Ledger, ReasonCode, Report, Tuned};
+pub use staged::Advisor;
 
 use crate::bench::Bench;
 use crate::design::Wish;
@@ -59,6 +65,14 @@ impl Brief {
         ]
     }
 
+    /// The same, for tuning by rounds.
+    pub fn plan_of_rounds(&self) -> Vec<String> {
+        vec![
+            format!("Step between the setpoint and part of the way back, for up to {} rounds.", self.max_rounds),
+            "Change the gains between rounds, within the guardrails. If that fails, put the old gains back.".into(),
+        ]
+    }
+
     /// Why this device cannot be tuned so.
     pub fn objection(&self, status: &Status) -> Option<String> {
         let is_adrc = self.wish.controller == crate::design::Form::Adrc;
@@ -81,11 +95,26 @@ impl Brief {
     }
 }
 
-/// From an unknown plant to verified gains. Unless it is done, it puts back the gains that were there.
+/// From an unknown plant to verified gains, through a model.
 pub fn tune(lab: &mut Lab, brief: &Brief) -> Tuned {
-    let (start, mut ledger) = (lab.status(), Ledger::new(brief.max_rounds));
-    let before = start.gains.and_then(|gains| gains.pid()).filter(|pid| pid.p != 0.0 || pid.i != 0.0);
-    let outcome = by_model::tune(lab, &mut ledger, (brief.wish, &brief.rules), brief.setpoint, before);
+    let before = lab.status().gains.and_then(|gains| gains.pid()).filter(|pid| pid.p != 0.0 || pid.i != 0.0);
+    conduct(lab, brief, |lab, ledger| by_model::tune(lab, ledger, (brief.wish, &brief.rules), brief.setpoint, before))
+}
+
+/// The same by staged rounds, on the built-in suggestions or an advisor's.
+pub fn tune_by_rounds(lab: &mut Lab, brief: &Brief, advisor: Option<Advisor>) -> Tuned {
+    conduct(lab, brief, |lab, ledger| staged::tune(lab, ledger, brief, advisor))
+}
+
+/// Unless `strategy` is done, it puts back the gains that were there.
+fn conduct(
+    lab: &mut Lab,
+    brief: &Brief,
+    strategy: impl FnOnce(&mut Lab, &mut Ledger) -> Result<String, Abort>,
+) -> Tuned {
+    let start = lab.status();
+    let mut ledger = Ledger::new(start.rig(), brief.max_rounds);
+    let outcome = strategy(lab, &mut ledger);
     let outcome = outcome.and_then(|reason| leave(lab, brief.afterwards).map(|()| reason));
     if outcome.is_err() {
         lab.restore(start.device_gains);

@@ -1,0 +1,45 @@
+//! `loopbench audit`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::{Answer, Exit};
+use crate::record::{Trace, trace_path};
+
+/// Run the rounds in a recording's trace through the rules again, and compare the decisions
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench tune --plant heater --strategy staged --out run.csv
+  loopbench audit run.csv")]
+pub struct Args {
+    /// A recording made by `tune`, or its trace
+    file: PathBuf,
+}
+
+pub fn run(Args { file }: Args) -> Result<Answer> {
+    let recording =
+        file.to_str().and_then(|name| name.strip_suffix(".events.jsonl")).map_or(file.clone(), PathBuf::from);
+    let trace = Trace::beside(&recording);
+    let Some(header) = &trace.header else {
+        let why = trace.warning.unwrap_or_else(|| "There is no such file; `tune --out` makes one.".into());
+        bail!("{}: {why}", trace_path(&recording).display());
+    };
+    let audit = crate::tune::audit(&trace.notes);
+    let mut json = json!(audit);
+    (json["run_id"], json["warnings"]) = (json!(header.run_id), json!(trace.warning.as_slice()));
+    let counts = format!(
+        "{} rounds and {} decisions were run again, and {} came out otherwise.",
+        audit.rounds,
+        audit.decisions,
+        audit.differences.len()
+    );
+    let answer =
+        Answer::new(json, trace.warning.into_iter().chain(audit.differences.clone()).chain([counts]).collect());
+    Ok(if audit.differences.is_empty() {
+        answer
+    } else {
+        answer.failing(Exit::Untrusted, "the trace and today's rules disagree")
+    })
+}

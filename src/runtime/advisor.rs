@@ -1,0 +1,95 @@
+//! Runs an advisor: any program that reads a round on stdin and prints a suggestion.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use crate::text::{duration, printable};
+use crate::tune::Answer;
+
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+/// A file is run as it is, and anything else by the shell.
+fn command(line: &str) -> Command {
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let mut command = match std::path::absolute(line).ok().filter(|path| path.is_file()) {
+        Some(path) => Command::new(path),
+        None => {
+            let mut command = Command::new(shell);
+            command.args([flag, line]);
+            command
+        }
+    };
+    // In a group of its own, whatever it starts can be ended with it.
+    #[cfg(unix)]
+    command.process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+}
+
+async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> {
+    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(std::io::ErrorKind::BrokenPipe.into());
+    };
+    let (mut answer, mut complaint) = (Vec::new(), Vec::new());
+    let ask = async move {
+        // It need not read its question.
+        let _ = stdin.write_all(format!("{question}\n").as_bytes()).await;
+    };
+    let grumble = async {
+        let _ = (&mut stderr).take(MAX_ANSWER_BYTES).read_to_end(&mut complaint).await;
+        let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+    };
+    let listen = async {
+        let count = stdout.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut answer).await?;
+        if count as u64 > MAX_ANSWER_BYTES { Ok(None) } else { child.wait().await.map(Some) }
+    };
+    let aside = async {
+        tokio::join!(ask, grumble);
+        std::future::pending().await
+    };
+    let exit: std::io::Result<_> = tokio::select! { biased; exit = aside => exit, exit = listen => exit };
+    Ok(match exit? {
+        None => Answer::Failed("printed more than 64 KiB".into()),
+        Some(exit) if exit.success() => Answer::Printed(encoding_rs::UTF_8.decode(&answer).0.into_owned()),
+        Some(exit) => {
+            let complaint = String::from_utf8_lossy(&complaint);
+            Answer::Failed(
+                format!("failed with {exit} {}", printable(complaint.lines().last().unwrap_or(""))).trim_end().into(),
+            )
+        }
+    })
+}
+
+/// Asks, and waits for at most `patience_s`. The engine has a thread of its own, and runs on meanwhile.
+pub fn ask(line: &str, question: &str, patience_s: f64) -> Answer {
+    let asking = async {
+        let mut child = command(line).spawn()?;
+        let group = child.id();
+        let late = async {
+            let began = std::time::Instant::now();
+            while began.elapsed().as_secs_f64() < patience_s && super::interrupted().is_none() {
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+        };
+        let answer = tokio::select! {
+            answer = converse(&mut child, question) => answer,
+            () = late => Ok(Answer::Failed(format!("gave no answer in {}", duration(patience_s)))),
+        };
+        // Until it has been waited for, its number cannot have passed to another process.
+        #[cfg(unix)]
+        if let Some(group) = group.filter(|_| child.id().is_some()) {
+            let _ = nix::sys::signal::killpg(nix::unistd::Pid::from_raw(group as i32), nix::sys::signal::SIGKILL);
+        }
+        answer
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime
+        .and_then(|runtime| runtime.block_on(asking))
+        .unwrap_or_else(|error| Answer::Failed(format!("could not be run ({error})")))
+}

@@ -1,0 +1,49 @@
+//! Runs a trace's recorded inputs through the rules again.
+
+use serde::{Deserialize, Serialize};
+
+use super::decide::decide;
+use super::ledger::{Filed, Proposed};
+use crate::engine::{Note, NoteKind};
+use crate::guidance::{Progress, judge};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Audit {
+    pub rounds: usize,
+    pub decisions: usize,
+    /// Where today's rules decide otherwise than the trace says.
+    pub differences: Vec<String>,
+}
+
+pub fn audit(notes: &[Note]) -> Audit {
+    let (mut audit, mut progress, mut last) = (Audit::default(), Progress::default(), None);
+    for note in notes {
+        if let Some(filed) = Filed::deserialize(&note.data).ok().filter(|_| note.kind == NoteKind::Round) {
+            let round = &filed.judged.round;
+            // A recording may hold several tunings.
+            if round.round == 1 {
+                progress = Progress::default();
+            }
+            let verdict = judge(round.gains, &round.metrics, &progress, &filed.rig, &filed.rules);
+            let (now, then) = (&verdict.convergence, &filed.judged);
+            let same = (now.good_enough, now.tuning_stage, verdict.suggestion.tuning_action)
+                == (then.good_enough, then.tuning_stage, then.tuning_action);
+            audit.differences.extend((!same).then(|| {
+                format!("Round {} is now judged otherwise: {}", round.round, verdict.suggestion.analysis_summary)
+            }));
+            audit.rounds += 1;
+            progress.advance(round.gains, round.metrics, &verdict);
+            last = Some((filed, verdict));
+        } else if let (Ok(proposed), Some((filed, verdict))) = (Proposed::deserialize(&note.data), &last) {
+            let now =
+                decide(&filed.judged.round, verdict, &filed.rig, proposed.answer.as_ref(), proposed.model.as_ref());
+            let (then, after) = (proposed.decision, proposed.after_round);
+            let same = (now.next, now.by) == (then.next, then.by);
+            audit.differences.extend((!same).then(|| {
+                format!("After round {after} the trace chose {}, and the rules now choose {}.", then.next, now.next)
+            }));
+            audit.decisions += 1;
+        }
+    }
+    audit
+}

@@ -1,0 +1,128 @@
+//! Tuning by rounds: step, judge, change the gains, and step again.
+
+use super::decide::{Answer, decide};
+use super::excite::aim;
+use super::ledger::{Proposed, Report};
+use super::pulse::{self, Baseline};
+use super::{Abort, Brief, Lab, Ledger, ReasonCode, trial};
+use crate::bench::{self, Bench};
+use crate::control::{Gains, PidGains};
+use crate::engine::{Command, Note, NoteKind};
+use crate::guidance::{Round, TuningStatus, Verdict};
+use crate::identify::Family;
+use crate::text::round_to;
+
+/// Takes a round's report as JSON.
+pub type Advisor<'a> = &'a dyn Fn(&str) -> Answer;
+
+/// Every other step goes this share of the way back.
+const WAY_BACK: f64 = 0.4;
+/// The first P moves the output by this share of its room.
+const FIRST_SHARE: f64 = 0.2;
+/// A model that fits worse than this does not get to refuse an advisor.
+const TRUSTED_FIT_PERCENT: f64 = 80.0;
+
+/// A low P alone. Where the limits give neither its sign nor its size, a push does.
+fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
+    let status = lab.status();
+    let (limits, output) = (status.limits.output, status.last.map_or(0.0, |last| last.sample.output));
+    let push = match limits.span().is_finite() {
+        true if output <= limits.min => FIRST_SHARE * limits.span(),
+        true if output >= limits.max => -FIRST_SHARE * limits.span(),
+        _ => {
+            [Command::Manual(None), Command::Arm].into_iter().try_for_each(|command| lab.send(command))?;
+            let base = Baseline::measure(lab)?;
+            let push = pulse::push(lab, &base, Some(span), false)?;
+            lab.send(Command::Manual(Some(base.output)))?;
+            0.5 * push.size * (push.span * span).signum()
+        }
+    };
+    Ok(Gains::Pid(PidGains::new(round_to(push / span, 2), 0.0, 0.0)))
+}
+
+/// Gives the reason for being done.
+pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<Advisor>) -> Result<String, Abort> {
+    let (status, level) = (lab.status(), lab.catch_up()?.measurement);
+    let no_aim = || bench::Halt::Refused("tuning by rounds needs --setpoint".into());
+    let target = trial::nearest_setpoint(lab, aim(&status, brief.setpoint).ok_or_else(no_aim)?);
+    // A loop that is already there still needs a step to be judged by.
+    let span = if (target - level).abs() < 0.05 * target.abs() { 0.2 * target } else { target - level };
+    if span == 0.0 {
+        return Err(bench::Halt::Refused(
+            "the measurement is already at the setpoint, so there is no step; give another --setpoint".into(),
+        )
+        .into());
+    }
+    let back = trial::nearest_setpoint(lab, target - WAY_BACK * span);
+    ledger.tuned.setpoint = Some(target);
+    lab.send(Command::Setpoint(target))?;
+    let mut gains = match status.gains.filter(|gains| gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0)) {
+        Some(gains) => gains,
+        None => first_gains(lab, span)?,
+    };
+    [Command::Gains(gains, None), Command::Auto].into_iter().try_for_each(|command| lab.send(command))?;
+
+    let (mut setpoint, mut step_s) = (if span == target - level { back } else { target }, 0.0);
+    loop {
+        ledger.check_budget()?;
+        let progress = &ledger.progress;
+        let holds = progress.stable_rounds > 0 && progress.history.last().is_some_and(|last| last.gains == gains);
+        let rounds_left = f64::from(if holds { 1 } else { 9u32.saturating_sub(progress.round).max(2) });
+        lab.begin(format!("Round {}: {gains}", progress.round), (step_s > 0.0).then_some(rounds_left * step_s));
+        let metrics = if holds {
+            trial::hold(lab, step_s / 3.0)?
+        } else {
+            setpoint = if setpoint == target { back } else { target };
+            lab.catch_up()?;
+            let outcome = bench::step(lab, Some(setpoint), None);
+            outcome.halt.clone().map_or(Ok(()), |halt| Err(lab.explain(halt)))?;
+            let metrics = outcome.metrics();
+            step_s = metrics.duration_s.unwrap_or(0.0);
+            metrics
+        };
+        let round = Round { round: ledger.progress.round, gains, metrics };
+        let verdict = ledger.file(lab, gains, metrics, &brief.rules);
+        if let Some(stop) = verdict.stop {
+            return Err(Abort::Stop(stop.code.into(), stop.reason));
+        }
+        if verdict.suggestion.status == TuningStatus::Done {
+            let step = ledger.progress.history.iter().rfind(|round| round.metrics.step_size().is_some());
+            (ledger.tuned.gains, ledger.tuned.metrics) = (Some(gains), step.map(|step| step.metrics));
+            return Ok(format!("{} rounds in a row were good", verdict.convergence.stable_rounds));
+        }
+        let next = propose(lab, ledger, &round, &verdict, advisor);
+        // Some firmware empties its integrator on every SET, so gains that stay are not sent again.
+        if next != gains {
+            lab.send(Command::Gains(next, Some(Box::new(metrics))))?;
+            trial::until_obeyed(lab)?;
+            gains = lab.status().gains.unwrap_or(next);
+        }
+    }
+}
+
+fn propose(lab: &mut Lab, ledger: &Ledger, round: &Round, verdict: &Verdict, advisor: Option<Advisor>) -> Gains {
+    // Good gains are being confirmed, and a rollback is not open to advice.
+    let convergence = &verdict.convergence;
+    let advisor = advisor.filter(|_| !convergence.good_enough && !convergence.rollback_recommended);
+    let report = || Report {
+        round: round.clone(),
+        verdict: verdict.clone(),
+        history: ledger.progress.history.clone(),
+        setpoint: ledger.tuned.setpoint,
+    };
+    let answer = advisor.map(|advisor| advisor(&serde_json::to_string(&report()).unwrap_or_default()));
+    let fit = matches!(answer, Some(Answer::Printed(_))).then(|| lab.fit(Family::Auto)).flatten();
+    let model = fit.filter(|fit| fit.percent >= TRUSTED_FIT_PERCENT).map(|fit| fit.model.spec());
+    let decision = decide(round, verdict, &ledger.rig, answer.as_ref(), model.as_ref());
+
+    let (next, kind) =
+        (decision.next, if convergence.rollback_recommended { NoteKind::Rollback } else { NoteKind::Proposal });
+    decision.notes.iter().for_each(|text| lab.note(Note::new(NoteKind::Guardrail, text)));
+    lab.note(Note::new(kind, decision.why.clone()).with(Proposed {
+        after_round: round.round,
+        answer,
+        model,
+        decision,
+    }));
+    next
+}
