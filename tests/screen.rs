@@ -25,13 +25,18 @@ struct Terminal {
 
 impl Terminal {
     fn open(arguments: &[&str], no_color: &str) -> Self {
+        Self::open_in(tempfile::tempdir().unwrap(), arguments, no_color)
+    }
+
+    fn open_in(folder: tempfile::TempDir, arguments: &[&str], no_color: &str) -> Self {
         let pty = native_pty_system().openpty(PtySize { rows: 40, cols: 120, ..PtySize::default() }).unwrap();
-        let (mut command, folder) = (CommandBuilder::new(BINARY), tempfile::tempdir().unwrap());
+        let mut command = CommandBuilder::new(BINARY);
         command.args(arguments);
         command.cwd(folder.path());
         command.env("NO_COLOR", no_color);
         command.env("HOME", folder.path());
         command.env_remove("XDG_CONFIG_HOME");
+        command.env_remove("XDG_DATA_HOME");
         let child = pty.slave.spawn_command(command).unwrap();
         let parser = Arc::new(Mutex::new(vt100::Parser::new(40.try_into().unwrap(), 120.try_into().unwrap(), 0)));
         let (mut output, shared) = (pty.master.try_clone_reader().unwrap(), Arc::clone(&parser));
@@ -45,13 +50,17 @@ impl Terminal {
     }
 
     fn wait(&self, what: &str, holds: impl Fn(&vt100::Screen) -> bool) {
+        self.wait_for(PATIENCE, what, holds);
+    }
+
+    fn wait_for(&self, patience: Duration, what: &str, holds: impl Fn(&vt100::Screen) -> bool) {
         let began = Instant::now();
         loop {
             let screen = self.parser.lock().unwrap().screen().clone();
             if holds(&screen) {
                 return;
             }
-            assert!(began.elapsed() < PATIENCE, "never saw {what}:\n{}", screen.contents());
+            assert!(began.elapsed() < patience, "never saw {what}:\n{}", screen.contents());
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -296,4 +305,29 @@ fn an_armed_device_is_stopped_on_consent_before_its_model_runs() {
     terminal.see("lines skipped");
     terminal.press("q", "");
     assert_eq!(terminal.left(), 0);
+}
+
+#[test]
+fn one_key_tunes_a_device_which_is_then_exported_left_running_and_remembered() {
+    let device = Device::start();
+    let mut terminal = Terminal::open(&["--port", &device.1, "--setpoint", "100"], "");
+    terminal.see("on the device");
+    terminal.press("t", "It trips above");
+    terminal.press("\r", "so far");
+    terminal.press("m", "The tuner has the loop");
+    terminal.wait_for(8 * PATIENCE, "the result", |screen| screen.contents().contains("Esc close"));
+    terminal.see("✓ verified");
+    terminal.press("x", "Arduino PID_v1");
+    terminal.press("s", "Saved");
+    let exported = std::fs::read_to_string(terminal.file("txt")).unwrap();
+    terminal.press("L", "NO TRIP LIMIT");
+    terminal.press("y", "LEFT RUNNING");
+    terminal.press("q", "The device was left running");
+    terminal.see(exported.lines().last().unwrap());
+    assert_eq!(terminal.left(), 0);
+
+    let folder = std::mem::replace(&mut terminal.folder, tempfile::tempdir().unwrap());
+    let mut again = Terminal::open_in(folder, &["--port", &device.1], "");
+    again.see("Press R");
+    again.press("Rd", "remembered model");
 }

@@ -10,6 +10,7 @@ use super::answer::{misuse, tell};
 use super::args::PlantArgs;
 use crate::bench::{Bench, Halt, SimulatedBench};
 use crate::engine::{Config, Event, Note, NoteKind, Status};
+use crate::memory::{self, Key};
 use crate::plant::{Load, PlantSpec};
 use crate::record::{Header, Writer};
 use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session};
@@ -70,6 +71,20 @@ pub fn live<T>(
     last.parting().iter().chain(&last.restored).for_each(|parting| tell(parting));
     let recording_error = last.recording.and_then(|recording| recording.error);
     Ok(Ended { result: result?, status: last.engine, recording_error })
+}
+
+/// Says what is remembered of the device, and gives its place in the memory.
+pub fn recall(port_path: &str, config: &Config, status: &Status) -> Key {
+    let key = Key::of(port_path, status.traits.name, config.setup.target.as_deref());
+    match memory::recall(&key) {
+        Ok(Some(entry)) => {
+            tell(&entry.offer(&status.traits.units));
+            tell(&format!("To run those gains, give `loopbench hw` the flags {}", super::round::flags(entry.gains)));
+        }
+        Ok(None) => {}
+        Err(error) => tell(&format!("Warning: no gains can be recalled: {error}.")),
+    }
+    key
 }
 
 /// Shows `terms` and, without `--yes`, asks.

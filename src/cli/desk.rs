@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use super::args::{LoopArgs, PlantArgs};
 use crate::engine::{Command, Config, StopState};
+use crate::export::Exported;
 use crate::plant::{BUILT_IN, PlantSpec};
 use crate::profile::{LinkTable, Profile};
 use crate::runtime::{self, Outputs, PortSettings, Session, Snapshot, access};
@@ -65,6 +66,7 @@ pub struct Desk {
     /// The last device's answer to the stop, and the last recording.
     pub parting: Option<String>,
     pub recording: Option<String>,
+    pub export: Option<Exported>,
 }
 
 impl Desk {
@@ -97,7 +99,8 @@ impl Desk {
         let (session, is_device) = self.session.take()?;
         let last = session.close();
         let parting = is_device.then(|| last.parting().unwrap_or_else(|| "The device was never armed.".into()));
-        self.farewells.extend([trip(&last), parting.clone(), recorded(&last)].into_iter().flatten());
+        let restored = last.restored.clone().filter(|_| is_device);
+        self.farewells.extend([trip(&last), parting.clone(), restored, recorded(&last)].into_iter().flatten());
         self.parting = parting.clone().or(self.parting.take());
         let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
         self.recording = path.or(self.recording.take());
@@ -158,6 +161,10 @@ impl Sources for Desk {
 
     fn profile(&mut self) -> &mut Profile {
         &mut self.profile
+    }
+
+    fn keep_export(&mut self, exported: Exported) {
+        self.export = Some(exported);
     }
 }
 

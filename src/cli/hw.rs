@@ -25,8 +25,10 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
     let profile = round.setup.link.profile()?;
     let config = round.setup.config(&profile, None)?;
     let rules = config.rules.clone();
-    let ended = connect::live(round.setup.link.port(&profile, false)?, config, round.out.as_deref(), |bench| {
+    let port = round.setup.link.port(&profile, false)?;
+    let ended = connect::live(port.clone(), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
+        connect::recall(&port.path, &config, &status);
         status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
         connect::consent(&status.consent(), yes)?;
         Ok(bench::step(bench, None, round.duration))

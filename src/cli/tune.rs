@@ -1,5 +1,6 @@
 //! `loopbench tune`
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,12 +8,13 @@ use serde_json::json;
 
 use super::answer::misuse;
 use super::args::{PlantArgs, positive};
-use super::connect::Ended;
+use super::connect::{self, Ended};
 use super::experiment::ExperimentArgs;
 use super::round::{flags, metric_lines};
 use super::{Answer, Exit};
 use crate::design::{Form, Wish};
 use crate::engine::{Config, Status, StopState};
+use crate::memory;
 use crate::plant::PlantSpec;
 use crate::record;
 use crate::runtime::advisor;
@@ -84,20 +86,33 @@ pub fn run(args: Args) -> Result<Answer> {
         max_rounds: args.max_rounds,
         afterwards: if args.leave_running { Afterwards::Release } else { Afterwards::Stop },
     };
-    let Ended { result: tuned, status, recording_error } = args.experiment.run(
+    let link = &args.experiment.setup.link;
+    let key = OnceCell::new();
+    let Ended { result: (mut tuned, renewal), status, recording_error } = args.experiment.run(
         &args.plant,
-        |status, config| plan(brief(config), status),
-        |lab, config| match staged {
-            true => Ok(tune::tune_by_rounds(lab, &brief(config), advisor.as_ref().map(|advisor| advisor as Advisor))),
-            false => Ok(tune::tune(lab, &brief(config))),
+        |status, config| {
+            let port = link.port(&link.profile()?, false)?;
+            key.get_or_init(|| connect::recall(&port.path, config, status));
+            plan(brief(config), status)
+        },
+        |lab, config| {
+            let tuned = match staged {
+                true => tune::tune_by_rounds(lab, &brief(config), advisor.as_ref().map(|advisor| advisor as Advisor)),
+                false => tune::tune(lab, &brief(config)),
+            };
+            let renewal = key.get().map(|key| memory::renew(key, &tuned, &lab.samples)).unwrap_or_default();
+            Ok((tuned, renewal))
         },
     )?;
 
+    tuned.warnings.extend(renewal.warning);
     let mut json = json!(tuned);
+    json["plant_changed"] = json!(renewal.change);
     json["restored"] = json!(status.restored);
     json["left_running"] = json!(status.released);
     json["stop_confirmed"] = json!(status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed));
     let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
+    answer.lines.extend(renewal.change);
     if let Some((path, plant)) = args.save.as_ref().zip(tuned.plant.clone()) {
         let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
         if let Err(error) = record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes()) {

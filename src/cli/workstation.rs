@@ -51,7 +51,14 @@ pub fn attend(app: App, desk: Desk) -> Answer {
     let ending = tui::run(app.with_sources(desk.clone()));
     let mut desk = desk.take();
     desk.close();
-    conclude(Answer::new(json!({ "stop": desk.parting, "recording": desk.recording }), desk.farewells), ending)
+    let text = desk.export.as_ref().map(|exported| &exported.text);
+    let json = json!({ "stop": desk.parting, "recording": desk.recording, "export": text });
+    // How the device was left comes last, where a long export cannot push it out of view.
+    let exported = desk.export.iter().flat_map(|exported| {
+        let warnings = exported.warnings.iter().map(|warning| format!("Warning: {warning}"));
+        exported.text.lines().map(String::from).chain([String::new()]).chain(warnings)
+    });
+    conclude(Answer::new(json, exported.chain(desk.farewells).collect()), ending)
 }
 
 /// `answer`, with the exit code for how the screen ended.

@@ -1,6 +1,7 @@
 //! Each device's last model and verified gains, kept from one run to the next. See docs/files.md.
 
 mod entry;
+mod renew;
 
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use entry::Entry;
 use etcetera::AppStrategy;
+pub use renew::{Renewal, renew};
 use serde::{Deserialize, Serialize};
 use serialport::UsbPortInfo;
 

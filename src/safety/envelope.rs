@@ -12,11 +12,20 @@ pub struct Envelope {
     start: f64,
     /// The farthest that a setpoint has been from `start`.
     reach: f64,
+    /// The sensor's, when it was made.
+    noise: f64,
 }
 
 impl Envelope {
-    pub(super) fn new(limits: &Limits, start: f64) -> Self {
-        Self { above: limits.trip_above, below: limits.trip_below, start, reach: 0.0 }
+    pub(super) fn new(limits: &Limits, start: f64, noise: f64) -> Self {
+        Self { above: limits.trip_above, below: limits.trip_below, start, reach: 0.0, noise }
+    }
+
+    /// The band that going to `setpoint` would bring: this one widened if it is in force, or else a new one.
+    pub fn towards(self, limits: &Limits, is_in_force: bool, measurement: f64, setpoint: f64) -> Self {
+        let mut envelope = if is_in_force { self } else { Self::new(limits, measurement, self.noise) };
+        envelope.widen(limits, measurement, setpoint, self.noise);
+        envelope
     }
 
     pub(super) fn reach(&self) -> f64 {

@@ -117,7 +117,7 @@ impl Supervisor {
         if self.is_armed() {
             return self.envelope;
         }
-        let mut envelope = Envelope::new(&self.limits, measurement);
+        let mut envelope = Envelope::new(&self.limits, measurement, self.noise);
         if let Some(setpoint) = setpoint {
             envelope.widen(&self.limits, measurement, setpoint, self.noise);
         }

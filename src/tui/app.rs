@@ -7,20 +7,24 @@ use std::time::{Duration, Instant};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 
+use super::designing::Draft;
 use super::dialogs::{Dialog, Edit, Help};
 use super::fitting::Study;
 use super::jobs::Jobs;
-use super::keys::{self, Action, Context};
+use super::keys::{self, Action, Context, Page};
 use super::live::Live;
 use super::looking::View;
+use super::recall::Recall;
 use super::replay::Replay;
 use super::review::Reviews;
 use super::sources::Attachment;
 use super::steps::Steps;
 use super::trial::Origin;
+use super::tuning::Tuning;
 use super::words;
 use crate::control::Gains;
-use crate::engine::{Note, NoteKind, Status};
+use crate::design::Wish;
+use crate::engine::{Closer, Note, NoteKind, Status};
 use crate::guidance::{Rig, Rules};
 use crate::picture::axis::round_up;
 use crate::plant::{PlantSpec, Units};
@@ -61,6 +65,14 @@ pub struct App {
     pub(super) study: Option<Study>,
     /// The last usable model. It outlives a change of source.
     pub(super) model: Option<PlantSpec>,
+    /// How it was got, unless that was from another source.
+    pub(super) model_source: Option<&'static str>,
+    /// A tuning or its result, and over that the design screen.
+    pub(super) tuning: Option<Tuning>,
+    pub(super) draft: Option<Draft>,
+    /// What the last tuning asked for.
+    pub(super) wish: Wish,
+    pub(super) recall: Recall,
     /// While a fitted model is simulated, where its data came from.
     pub(super) origin: Option<Origin>,
     /// Where the selected value was last drawn, so that it can be typed over.
@@ -88,6 +100,11 @@ impl App {
             jobs: Jobs::default(),
             study: None,
             model: None,
+            model_source: None,
+            tuning: None,
+            draft: None,
+            wish: Wish::default(),
+            recall: Recall::default(),
             origin: None,
             selected_area: Cell::default(),
             speed: 1.0,
@@ -136,8 +153,18 @@ impl App {
             simulated: live.is_some_and(|live| live.plant.is_some()),
             frozen: live.is_some() && self.view.held.is_some(),
             armed: live.is_some_and(|live| live.status.is_armed()),
-            fit: self.study.is_some(),
-            usable: self.study.as_ref().is_some_and(|study| study.plant().is_some()),
+            page: match (&self.draft, &self.tuning, &self.study) {
+                (Some(_), ..) => Page::Design,
+                _ if self.is_tuning() => Page::Tuning,
+                (_, Some(_), _) => Page::Tuned,
+                (.., Some(_)) => Page::Fit,
+                _ => Page::Charts,
+            },
+            usable: self.verified_gains().is_some() || self.study.as_ref().is_some_and(|study| study.plant().is_some()),
+            releasable: live.is_some_and(|live| {
+                live.plant.is_none() && live.status.closer == Closer::Device && !live.status.released
+            }),
+            remembers: self.recall.entry.is_some(),
             trial: self.origin.is_some(),
         }
     }
@@ -164,12 +191,13 @@ impl App {
     pub(super) fn advance(&mut self, elapsed: Duration) -> bool {
         let mut changed = self.message.take_if(|message| message.since.elapsed() > MESSAGE_LASTS).is_some();
         changed |= self.listen() | self.play(elapsed) | self.offer_channels() | self.is_fitting();
+        changed |= self.keep_tuning(elapsed) | self.keep_recalling();
         for change in self.jobs.finished() {
             change(self);
             changed = true;
         }
         self.keep_reviewing();
-        changed
+        changed | self.keep_designing()
     }
 
     /// Whether this key is a letter for a dialog's text. Even there, the key thread stops the output on `q`.
@@ -192,7 +220,9 @@ impl App {
             }
         } else if let Some(action) = keys::action(key, self.context()) {
             self.act(action);
-        } else if Edit::begins(key) && self.live().is_some() && self.study.is_none() {
+        } else if self.is_tuning() {
+            self.warn("the tuner has the loop; wait for it, or press Space to stop it");
+        } else if Edit::begins(key) && self.live().is_some() && self.context().page == Page::Charts {
             self.act(Action::Type);
             self.key(key);
         }
@@ -236,6 +266,25 @@ impl App {
             Action::TryModel => self.try_model(),
             Action::Back => self.go_back(),
             Action::Diagnose => self.diagnose(),
+            Action::Tune => self.plan_tuning(),
+            Action::ScrollResult(lines) => {
+                self.tuning
+                    .iter()
+                    .for_each(|tuning| tuning.scroll.set(tuning.scroll.get().saturating_add_signed(lines)));
+            }
+            Action::CloseResult => self.tuning = None,
+            Action::SaveResult(extension) => self.save_tuning(extension),
+            Action::Release => self.ask_to_release(),
+            Action::Design => self.open_design(),
+            Action::Slide(notches) => self.slide(notches),
+            Action::Column(step) => self.choose_column(step),
+            Action::NextGoal => self.next_goal(),
+            Action::Derivative => self.toggle_derivative(),
+            Action::Apply => self.apply_design(),
+            Action::SaveDesign(extension) => self.save_design(extension),
+            Action::CloseDesign => self.draft = None,
+            Action::Export => self.open_export(),
+            Action::Recall => self.load_remembered(),
             Action::Ghost => self.toggle_ghost(),
             Action::NextPlot => self.view.first_plot += 1,
         }

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::app::App;
-use super::{fit_view, keys, theme, words};
+use super::{design_view, fit_view, keys, theme, tune_view, words};
 use crate::engine::{Link, Status, StopState};
 use crate::safety::State;
 use crate::text::{duration, significant};
@@ -47,6 +47,7 @@ fn badge(status: &Status) -> Span<'static> {
         (State::Armed, _) if status.manual.is_some() => theme::badge("ARMED · MANUAL", theme::CAUTION),
         (State::Armed, _) => theme::badge("ARMED", theme::GOOD),
         (_, Link::Lost(_)) => theme::badge("NO LINK", theme::ALARM),
+        _ if status.released => theme::badge("LEFT RUNNING", theme::CAUTION),
         _ if status.manual.is_some() => theme::badge("DISARMED · MANUAL", theme::PLAIN),
         _ => theme::badge("DISARMED", theme::PLAIN),
     }
@@ -83,7 +84,13 @@ pub fn message(app: &App, width: u16) -> Vec<Line<'static>> {
     let (mark, text, style) = match (&app.message, app.selected()) {
         (Some(message), _) if message.is_warning => (" ! ", message.text.clone(), theme::CAUTION.bold()),
         (Some(message), _) => (" ", message.text.clone(), theme::STRONG),
+        (None, _) if let Some(draft) = &app.draft => match design_view::summary(draft) {
+            (text, true) => (" ! ", text, theme::CAUTION),
+            (text, false) => (" ", text, theme::FAINT),
+        },
+        (None, _) if app.tuning.is_some() => (" ", tune_view::summary(app), theme::PLAIN),
         (None, _) if let Some(study) = &app.study => (" ", fit_view::summary(study), theme::FAINT),
+        (None, _) if let Some(offer) = app.offer() => (" ", offer, theme::KEY),
         (None, Some(field)) => {
             let (name, meaning) = field.label();
             (" ", format!("{name}: {meaning}"), theme::FAINT)

@@ -29,6 +29,13 @@ pub struct Chart<'a> {
 
 impl Widget for Chart<'_> {
     fn render(self, area: Rect, buffer: &mut Buffer) {
+        self.render_shared(|index| if index == 0 { 5 } else { 2 }, area, buffer);
+    }
+}
+
+impl Chart<'_> {
+    /// `weight` gives each panel's share of the height.
+    pub fn render_shared(self, weight: impl Fn(usize) -> u16, area: Rect, buffer: &mut Buffer) {
         if area.width < 24 || usize::from(area.height) < 3 * self.panels.len() + 3 {
             return;
         }
@@ -36,7 +43,7 @@ impl Widget for Chart<'_> {
         block.render(area, buffer);
         write_right(self.caption, Rect { y: area.bottom() - 1, height: 1, ..area }.inner(Margin::new(2, 0)), buffer);
 
-        let weights = (0..self.panels.len()).map(|index| Constraint::Fill(if index == 0 { 5 } else { 2 }));
+        let weights = (0..self.panels.len()).map(|index| Constraint::Fill(weight(index)));
         let rows = Layout::vertical(weights).split(Rect { height: area.height - 3, ..area });
         let axis_of = |((panel, _), row): (&(Panel, _), &Rect)| axis::on_rows(&panel.range, row.height.max(2) - 1);
         let axes: Vec<_> = self.panels.iter().zip(rows.iter()).map(axis_of).collect();
@@ -115,7 +122,7 @@ fn heading(panel: &Panel, row: Rect, divides: bool, buffer: &mut Buffer) {
     write_right(legend, edge, buffer);
 }
 
-fn swatch(ink: Ink) -> &'static str {
+pub fn swatch(ink: Ink) -> &'static str {
     match ink {
         Ink::Saturated => "━",
         Ink::Setpoint | Ink::Load | Ink::Model => "╌",

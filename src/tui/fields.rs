@@ -2,7 +2,7 @@
 
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, ParameterError, PidGains};
 use crate::plant::Units;
-use crate::text::round_to;
+use crate::text::{number, round_to, significant};
 
 /// Each nudge moves a gain to the next of these, times a power of ten: about 12 %.
 const LADDER: [f64; 20] =
@@ -152,6 +152,22 @@ impl Gain {
             (_, Some(value)) => Some(climb(value, direction)),
         }
     }
+}
+
+/// The gains that are in use as (name, value, unit), with a PID's Ti and Td.
+pub fn gain_rows(gains: Gains, units: &Units) -> Vec<(&'static str, String, String)> {
+    let row = |field: Field| {
+        let Field::Gain(gain) = field else { return None };
+        let is_idle = |value: f64| matches!((gain, value), (Gain::Tf | Gain::Delay, 0.0) | (Gain::B, 1.0));
+        let value = gain.of(gains).filter(|value| !is_idle(*value))?;
+        Some((field.label().0, number(value), field.unit(units, Some(gains))))
+    };
+    let mut rows: Vec<_> = Field::all(Some(gains)).into_iter().filter_map(row).collect();
+    if let Gains::Pid(PidGains { p, i, d, .. }) = gains {
+        let time = |seconds: f64| if seconds.is_normal() { significant(seconds, 3) } else { "–".into() };
+        rows.splice(3..3, [("Ti", time(p / i), "s".into()), ("Td", time(d / p), "s".into())]);
+    }
+    rows
 }
 
 /// The next round number of greater or lesser size, with the same sign.

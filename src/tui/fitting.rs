@@ -127,7 +127,7 @@ impl App {
             plant.output_min = finite(limits.min).or(plant.output_min);
             plant.output_max = finite(limits.max).or(plant.output_max);
             self.send(Command::Model(Some(Model::of(plant))));
-            self.model = Some(plant.clone());
+            (self.model, self.model_source) = (Some(plant.clone()), Some("fitted"));
         }
         if let Some(study) = &mut self.study {
             (study.found, study.figure) = (Some(found), figure);

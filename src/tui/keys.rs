@@ -40,6 +40,33 @@ pub enum Action {
     SaveFit(&'static str),
     TryModel,
     Back,
+    Tune,
+    ScrollResult(isize),
+    CloseResult,
+    SaveResult(&'static str),
+    Release,
+    Design,
+    Slide(f64),
+    /// This many to the right, and round again.
+    Column(usize),
+    NextGoal,
+    Derivative,
+    Apply,
+    SaveDesign(&'static str),
+    CloseDesign,
+    Export,
+    Recall,
+}
+
+/// What fills the screen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Page {
+    #[default]
+    Charts,
+    Fit,
+    Tuning,
+    Tuned,
+    Design,
 }
 
 /// What decides which keys apply.
@@ -49,9 +76,13 @@ pub struct Context {
     pub simulated: bool,
     pub frozen: bool,
     pub armed: bool,
-    /// A fit is shown, and its model is usable.
-    pub fit: bool,
+    pub page: Page,
+    /// The fit on the page is usable, or the tuning is done.
     pub usable: bool,
+    /// The device could go on with its own PID.
+    pub releasable: bool,
+    /// Gains are remembered for this device.
+    pub remembers: bool,
     /// A fitted model is being simulated.
     pub trial: bool,
 }
@@ -89,7 +120,7 @@ const fn bind(
     Binding { label, word, help, keys, applies }
 }
 
-/// The first that applies wins, and the footer shows as many as fit, in this order. `t` and `d` are kept for tuning and design.
+/// The first that applies wins, and the footer shows as many as fit, in this order.
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = {
     use {Action::*, KeyCode::{Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up}};
@@ -97,6 +128,8 @@ const BINDINGS: &[Binding] = {
         bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
         bind("Space", "", "stop playing", |c| c.replay, &[(Char(' '), Stop)]),
         bind("a", "arm", "arm: close the loop", |c| c.live() && !c.armed, &[(Char('a'), Arm)]),
+        bind("t", "tune", "tune: measure, design, verify", Context::live, &[(Char('t'), Tune)]),
+        bind("R", "recall", "load the remembered gains", |c| c.remembers, &[(Char('R'), Recall)]),
         bind("p", "play", "play or pause", |c| c.replay, &[(Char('p'), Pause)]),
         bind("d", "diagnose", "symptoms, and the law that ran", |c| c.replay, &[(Char('d'), Diagnose)]),
         bind("f", "resume", "follow the newest data", |c| c.frozen, &[(Char('f'), Freeze), (Esc, Freeze)]),
@@ -109,6 +142,7 @@ const BINDINGS: &[Binding] = {
         bind("n b", "steps", "next step, previous step", Context::has_cursor, &[(Char('n'), Jump(1)), (Char('b'), Jump(-1))]),
         bind("s", "step", "step, and back next time", |c| c.live() && c.armed, &[(Char('s'), Step)]),
         bind("u", "back", "back to the model's source", |c| c.trial, &[(Char('u'), Back)]),
+        bind("d", "design", "design gains on the model", Context::live, &[(Char('d'), Design)]),
         bind("↑↓", "select", "select a value", Context::live, &[(Up, Select(-1)), (Down, Select(1))]),
         bind("←→", "nudge", "nudge it down, up", |c| !c.has_cursor(), &[(Left, Nudge(-1.0)), (Right, Nudge(1.0))]),
         bind("F", "fit model", "fit a model to what is in view", |c| !c.has_cursor(), &[(Char('F'), Model)]),
@@ -127,6 +161,7 @@ const BINDINGS: &[Binding] = {
         bind("v", "plots", "next plot: output, fhat, terms", |_| true, &[(Char('v'), NextPlot)]),
         bind("g", "ghost", "show or hide the previous step", |_| true, &[(Char('g'), Ghost)]),
         bind("e E", "save", "save the chart as PNG, SVG", |_| true, &[(Char('e'), Save("png")), (Char('E'), Save("svg"))]),
+        bind("X", "export", "export the gains for a firmware", |_| true, &[(Char('X'), Export)]),
         bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
         bind("q", "quit", "stop and quit (also Ctrl-C)", |_| true, &[(Char('q'), Quit)]),
     ]
@@ -142,6 +177,7 @@ const FIT_BINDINGS: &[Binding] = {
         bind("Esc", "close", "close, or cancel the fit", |_| true, &[(Esc, CloseFit)]),
         bind("Enter", "simulate", "try gains on the model", |c| c.usable, &[(Enter, TryModel)]),
         bind("Enter", "", "(needs a usable model)", |c| !c.usable, &[(Enter, TryModel)]),
+        bind("d", "design", "design gains on the model", |c| c.usable, &[(Char('d'), Design)]),
         bind("Tab", "kind", "fit the next kind of model", |_| true, &[(Tab, NextKind)]),
         bind("s", "save", "save it as a plant file", |c| c.usable, &[(Char('s'), SavePlant)]),
         bind("s", "", "(needs a usable model)", |c| !c.usable, &[(Char('s'), SavePlant)]),
@@ -154,9 +190,69 @@ const FIT_BINDINGS: &[Binding] = {
     ]
 };
 
+/// While the tuner has the loop, every other key is refused.
+#[rustfmt::skip]
+const TUNING_BINDINGS: &[Binding] = {
+    use Action::*;
+    &[
+        bind("Space", "stop", "stop the output and the tuning", |_| true, &[(Char(' '), Stop)]),
+        bind("p", "pause", "pause the simulation", |c| c.simulated, &[(Char('p'), Pause)]),
+        bind("r", "record", "start or end a recording", |_| true, &[(Char('r'), Record)]),
+        bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
+        bind("q", "quit", "stop and quit (also Ctrl-C)", |_| true, &[(Char('q'), Quit)]),
+    ]
+};
+
+const EXPORT: &[(KeyCode, Action)] = &[(Char('x'), Action::Export), (Char('X'), Action::Export)];
+
+#[rustfmt::skip]
+const TUNED_BINDINGS: &[Binding] = {
+    use {Action::*, KeyCode::{Down, Esc, Up}};
+    &[
+        bind("Space", "stop", "stop the output, at any time", |_| true, &[(Char(' '), Stop)]),
+        bind("Esc", "close", "back to the charts", |_| true, &[(Esc, CloseResult)]),
+        bind("a", "run", "arm with the new gains", |c| c.usable && !c.armed, &[(Char('a'), Arm)]),
+        bind("a", "arm", "arm: close the loop", |c| !c.usable && !c.armed, &[(Char('a'), Arm)]),
+        bind("t", "try again", "tune again", |c| !c.usable, &[(Char('t'), Tune)]),
+        bind("L", "leave on", "leave the device's PID running", |c| c.usable && c.releasable, &[(Char('L'), Release)]),
+        bind("d", "design", "design gains on the model", |_| true, &[(Char('d'), Design)]),
+        bind("x", "export", "export the gains for a firmware", |c| c.usable, EXPORT),
+        bind("e E", "picture", "save the chart as PNG, SVG", |_| true, &[(Char('e'), SaveResult("png")), (Char('E'), SaveResult("svg"))]),
+        bind("t", "tune again", "tune again", |c| c.usable, &[(Char('t'), Tune)]),
+        bind("↑↓", "", "scroll the verdict", |_| true, &[(Up, ScrollResult(-1)), (Down, ScrollResult(1))]),
+        bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
+        bind("q", "quit", "stop and quit (also Ctrl-C)", |_| true, &[(Char('q'), Quit)]),
+    ]
+};
+
+#[rustfmt::skip]
+const DESIGN_BINDINGS: &[Binding] = {
+    use {Action::*, KeyCode::{BackTab, Enter, Esc, Left, Right, Tab}};
+    &[
+        bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
+        bind("Esc", "close", "leave the design screen", |_| true, &[(Esc, CloseDesign)]),
+        bind("←→", "Ms", "gentler, more aggressive", |_| true, &[(Left, Slide(-1.0)), (Right, Slide(1.0))]),
+        bind("Tab", "pick", "choose the next column", |_| true, &[(Tab, Column(1)), (BackTab, Column(2))]),
+        bind("Enter", "apply", "apply the chosen gains", Context::live, &[(Enter, Apply)]),
+        bind("Enter", "", "(a log takes no gains)", |c| c.replay, &[(Enter, Apply)]),
+        bind("x", "export", "export them for a firmware", |_| true, EXPORT),
+        bind("g", "", "balanced, load or setpoint", |_| true, &[(Char('g'), NextGoal)]),
+        bind("c", "", "switch between PI and PID", |_| true, &[(Char('c'), Derivative)]),
+        bind("e E", "picture", "save the chart as PNG, SVG", |_| true, &[(Char('e'), SaveDesign("png")), (Char('E'), SaveDesign("svg"))]),
+        bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
+        bind("q", "quit", "stop and quit (also Ctrl-C)", |_| true, &[(Char('q'), Quit)]),
+    ]
+};
+
 /// The keys of the page that is shown.
 pub fn table(context: Context) -> &'static [Binding] {
-    if context.fit { FIT_BINDINGS } else { BINDINGS }
+    match context.page {
+        Page::Charts => BINDINGS,
+        Page::Fit => FIT_BINDINGS,
+        Page::Tuning => TUNING_BINDINGS,
+        Page::Tuned => TUNED_BINDINGS,
+        Page::Design => DESIGN_BINDINGS,
+    }
 }
 
 /// The keys that work on every screen and in every dialog, whatever Shift or Caps Lock say.
@@ -183,14 +279,18 @@ pub fn applying(context: Context) -> impl Iterator<Item = &'static Binding> {
 mod tests {
     use super::*;
 
+    const PAGES: [Page; 5] = [Page::Charts, Page::Fit, Page::Tuning, Page::Tuned, Page::Design];
+
     #[test]
     fn no_key_has_two_meanings_at_once() {
-        let live = (0..64).map(|n| Context {
+        let live = (0..64 * PAGES.len()).map(|n| Context {
             replay: false,
             simulated: n & 1 > 0,
             frozen: n & 2 > 0,
             armed: n & 4 > 0,
-            fit: n & 8 > 0,
+            page: PAGES[n / 64],
+            releasable: n & 8 > 0,
+            remembers: n & 8 > 0,
             usable: n & 16 > 0,
             trial: n & 32 > 0,
         });
@@ -203,7 +303,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_key() {
-        for Binding { label, .. } in BINDINGS.iter().chain(FIT_BINDINGS) {
+        for Binding { label, .. } in PAGES.into_iter().flat_map(|page| table(Context { page, ..Context::default() })) {
             assert!(include_str!("../../docs/screen.md").contains(&format!("`{label}`")), "{label}");
         }
     }

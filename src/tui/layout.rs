@@ -9,7 +9,7 @@ use ratatui::widgets::Paragraph;
 use super::app::App;
 use super::chart::Chart;
 use super::panes::{BELOW, Content, SIDE};
-use super::{bars, fit_view, theme, words};
+use super::{bars, design_view, fit_view, theme, tune_view, words};
 use crate::engine::Link;
 use crate::picture::Plot;
 use crate::text::{duration, significant};
@@ -30,6 +30,10 @@ pub fn draw(app: &App, frame: &mut Frame) {
     if width < LEAST_SIZE.0 || height < LEAST_SIZE.1 {
         let text = format!("The charts need {} columns and {} rows. The keys still work.", LEAST_SIZE.0, LEAST_SIZE.1);
         frame.render_widget(Paragraph::new(words::paragraph(&text, theme::PLAIN, width)), body);
+    } else if let Some(draft) = &app.draft {
+        design_view::draw(app, draft, frame, body);
+    } else if let Some(tuning) = &app.tuning {
+        tune_view::draw(app, tuning, frame, body);
     } else if let Some(study) = &app.study {
         fit_view::draw(app, study, frame, body);
     } else {

@@ -4,11 +4,14 @@
 //! `layout` places `bars`, `chart`, `panes` and `dialogs`; `jobs` keeps slow work off this thread.
 //! `sources` changes what it is attached to, and `columns` asks what a log does not say.
 //! `fitting` finds a model, `fit_view` shows it, and `trial` runs it in the simulator.
+//! `tuning` runs the tuner and `designing` explores gains, each with its view; `recall` keeps what was verified.
 
 mod app;
 mod bars;
 mod chart;
 mod columns;
+mod design_view;
+mod designing;
 mod dialogs;
 mod editing;
 mod fields;
@@ -20,6 +23,7 @@ mod layout;
 mod live;
 mod looking;
 mod panes;
+mod recall;
 mod replay;
 mod review;
 mod sources;
@@ -29,6 +33,8 @@ mod terminal;
 mod tests;
 mod theme;
 mod trial;
+mod tune_view;
+mod tuning;
 mod window;
 mod words;
 
@@ -67,11 +73,10 @@ pub fn run(mut app: App) -> io::Result<Ending> {
     runtime::guard()?;
     let stopper = app.attachment.stopper.clone();
     stopper.aim(app.live().map(|live| live.handle.clone()));
-    let stop = move || stopper.stop();
     let mut screen = Screen::take()?;
     runtime::stop_on_panic();
-    let ending = show(&mut app, &mut screen, stop.clone());
-    stop();
+    let ending = show(&mut app, &mut screen, stopper.clone());
+    stopper.leave();
     drop(screen);
     app.close_fit();
     app.jobs.wait();
@@ -79,9 +84,9 @@ pub fn run(mut app: App) -> io::Result<Ending> {
     if has_terminal() { ending } else { Ok(Ending::Interrupted) }
 }
 
-fn show(app: &mut App, screen: &mut Screen, stop: impl Fn() + Send + 'static) -> io::Result<Ending> {
+fn show(app: &mut App, screen: &mut Screen, stopper: sources::Stopper) -> io::Result<Ending> {
     let (sender, inputs) = channel();
-    terminal::read_keys(sender, stop)?;
+    terminal::read_keys(sender, stopper)?;
     let no_colour = theme::wants_no_colour();
     let (mut advanced, mut drawn, mut changed) = (Instant::now(), Instant::now(), true);
     while !app.quitting {

@@ -9,6 +9,7 @@ use super::dialogs::{ChannelPicker, SourcePicker};
 use super::live::Opening;
 use crate::channels::{AssignError, Choice};
 use crate::engine::{Command, Note, NoteKind};
+use crate::export::Exported;
 use crate::plant::PlantSpec;
 use crate::profile::Profile;
 use crate::runtime::Handle;
@@ -45,6 +46,9 @@ pub trait Sources {
 
     /// A profile that would open the present source again.
     fn profile(&mut self) -> &mut Profile;
+
+    /// Keeps an export, to print once the screen has gone.
+    fn keep_export(&mut self, exported: Exported);
 }
 
 /// The session that a stop goes to. The key thread shares it, so that it follows a switch at once.
@@ -56,9 +60,17 @@ impl Stopper {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = handle;
     }
 
+    fn handle(&self) -> Option<Handle> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub fn stop(&self) {
-        let handle = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        handle.iter().for_each(Handle::stop);
+        self.handle().iter().for_each(Handle::stop);
+    }
+
+    /// Stops, unless the device was left running on purpose.
+    pub fn leave(&self) {
+        self.handle().iter().filter(|handle| !handle.status().released).for_each(Handle::stop);
     }
 }
 
@@ -89,6 +101,17 @@ impl App {
         self.attachment.sources.iter().for_each(|sources| sources.borrow_mut().leave());
         self.attachment.stopper.aim(None);
         self.jobs.wait();
+    }
+
+    pub(super) fn keep_export(&mut self, exported: Exported) {
+        if let Some(sources) = &self.attachment.sources {
+            sources.borrow_mut().keep_export(exported);
+        }
+    }
+
+    /// Which of the device's loops was asked for.
+    pub(super) fn chosen_target(&self) -> Option<String> {
+        self.attachment.sources.as_ref()?.borrow_mut().profile().link.target.clone()
     }
 
     pub(super) fn chosen_channels(&self) -> Choice {

@@ -9,7 +9,8 @@ use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_ra
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 
-use super::keys;
+use super::keys::{self, Action};
+use super::sources::Stopper;
 
 /// Whether the terminal is in our raw mode.
 static TAKEN: AtomicBool = AtomicBool::new(false);
@@ -85,14 +86,17 @@ pub fn read_one() -> io::Result<Receiver<Input>> {
     std::thread::Builder::new().name("key".into()).spawn(move || sender.send(next_input()).is_ok()).map(|_| input)
 }
 
-/// Reads keys on a thread that calls `stop` itself, so that a stuck screen cannot delay a stop.
-pub fn read_keys(inputs: Sender<Input>, stop: impl Fn() + Send + 'static) -> io::Result<()> {
+/// Reads keys on a thread that stops the output itself, so that a stuck screen cannot delay a stop.
+pub fn read_keys(inputs: Sender<Input>, stopper: Stopper) -> io::Result<()> {
     let read = move || {
         loop {
             let input = next_input();
             let closed = matches!(input, Input::Closed);
-            if closed || matches!(input, Input::Key(key) if keys::urgent(key).is_some()) {
-                stop();
+            match input {
+                Input::Key(key) if keys::urgent(key) == Some(Action::Quit) => stopper.leave(),
+                Input::Key(key) if keys::urgent(key).is_some() => stopper.stop(),
+                Input::Closed => stopper.stop(),
+                _ => {}
             }
             if inputs.send(input).is_err() || closed {
                 return;

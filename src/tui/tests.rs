@@ -6,15 +6,19 @@ use crossterm::event::KeyCode;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
+use super::tuning::Findings;
 use super::{App, Opening, Recorded, layout};
+use crate::bench::SimulatedBench;
 use crate::control::{Gains, PidGains};
+use crate::design::Wish;
 use crate::engine::{Command, Config, Event, Link};
 use crate::guidance::Rules;
 use crate::logs::{self, Options};
 use crate::plant::PlantSpec;
 use crate::runtime::{Outputs, Pace, Session};
 use crate::safety::{State, Trip};
-use crate::sim::{Simulation, informed};
+use crate::sim::{Simulation, blind, informed};
+use crate::tune::{Afterwards, Brief, Headway};
 
 fn screen(app: &App, width: u16, height: u16) -> String {
     let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
@@ -42,11 +46,12 @@ fn finish_jobs(app: &mut App) {
     app.jobs.wait().into_iter().for_each(|change| change(app));
 }
 
+const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
+    sample_s = 0.1\nsetpoint = 50.0\npid = { p = 2.2, i = 0.3, d = 0.0 }\nunits = { measurement = '°C', output = 'W' }";
+
 /// A plant after two steps in virtual time, on a paused session, so that nothing depends on the clock.
 fn after_two_steps(samples: usize) -> (App, Session) {
-    let text = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
-        sample_s = 0.1\nsetpoint = 50.0\npid = { p = 2.2, i = 0.3, d = 0.0 }\nunits = { measurement = '°C', output = 'W' }";
-    let spec = PlantSpec::parse(text).unwrap();
+    let spec = PlantSpec::parse(OVEN).unwrap();
     let mut simulation = Simulation::new(&spec, informed(Config::default(), &spec), 0).unwrap();
     while simulation.engine.status().link != Link::Ready {
         simulation.step();
@@ -167,4 +172,86 @@ fn a_cancelled_fit_leaves_nothing_and_a_stop_leaves_the_fit() {
     press(&mut app, " ");
     finish_jobs(&mut app);
     assert!(app.study.is_some() && (app.model.unwrap().transfer().gain() - 2.0).abs() < 0.05);
+}
+
+fn draws_at_every_size(app: &App) {
+    for (width, height) in [(0, 0), (1, 1), (20, 50), (200, 3), (64, 18), (139, 29), (64, 40)] {
+        assert_eq!(screen(app, width, height).contains("q quit"), width >= 20, "at {width}x{height}");
+    }
+}
+
+#[test]
+fn the_plan_of_a_tuning_changes_nothing_until_it_is_accepted() {
+    let (mut app, session) = after_two_steps(100);
+    press(&mut app, "t60↓→");
+    insta::assert_snapshot!("plan_80x24", screen(&app, 80, 24));
+    draws_at_every_size(&app);
+    press(&mut app, "-\n");
+    assert!(screen(&app, 80, 24).contains("Type the setpoint"));
+    press(&mut app, "␛");
+    let last = session.close();
+    assert_eq!((app.tuning.is_none(), last.manual, last.setpoint), (true, None, Some(70.0)));
+}
+
+#[test]
+fn a_running_tuning_shows_its_headway_and_refuses_other_keys() {
+    let (mut app, _session) = after_two_steps(100);
+    let gains = app.gains();
+    *app.begin_watching().lock().unwrap() =
+        Headway { doing: "Measuring a step".into(), elapsed_s: 20.0, left_s: Some(40.0) };
+    app.tuning.as_mut().unwrap().start_s = 0.0;
+    press(&mut app, "↓↓↓→cm5");
+    assert_eq!((app.gains(), app.status().unwrap().manual, app.dialog.is_none()), (gains, None, true));
+    insta::assert_snapshot!("tuning_80x24", screen(&app, 80, 24));
+    draws_at_every_size(&app);
+}
+
+/// The figures follow the tuner, so this looks for what must be there and takes no snapshot.
+#[test]
+fn a_result_sets_the_measured_step_beside_its_prediction() {
+    let (mut app, _session) = after_two_steps(10);
+    let spec = PlantSpec { pid: None, noise: 0.05, ..PlantSpec::parse(OVEN).unwrap() };
+    let simulation = Simulation::new(&spec, blind(Config::default(), &spec), 0).unwrap();
+    let mut bench = SimulatedBench::new(simulation, |_: &Event| Ok(())).unwrap();
+    let (wish, rules) = (Wish::default(), Rules::default());
+    let brief = Brief { wish, rules, setpoint: Some(50.0), max_rounds: 30, afterwards: Afterwards::Hold };
+    app.begin_watching();
+    app.take_findings(Findings::gather(&mut bench, &brief, None, &mut |_| {}));
+    for word in ["DONE", "✓ verified", "W/°C/s", "Ti", "Td", "measured", "overshoot", "Ms", "dead time", "x export"]
+    {
+        assert!(screen(&app, 80, 24).contains(word), "{word}:\n{}", screen(&app, 80, 24));
+    }
+    draws_at_every_size(&app);
+    let outcome = app.outcome().unwrap();
+    let ratio = outcome.tuned.metrics.unwrap().iae.unwrap() / outcome.predicted.unwrap().iae.unwrap();
+    assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
+    assert!((app.model.unwrap().transfer().gain() - 2.0).abs() < 0.1);
+}
+
+#[test]
+fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
+    let (mut app, _session) = after_two_steps(100);
+    let mut proposed = |keys: &str| {
+        press(&mut app, keys);
+        finish_jobs(&mut app);
+        app.chosen_design().unwrap()
+    };
+    let (bold, usual) = (proposed("d→→→→→→"), proposed("␛d"));
+    assert!(usual.margins.ms < 1.62 && usual.load_iae > bold.load_iae);
+    insta::assert_snapshot!("design_80x24", screen(&app, 80, 24));
+    insta::assert_snapshot!("design_160x48", screen(&app, 160, 48));
+    draws_at_every_size(&app);
+    press(&mut app, "x→→");
+    insta::assert_snapshot!("export_80x24", screen(&app, 80, 24));
+    draws_at_every_size(&app);
+    press(&mut app, "␛\t\n");
+    assert!(app.gains().unwrap().adrc().is_some());
+}
+
+#[test]
+fn a_design_without_a_model_says_how_to_get_one() {
+    let (mut app, _session) = after_two_steps(10);
+    app.live_mut().unwrap().plant = None;
+    press(&mut app, "d");
+    assert!(app.draft.is_none() && screen(&app, 80, 24).contains("press t to tune"));
 }

@@ -66,6 +66,11 @@ pub fn hint(key: &str, word: &str) -> Line<'static> {
     Line::from(vec![Span::styled(format!(" {key} "), theme::KEY), Span::raw(format!("{word} "))])
 }
 
+/// A figure as `show` words it, or a dash if it has no bound.
+pub fn finite(value: f64, show: impl Fn(f64) -> String) -> String {
+    if value.is_finite() { show(value) } else { "–".into() }
+}
+
 /// A number and its unit, if it has one.
 pub fn quantity(value: f64, unit: &str) -> String {
     let number = crate::text::number(value);

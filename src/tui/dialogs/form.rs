@@ -64,7 +64,7 @@ impl Form {
     }
 }
 
-fn line(row: &Row, is_selected: bool, width: usize) -> Line<'static> {
+pub fn line(row: &Row, is_selected: bool, width: usize) -> Line<'static> {
     let (mark, style) = if is_selected { ("▸", theme::KEY) } else { (" ", theme::PLAIN) };
     let label = |text: &str| Span::styled(format!("{mark} {:LABEL_WIDTH$} ", words::tail(text, width / 2)), style);
     let room = width.saturating_sub(LABEL_WIDTH + 4);

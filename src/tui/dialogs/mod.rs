@@ -3,10 +3,12 @@
 mod ask;
 mod channels;
 mod edit;
+mod export;
 mod findings;
 mod form;
 mod help;
 mod source;
+mod tune;
 
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
@@ -20,6 +22,7 @@ pub use channels::ChannelPicker;
 pub use edit::Edit;
 pub use help::Help;
 pub use source::SourcePicker;
+pub use tune::TunePlan;
 
 use super::app::App;
 use super::theme;

@@ -1,0 +1,297 @@
+//! The design screen's state: one model, and the gains and responses at each position of its controls.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::app::App;
+use crate::control::Gains;
+use crate::design::{self, Design, Form, Goal, Problem, Scenario, Wish};
+use crate::engine::Command;
+use crate::picture::{Figure, Ink, Panel, Series};
+use crate::plant::{PlantSpec, Units};
+use crate::sample::{Sample, range};
+use crate::text::round_to;
+
+const JOB: &str = "design";
+pub const MS_RANGE: RangeInclusive<f64> = 1.2..=2.0;
+const MS_NOTCH: f64 = 0.1;
+pub const GOALS: [Goal; 3] = [Goal::Balanced, Goal::Load, Goal::Setpoint];
+/// The patterns of the current gains, the proposed ones and the ADRC: dotted, solid and dashed.
+pub const INKS: [Ink; 3] = [Ink::Ghost, Ink::Measurement, Ink::Load];
+const MOST_POINTS: usize = 1500;
+
+pub fn controller_name(controller: Form) -> &'static str {
+    match controller {
+        Form::Pi => "PI",
+        Form::Pid => "PID",
+        Form::Adrc => "ADRC",
+    }
+}
+
+/// Its name, and what it is for.
+pub fn goal_name(goal: Goal) -> [&'static str; 2] {
+    match goal {
+        Goal::Balanced => ["balanced", "rejects loads, under 1 % overshoot"],
+        Goal::Load => ["load", "least error after a disturbance"],
+        Goal::Setpoint => ["setpoint", "least error after a setpoint step"],
+    }
+}
+
+/// The design screen.
+pub struct Draft {
+    pub problem: Arc<Problem>,
+    /// Where the model came from.
+    pub source: &'static str,
+    /// The model was made for another source than the one that would get the gains.
+    pub is_foreign: bool,
+    /// Its controller is the middle column's.
+    pub wish: Wish,
+    /// The column that is applied or exported.
+    pub chosen: usize,
+    /// Every position worked out so far. The last stays on the screen until the next is ready.
+    sheets: Vec<Sheet>,
+}
+
+/// The current gains, the proposed ones and the ADRC, at one position.
+pub struct Sheet {
+    pub wish: Wish,
+    current: Option<Gains>,
+    /// Or why there is none.
+    pub columns: [Result<Column, String>; 3],
+    /// In output units.
+    pub load: f64,
+    span_s: f64,
+}
+
+pub struct Column {
+    pub design: Design,
+    /// After the setpoint step, and after the load.
+    pub runs: [Vec<Sample>; 2],
+}
+
+impl Draft {
+    pub fn sheet(&self) -> Option<&Sheet> {
+        self.sheets.last()
+    }
+
+    /// Whether the sheet is that of the controls' position.
+    pub fn is_ready(&self) -> bool {
+        self.sheet().is_some_and(|sheet| sheet.wish == self.wish)
+    }
+
+    pub fn names(&self) -> [&'static str; 3] {
+        ["current", controller_name(self.sheet().map_or(self.wish, |sheet| sheet.wish).controller), "ADRC"]
+    }
+
+    /// The response and the output after the setpoint step, then the same after the load.
+    pub fn figure(&self, units: &Units) -> Option<Figure> {
+        let (sheet, names) = (self.sheet()?, self.names());
+        let panel = |title: &str, unit: &str, run: usize, value: fn(&Sample) -> f64, has_target: bool| {
+            // The chosen one lies on top.
+            let mut order = [1, 2, 0];
+            order.sort_by_key(|&index| index != self.chosen);
+            let drawn = order.into_iter().filter_map(|index| Some((index, sheet.columns[index].as_ref().ok()?)));
+            let (mut series, mut stable) = (Vec::new(), Vec::new());
+            for (index, column) in drawn {
+                let points: Vec<_> = column.runs[run].iter().map(|sample| (sample.time_s, value(sample))).collect();
+                stable.extend(points.iter().map(|point| point.1).filter(|_| column.design.margins.stable));
+                series.push(Series { name: names[index].into(), ink: INKS[index], points, reading: None });
+            }
+            let target = sheet.columns.iter().flatten().find_map(|column| column.runs[run].first());
+            stable.extend(target.filter(|_| has_target).map(|sample| sample.setpoint));
+            // A loop that runs away leaves the chart, rather than flatten the others.
+            let scale = Panel::new(title, unit, Vec::new(), &stable).range;
+            let panel = Panel::new(title, unit, series, &[]);
+            if stable.len() > 1 { Panel { range: scale, ..panel } } else { panel }
+        };
+        let load = format!("Load of {}", super::words::quantity(sheet.load, &units.output));
+        let panels = vec![
+            panel("Setpoint step", &units.measurement, 0, |sample| sample.measurement, true),
+            panel("Output", &units.output, 0, |sample| sample.output, false),
+            panel(&load, &units.measurement, 1, |sample| sample.measurement, true),
+            panel("Output", &units.output, 1, |sample| sample.output, false),
+        ];
+        Some(Figure { title: String::new(), window_s: 0.0..sheet.span_s, panels })
+    }
+}
+
+impl Sheet {
+    fn work_out(problem: &Problem, wish: Wish, current: Option<Gains>, takes_adrc: bool) -> Self {
+        let propose = |controller| design::design(problem, &Wish { controller, ..wish }).map_err(|why| why.to_string());
+        let designs = [
+            current.map(|gains| design::assess(problem, gains)).ok_or("there are no gains yet".to_owned()),
+            propose(wish.controller),
+            propose(Form::Adrc).map(|mut adrc| {
+                let only_pid = "This device takes no output from loopbench, so only its own PID can run.";
+                adrc.warnings.splice(..0, (!takes_adrc).then(|| only_pid.to_owned()));
+                adrc
+            }),
+        ];
+        let load = usual_load(problem);
+        let scenarios = [Scenario::Setpoint, Scenario::Load(load)];
+        let needed_s =
+            |design: &Design| scenarios.map(|run| lively_s(&design::predict(problem, design.gains, run, None)));
+        let proposed_s = range(designs[1..].iter().flatten().flat_map(needed_s)).1;
+        // The time axis moves in whole doublings, so that it mostly holds still while the control moves.
+        let span_s = 2f64.powf((1.15 * proposed_s.max(problem.plant.time_scale_s() / 2.0).max(1e-6)).log2().ceil());
+        let run = |gains, scenario| {
+            let samples = design::predict(problem, gains, scenario, Some(span_s));
+            samples.iter().step_by(samples.len().div_ceil(MOST_POINTS).max(1)).copied().collect()
+        };
+        let column = |design: Design| Column { runs: scenarios.map(|scenario| run(design.gains, scenario)), design };
+        Self { wish, current, columns: designs.map(|design| design.map(column)), load, span_s }
+    }
+}
+
+/// Until the error stays under a twentieth of its peak.
+fn lively_s(samples: &[Sample]) -> f64 {
+    let peak = range(samples.iter().map(|sample| sample.error().abs())).1;
+    samples.iter().rfind(|sample| sample.error().abs() > 0.05 * peak).map_or(0.0, |sample| sample.time_s)
+}
+
+/// A tenth of the output's range, to the side on which the loop has more room to answer it.
+fn usual_load(problem: &Problem) -> f64 {
+    let (limits, plant) = (problem.limits, &problem.plant);
+    let level = problem.step.filter(|_| !plant.is_integrating()).map_or(problem.offset, |(_, to)| to);
+    let is_high = (level - problem.offset) / plant.gain() > limits.min.midpoint(limits.max);
+    (if limits.span().is_finite() { round_to(0.1 * limits.span(), 1) } else { 1.0 }) * if is_high { 1.0 } else { -1.0 }
+}
+
+impl App {
+    pub(super) fn open_design(&mut self) {
+        let own = self.live().and_then(|live| live.plant.as_ref());
+        let (plant, source) = match (&self.model, self.model_source, own) {
+            (Some(model), Some(source), _) => (model, source),
+            (_, _, Some(plant)) => (plant, "simulated"),
+            (Some(model), None, None) => (model, "earlier"),
+            (None, _, None) => {
+                return self.warn("a design needs a model: press t to tune, or move the output and press F to fit one");
+            }
+        };
+        let controller = if self.wish.controller == Form::Pi { Form::Pi } else { Form::Pid };
+        self.draft = Some(Draft {
+            problem: Arc::new(self.problem(plant)),
+            source,
+            is_foreign: own.is_none() && self.model_source.is_none(),
+            wish: Wish { controller, ..self.wish },
+            chosen: if self.wish.controller == Form::Adrc { 2 } else { 1 },
+            sheets: Vec::new(),
+        });
+    }
+
+    /// The model under this loop's own law, limits, period and setpoint.
+    fn problem(&self, plant: &PlantSpec) -> Problem {
+        let (rig, status) = (self.rig(), self.status());
+        let chosen = status.and_then(|status| status.setpoint.filter(|&level| level != 0.0 || status.is_armed()));
+        let mut problem = Problem::of(&PlantSpec { setpoint: chosen.or(plant.setpoint), ..plant.clone() });
+        // An ADRC runs on the host for now, but a PID would go back to the device.
+        let on_device = status.filter(|status| status.limits.real && self.gains().is_some_and(|g| g.adrc().is_some()));
+        problem.law = on_device.and_then(|status| status.traits.law).unwrap_or(rig.law);
+        for (most, given) in
+            problem.law.max_gains.iter_mut().zip([self.rules.max_p, self.rules.max_i, self.rules.max_d])
+        {
+            *most = given.unwrap_or(*most);
+        }
+        problem.limits = if rig.limits.span().is_finite() { rig.limits } else { problem.limits };
+        problem.period_s = Some(rig.period_s).filter(|period_s| *period_s > 0.0).or(problem.period_s);
+        if problem.step.is_none() && problem.limits.span().is_finite() && !problem.plant.is_integrating() {
+            let level = |output: f64| problem.offset + problem.plant.gain() * output;
+            let rest = problem.limits.clamp(0.0);
+            problem.step = Some((level(rest), level(rest.midpoint(problem.limits.max))));
+        }
+        problem
+    }
+
+    /// Shows the sheet for the controls' position, or has it worked out. Says whether the screen has changed.
+    pub(super) fn keep_designing(&mut self) -> bool {
+        let current = self.gains().filter(|gains| gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0));
+        let takes_adrc = self.status().is_none_or(|status| status.traits.manual);
+        let Some(draft) = &mut self.draft else { return false };
+        let wish = draft.wish;
+        match draft.sheets.iter().position(|sheet| sheet.wish == wish && sheet.current == current) {
+            Some(at) if at + 1 < draft.sheets.len() => {
+                draft.sheets[at..].rotate_left(1);
+                return true;
+            }
+            None if !self.jobs.is_running(JOB) => {
+                let problem = Arc::clone(&draft.problem);
+                self.jobs.start(JOB, move || {
+                    let sheet = Sheet::work_out(&problem, wish, current, takes_adrc);
+                    move |app: &mut App| {
+                        if let Some(draft) = app.draft.as_mut().filter(|draft| Arc::ptr_eq(&draft.problem, &problem)) {
+                            draft.sheets.retain(|kept| kept.current == current);
+                            draft.sheets.push(sheet);
+                        }
+                    }
+                });
+            }
+            _ => {}
+        }
+        false
+    }
+
+    pub(super) fn slide(&mut self, notches: f64) {
+        if let Some(Draft { wish, .. }) = &mut self.draft {
+            wish.ms = round_to(wish.ms + notches * MS_NOTCH, 2).clamp(*MS_RANGE.start(), *MS_RANGE.end());
+        }
+    }
+
+    pub(super) fn next_goal(&mut self) {
+        if let Some(Draft { wish, .. }) = &mut self.draft {
+            wish.goal = GOALS.into_iter().skip_while(|goal| *goal != wish.goal).nth(1).unwrap_or(GOALS[0]);
+        }
+    }
+
+    pub(super) fn toggle_derivative(&mut self) {
+        if let Some(Draft { wish, .. }) = &mut self.draft {
+            wish.controller = if wish.controller == Form::Pid { Form::Pi } else { Form::Pid };
+        }
+    }
+
+    pub(super) fn choose_column(&mut self, step: usize) {
+        self.draft.iter_mut().for_each(|draft| draft.chosen = (draft.chosen + step) % INKS.len());
+    }
+
+    /// The chosen column's design. Without one, this says why.
+    pub(super) fn chosen_design(&mut self) -> Option<Design> {
+        let draft = self.draft.as_ref()?;
+        let found = match draft.sheet().filter(|_| draft.is_ready()) {
+            Some(sheet) => {
+                sheet.columns[draft.chosen].as_ref().map(|column| column.design.clone()).map_err(String::clone)
+            }
+            None => Err("this design is still being worked out; press again in a moment".into()),
+        };
+        found.map_err(|why| self.warn(&why)).ok()
+    }
+
+    pub(super) fn apply_design(&mut self) {
+        let Some(Design { gains, margins, .. }) = self.chosen_design() else { return };
+        let (now, is_armed) = (self.gains(), self.context().armed);
+        let is_current = self.draft.as_ref().is_some_and(|draft| draft.chosen == 0);
+        let Some(live) = self.live_mut() else {
+            return self.warn("a log takes no gains; press x to export them");
+        };
+        if is_current || now == Some(gains) {
+            return self.say("These are the current gains already.");
+        } else if !margins.stable {
+            return self.warn("these gains are unstable on the model, so they were not applied");
+        }
+        live.spare = now.filter(|now| now.pid().is_some() != gains.pid().is_some()).or(live.spare);
+        live.send(Command::Gains(gains, None));
+        // A tuning's result speaks of other gains from here on.
+        self.tuning = None;
+        self.say(if is_armed {
+            "Applied, but not yet measured. Press Esc, then s for a step."
+        } else {
+            "They are pending until you arm. Press Esc, then a."
+        });
+    }
+
+    pub(super) fn save_design(&mut self, extension: &str) {
+        let Some(draft) = &self.draft else { return };
+        let (Some(figure), Some(sheet)) = (draft.figure(self.units()), draft.sheet()) else { return };
+        let title =
+            format!("{}   predicted, for Ms {} and {}", self.name, sheet.wish.ms, goal_name(sheet.wish.goal)[0]);
+        self.save_figure(Figure { title, ..figure }, extension);
+    }
+}
