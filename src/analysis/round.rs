@@ -29,13 +29,15 @@ pub struct Watch {
     from: f64,
     samples: Vec<Sample>,
     next_look: usize,
+    /// The response time when it first levelled off. Drift would stretch a later estimate for ever.
+    pace_s: Option<f64>,
     ending: Option<Ending>,
 }
 
 impl Watch {
     /// Watches a step from the level `from`.
     pub fn new(from: f64) -> Self {
-        Self { from, samples: Vec::new(), next_look: MIN_SAMPLES, ending: None }
+        Self { from, samples: Vec::new(), next_look: MIN_SAMPLES, pace_s: None, ending: None }
     }
 
     /// Takes the next sample from the step on, and says why the round is over once it is.
@@ -60,7 +62,7 @@ impl Watch {
         &self.samples
     }
 
-    fn look(&self) -> Option<Ending> {
+    fn look(&mut self) -> Option<Ending> {
         let elapsed_s = self.samples.last()?.time_s - self.samples[0].time_s;
         let past = |(count, time_s): (usize, f64)| self.samples.len() >= count && elapsed_s >= time_s;
         let silent = NO_RESPONSE_AFTER.into_iter().any(past).then_some(Ending::NoResponse);
@@ -85,6 +87,7 @@ impl Watch {
             return if on_target { Some(Ending::Settled) } else { silent };
         }
         let paces = elapsed_s / trace.reaches_s(start + 0.63 * reach, reach)?.max(elapsed_s / trace.rows.len() as f64);
+        self.pace_s = self.pace_s.or((paces >= 4.0).then_some(elapsed_s / paces));
         // An offset need not be known as finely as an error that may pass for good.
         let band = (0.002 * size).max(0.02 * error).min(0.02 * reach.abs());
         let rested = trace.settles_s(level, band).is_some_and(|settled_s| elapsed_s >= 2.0 * settled_s);
@@ -92,6 +95,8 @@ impl Watch {
             return Some(Ending::Settled);
         }
         let is_calm = (level - trace.mean(0.5, 0.7, |row| row.measurement)).abs() < 0.2 * reach.abs();
-        (is_calm && paces >= if error > 0.02 * size { 30.0 } else { 80.0 }).then_some(Ending::Creeping)
+        let patience = if error > 0.02 * size { 30.0 } else { 80.0 };
+        let drifts = self.pace_s.is_some_and(|pace_s| elapsed_s >= 1.5 * patience * pace_s);
+        ((is_calm && paces >= patience) || drifts).then_some(Ending::Creeping)
     }
 }

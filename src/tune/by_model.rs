@@ -198,7 +198,7 @@ impl Tuner<'_, '_> {
         let period_s = self.lab.period_s();
         // The rules look at a round's last half, by when it should be well inside them.
         let (settle_s, duration_s) =
-            (within_s(0.02).max(10.0 * period_s), (1.7 * within_s(0.004)).max(60.0 * period_s));
+            (within_s(0.02).max(10.0 * period_s), (1.45 * within_s(0.004)).max(60.0 * period_s));
 
         self.lab.begin(format!("Putting {gains} in force"), Some(settle_s + 1.4 * duration_s));
         let now = self.lab.catch_up()?;

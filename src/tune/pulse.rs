@@ -128,15 +128,12 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
         if moved >= FAR_ENOUGH * reach {
             return done(toward);
         }
-        let can_flip = !flipped && room(-size.signum()) > 0.0;
         // An inverse response also starts the wrong way, but does not go this far on a small push.
-        if toward * departure < -0.25 * reach {
-            if !can_flip {
-                return done(-toward);
-            }
-            (size, flipped, mark) = (-size.signum() * size.abs().min(room(-size.signum())), true, sample);
-        } else if flipped && toward * departure < -0.9 * reach {
-            return done(-toward);
+        match toward * departure / reach {
+            way if way < -1.2 && flipped => return done(toward),
+            way if way >= -0.25 || flipped => {}
+            _ if room(-size.signum()) <= 0.0 => return done(-toward),
+            _ => (size, flipped, mark) = (-size.signum() * size.abs().min(room(-size.signum())), true, sample),
         }
         if sample.time_s - mark.time_s < window_s {
             continue;

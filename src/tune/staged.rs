@@ -17,27 +17,22 @@ pub type Advisor<'a> = &'a dyn Fn(&str) -> Answer;
 
 /// Every other step goes this share of the way back.
 const WAY_BACK: f64 = 0.4;
-/// The first P moves the output by this share of its room.
+/// The first P moves the output by at most this share of its range.
 const FIRST_SHARE: f64 = 0.2;
 /// A model that fits worse than this does not get to refuse an advisor.
 const TRUSTED_FIT_PERCENT: f64 = 80.0;
 
-/// A low P alone. Where the limits give neither its sign nor its size, a push does.
+/// A low P alone, of the sign that a short push shows.
 fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
-    let status = lab.status();
-    let (limits, output) = (status.limits.output, status.last.map_or(0.0, |last| last.sample.output));
-    let push = match limits.span().is_finite() {
-        true if output <= limits.min => FIRST_SHARE * limits.span(),
-        true if output >= limits.max => -FIRST_SHARE * limits.span(),
-        _ => {
-            [Command::Manual(None), Command::Arm].into_iter().try_for_each(|command| lab.send(command))?;
-            let base = Baseline::measure(lab)?;
-            let push = pulse::push(lab, &base, Some(span), false)?;
-            lab.send(Command::Manual(Some(base.output)))?;
-            0.5 * push.size * (push.span * span).signum()
-        }
-    };
-    Ok(Gains::Pid(PidGains::new(round_to(push / span, 2), 0.0, 0.0)))
+    [Command::Manual(None), Command::Arm].into_iter().try_for_each(|command| lab.send(command))?;
+    lab.begin("Finding the plant's sign", None);
+    trial::until_obeyed(lab)?;
+    let base = Baseline::measure(lab)?;
+    let push = pulse::push(lab, &base, Some(span / 3.0), false)?;
+    lab.send(Command::Manual(Some(base.output)))?;
+    lab.wait(3.0 * push.answer_s)?;
+    let size = push.size.abs().min(FIRST_SHARE * lab.status().limits.output.span());
+    Ok(Gains::Pid(PidGains::new(round_to((size / span).copysign(push.size * push.span), 2), 0.0, 0.0)))
 }
 
 /// Gives the reason for being done.

@@ -4,7 +4,7 @@ use super::*;
 use crate::bench::SimulatedBench;
 use crate::control::{Gains, PidGains};
 use crate::design::{self, Form, Goal, Problem};
-use crate::engine::Config;
+use crate::engine::{Config, Event, Note};
 use crate::plant::PlantSpec;
 use crate::safety::AskedLimits;
 use crate::sim::{Fault, Simulation, blind};
@@ -136,4 +136,52 @@ fn good_old_gains_are_measured_too() {
     let config = Config { gains: first.gains, ..config(&spec, "loopbench") };
     let (second, _) = run(&spec, config.clone(), &brief(&spec, &config), None);
     assert!(second.status == Ending::Done && second.before.as_ref().unwrap().contains("measured too"), "{second:?}");
+}
+
+fn by_rounds(spec: &PlantSpec, advisor: Option<Advisor>) -> (Tuned, Vec<Note>) {
+    let (config, mut notes) = (config(spec, "loopbench"), Vec::new());
+    let brief = brief(spec, &config);
+    let keep = |event: &Event| {
+        notes.extend(if let Event::Note(note) = event { Some((**note).clone()) } else { None });
+        Ok(())
+    };
+    let mut bench = SimulatedBench::new(Simulation::new(spec, config, 3).unwrap(), keep).unwrap();
+    let tuned = tune_by_rounds(&mut Lab::new(&mut bench, Some(1e6), &mut |_| {}), &brief, advisor);
+    bench.close();
+    (tuned, notes)
+}
+
+#[test]
+fn rounds_finish_under_the_supervisor_and_their_traces_audit_clean() {
+    let backwards = PlantSpec { num: vec![-45.0], ..built_in("servo") };
+    for spec in crate::plant::BUILT_IN.iter().map(|(name, _)| built_in(name)).chain([backwards]) {
+        let (tuned, notes) = by_rounds(&spec, None);
+        assert!(tuned.status == Ending::Done && tuned.rounds.len() <= 15, "{:?}: {}", spec.num, tuned.reason);
+        let audit = audit(&notes);
+        assert_eq!(
+            (audit.rounds, audit.decisions + 1, audit.differences),
+            (tuned.rounds.len(), tuned.rounds.len(), vec![])
+        );
+    }
+}
+
+#[test]
+fn a_heater_is_not_driven_to_reach_a_setpoint_below_ambient() {
+    let (tuned, _) = by_rounds(&PlantSpec { setpoint: Some(10.0), ..built_in("heater") }, None);
+    assert_eq!(tuned.reason_code, Some(ReasonCode::Saturated), "{}", tuned.reason);
+}
+
+#[test]
+fn stored_traces_still_give_the_same_decisions() {
+    for text in [
+        include_str!("../../tests/fixtures/traces/staged-v1.events.jsonl"),
+        include_str!("../../tests/fixtures/traces/advised-v1.events.jsonl"),
+        include_str!("../../tests/fixtures/traces/model-v1.events.jsonl"),
+    ] {
+        let trace = crate::record::Trace::parse(text);
+        let found = audit(&trace.notes);
+        assert!(trace.warning.is_none() && found.rounds >= 3 && found.differences.is_empty(), "{found:?}");
+        let forged = crate::record::Trace::parse(&text.replacen("\"good_enough\":true", "\"good_enough\":false", 1));
+        assert_eq!(audit(&forged.notes).differences.len(), 1);
+    }
 }
