@@ -9,7 +9,7 @@ const HOLDING_SAMPLES: usize = 30;
 
 #[derive(Default)]
 pub struct Renewal {
-    /// How the new model differs from the remembered one.
+    /// How the model, or else the output that holds the setpoint, differs from the remembered one.
     pub change: Option<String>,
     /// A memory that fails does not fail the tuning.
     pub warning: Option<String>,
@@ -19,11 +19,13 @@ pub struct Renewal {
 pub fn renew(key: &Key, tuned: &Tuned, samples: &[Sample]) -> Renewal {
     // An unreadable memory cannot be written either, and is reported then.
     let old = recall(key).ok().flatten();
-    let change = old.zip(tuned.plant.as_ref()).and_then(|(old, plant)| old.change(plant));
+    let held = &samples[samples.len().saturating_sub(HOLDING_SAMPLES)..];
+    let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
     let verified = tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == Ending::Done);
+    let change = old.and_then(|old| {
+        tuned.plant.as_ref().and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?))
+    });
     let error = verified.and_then(|(gains, setpoint)| {
-        let held = &samples[samples.len().saturating_sub(HOLDING_SAMPLES)..];
-        let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
         remember(key, Entry::now(gains, setpoint, output, tuned.plant.clone(), tuned.metrics)).err()
     });
     Renewal { change, warning: error.map(|error| format!("The gains were not remembered: {error}.")) }
