@@ -58,6 +58,7 @@ impl Watch {
     }
 
     /// The round so far.
+    #[cfg(test)]
     pub fn samples(&self) -> &[Sample] {
         &self.samples
     }

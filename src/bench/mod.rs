@@ -4,7 +4,7 @@
 mod round;
 mod simulated;
 
-pub use round::{Outcome, step, watch};
+pub use round::{Outcome, step};
 pub use simulated::SimulatedBench;
 
 use crate::engine::{Command, Link, Note, Status};

@@ -39,7 +39,7 @@ pub fn step(bench: &mut dyn Bench, setpoint: Option<f64>, duration_s: Option<f64
 }
 
 /// Watches from when the setpoint asked for is in force. Until then, `from` follows the measurement.
-pub fn watch(bench: &mut dyn Bench, from: f64, duration_s: Option<f64>) -> Outcome {
+fn watch(bench: &mut dyn Bench, from: f64, duration_s: Option<f64>) -> Outcome {
     let mut outcome = Outcome { samples: Vec::new(), from, last: None, halt: None };
     outcome.halt = follow(bench, duration_s, &mut outcome).err();
     outcome

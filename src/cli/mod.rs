@@ -15,6 +15,7 @@ mod hw;
 mod identify;
 mod log_args;
 mod logging;
+mod manual;
 mod record;
 mod replay;
 mod round;
@@ -22,6 +23,9 @@ mod rounds_csv;
 mod sim;
 mod tune;
 mod workstation;
+
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 
@@ -62,6 +66,8 @@ enum Command {
     Audit(audit::Args),
     Device(device::Args),
     Doctor(doctor::Args),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// The grammar. Any value may be a negative number, since coolers have negative gains.
@@ -79,7 +85,7 @@ pub fn main() -> ExitCode {
     };
     let _log = matches!(
         cli.command,
-        None | Some(Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))
+        None | Some(Command::Replay(_) | Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))
     )
     .then(logging::start);
     let outcome = match cli.command {
@@ -94,6 +100,8 @@ pub fn main() -> ExitCode {
         Some(Command::Tune(args)) => tune::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Audit(args)) => audit::run(args),
+        Some(Command::Completions(args)) => manual::completions(args),
+        Some(Command::Man(args)) => manual::man(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

@@ -65,7 +65,7 @@ impl Engine {
             Steering::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
         (self.restoring, self.restored) = (None, None);
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
-        (self.stopping, self.released, self.budget, self.over_budget) = (None, false, BudgetWatch::default(), false);
+        (self.stopping, self.released, self.budget) = (None, false, BudgetWatch::default());
         let envelope = self.supervisor.envelope(sample.measurement, setpoint);
         let data = serde_json::json!({ "trip_above": envelope.above, "trip_below": envelope.below });
         self.note(Note::new(NoteKind::Armed, "Armed.").with(data));
@@ -150,7 +150,6 @@ impl Engine {
         else {
             return;
         };
-        self.over_budget = exceeded;
         let state = if exceeded { "over" } else { "back within" };
         let text = format!("The {name}, at {}, is {state} its budget of {}.", number(size), number(limit));
         self.note(Note::new(NoteKind::Guardrail, text));

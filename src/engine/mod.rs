@@ -67,7 +67,6 @@ pub struct Engine {
     proven: Vec<Gains>,
     watcher: Watcher,
     budget: BudgetWatch,
-    over_budget: bool,
     last: Option<Frame>,
     counts: Counts,
     /// How far the allowance for the device's messages is spent.
@@ -99,7 +98,6 @@ impl Engine {
             proven: Vec::new(),
             watcher,
             budget: BudgetWatch::default(),
-            over_budget: false,
             last: None,
             counts: Counts::default(),
             chatter_s: f64::NEG_INFINITY,
@@ -293,7 +291,6 @@ impl Engine {
             envelope: self.supervisor.envelope(measurement, self.setpoint()),
             obstacle: if self.is_armed() { None } else { self.obstacle() },
             observer: self.watcher.observer(),
-            over_budget: self.over_budget,
             last: self.last,
             age_s: self.age_s(),
             period_s: self.period_s(),

@@ -77,7 +77,6 @@ pub struct Status {
     pub obstacle: Option<String>,
     /// The observer behind fhat, if one runs.
     pub observer: Option<AdrcGains>,
-    pub over_budget: bool,
     pub last: Option<Frame>,
     /// Since the newest sample arrived.
     pub age_s: Option<f64>,

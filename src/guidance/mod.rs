@@ -21,7 +21,7 @@ mod tests;
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
 pub use observations::{observations, output_noise_percent};
-pub use progress::{Progress, Round};
+pub use progress::{Progress, Round, alike};
 pub use rules::Rules;
 pub use stage::{Stage, stage_of};
 pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};

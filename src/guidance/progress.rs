@@ -46,7 +46,7 @@ impl Progress {
 }
 
 /// Whether two controllers differ by no more than a device's rounding.
-pub(super) fn alike(a: Gains, b: Gains) -> bool {
+pub fn alike(a: Gains, b: Gains) -> bool {
     let numbers = |gains| match gains {
         Gains::Pid(pid) => [pid.p, pid.i, pid.d, pid.b],
         Gains::Adrc(adrc) => [adrc.b0, adrc.wc, adrc.wo, -f64::from(u8::from(adrc.order))],

@@ -32,7 +32,6 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::control::ParameterError;
 use crate::engine::{Command, Config, Engine, Event, Status};
-use crate::plant::PlantSpec;
 use crate::record::{self, FileError, Header, Writer};
 use crate::safety::Trip;
 use crate::sim::Simulation;
@@ -205,16 +204,6 @@ impl Session {
     }
 
     /// A disarmed simulation that is ready to be armed.
-    pub fn simulate(
-        spec: &PlantSpec,
-        config: Config,
-        seed: u64,
-        pace: Pace,
-        outputs: Outputs,
-    ) -> Result<Self, StartError> {
-        Self::pace(Simulation::new(spec, config, seed)?, pace, outputs)
-    }
-
     pub fn pace(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
         const MOST_STEPS_TO_MEET: usize = 1000;
         for _ in 0..MOST_STEPS_TO_MEET {

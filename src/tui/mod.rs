@@ -84,17 +84,40 @@ pub fn run(mut app: App) -> io::Result<Ending> {
     if has_terminal() { ending } else { Ok(Ending::Interrupted) }
 }
 
+/// How long frames took to draw and write, which is logged when the screen closes.
+#[derive(Default)]
+struct FrameCosts {
+    count: u32,
+    total: Duration,
+    worst: Duration,
+}
+
+impl FrameCosts {
+    fn add(&mut self, cost: Duration) {
+        (self.count, self.total, self.worst) = (self.count + 1, self.total + cost, self.worst.max(cost));
+    }
+}
+
+impl Drop for FrameCosts {
+    fn drop(&mut self) {
+        let (count, mean, worst) = (self.count, self.total / self.count.max(1), self.worst);
+        tracing::info!("The screen closed. {count} frames took {mean:.2?} each, at worst {worst:.2?}");
+    }
+}
+
 fn show(app: &mut App, screen: &mut Screen, stopper: sources::Stopper) -> io::Result<Ending> {
     let (sender, inputs) = channel();
     terminal::read_keys(sender, stopper)?;
     let no_colour = theme::wants_no_colour();
     let (mut advanced, mut drawn, mut changed) = (Instant::now(), Instant::now(), true);
+    let mut costs = FrameCosts::default();
     while !app.quitting {
         if runtime::interrupted().is_some() || !screen.is_taken() || !has_terminal() {
             return Ok(Ending::Interrupted);
         }
         changed |= app.advance(std::mem::replace(&mut advanced, Instant::now()).elapsed());
         if changed || (app.live().is_some() && !app.paused && drawn.elapsed() >= AGE_EVERY) {
+            let began = Instant::now();
             screen.draw(|frame| {
                 layout::draw(app, frame);
                 if no_colour {
@@ -102,6 +125,7 @@ fn show(app: &mut App, screen: &mut Screen, stopper: sources::Stopper) -> io::Re
                 }
             })?;
             drawn = Instant::now();
+            costs.add(drawn - began);
         }
         let frame_s = (2.5 * app.rig().period_s / app.speed).clamp(FRAME_S.0, FRAME_S.1);
         let first = inputs.recv_timeout(Duration::from_secs_f64(frame_s));

@@ -223,7 +223,7 @@ fn a_result_sets_the_measured_step_beside_its_prediction() {
     }
     draws_at_every_size(&app);
     let outcome = app.outcome().unwrap();
-    let ratio = outcome.tuned.metrics.unwrap().iae.unwrap() / outcome.predicted.unwrap().iae.unwrap();
+    let ratio = outcome.tuned.metrics.unwrap().iae.unwrap() / outcome.tuned.predicted.unwrap().iae.unwrap();
     assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
     assert!((app.model.unwrap().transfer().gain() - 2.0).abs() < 0.1);
 }

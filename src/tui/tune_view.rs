@@ -180,7 +180,8 @@ fn gains(app: &App, Outcome { tuned, .. }: &Outcome, width: u16) -> Content {
     Content { tag: tuned.gains.map(|_| tag), ..table("Gains", rows) }
 }
 
-fn step(app: &App, Outcome { tuned, predicted, .. }: &Outcome, width: u16) -> Content {
+fn step(app: &App, Outcome { tuned, .. }: &Outcome, width: u16) -> Content {
+    let predicted = &tuned.predicted;
     let Some(measured) = tuned.metrics else { return table("Step", []) };
     let unit = &app.units().measurement;
     let cells = |metrics: Option<Metrics>| {

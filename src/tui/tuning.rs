@@ -7,16 +7,12 @@ use std::time::Duration;
 use super::app::App;
 use super::dialogs::{Ask, TunePlan};
 use super::words;
-use crate::analysis::Metrics;
-use crate::analysis::metrics::measure;
 use crate::bench::{Bench, Halt};
 use crate::control::{Gains, OutputLimits};
-use crate::design::{self, Problem, Scenario};
-use crate::engine::{Command, Link, Status};
+use crate::engine::{Command, Link};
 use crate::memory::{self, Key, Renewal};
 use crate::picture::{Figure, Ink, Panel, Plot, Scene, Series};
 use crate::runtime::LiveBench;
-use crate::sample::Sample;
 use crate::tune::{self, Brief, Ending, Headway, Lab, Tuned};
 
 /// A simulated tuning is paced to take about this long, and its last stretch no less than this.
@@ -43,8 +39,6 @@ pub struct Tuning {
 
 pub struct Outcome {
     pub tuned: Tuned,
-    /// What the model says of the very step that was measured.
-    pub predicted: Option<Metrics>,
     pub figure: Figure,
     /// What the memory had to say.
     pub remarks: Vec<String>,
@@ -53,8 +47,6 @@ pub struct Outcome {
 /// What the tuner's thread hands back.
 pub struct Findings {
     tuned: Tuned,
-    /// The model's answer to the last measured step, on the run's clock.
-    prediction: Vec<Sample>,
     renewal: Renewal,
 }
 
@@ -71,17 +63,8 @@ impl Findings {
         let mut lab = Lab::new(bench, None, watcher);
         let tuned = tune::tune(&mut lab, brief);
         let renewal = key.map(|key| memory::renew(&key, &tuned, &lab.samples)).unwrap_or_default();
-        Self { renewal, prediction: prediction(&tuned, &lab.samples, &lab.status()).unwrap_or_default(), tuned }
+        Self { renewal, tuned }
     }
-}
-
-fn prediction(tuned: &Tuned, samples: &[Sample], status: &Status) -> Option<Vec<Sample>> {
-    let (metrics, to, rig) = (tuned.metrics.filter(|_| tuned.status == Ending::Done)?, tuned.setpoint?, status.rig());
-    let start_s = samples.windows(2).rfind(|pair| pair[0].setpoint != to && pair[1].setpoint == to)?[1].time_s;
-    let step = Some((to - metrics.step?, to));
-    let problem = Problem { law: rig.law, limits: rig.limits, step, ..Problem::of(tuned.plant.as_ref()?) };
-    let predicted = design::predict(&problem, tuned.gains?, Scenario::Setpoint, metrics.duration_s);
-    Some(predicted.into_iter().map(|sample| Sample { time_s: start_s + sample.time_s, ..sample }).collect())
 }
 
 impl App {
@@ -186,12 +169,12 @@ impl App {
         Figure { title: String::new(), window_s, panels }
     }
 
-    pub(super) fn take_findings(&mut self, Findings { tuned, prediction, renewal }: Findings) {
+    pub(super) fn take_findings(&mut self, Findings { tuned, renewal }: Findings) {
         self.listen();
         let Some(mut tuning) = self.tuning.take() else { return };
         let mut figure = self.tuning_figure(&tuning, true, Figure::COLUMNS);
-        let predicted = prediction.first().map(|first| measure(&prediction, first.measurement));
-        if let Some(response) = figure.panels.first_mut().filter(|_| predicted.is_some()) {
+        let prediction = &tuned.foretold;
+        if let Some(response) = figure.panels.first_mut().filter(|_| !prediction.is_empty()) {
             let thinned = prediction.iter().step_by(prediction.len().div_ceil(Figure::COLUMNS));
             let points = thinned.map(|sample| (sample.time_s, sample.measurement)).collect();
             let line = Series { name: "predicted".into(), ink: Ink::Load, points, reading: None };
@@ -208,7 +191,7 @@ impl App {
         }
         self.recall.entry.take_if(|_| tuned.status == Ending::Done);
         let remarks = renewal.change.into_iter().chain(renewal.warning).collect();
-        tuning.outcome = Some(Outcome { tuned, predicted, figure, remarks });
+        tuning.outcome = Some(Outcome { tuned, figure, remarks });
         (self.tuning, self.message) = (Some(tuning), None);
     }
 

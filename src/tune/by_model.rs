@@ -4,11 +4,12 @@ use super::excite::{Excited, aim, excite};
 use super::firmware::Firmware;
 use super::trial::{self, Trial};
 use super::{Abort, Lab, Ledger, ReasonCode, belief};
+use crate::analysis::metrics;
 use crate::bench::Bench;
 use crate::control::{Gains, PidGains};
 use crate::design::{self, Design, DesignError, Goal, Problem, Rule, Scenario, Wish};
 use crate::engine::{Command, Model, Note, NoteKind};
-use crate::guidance::Rules;
+use crate::guidance::{self, Rules};
 use crate::identify::{Fit, SystemInfo};
 use crate::sample::Sample;
 use crate::text::{duration, round_to, significant};
@@ -53,6 +54,8 @@ struct Tried {
     rules: Rules,
     duration_s: f64,
     is_good: bool,
+    /// What the model said of that same step.
+    foretold: Vec<Sample>,
     /// Its RMS distance from the prediction, as a share of the step.
     mismatch: f64,
 }
@@ -164,9 +167,22 @@ impl Tuner<'_, '_> {
                 }
                 weight *= if can_weigh { 0.5 } else { 1.0 };
             }
+            let failed = (!tried.is_good).then_some(plan.gains);
             plan = design::design(&problem, &self.wish)?;
             if let Some(pid) = plan.gains.pid().filter(|_| weight < 1.0 && problem.law.weighted) {
                 plan = design::assess(&problem, Gains::Pid(PidGains { b: round_to(pid.b * weight, 3), ..pid }));
+            }
+            let without_d = |gains: Gains| gains.pid().map_or(gains, |pid| Gains::Pid(PidGains { d: 0.0, ..pid }));
+            let is_capped = |pid: PidGains| {
+                [pid.p, pid.i].into_iter().zip(problem.law.max_gains).any(|(gain, most)| gain.abs() >= 0.99 * most)
+            };
+            if failed.is_some_and(|failed| guidance::alike(without_d(failed), without_d(plan.gains)))
+                && plan.gains.pid().is_some_and(is_capped)
+            {
+                let why = format!(
+                    "{failure}, and the firmware's limits on the gains allow nothing better; choose a nearer setpoint, or raise them"
+                );
+                return Err(Abort::Stop(ReasonCode::GainLimit, why));
             }
         }
         Err(Abort::Stop(
@@ -179,15 +195,15 @@ impl Tuner<'_, '_> {
     fn try_out(&mut self, problem: &Problem, plan: &Design) -> Result<Tried, Abort> {
         self.ledger.check_budget()?;
         let (gains, to) = (self.firmware.told(plan.gains), self.step.1);
-        let predict = |from: f64| {
+        let predict = |from: f64, duration_s| {
             design::predict(
                 &Problem { step: Some((from, to)), ..problem.clone() },
                 plan.gains,
                 Scenario::Setpoint,
-                None,
+                duration_s,
             )
         };
-        let expected = predict(self.part_way);
+        let expected = predict(self.part_way, None);
         let size = (to - self.part_way).abs();
         let within_s = |share: f64| {
             expected
@@ -228,9 +244,13 @@ impl Tuner<'_, '_> {
         }
         self.lab.begin("Measuring a step", Some(1.4 * duration_s));
         let trial = trial::step(self.lab, to, duration_s, &rules)?;
-        let mismatch = mismatch(&self.lab.samples[trial.start..], &predict(trial.from)) / (to - trial.from).abs();
+        let foretold = predict(trial.from, trial.metrics.duration_s);
+        let foretold = &foretold[foretold.iter().position(|sample| sample.setpoint == to).unwrap_or(0)..];
+        let mismatch = mismatch(&self.lab.samples[trial.start..], foretold) / (to - trial.from).abs();
+        let shift_s = self.lab.samples[trial.start].time_s - foretold.first().map_or(0.0, |first| first.time_s);
+        let foretold = foretold.iter().map(|sample| Sample { time_s: sample.time_s + shift_s, ..*sample }).collect();
         let is_good = self.ledger.file(self.lab, gains, trial.metrics, &rules).convergence.good_enough;
-        Ok(Tried { trial, rules, duration_s, is_good, mismatch })
+        Ok(Tried { trial, rules, duration_s, is_good, foretold, mismatch })
     }
 
     /// Sets the good design against the old gains, and confirms the winner by holding. `None` if that fails.
@@ -288,8 +308,13 @@ impl Tuner<'_, '_> {
             return Ok(None);
         }
         let (tuned, metrics) = (&mut self.ledger.tuned, tried.trial.metrics);
-        (tuned.gains, tuned.metrics, tuned.margins, tuned.predicted) =
-            (Some(self.firmware.told(plan.gains)), Some(metrics), Some(plan.margins), Some(plan.predicted));
+        (tuned.gains, tuned.metrics, tuned.margins, tuned.predicted) = (
+            Some(self.firmware.told(plan.gains)),
+            Some(metrics),
+            Some(plan.margins),
+            Some(metrics::measure(&tried.foretold, tried.trial.from)),
+        );
+        tuned.foretold = tried.foretold;
         tuned.warnings.extend(plan.warnings);
         if tried.mismatch > AGREEMENT {
             let share = significant(100.0 * tried.mismatch, 2);
@@ -324,8 +349,6 @@ fn compare(old: &Design, new: &Design, rules: &Rules) -> (String, bool) {
 
 /// The RMS distance between two steps, each timed from its start, while the predicted one is under way.
 fn mismatch(measured: &[Sample], predicted: &[Sample]) -> f64 {
-    let to = predicted.last().map_or(0.0, |last| last.setpoint);
-    let predicted = &predicted[predicted.iter().position(|sample| sample.setpoint == to).unwrap_or(0)..];
     let size = predicted.first().map_or(0.0, |first| first.error().abs());
     let lively = &predicted
         [..predicted.iter().rposition(|sample| sample.error().abs() > 0.02 * size).map_or(0, |last| last + 1)];

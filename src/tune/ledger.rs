@@ -13,6 +13,7 @@ use crate::engine::{Note, NoteKind};
 use crate::guidance::{self, Action, Progress, Rig, Round, Rules, Stage, StopCode, Verdict};
 use crate::identify::SystemInfo;
 use crate::plant::PlantSpec;
+use crate::sample::Sample;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -102,7 +103,11 @@ pub struct Tuned {
     /// This and the next three need a model.
     pub system_info: Option<SystemInfo>,
     pub margins: Option<Margins>,
+    /// What the model said of the measured step.
     pub predicted: Option<Metrics>,
+    /// That prediction, on the run's clock.
+    #[serde(skip)]
+    pub foretold: Vec<Sample>,
     /// How the gains that were there before compare.
     pub before: Option<String>,
     pub warnings: Vec<String>,
@@ -133,6 +138,7 @@ impl Ledger {
             system_info: None,
             margins: None,
             predicted: None,
+            foretold: Vec::new(),
             before: None,
             warnings: Vec::new(),
             plant: None,

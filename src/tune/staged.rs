@@ -4,7 +4,7 @@ use super::decide::{Answer, decide};
 use super::excite::aim;
 use super::ledger::{Proposed, Report};
 use super::pulse::{self, Baseline};
-use super::{Abort, Brief, Lab, Ledger, ReasonCode, trial};
+use super::{Abort, Brief, Lab, Ledger, trial};
 use crate::bench::{self, Bench};
 use crate::control::{Gains, PidGains};
 use crate::engine::{Command, Note, NoteKind};

@@ -1,0 +1,108 @@
+//! Throughput and latency on a port.
+
+use std::io::{Read, Write};
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::rig::{Home, Port, Screen, quantile, row};
+
+const LINES: u64 = 1_000_000;
+const RUNS: usize = 5;
+const SAMPLES: u64 = 6000;
+
+/// The seconds that `reader` takes to drain `data`, and what it printed.
+fn drain(data: &[u8], reader: impl FnOnce(&str) -> Command) -> Result<(f64, Vec<u8>)> {
+    let mut port = Port::new()?;
+    let child = reader(&port.path).stderr(Stdio::null()).spawn()?;
+    sleep(Duration::from_millis(300));
+    let began = Instant::now();
+    data.chunks(4096).try_for_each(|chunk| port.device.write_all(chunk))?;
+    let took_s = began.elapsed().as_secs_f64();
+    sleep(Duration::from_millis(300));
+    drop(port);
+    Ok((took_s, child.wait_with_output()?.stdout))
+}
+
+pub fn record(home: &Home) -> Result<String> {
+    let data: String = (0..LINES).map(|time_ms| row(time_ms, 30.125)).collect();
+    let (mut floors, mut ours) = (Vec::new(), Vec::new());
+    for run in 0..RUNS {
+        let cat = |path: &str| {
+            let mut cat = Command::new("cat");
+            cat.arg(path).stdout(Stdio::null());
+            cat
+        };
+        floors.push(drain(data.as_bytes(), cat)?.0);
+        let (took_s, printed) = drain(data.as_bytes(), |path| {
+            let mut record = home.command(&format!("record --dialect tuner --port {path} --out {run}.csv --json"));
+            record.stdout(Stdio::piped());
+            record
+        })?;
+        let rows = serde_json::from_slice::<serde_json::Value>(&printed)?["rows"].clone();
+        ensure!(rows == LINES, "only {rows} rows were recorded");
+        ours.push(took_s);
+    }
+    let [floor_s, took_s] = [floors, ours].map(|times| quantile(times, 0.5));
+    Ok(format!("a million lines in {took_s:.2} s, {:.2} times cat's {floor_s:.2} s; none lost", took_s / floor_s))
+}
+
+/// Plays a device at 1 kHz, and gives the median and 99th percentile of the microseconds to each answer.
+fn answers_us(port: &mut Port, answer: &str, mut greeted: impl FnMut(u64) -> Result<()>) -> Result<[f64; 2]> {
+    let (mut delays, mut heard, mut bytes, mut output) = (Vec::new(), String::new(), [0; 4096], 0.0);
+    let began = Instant::now();
+    for time_ms in 0..SAMPLES {
+        sleep((began + Duration::from_millis(time_ms)).saturating_duration_since(Instant::now()));
+        greeted(time_ms)?;
+        let (line, mut answered) = (row(time_ms, output), false);
+        let sent = Instant::now();
+        port.device.write_all(line.as_bytes())?;
+        while !answered && port.is_readable(if delays.is_empty() { 1 } else { 50 })? {
+            let count = port.device.read(&mut bytes)?;
+            heard.push_str(std::str::from_utf8(&bytes[..count])?);
+            while let Some((line, rest)) = heard.split_once('\n') {
+                answered |= line.contains(answer);
+                output = line.strip_prefix("OUT:").map_or(Ok(output), str::parse)?;
+                port.device.write_all(match line.split(':').next() {
+                    Some("HELLO") => b"# loopbench 1 period_ms=1 output_min=0 output_max=100 watchdog_ms=1000\n",
+                    Some("SAFE") => b"# Safe Updated: 0\n",
+                    Some("ARM") => b"# Mode: manual\n",
+                    _ => b"",
+                })?;
+                heard = rest.into();
+            }
+        }
+        delays.extend(answered.then(|| sent.elapsed().as_secs_f64() * 1e6));
+    }
+    ensure!(delays.len() as u64 > SAMPLES / 2, "only {} samples were answered", delays.len());
+    Ok([0.5, 0.99].map(|share| quantile(delays.clone(), share)))
+}
+
+pub fn latency(home: &Home) -> Result<String> {
+    let mut runs = Vec::new();
+    for _ in 0..RUNS {
+        let mut port = Port::new()?;
+        let mut cat =
+            Command::new("sh").args(["-c", &format!("exec cat < {0} > {0} 2> /dev/null", port.path)]).spawn()?;
+        let floor = answers_us(&mut port, ",", |_| Ok(()))?;
+        drop(port);
+        cat.wait()?;
+
+        let mut port = Port::new()?;
+        let flags = "--adrc 2 --b0 50 --wc 0.5 --wo 2 --setpoint 45 --trip-above 90 --trip-below 0 --yes";
+        let mut screen = Screen::open(home, &format!("--dialect loopbench --port {} {flags}", port.path))?;
+        let ours = answers_us(&mut port, "OUT:", |time_ms| if time_ms == 500 { screen.press("a") } else { Ok(()) })?;
+        drop(port);
+        screen.quit()?;
+        runs.push([ours[0], ours[1], floor[0], floor[1]]);
+    }
+    let [median, tail, cat_median, cat_tail] =
+        [0, 1, 2, 3].map(|k| quantile(runs.iter().map(|run| run[k]).collect(), 0.5));
+    Ok(format!(
+        "median {median:.0} µs ({:.2} times cat's {cat_median:.0}), 99th percentile {tail:.0} µs ({:.2} times cat's {cat_tail:.0})",
+        median / cat_median,
+        tail / cat_tail
+    ))
+}
