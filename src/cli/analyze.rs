@@ -26,6 +26,19 @@ pub struct Args {
     pub log: LogArgs,
 }
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Printed<'a> {
+    rows: usize,
+    duration_s: f64,
+    columns: &'a logs::Columns,
+    units: &'a crate::plant::Units,
+    warnings: &'a [String],
+    /// Of the last setpoint step.
+    metrics: Option<crate::analysis::Metrics>,
+    #[serde(flatten)]
+    findings: &'a Findings,
+}
+
 /// A log, and what it shows.
 pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
     let mut log = logs::read(path, &args.options())?;
@@ -45,16 +58,14 @@ pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
 pub fn run(args: Args) -> Result<Answer> {
     let (log, findings) = read(&args.file, &args.log)?;
     let duration_s = log.samples.last().map_or(0.0, |sample| sample.time_s);
-    let json = json!({
-        "rows": log.rows,
-        "duration_s": duration_s,
-        "columns": log.columns,
-        "units": log.units,
-        "warnings": log.warnings,
-        "metrics": findings.metrics(),
-        "controller": findings.controller,
-        "steps": findings.steps,
-        "diagnoses": findings.diagnoses,
+    let json = json!(Printed {
+        rows: log.rows,
+        duration_s,
+        columns: &log.columns,
+        units: &log.units,
+        warnings: &log.warnings,
+        metrics: findings.metrics(),
+        findings: &findings,
     });
     Ok(Answer::new(json, lines(&log, duration_s, &findings)))
 }

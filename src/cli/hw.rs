@@ -3,9 +3,8 @@
 use anyhow::Result;
 
 use super::round::{self, RoundArgs};
-use super::{Answer, connect};
+use super::{Answer, connect, state};
 use crate::bench::{self, Halt};
-use crate::guidance::Progress;
 
 /// Run one closed-loop round on a device, then stop its output
 #[derive(clap::Args)]
@@ -22,6 +21,7 @@ pub struct Args {
 }
 
 pub fn run(Args { yes, round }: Args) -> Result<Answer> {
+    let progress = round.state.progress()?;
     let profile = round.setup.link.profile()?;
     let config = round.setup.config(&profile, None)?;
     let rules = config.rules.clone();
@@ -30,8 +30,9 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
         let status = bench.status();
         connect::recall(&port.path, &config, &status);
         status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
-        connect::consent(&status.consent(), yes)?;
+        let oversteps = state::oversteps(status.gains, &progress, &status.rig(), &rules);
+        connect::consent(&[status.consent(), oversteps].concat(), yes)?;
         Ok(bench::step(bench, None, round.duration))
     })?;
-    round::report(ended, &Progress::default(), &rules)
+    round::report(ended, &progress, &rules)
 }

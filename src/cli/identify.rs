@@ -13,6 +13,7 @@ use super::round::flags;
 use super::{Answer, Exit};
 use crate::control::Gains;
 use crate::identify::{Data, Identified, Kind, Quality, identify};
+use crate::logs::Columns;
 use crate::plant::Units;
 use crate::record;
 
@@ -47,6 +48,16 @@ pub struct Args {
     experiment: ExperimentArgs,
 }
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Printed<'a> {
+    #[serde(flatten)]
+    found: &'a Identified,
+    rows: usize,
+    /// Only for a log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    columns: Option<&'a Columns>,
+}
+
 pub fn run(args: Args) -> Result<Answer> {
     if let Some(path) = args.save.as_ref().filter(|path| path.exists()) {
         return Err(record::FileError::Exists(path.clone()).into());
@@ -62,9 +73,7 @@ pub fn run(args: Args) -> Result<Answer> {
                 &log.units,
             );
             found.warnings.extend(log.warnings);
-            let mut answer = describe(&found, log.rows, &log.units);
-            answer.json["columns"] = json!(log.columns);
-            (answer, found)
+            (describe(&found, log.rows, Some(&log.columns), &log.units), found)
         }
         None if args.plant.plant.is_none() && !args.experiment.has_port()? => {
             return Err(misuse("give a log's file, --port or --plant"));
@@ -78,7 +87,7 @@ pub fn run(args: Args) -> Result<Answer> {
                     (crate::sample::finite(limits.min), crate::sample::finite(limits.max));
                 plant.setpoint = status.setpoint.or(plant.setpoint);
             }
-            (describe(&found, samples.len(), units), found)
+            (describe(&found, samples.len(), None, units), found)
         }
     };
     if found.quality == Quality::Unusable {
@@ -102,9 +111,8 @@ fn save(path: &Path, plant: &crate::plant::PlantSpec) -> Result<String> {
     ))
 }
 
-fn describe(found: &Identified, rows: usize, units: &Units) -> Answer {
-    let mut json = json!(found);
-    json["rows"] = rows.into();
+fn describe(found: &Identified, rows: usize, columns: Option<&Columns>, units: &Units) -> Answer {
+    let json = json!(Printed { found, rows, columns });
     let mut lines = Vec::new();
     if let Some((info, percent)) = found.system_info.as_ref().zip(found.fit_percent) {
         let held_out =

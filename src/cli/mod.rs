@@ -20,8 +20,11 @@ mod record;
 mod replay;
 mod round;
 mod rounds_csv;
+mod schema;
 mod sim;
+mod state;
 mod tune;
+mod validate;
 mod workstation;
 
 #[cfg(test)]
@@ -62,8 +65,10 @@ enum Command {
     Analyze(analyze::Args),
     Design(design::Args),
     Tune(tune::Args),
+    Validate(validate::Args),
     Export(export::Args),
     Audit(audit::Args),
+    Schema(schema::Args),
     Device(device::Args),
     Doctor(doctor::Args),
     Completions(manual::Completions),
@@ -98,10 +103,12 @@ pub fn main() -> ExitCode {
         Some(Command::Analyze(args)) => analyze::run(args),
         Some(Command::Design(args)) => design::run(args, cli.json),
         Some(Command::Tune(args)) => tune::run(args),
+        Some(Command::Validate(args)) => validate::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Audit(args)) => audit::run(args),
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),
+        Some(Command::Schema(args)) => schema::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

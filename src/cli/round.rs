@@ -3,15 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde_json::json;
 
 use super::args::{LoopArgs, positive};
 use super::connect::Ended;
+use super::state::{self, StateArgs};
 use super::{Answer, Exit};
 use crate::analysis::Metrics;
 use crate::bench::{Halt, Outcome};
 use crate::control::Gains;
-use crate::guidance::{self, Progress, Rules};
+use crate::engine::StopState;
+use crate::guidance::{self, Convergence, GuardrailLimits, Progress, Rules, Stop, Suggestion};
 use crate::plant::Units;
 use crate::sample::finite;
 use crate::text::{duration, number, significant};
@@ -26,6 +30,35 @@ pub struct RoundArgs {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub setup: LoopArgs,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Printed {
+    round: u32,
+    /// The controller that ran, unless the device does not tell.
+    #[serde(flatten)]
+    gains: Option<Gains>,
+    setpoint: Option<f64>,
+    metrics: Metrics,
+    /// This and the next two are null if the controller is unknown.
+    convergence: Option<Convergence>,
+    guardrail_limits: Option<GuardrailLimits>,
+    suggestion: Option<Suggestion>,
+    guardrail_notes: Vec<String>,
+    /// Set when more rounds cannot help.
+    stop: Option<Stop>,
+    observations: Vec<String>,
+    /// Why the round was cut short, if it was.
+    trip: Option<String>,
+    /// The observer's last total disturbance.
+    fhat: Option<f64>,
+    /// The last load, in output units. It needs a model.
+    load_estimate: Option<f64>,
+    bad_lines: u64,
+    /// Whether the device confirmed that its output is off. Null in simulation.
+    stop_confirmed: Option<bool>,
 }
 
 /// A round's figures for people.
@@ -76,24 +109,28 @@ pub fn report(
         // A round that was cut short is missing data.
         (metrics.status, metrics.gaps) = (crate::analysis::Status::SlowResponse, metrics.gaps + 1);
     }
+    let progress = &state::with_steps(progress, &metrics);
     let verdict = status.gains.map(|gains| guidance::judge(gains, &metrics, progress, &rig, rules));
     let observations = guidance::observations(&outcome.samples, &metrics, &rig);
-    let mut json = json!({
-        "setpoint": status.setpoint,
-        "metrics": metrics,
-        "convergence": null,
-        "guardrail_limits": null,
-        "suggestion": null,
-        "observations": observations,
-        "trip": outcome.halt.as_ref().map(Halt::to_string),
-        "fhat": outcome.last.and_then(|last| finite(last.fhat)),
-        "load_estimate": outcome.last.and_then(|last| finite(last.load)),
-        "bad_lines": status.counts.bad_lines,
-        "stop_confirmed": status.stop.filter(|_| status.limits.real).map(|stop| stop == crate::engine::StopState::Confirmed),
+    let mut guardrail_notes = state::oversteps(status.gains, progress, &rig, rules);
+    guardrail_notes.extend(verdict.iter().flat_map(|verdict| verdict.guardrail_notes.clone()));
+    let json = json!(Printed {
+        round: progress.round,
+        gains: status.gains,
+        setpoint: status.setpoint,
+        metrics,
+        convergence: verdict.as_ref().map(|verdict| verdict.convergence.clone()),
+        guardrail_limits: verdict.as_ref().map(|verdict| verdict.guardrail_limits),
+        suggestion: verdict.as_ref().map(|verdict| verdict.suggestion.clone()),
+        guardrail_notes,
+        stop: verdict.as_ref().and_then(|verdict| verdict.stop.clone()),
+        observations: observations.clone(),
+        trip: outcome.halt.as_ref().map(Halt::to_string),
+        fhat: outcome.last.and_then(|last| finite(last.fhat)),
+        load_estimate: outcome.last.and_then(|last| finite(last.load)),
+        bad_lines: status.counts.bad_lines,
+        stop_confirmed: status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed),
     });
-    for part in [json!(status.gains), json!(verdict)] {
-        part.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());
-    }
 
     let units = &status.traits.units;
     let gains = status.gains.map_or("The device's gains".into(), |gains| gains.to_string());

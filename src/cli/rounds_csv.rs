@@ -1,8 +1,6 @@
 //! Tuning rounds, from JSON to a table.
 
-use std::io::Read;
-
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,7 +8,6 @@ use crate::analysis::Metrics;
 use crate::guidance::Round;
 use crate::text::printable;
 
-const MAX_BYTES: u64 = 16 << 20;
 const PID: [&str; 5] = ["p", "i", "d", "tf", "b"];
 const ADRC: [&str; 6] = ["order", "b0", "wc", "wo", "observer_delay_s", "tracking_per_s2"];
 const FAL: [&str; 2] = ["alpha", "delta"];
@@ -19,7 +16,7 @@ const REMARKS: [&str; 2] = ["tuning_stage", "tuning_action"];
 
 /// The count of rounds and their CSV. `argument` is JSON or `@FILE`: a list, or an object with `rounds`.
 pub fn convert(argument: &str) -> Result<(usize, String)> {
-    let text = argument.strip_prefix('@').map_or_else(|| Ok(argument.to_owned()), read)?;
+    let text = super::state::text_of("--history", argument)?;
     let given: Value = serde_json::from_str(&text).context("--history is neither JSON nor @FILE with JSON in it")?;
     let entries = given.get("rounds").unwrap_or(&given).as_array();
     let entries = entries.context(r#"--history must be a list, such as [{"round": 1, "pid": {…}, "metrics": {…}}]"#)?;
@@ -41,15 +38,6 @@ pub fn convert(argument: &str) -> Result<(usize, String)> {
         table.write_record(groups.iter().flat_map(|(group, keys)| keys.iter().map(|&key| cell(&group[key]))))?;
     }
     Ok((entries.len(), String::from_utf8(table.into_inner()?)?))
-}
-
-fn read(path: &str) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("--history: cannot read {path}"))?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "--history: {path} is over the limit of 16 MiB");
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// A round with no number takes its `position`.

@@ -7,7 +7,6 @@ use super::args::PlantArgs;
 use super::round::{self, RoundArgs};
 use super::{Answer, connect};
 use crate::bench;
-use crate::guidance::Progress;
 
 /// About half a minute of computing.
 const MAX_SAMPLES: f64 = 2e7;
@@ -29,6 +28,7 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     if round.setup.link.port.is_some() {
         return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
     }
+    let progress = round.state.progress()?;
     let spec = plant.spec()?;
     let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);
     if config.setpoint.is_none() || config.gains.is_none() {
@@ -50,5 +50,5 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     let ended = connect::simulated((&plant, &spec), config, round.out.as_deref(), |bench| {
         Ok(bench::step(bench, None, duration_s))
     })?;
-    round::report(ended, &Progress::default(), &rules)
+    round::report(ended, &progress, &rules)
 }

@@ -61,6 +61,19 @@ pub struct Args {
     experiment: ExperimentArgs,
 }
 
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Printed<'a> {
+    #[serde(flatten)]
+    tuned: &'a Tuned,
+    /// How the plant differs from the one remembered for this device.
+    plant_changed: Option<&'a str>,
+    /// What came of giving the device its old gains back.
+    restored: Option<&'a str>,
+    left_running: bool,
+    /// Whether the device confirmed that its output is off. Null in simulation.
+    stop_confirmed: Option<bool>,
+}
+
 pub fn run(args: Args) -> Result<Answer> {
     if args.plant.plant.is_none() && !args.experiment.has_port()? {
         return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
@@ -106,11 +119,13 @@ pub fn run(args: Args) -> Result<Answer> {
     )?;
 
     tuned.warnings.extend(renewal.warning);
-    let mut json = json!(tuned);
-    json["plant_changed"] = json!(renewal.change);
-    json["restored"] = json!(status.restored);
-    json["left_running"] = json!(status.released);
-    json["stop_confirmed"] = json!(status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed));
+    let json = json!(Printed {
+        tuned: &tuned,
+        plant_changed: renewal.change.as_deref(),
+        restored: status.restored.as_deref(),
+        left_running: status.released,
+        stop_confirmed: status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed),
+    });
     let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
     answer.lines.extend(renewal.change);
     if let Some((path, plant)) = args.save.as_ref().zip(tuned.plant.clone()) {

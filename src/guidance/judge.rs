@@ -87,8 +87,11 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
 
 /// Only a stable step can be the best: good ones first, then the least IAE per unit of step.
 fn outranks(evidence: &Evidence, is_good: bool, best: Option<&Round>) -> bool {
-    let cost = |metrics: &Metrics| metrics.iae.zip(metrics.step_size()).map_or(f64::INFINITY, |(iae, size)| iae / size);
+    let per_step = |metrics: &Metrics| metrics.iae.zip(metrics.step_size()).map(|(iae, size)| iae / size);
     let beats = |best: &Round| {
+        // A script may pass back too few of the best's figures for that.
+        let has_iae = per_step(&best.metrics).is_some();
+        let cost = |m: &Metrics| if has_iae { per_step(m) } else { m.avg_error }.unwrap_or(f64::INFINITY);
         (!is_good, cost(&evidence.metrics)) < (!evidence.rules.failed(&best.metrics).is_empty(), cost(&best.metrics))
     };
     evidence.metrics.status == Status::Stable && !evidence.is_hold() && best.is_none_or(beats)

@@ -45,7 +45,7 @@ pub struct Options {
 }
 
 /// The column that was read for each role.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Columns {
     pub time: Option<String>,
     pub setpoint: Option<String>,

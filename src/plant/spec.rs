@@ -23,7 +23,7 @@ const MAX_ORDER: usize = 12;
 const MAX_DELAY_SAMPLES: f64 = 1e6;
 
 /// Labels for the measurement and the output; empty where unknown.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Units {
     pub measurement: String,

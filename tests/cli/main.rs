@@ -10,5 +10,7 @@ mod export;
 #[cfg(unix)]
 mod firmware;
 #[cfg(unix)]
+mod scripts;
+#[cfg(unix)]
 mod serial;
 mod sim;

@@ -1,0 +1,91 @@
+//! `loopbench validate`
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use super::answer::misuse;
+use super::args::dialects;
+use super::round::flags;
+use super::{Answer, Exit, state};
+use crate::control::{Gains, Law, PidGains};
+use crate::design::{Margins, Problem, margins};
+use crate::guidance::{GuardrailLimits, Rules, guardrails};
+use crate::profile::{self, Profile};
+use crate::protocol::{self, Setup};
+
+/// Clip proposed gains to the guardrails
+#[derive(clap::Args)]
+#[command(after_help = r#"JSON may be @FILE. Maxima that neither the dialect nor the profile gives are 100, 30 and 20.
+
+Examples:
+  loopbench validate --current-pid '{"p":2,"i":0.1,"d":0}' --suggested-pid '{"p":20,"i":0.2,"d":0}'"#)]
+pub struct Args {
+    /// The gains in force
+    #[arg(long, value_name = "JSON")]
+    current_pid: String,
+    /// The proposal
+    #[arg(long, value_name = "JSON")]
+    suggested_pid: String,
+    /// The last round under the current gains, which sizes a gain that leaves zero
+    #[arg(long, value_name = "JSON")]
+    metrics: Option<String>,
+    /// Take the maxima and the PID law of this firmware
+    #[arg(long, value_parser = dialects())]
+    dialect: Option<String>,
+    /// Take the rules and the dialect of this profile
+    #[arg(long, value_name = "FILE.toml")]
+    profile: Option<String>,
+    /// Refuse gains that are unstable on this plant: a file, or a built-in name
+    #[arg(long, value_name = "PLANT")]
+    plant: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Validated {
+    /// The proposal within the guardrails. Null if it is refused.
+    safe_pid: Option<PidGains>,
+    /// One for each clip: the value asked, the value given and the rule.
+    guardrail_notes: Vec<String>,
+    guardrail_limits: GuardrailLimits,
+    /// Of the clipped gains. Null without a plant.
+    margins: Option<Margins>,
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    let current: PidGains = state::read("--current-pid", &args.current_pid, state::json)?;
+    current.validate().map_err(|error| misuse(format!("--current-pid: {error}")))?;
+    let asked = state::read("--suggested-pid", &args.suggested_pid, state::json)?;
+    let measured = args.metrics.map(|given| state::read("--metrics", &given, state::metrics)).transpose()?;
+    let profile = args.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
+    let dialect = args.dialect.or(profile.link.dialect).map(|name| protocol::find(&name)).transpose()?;
+    let traits = dialect.map(|dialect| (dialect.host)(&Setup::default()).traits().clone());
+    let law = traits.as_ref().and_then(|traits| traits.law).unwrap_or(Law::OURS);
+
+    let GuardrailLimits { p, i, d } = GuardrailLimits::new(&profile.rules, &law);
+    let limits = GuardrailLimits::for_validate(&Rules { max_p: p.max, max_i: i.max, max_d: d.max, ..profile.rules });
+    let clipped = guardrails::clip(current, asked, &limits, measured.as_ref());
+    let gains = Gains::Pid(clipped.pid);
+    let margins = args.plant.as_deref().map(profile::load_plant).transpose()?.map(|plant| {
+        let period_s = plant.sample_s.or(traits.and_then(|traits| traits.period_s));
+        margins(&Problem { law, period_s, ..Problem::of(&plant) }, gains)
+    });
+
+    let refusal = margins
+        .filter(|margins| !margins.stable)
+        .map(|_| format!("{gains} is unstable on this plant; keep the current gains, or ask for less"));
+    let mut lines = clipped.notes.clone();
+    lines.extend(refusal.is_none().then(|| format!("Within the guardrails: {}", flags(gains))));
+    let validated = Validated {
+        safe_pid: refusal.is_none().then_some(clipped.pid),
+        guardrail_notes: clipped.notes.into_iter().chain(refusal.iter().map(|why| format!("{why}."))).collect(),
+        guardrail_limits: limits,
+        margins,
+    };
+    let answer = Answer::new(json!(validated), lines);
+    Ok(match refusal {
+        Some(why) => answer.failing(Exit::Untrusted, why),
+        None => answer,
+    })
+}
