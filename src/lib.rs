@@ -77,6 +77,8 @@ mod store;
 
 mod picture;
 
+mod report;
+
 mod tui;
 
 mod cli;

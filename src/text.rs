@@ -36,13 +36,18 @@ pub fn duration(seconds: f64) -> String {
 /// Text from a device or a file, cut to a line and with no character that a terminal would obey.
 pub fn printable(text: &str) -> String {
     const MAX_CHARS: usize = 160;
-    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    harmless(&text.trim().chars().take(MAX_CHARS).collect::<String>())
+}
+
+/// The whole text, without the characters that a terminal obeys, that reorder a line, or that XML forbids.
+pub fn harmless(text: &str) -> String {
+    let misleads = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
     let shown = |c: char| match c {
         '\t' => ' ',
-        c if c.is_control() || reorders(c) => char::REPLACEMENT_CHARACTER,
+        c if c.is_control() || misleads(c) => char::REPLACEMENT_CHARACTER,
         c => c,
     };
-    text.trim().chars().take(MAX_CHARS).map(shown).collect()
+    text.chars().map(shown).collect()
 }
 
 /// The candidate that `word` is most likely a slip for.

@@ -18,6 +18,7 @@ mod logging;
 mod manual;
 mod record;
 mod replay;
+mod report;
 mod round;
 mod rounds_csv;
 mod schema;
@@ -69,6 +70,7 @@ enum Command {
     Export(export::Args),
     Audit(audit::Args),
     Schema(schema::Args),
+    Report(report::Args),
     Device(device::Args),
     Doctor(doctor::Args),
     Completions(manual::Completions),
@@ -109,6 +111,7 @@ pub fn main() -> ExitCode {
         Some(Command::Completions(args)) => manual::completions(args),
         Some(Command::Man(args)) => manual::man(args),
         Some(Command::Schema(args)) => schema::run(args),
+        Some(Command::Report(args)) => report::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };

@@ -54,9 +54,10 @@ impl Engine {
     fn meet(&mut self) {
         self.link = Link::Ready;
         self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
-        let (traits, output) = (self.traits(), self.supervisor.limits.output);
+        let (traits, output, status) = (self.traits(), self.supervisor.limits.output, self.status());
         let data = serde_json::json!({
             "dialect": traits.name, "units": traits.units, "output_min": output.min, "output_max": output.max,
+            "simulated": !self.config.real, "gains": status.gains, "law": status.rig().law,
         });
         self.note(Note::new(NoteKind::Link, format!("The device speaks {}.", traits.name)).with(data));
         // A stop that a lost link swallowed is still owed.

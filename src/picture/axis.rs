@@ -67,13 +67,18 @@ pub fn on_rows(range: &Range<f64>, rows: u16) -> (Range<f64>, Vec<(u16, String)>
         .unwrap_or((range.clone(), Vec::new()))
 }
 
-/// Ticks for a time axis, and the unit that they count.
-pub fn time_ticks(window_s: &Range<f64>, most: usize) -> (Vec<(f64, String)>, &'static str) {
-    let (unit_s, unit) = match window_s.end - window_s.start {
+/// The unit in which a time axis counts: its length, and its name.
+pub fn time_unit(window_s: &Range<f64>) -> (f64, &'static str) {
+    match window_s.end - window_s.start {
         span_s if span_s > 36_000.0 => (3600.0, "h"),
         span_s if span_s > 3600.0 => (60.0, "min"),
         _ => (1.0, "s"),
-    };
+    }
+}
+
+/// Ticks for a time axis, and the unit that they count.
+pub fn time_ticks(window_s: &Range<f64>, most: usize) -> (Vec<(f64, String)>, &'static str) {
+    let (unit_s, unit) = time_unit(window_s);
     let ticks = ticks(&(window_s.start / unit_s..window_s.end / unit_s), most);
     (ticks.into_iter().map(|(tick, label)| (tick * unit_s, label)).collect(), unit)
 }

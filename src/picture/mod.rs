@@ -1,6 +1,7 @@
 //! Charts as data, which the screen draws in braille and `render` as PNG or SVG.
 
 pub mod axis;
+pub mod canvas;
 mod experiment;
 mod panels;
 mod render;
@@ -8,6 +9,7 @@ mod render;
 use std::ops::Range;
 
 pub use panels::{Plot, Scene, StepMark};
+pub use render::{Drawing, Look, Mark, MarkKind};
 
 /// What a line stands for. Each medium gives it a colour and a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,7 @@ mod doctor;
 mod export;
 #[cfg(unix)]
 mod firmware;
+mod report;
 #[cfg(unix)]
 mod scripts;
 #[cfg(unix)]

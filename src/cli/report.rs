@@ -1,0 +1,62 @@
+//! `loopbench report`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Answer;
+use super::answer::misuse;
+use super::args::GainArgs;
+use super::log_args::LogArgs;
+use super::replay::notes_from_start;
+use crate::record::{FileError, Trace};
+use crate::report::{self, Format, Run};
+use crate::text::harmless;
+use crate::{logs, profile};
+
+/// Make a page or a picture of a recording or any log, to keep or send
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench report run.csv --out run.html
+  loopbench report capture.txt --out capture.png --period 0.1 --title \"Left motor\"")]
+pub struct Args {
+    /// A recording, a CSV file or a serial monitor's capture
+    file: PathBuf,
+    /// The new file: a page if it ends in .html, or one sheet of charts if in .svg or .png
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// The heading [default: the log's name]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// A model for margins, predictions and the load, in place of the fitted one: a plant file or a built-in name
+    #[arg(long, value_name = "PLANT")]
+    plant: Option<String>,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    gains: GainArgs,
+}
+
+pub fn run(args: Args) -> Result<Answer> {
+    Format::of(&args.out).map_err(|error| misuse(error.to_string()))?;
+    if args.out.exists() {
+        return Err(FileError::Exists(args.out).into());
+    }
+    let gains = args.gains.gains(None)?;
+    let plant = args.plant.as_deref().map(profile::load_plant).transpose()?;
+    let log = logs::read(&args.file, &args.log.options())?;
+    let whole = Trace::beside(&args.file);
+    let trace = Trace { notes: notes_from_start(whole.clone(), &args.file), ..whole };
+    let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let command = crate::record::Header::now().command;
+    let contents = report::write(&args.out, Run { name, title: args.title, log, trace, gains, plant, command })?;
+
+    let path = args.out.display().to_string();
+    let mut lines = vec![contents.verdict.clone()];
+    lines.extend(contents.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    lines.push(format!("Wrote {}.", harmless(&path)));
+    let mut json = json!(contents);
+    json["path"] = path.into();
+    Ok(Answer::new(json, lines))
+}

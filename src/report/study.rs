@@ -1,0 +1,206 @@
+//! All that is known of a run: from its rows, from its trace, and from a model.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::Run;
+use crate::control::{Gains, Law, OutputLimits};
+use crate::design::{Design, DesignError, Form, Problem, Wish, design};
+use crate::diagnosis::{self, Findings};
+use crate::engine::{Model, Note, NoteKind};
+use crate::identify::{Data, Identified, Quality, identify};
+use crate::plant::{PlantSpec, Units};
+use crate::runtime::replay::frames;
+use crate::store::Store;
+use crate::tune::{Ending, Filed};
+
+/// Who says what the gains were.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Witness {
+    Flags,
+    Trace,
+    Columns,
+}
+
+/// The model behind margins and predictions.
+pub struct Basis {
+    pub plant: PlantSpec,
+    pub problem: Problem,
+    /// Follows "on".
+    pub name: &'static str,
+}
+
+pub struct Study {
+    pub run: Run,
+    pub store: Store,
+    pub findings: Findings,
+    pub found: Identified,
+    /// Each with the time from which it held.
+    pub history: Vec<(f64, Gains)>,
+    pub witness: Witness,
+    /// Each with the time at which it was judged.
+    pub rounds: Vec<(f64, Filed)>,
+    pub limits: Option<OutputLimits>,
+    pub basis: Option<Basis>,
+    /// Only where nothing was tuned.
+    pub proposal: Option<Result<Design, DesignError>>,
+}
+
+impl Study {
+    pub fn of(mut run: Run) -> Self {
+        run.log.units = run.trace.units().unwrap_or(run.log.units);
+        if run.log.units == Units::default() {
+            run.log.units = run.plant.as_ref().map(|plant| plant.units.clone()).unwrap_or_default();
+        }
+        let (log, (history, witness)) = (&run.log, history(&run));
+        let findings = match witness {
+            Witness::Columns => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
+            _ => diagnosis::examine_run(&log.samples, &log.breaks, &history),
+        };
+        let data = Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) };
+        let [min, max] = ["output_min", "output_max"].map(|key| run.trace.latest::<f64>(NoteKind::Link, key));
+        let mut study = Self {
+            store: Store::new(log.samples.len() + log.breaks.len()),
+            findings,
+            found: identify(data, None, &log.units),
+            history,
+            witness,
+            rounds: filed(&run, NoteKind::Round),
+            limits: min.zip(max).and_then(|(min, max)| OutputLimits::new(min, max).ok()),
+            basis: None,
+            proposal: None,
+            run,
+        };
+        study.basis = study.choose_basis();
+        study.proposal = study.propose();
+        study.fill_store();
+        study
+    }
+
+    fn choose_basis(&self) -> Option<Basis> {
+        let traced =
+            self.run.trace.latest::<PlantSpec>(NoteKind::Model, "plant").filter(|plant| plant.validate().is_ok());
+        let (plant, name, fit) = match (self.run.plant.clone(), traced, self.found.quality) {
+            (Some(plant), ..) => (plant, "the plant that was given", None),
+            (_, Some(plant), _) => (plant, "the model that the tuning ended with", None),
+            (.., Quality::Good) => (self.found.plant.clone()?, "the fitted model", self.found.fit.as_ref()),
+            _ => (self.found.plant.clone()?, "the fitted model, which is only approximate", self.found.fit.as_ref()),
+        };
+        let mut problem = Problem::of(&plant);
+        if let Some(fit) = fit {
+            let doubts = fit.doubts.iter().flatten().map(|model| model.transfer.clone());
+            problem.variants = doubts.filter(|plant| *plant != fit.model.transfer).collect();
+        }
+        let traced_law = self.rounds.last().map(|(_, filed)| filed.rig.law);
+        let recovered = self.findings.controller.as_ref().filter(|_| self.witness != Witness::Trace);
+        problem.law = traced_law
+            .or(recovered.map(|found| found.law()))
+            .or_else(|| self.run.trace.latest(NoteKind::Link, "law"))
+            .unwrap_or(Law::OURS);
+        let OutputLimits { min, max, .. } = problem.limits;
+        let seen = recovered.map(|law| OutputLimits::new(law.output_min.unwrap_or(min), law.output_max.unwrap_or(max)));
+        problem.limits = self.limits.or(seen.and_then(Result::ok)).unwrap_or(problem.limits);
+        Some(Basis { plant, problem, name })
+    }
+
+    fn propose(&self) -> Option<Result<Design, DesignError>> {
+        let basis = self.basis.as_ref().filter(|_| self.ending().is_none())?;
+        let ran_adrc = self.last_gains().is_some_and(|gains| gains.adrc().is_some());
+        let step = self.findings.steps.last().filter(|step| step.metrics.is_some()).map(|step| (step.from, step.to));
+        let problem = Problem { step: step.or(basis.problem.step), ..basis.problem.clone() };
+        Some(design(&problem, &Wish { controller: if ran_adrc { Form::Adrc } else { Form::Pid }, ..Wish::default() }))
+    }
+
+    fn fill_store(&mut self) {
+        // A recorded load stands, and a rough model's error would pass for one.
+        let is_wanted = self.found.quality == Quality::Good && !self.run.log.load.iter().any(|load| load.is_finite());
+        let fitted = self.basis.as_ref().filter(|_| is_wanted).map(|basis| &basis.plant);
+        let model = self.run.plant.as_ref().or(fitted).map(Model::of);
+        let observer = self.run.gains.and_then(|gains| gains.adrc());
+        let has_fhat = self.run.log.fhat.iter().any(|fhat| fhat.is_finite());
+        let mut recorded = self.run.log.samples.iter().zip(&self.run.log.fhat).peekable();
+        for mut frame in frames(&self.run.log, observer, model) {
+            // Two observers have two scales, so the holes in a recorded fhat are not filled from another.
+            if has_fhat {
+                let row = recorded.next_if(|(sample, _)| sample.time_s <= frame.sample.time_s);
+                frame.fhat = row.map_or(f64::NAN, |(_, &fhat)| fhat);
+            }
+            self.store.push(frame);
+        }
+    }
+
+    pub fn units(&self) -> &Units {
+        &self.run.log.units
+    }
+
+    pub fn duration_s(&self) -> f64 {
+        self.run.log.samples.last().map_or(0.0, |last| last.time_s)
+    }
+
+    pub fn is_simulated(&self) -> Option<bool> {
+        self.run.trace.latest(NoteKind::Link, "simulated")
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.run.trace.warning.iter().chain(&self.run.log.warnings).cloned().collect()
+    }
+
+    pub fn notes(&self, kind: NoteKind) -> impl DoubleEndedIterator<Item = &Note> {
+        self.run.trace.notes.iter().filter(move |note| note.kind == kind)
+    }
+
+    /// A field of the last tuning's result.
+    pub fn result<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        T::deserialize(self.notes(NoteKind::Result).next_back()?.data.get(key)?).ok()
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.result("status")
+    }
+
+    pub fn gains_at(&self, time_s: f64) -> Option<Gains> {
+        self.history[..self.history.partition_point(|entry| entry.0 <= time_s)].last().map(|entry| entry.1)
+    }
+
+    /// What a tuning ended with, or else the last in force.
+    pub fn last_gains(&self) -> Option<Gains> {
+        let tuned =
+            self.result("gains").filter(|gains: &Gains| self.witness == Witness::Trace && gains.validate().is_ok());
+        tuned.or(self.history.last().map(|entry| entry.1))
+    }
+
+    /// The gains that the run began with, if it ended with others. A tuning may never have run them.
+    pub fn old_gains(&self) -> Option<Gains> {
+        let met = self.notes(NoteKind::Link).find_map(|note| Gains::deserialize(note.data.get("gains")?).ok());
+        let met = met.filter(|_| self.witness == Witness::Trace && self.ending().is_some());
+        let acts =
+            |gains: &Gains| gains.validate().is_ok() && gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0);
+        let first = met.into_iter().chain(self.history.iter().map(|entry| entry.1)).find(acts);
+        first.filter(|&gains| Some(gains) != self.last_gains())
+    }
+
+    /// What to call the last gains, beside the old ones.
+    pub fn after(&self) -> &'static str {
+        if self.ending().is_some_and(|ending| ending != Ending::Done) { "Best tried" } else { "After" }
+    }
+}
+
+/// The data of each note of `kind`, with its time.
+fn filed<T: DeserializeOwned>(run: &Run, kind: NoteKind) -> Vec<(f64, T)> {
+    let notes = run.trace.notes.iter().filter(|note| note.kind == kind);
+    notes.filter_map(|note| Some((note.time_s, T::deserialize(&note.data).ok()?))).collect()
+}
+
+fn history(run: &Run) -> (Vec<(f64, Gains)>, Witness) {
+    let mut confirmed: Vec<(f64, Gains)> = filed(run, NoteKind::Confirmation);
+    confirmed.retain(|entry| entry.1.validate().is_ok());
+    match run.gains {
+        Some(gains) => (vec![(0.0, gains)], Witness::Flags),
+        None if !confirmed.is_empty() => (confirmed, Witness::Trace),
+        None => {
+            let printed = run.log.printed_gains.iter();
+            let timed = printed.filter_map(|&(row, pid)| Some((run.log.samples.get(row)?.time_s, Gains::Pid(pid))));
+            (timed.collect(), Witness::Columns)
+        }
+    }
+}
