@@ -39,11 +39,11 @@ pub fn run(args: Args) -> Result<Answer> {
     }
     let trace = Trace::beside(&args.file);
     log.units = trace.units().unwrap_or(log.units);
-    log.warnings.extend(trace.warning.clone());
+    let tear = trace.warning.clone();
     let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(NoteKind::Link, key));
     let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
     let notes = notes_from_start(trace, &args.file);
-    let recorded = Recorded { name: args.file.display().to_string(), log, notes, gains, model, limits };
+    let recorded = Recorded { name: args.file.display().to_string(), log, notes, tear, gains, model, limits };
     Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
 }
 

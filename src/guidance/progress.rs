@@ -33,6 +33,11 @@ impl Default for Progress {
 }
 
 impl Progress {
+    /// Whether a round under `gains` only confirms a good one, and so may hold the setpoint.
+    pub fn may_hold(&self, gains: Gains) -> bool {
+        self.stable_rounds > 0 && self.history.last().is_some_and(|last| last.gains == gains)
+    }
+
     /// Files a judged round.
     pub fn advance(&mut self, gains: Gains, metrics: Metrics, verdict: &Verdict) {
         let round = Round { round: self.round, gains, metrics };

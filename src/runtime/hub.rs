@@ -47,6 +47,8 @@ pub struct Hub {
     writers: Vec<JoinHandle<()>>,
     /// The notes that a recording begun later still needs: what the device is, and what runs on it.
     preface: [Option<Event>; 2],
+    /// So do the rounds since the last round 1, on which the next verdict rests.
+    rounds: Vec<Event>,
     dropped: u64,
     pub pace: Option<Pace>,
     pub load: f64,
@@ -69,6 +71,7 @@ impl Hub {
             recording: None,
             writers: Vec::new(),
             preface: [None, None],
+            rounds: Vec::new(),
             dropped: 0,
             pace: None,
             load: 0.0,
@@ -84,7 +87,7 @@ impl Hub {
             self.writers.push(thread);
             self.recording = Some(state);
             let mut consumer = Consumer { events, missed_s: None };
-            self.preface.iter().flatten().for_each(|note| _ = consumer.offer(note));
+            self.preface.iter().flatten().chain(&self.rounds).for_each(|note| _ = consumer.offer(note));
             consumer
         });
     }
@@ -136,6 +139,10 @@ impl Hub {
             if let Event::Note(note) = &event {
                 noted = true;
                 tracing::info!(time_s = note.time_s, kind = ?note.kind, "{}", note.text);
+                if note.kind == NoteKind::Round {
+                    self.rounds.retain(|_| note.data["round"] != 1);
+                    self.rounds.push(event.clone());
+                }
                 if let Some(slot) = [NoteKind::Link, NoteKind::Confirmation].iter().position(|&kind| kind == note.kind)
                 {
                     self.preface[slot] =

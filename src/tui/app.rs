@@ -10,6 +10,7 @@ use ratatui::layout::Rect;
 use super::designing::Draft;
 use super::dialogs::{Dialog, Edit, Help};
 use super::fitting::Study;
+use super::guiding::{Guide, Task};
 use super::jobs::Jobs;
 use super::keys::{self, Action, Context, Page};
 use super::live::Live;
@@ -17,6 +18,8 @@ use super::looking::View;
 use super::recall::Recall;
 use super::replay::Replay;
 use super::review::Reviews;
+use super::rounds::Rounds;
+use super::rounds_view::Picks;
 use super::sources::Attachment;
 use super::steps::Steps;
 use super::trial::Origin;
@@ -55,6 +58,10 @@ pub struct App {
     pub(super) store: Store,
     pub(super) steps: Steps,
     pub(super) reviews: Reviews,
+    pub(super) rounds: Rounds,
+    pub(super) guide: Guide,
+    /// Set while the page of rounds is shown.
+    pub(super) picks: Option<Picks>,
     pub(super) view: View,
     /// Oldest first.
     pub(super) notes: VecDeque<Note>,
@@ -93,6 +100,9 @@ impl App {
             store,
             steps: Steps::default(),
             reviews: Reviews::default(),
+            rounds: Rounds::default(),
+            guide: Guide::default(),
+            picks: None,
             view: View::default(),
             notes: VecDeque::new(),
             message: None,
@@ -158,6 +168,7 @@ impl App {
                 _ if self.is_tuning() => Page::Tuning,
                 (_, Some(_), _) => Page::Tuned,
                 (.., Some(_)) => Page::Fit,
+                _ if self.picks.is_some() => Page::Rounds,
                 _ => Page::Charts,
             },
             usable: self.verified_gains().is_some() || self.study.as_ref().is_some_and(|study| study.plant().is_some()),
@@ -165,6 +176,7 @@ impl App {
                 live.plant.is_none() && live.status.closer == Closer::Device && !live.status.released
             }),
             remembers: self.recall.entry.is_some(),
+            traced: live.is_none() && !self.notes.is_empty(),
             trial: self.origin.is_some(),
         }
     }
@@ -179,7 +191,15 @@ impl App {
 
     pub(super) fn note(&mut self, note: Note) {
         match note.kind {
-            NoteKind::Refusal | NoteKind::Guardrail => self.warn(&note.text),
+            NoteKind::Refusal => {
+                self.guide.task.take_if(|task| !matches!(task, Task::Holding { .. }));
+                self.warn(&note.text);
+            }
+            // A round's own notes were in view before the key that filed them.
+            NoteKind::Guardrail
+                if self.rounds.last().is_some_and(|last| last.verdict.guardrail_notes.contains(&note.text)) => {}
+            NoteKind::Guardrail => self.warn(&note.text),
+            NoteKind::Round => self.adopt_round(&note),
             NoteKind::Confirmation => self.reviews.disturbed_row = self.store.rows().end,
             _ => {}
         }
@@ -192,12 +212,15 @@ impl App {
         let mut changed = self.message.take_if(|message| message.since.elapsed() > MESSAGE_LASTS).is_some();
         changed |= self.listen() | self.play(elapsed) | self.offer_channels() | self.is_fitting();
         changed |= self.keep_tuning(elapsed) | self.keep_recalling();
+        if self.is_tuning() {
+            self.rounds.first_row = self.store.rows().end;
+        }
         for change in self.jobs.finished() {
             change(self);
             changed = true;
         }
         self.keep_reviewing();
-        changed | self.keep_designing()
+        changed | self.keep_guiding() | self.keep_designing()
     }
 
     /// Whether this key is a letter for a dialog's text. Even there, the key thread stops the output on `q`.
@@ -285,6 +308,16 @@ impl App {
             Action::CloseDesign => self.draft = None,
             Action::Export => self.open_export(),
             Action::Recall => self.load_remembered(),
+            Action::NextRound => self.next_round(),
+            Action::RollBack => self.roll_back(),
+            Action::StartOver => self.ask_to_start_over(),
+            Action::Rounds => self.open_rounds(),
+            Action::ChooseRound(rows) => self.choose_round(rows),
+            Action::PinRound => self.pin_round(),
+            Action::TakeRound => self.take_round(),
+            Action::SaveRounds(extension) => self.save_rounds(extension),
+            Action::CloseRounds => self.picks = None,
+            Action::Event(direction) => self.jump_to_event(direction),
             Action::Ghost => self.toggle_ghost(),
             Action::NextPlot => self.view.first_plot += 1,
         }

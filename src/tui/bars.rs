@@ -1,9 +1,11 @@
 //! The lines that are always in view: the header, a trip's banner, the message and the keys.
 
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::app::App;
-use super::{design_view, fit_view, keys, theme, tune_view, words};
+use super::keys::Page;
+use super::{design_view, fit_view, keys, rounds_view, theme, tune_view, words};
 use crate::engine::{Link, Status, StopState};
 use crate::safety::State;
 use crate::text::{duration, significant};
@@ -53,8 +55,28 @@ fn badge(status: &Status) -> Span<'static> {
     }
 }
 
-/// A trip, a lost link or a stop in doubt, on a block of red.
-pub fn banner(app: &App, width: u16) -> Vec<Line<'static>> {
+/// What must not be missed, with the colour of its block.
+pub fn banner(app: &App, width: u16) -> (Vec<Line<'static>>, Style) {
+    let (alarm, page) = (alarm(app, width), app.context().page);
+    let is_running = app.status().is_some_and(Status::is_armed) && app.guide.task.is_none();
+    let ending = app.round_in_view().filter(|_| alarm.is_empty() && is_running && page == Page::Charts);
+    let (title, text, style) = match ending {
+        Some(entry) if let Some(stop) = &entry.verdict.stop => ("STUCK", stop.reason.clone(), theme::CAUTION),
+        Some(entry) if entry.is_done() => (
+            "DONE",
+            format!("{}: {} good rounds in a row.", entry.round.gains, entry.verdict.convergence.stable_rounds),
+            theme::GOOD,
+        ),
+        _ => return (alarm, theme::ALARM),
+    };
+    (
+        words::wrap(Span::styled(format!("  {title:7}"), theme::STRONG), &text, theme::PLAIN, width.saturating_sub(2)),
+        style,
+    )
+}
+
+/// A trip, a lost link or a stop in doubt.
+fn alarm(app: &App, width: u16) -> Vec<Line<'static>> {
     let Some(status) = app.status() else { return Vec::new() };
     let parting = status.parting().filter(|_| status.stop != Some(StopState::Waiting)).unwrap_or_default();
     let (title, cause, then) = match (&status.state, &status.link) {
@@ -90,12 +112,13 @@ pub fn message(app: &App, width: u16) -> Vec<Line<'static>> {
         },
         (None, _) if app.tuning.is_some() => (" ", tune_view::summary(app), theme::PLAIN),
         (None, _) if let Some(study) = &app.study => (" ", fit_view::summary(study), theme::FAINT),
+        (None, _) if app.picks.is_some() => (" ", rounds_view::summary(app), theme::PLAIN),
         (None, _) if let Some(offer) = app.offer() => (" ", offer, theme::KEY),
         (None, Some(field)) => {
             let (name, meaning) = field.label();
             (" ", format!("{name}: {meaning}"), theme::FAINT)
         }
-        (None, None) => return vec![timeline(app, width)],
+        (None, None) => return [app.event_lines(width), vec![timeline(app, width)]].concat(),
     };
     words::fitting(vec![words::wrap(Span::styled(mark, style), &text, style, width)], 3)
 }

@@ -16,6 +16,7 @@ const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x8
 /// The least room for the value axis, so that the plot seldom shifts.
 const LABEL_WIDTH: usize = 5;
 
+#[derive(Default)]
 pub struct Chart<'a> {
     /// Each with what to say if it is empty.
     pub panels: &'a [(Panel, &'a str)],
@@ -23,6 +24,8 @@ pub struct Chart<'a> {
     pub cursor_s: Option<f64>,
     /// The marked stretch. What lies outside it is dimmed.
     pub selection_s: Option<Range<f64>>,
+    /// Letters on the time axis. Later ones lie on top.
+    pub marks: Vec<(f64, Span<'a>)>,
     /// Shown on the bottom edge.
     pub caption: Line<'a>,
 }
@@ -72,6 +75,14 @@ impl Chart<'_> {
         let below = Rect { y: area.bottom() - 3, height: 2, ..plot_of(area) };
         let axis = Plot { area: below, window_s: &self.window_s, range: &(0.0..1.0) };
         axis.time_axis(self.cursor_s, buffer);
+        for (time_s, letter) in
+            self.marks.iter().filter(|mark| (self.window_s.start..=self.window_s.end).contains(&mark.0))
+        {
+            let x = axis.column(*time_s);
+            if self.cursor_s.is_none_or(|cursor_s| axis.column(cursor_s) != x) {
+                write(letter.clone().into(), Rect::new(x, below.y, 1, 1), buffer);
+            }
+        }
         self.selection_s.iter().for_each(|times_s| axis.underline(times_s, buffer));
     }
 }

@@ -74,7 +74,7 @@ pub fn summary(draft: &Draft) -> (String, bool) {
 fn draw_charts(figure: &Figure, shown: &[(usize, u16)], frame: &mut Frame, area: Rect) {
     let panel = |&(index, _): &(usize, u16)| (Panel::clone(&figure.panels[index]), "There are no gains to show.");
     let (panels, window_s): (Vec<_>, _) = (shown.iter().map(panel).collect(), figure.window_s.clone());
-    let chart = Chart { panels: &panels, window_s, cursor_s: None, selection_s: None, caption: Line::default() };
+    let chart = Chart { panels: &panels, window_s, ..Chart::default() };
     chart.render_shared(|index| shown[index].1, area, frame.buffer_mut());
 }
 

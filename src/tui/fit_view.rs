@@ -25,7 +25,7 @@ pub fn draw(app: &App, study: &Study, frame: &mut Frame, body: Rect) {
     let shown = study.figure.panels.iter().take(if charts.height < 20 { 2 } else { 3 });
     let panels: Vec<_> = shown.map(|panel| (panel.clone(), "There is none in this stretch.")).collect();
     let (window_s, caption) = (study.figure.window_s.clone(), Line::default());
-    frame.render_widget(Chart { panels: &panels, window_s, cursor_s: None, selection_s: None, caption }, charts);
+    frame.render_widget(Chart { panels: &panels, window_s, caption, ..Chart::default() }, charts);
     draw_pane(app, frame, figures(app, study, side.width - FRAME_WIDTH), side);
 
     let hidden = verdict.paragraphs.len().saturating_sub(below.height.saturating_sub(2).into());

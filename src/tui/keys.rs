@@ -56,6 +56,16 @@ pub enum Action {
     CloseDesign,
     Export,
     Recall,
+    NextRound,
+    RollBack,
+    StartOver,
+    Rounds,
+    ChooseRound(isize),
+    PinRound,
+    TakeRound,
+    SaveRounds(&'static str),
+    CloseRounds,
+    Event(isize),
 }
 
 /// What fills the screen.
@@ -67,6 +77,7 @@ pub enum Page {
     Tuning,
     Tuned,
     Design,
+    Rounds,
 }
 
 /// What decides which keys apply.
@@ -85,6 +96,8 @@ pub struct Context {
     pub remembers: bool,
     /// A fitted model is being simulated.
     pub trial: bool,
+    /// A replay has a trace.
+    pub traced: bool,
 }
 
 impl Context {
@@ -123,7 +136,7 @@ const fn bind(
 /// The first that applies wins, and the footer shows as many as fit, in this order.
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = {
-    use {Action::*, KeyCode::{Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up}};
+    use {Action::*, KeyCode::{Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up}};
     &[
         bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
         bind("Space", "", "stop playing", |c| c.replay, &[(Char(' '), Stop)]),
@@ -160,6 +173,11 @@ const BINDINGS: &[Binding] = {
         bind("w", "whole", "whole run, or the current step", |_| true, &[(Char('w'), Fit)]),
         bind("v", "plots", "next plot: output, fhat, terms", |_| true, &[(Char('v'), NextPlot)]),
         bind("g", "ghost", "show or hide the previous step", |_| true, &[(Char('g'), Ghost)]),
+        bind("y", "round", "follow the advice: next round", |c| c.live() && c.armed, &[(Char('y'), NextRound)]),
+        bind("B", "", "back to the best round's gains", Context::live, &[(Char('B'), RollBack)]),
+        bind("S", "", "start over from a low P alone", Context::live, &[(Char('S'), StartOver)]),
+        bind("Tab", "rounds", "list and compare the rounds", |_| true, &[(Tab, Rounds)]),
+        bind("< >", "events", "previous, next event in trace", |c| c.traced, &[(Char('<'), Event(-1)), (Char('>'), Event(1))]),
         bind("e E", "save", "save the chart as PNG, SVG", |_| true, &[(Char('e'), Save("png")), (Char('E'), Save("svg"))]),
         bind("X", "export", "export the gains for a firmware", |_| true, &[(Char('X'), Export)]),
         bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
@@ -244,6 +262,22 @@ const DESIGN_BINDINGS: &[Binding] = {
     ]
 };
 
+#[rustfmt::skip]
+const ROUNDS_BINDINGS: &[Binding] = {
+    use {Action::*, KeyCode::{Down, Enter, Esc, Tab, Up}};
+    &[
+        bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
+        bind("Esc", "close", "back to the charts (also Tab)", |_| true, &[(Esc, CloseRounds), (Tab, CloseRounds)]),
+        bind("↑↓", "choose", "choose a round", |_| true, &[(Up, ChooseRound(-1)), (Down, ChooseRound(1))]),
+        bind("k", "compare", "keep it, to compare with others", |_| true, &[(Char('k'), PinRound)]),
+        bind("Enter", "apply", "apply its gains", Context::live, &[(Enter, TakeRound)]),
+        bind("Enter", "go to it", "move the cursor to it", |c| c.replay, &[(Enter, TakeRound)]),
+        bind("e E", "picture", "save the chart as PNG, SVG", |_| true, &[(Char('e'), SaveRounds("png")), (Char('E'), SaveRounds("svg"))]),
+        bind("?", "help", "this list", |_| true, &[(Char('?'), Help)]),
+        bind("q", "quit", "stop and quit (also Ctrl-C)", |_| true, &[(Char('q'), Quit)]),
+    ]
+};
+
 /// The keys of the page that is shown.
 pub fn table(context: Context) -> &'static [Binding] {
     match context.page {
@@ -252,6 +286,7 @@ pub fn table(context: Context) -> &'static [Binding] {
         Page::Tuning => TUNING_BINDINGS,
         Page::Tuned => TUNED_BINDINGS,
         Page::Design => DESIGN_BINDINGS,
+        Page::Rounds => ROUNDS_BINDINGS,
     }
 }
 
@@ -279,7 +314,7 @@ pub fn applying(context: Context) -> impl Iterator<Item = &'static Binding> {
 mod tests {
     use super::*;
 
-    const PAGES: [Page; 5] = [Page::Charts, Page::Fit, Page::Tuning, Page::Tuned, Page::Design];
+    const PAGES: [Page; 6] = [Page::Charts, Page::Fit, Page::Tuning, Page::Tuned, Page::Design, Page::Rounds];
 
     #[test]
     fn no_key_has_two_meanings_at_once() {
@@ -293,8 +328,9 @@ mod tests {
             remembers: n & 8 > 0,
             usable: n & 16 > 0,
             trial: n & 32 > 0,
+            traced: false,
         });
-        for context in live.chain([Context { replay: true, ..Context::default() }]) {
+        for context in live.chain([Context { replay: true, traced: true, ..Context::default() }]) {
             for (code, meant) in applying(context).flat_map(|binding| binding.keys) {
                 assert_eq!(action((*code).into(), context), Some(*meant), "{code} in {context:?}");
             }

@@ -3,13 +3,14 @@
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Offset, Rect};
+use ratatui::style::Color;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use super::app::App;
 use super::chart::Chart;
 use super::panes::{BELOW, Content, SIDE};
-use super::{bars, design_view, fit_view, theme, tune_view, words};
+use super::{bars, design_view, fit_view, rounds_view, theme, tune_view, words};
 use crate::engine::Link;
 use crate::picture::Plot;
 use crate::text::{duration, significant};
@@ -20,11 +21,11 @@ pub const FRAME_WIDTH: u16 = 4;
 
 pub fn draw(app: &App, frame: &mut Frame) {
     let Rect { width, height, .. } = frame.area();
-    let (banner, message) = (bars::banner(app, width), bars::message(app, width));
+    let ((banner, banner_style), message) = (bars::banner(app, width), bars::message(app, width));
     let heights = [Length(1), Length(banner.len() as u16), Fill(1), Length(message.len() as u16), Length(1)];
     let [header_area, banner_area, body, message_area, footer_area] = frame.area().layout(&Layout::vertical(heights));
     frame.render_widget(bars::header(app, width), header_area);
-    frame.render_widget(Paragraph::new(banner).style(theme::ALARM.not_bold().reversed()), banner_area);
+    frame.render_widget(Paragraph::new(banner).style(banner_style.not_bold().reversed()), banner_area);
     frame.render_widget(Paragraph::new(message), message_area);
     frame.render_widget(bars::footer(app, width), footer_area);
     if width < LEAST_SIZE.0 || height < LEAST_SIZE.1 {
@@ -36,6 +37,8 @@ pub fn draw(app: &App, frame: &mut Frame) {
         tune_view::draw(app, tuning, frame, body);
     } else if let Some(study) = &app.study {
         fit_view::draw(app, study, frame, body);
+    } else if app.picks.is_some() {
+        rounds_view::draw(app, frame, body);
     } else {
         draw_body(app, frame, body);
     }
@@ -88,7 +91,10 @@ fn draw_charts(app: &App, frame: &mut Frame, area: Rect) {
     if let Some(times_s) = &selection_s {
         caption.push_span(Span::styled(format!(" {} marked ", duration(times_s.end - times_s.start)), theme::KEY));
     }
-    frame.render_widget(Chart { panels: &panels, window_s: scene.window_s, cursor_s, selection_s, caption }, area);
+    frame.render_widget(
+        Chart { panels: &panels, window_s: scene.window_s, cursor_s, selection_s, marks: app.event_marks(), caption },
+        area,
+    );
 }
 
 /// How to fill a plot that has no data.
@@ -143,11 +149,17 @@ fn draw_below(app: &App, frame: &mut Frame, area: Rect) {
 pub fn draw_pane(app: &App, frame: &mut Frame, mut content: Content, area: Rect) {
     let mut block = theme::frame(&content.title);
     if let Some(tag) = content.tag {
-        let tag =
-            Span::styled(format!(" {} ", tag.content), theme::PLAIN.fg(ratatui::style::Color::Reset).patch(tag.style));
+        let tag = Span::styled(format!(" {} ", tag.content), theme::PLAIN.fg(Color::Reset).patch(tag.style));
         let line = Line::from(vec![tag, Span::styled("─", theme::RULE)]).right_aligned();
         let fits = line.width() + content.title.chars().count() + 5 <= area.width.into();
         block = if fits { block.title(line) } else { block.title_bottom(line) };
+    }
+    if content.keys.width() > 0 {
+        let keys = content
+            .keys
+            .into_iter()
+            .map(|span| Span { style: theme::PLAIN.fg(Color::Reset).patch(span.style), ..span });
+        block = block.title_bottom(std::iter::once(Span::raw("─")).chain(keys).collect::<Line>());
     }
     let inner = block.inner(area);
     if let Some(selected) = content.selected {

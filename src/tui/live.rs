@@ -143,6 +143,7 @@ impl App {
 
     /// The key thread has stopped the output already. This outlasts any key that was still waiting then.
     pub(super) fn stop(&mut self) {
+        self.guide.task = None;
         match self.live() {
             Some(live) => live.handle.stop(),
             None => self.paused = true,

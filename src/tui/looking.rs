@@ -25,6 +25,8 @@ pub struct View {
     pub next_span_s: Option<f64>,
     /// Up to two times that bound the stretch to fit.
     pub marks_s: Vec<f64>,
+    /// The note that the cursor last jumped to.
+    pub event: Option<usize>,
     pub hides_ghost: bool,
     /// Counts presses of the key that turns the lower plots.
     pub first_plot: usize,

@@ -5,6 +5,7 @@
 //! `sources` changes what it is attached to, and `columns` asks what a log does not say.
 //! `fitting` finds a model, `fit_view` shows it, and `trial` runs it in the simulator.
 //! `tuning` runs the tuner and `designing` explores gains, each with its view; `recall` keeps what was verified.
+//! `rounds` keeps the judged steps, `guiding` runs them, `rounds_view` shows them, and `retracing` finds a replay's.
 
 mod app;
 mod bars;
@@ -17,6 +18,7 @@ mod editing;
 mod fields;
 mod fit_view;
 mod fitting;
+mod guiding;
 mod jobs;
 mod keys;
 mod layout;
@@ -25,7 +27,10 @@ mod looking;
 mod panes;
 mod recall;
 mod replay;
+mod retracing;
 mod review;
+mod rounds;
+mod rounds_view;
 mod sources;
 mod steps;
 mod terminal;

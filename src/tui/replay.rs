@@ -26,6 +26,8 @@ pub struct Recorded {
     pub name: String,
     pub log: Log,
     pub notes: Vec<Note>,
+    /// Why the trace ends early.
+    pub tear: Option<String>,
     /// In place of those that the log and the notes give.
     pub gains: Option<Gains>,
     pub model: Option<Model>,
@@ -42,6 +44,7 @@ pub struct Replay {
     /// What the log holds, and what was skipped or assumed in reading it.
     pub facts: Vec<(&'static str, String)>,
     pub warnings: Vec<String>,
+    pub tear: Option<String>,
     /// Each with the time from which it holds.
     pub gains: Vec<(f64, Gains)>,
     /// When the log resumes after each gap or restart.
@@ -59,7 +62,7 @@ impl Replay {
 
 impl App {
     pub fn on_log(recorded: Recorded, rules: Rules) -> Self {
-        let Recorded { name, mut log, notes, gains, model, limits } = recorded;
+        let Recorded { name, mut log, notes, tear, gains, model, limits } = recorded;
         let confirmed = notes.iter().filter(|note| note.kind == NoteKind::Confirmation);
         let mut history: Vec<(f64, Gains)> = match gains {
             Some(gains) => vec![(0.0, gains)],
@@ -105,6 +108,7 @@ impl App {
             output_before: log.output_before,
             facts,
             warnings: log.warnings,
+            tear,
             gains: history,
             breaks_s,
             findings: None,
@@ -114,6 +118,7 @@ impl App {
         let first_s = app.steps.mark(0, &app.store).map_or(data_s.start, |step| step.times_s.start);
         app.view.held = Some(Held::whole(&data_s, first_s));
         app.set_pace(round_up(length_s / PLAY_S).clamp(1.0, 1000.0), false);
+        app.find_rounds();
         app
     }
 

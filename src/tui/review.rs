@@ -1,4 +1,4 @@
-//! The figures, notes and advice for the step in view, worked out off the drawing thread.
+//! The figures and notes for the step in view, worked out off the drawing thread.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use crate::analysis::metrics::{Metrics, measure};
 use crate::analysis::round::Watch;
 use crate::analysis::steps::Step;
 use crate::control::Gains;
-use crate::guidance::{Progress, Rig, Rules, Verdict, judge, observations};
+use crate::guidance::{Rig, observations};
 use crate::sample::Sample;
 
 const JOB: &str = "review";
@@ -16,7 +16,6 @@ const EVERY: Duration = Duration::from_millis(400);
 const MOST_ROWS: [usize; 2] = [4096, 1 << 17];
 /// After a round, this many of the newest rows are watched for trouble.
 const HOLD_ROWS: usize = 1024;
-const MOST_ROUNDS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -34,7 +33,6 @@ pub struct Review {
     pub gains: Option<Gains>,
     pub metrics: Metrics,
     pub notes: Vec<String>,
-    pub verdict: Option<Verdict>,
 }
 
 #[derive(Default)]
@@ -45,7 +43,6 @@ pub struct Reviews {
     pub later_notes: Vec<String>,
     /// The rows at which something other than the setpoint last disturbed the loop.
     pub disturbed_row: usize,
-    progress: Progress,
     asked: Option<(Instant, usize)>,
 }
 
@@ -54,8 +51,6 @@ struct Request {
     samples: Vec<Sample>,
     gains: Option<Gains>,
     rig: Rig,
-    rules: Rules,
-    progress: Progress,
     /// The step is recorded, so all of it counts.
     is_whole: bool,
     is_cut: bool,
@@ -73,10 +68,8 @@ impl Request {
             false if self.is_cut => Phase::Spoiled,
             false => Phase::Running,
         };
-        let judged = self.gains.filter(|_| phase == Phase::Over);
-        let verdict = judged.map(|gains| judge(gains, &metrics, &self.progress, &self.rig, &self.rules));
         let notes = observations(&self.samples, &metrics, &self.rig);
-        Review { step: self.step, phase, gains: self.gains, metrics, notes, verdict }
+        Review { step: self.step, phase, gains: self.gains, metrics, notes }
     }
 }
 
@@ -112,10 +105,8 @@ impl App {
         }
         let request = Request {
             samples: self.store.samples(step.range.clone(), MOST_ROWS[usize::from(is_whole)]),
-            gains: review.map_or_else(|| self.gains(), |review| review.gains),
+            gains: review.map_or_else(|| self.gains_of_step(step.range.start), |review| review.gains),
             is_cut: is_disturbed || !self.steps.is_running(),
-            rules: self.rules.clone(),
-            progress: self.reviews.progress.clone(),
             step,
             rig,
             is_whole,
@@ -129,7 +120,7 @@ impl App {
                     let before_s = app.view.usual_span_s.unwrap_or(0.0);
                     app.view.next_span_s = Some((0.7 * round_s).max(0.5 * before_s)).filter(|span_s| *span_s > 0.0);
                 }
-                app.reviews.accept(review, !is_whole);
+                app.accept(review);
             }
         });
     }
@@ -150,15 +141,16 @@ impl App {
             move |app: &mut App| app.reviews.later_notes = notes
         });
     }
-}
 
-impl Reviews {
-    fn accept(&mut self, review: Review, counts: bool) {
-        if let (true, Some(verdict), Some(gains)) = (counts, &review.verdict, review.gains) {
-            self.progress.history.drain(..self.progress.history.len().saturating_sub(MOST_ROUNDS));
-            self.progress.advance(gains, review.metrics, verdict);
+    /// A live step that is over is a round, unless the tuner made it.
+    fn accept(&mut self, review: Review) {
+        let row = review.step.range.start;
+        let counts =
+            review.phase == Phase::Over && self.live().is_some() && !self.is_tuning() && row >= self.rounds.first_row;
+        if let (true, Some(gains), Some(first)) = (counts, review.gains, self.store.get(row)) {
+            self.file_round(gains, review.metrics, first.sample.time_s);
         }
-        self.later_notes.clear();
-        self.current = Some(review);
+        self.reviews.later_notes.clear();
+        self.reviews.current = Some(review);
     }
 }

@@ -20,16 +20,17 @@ use crate::safety::{State, Trip};
 use crate::sim::{Simulation, blind, informed};
 use crate::tune::{Afterwards, Brief, Headway};
 
-fn screen(app: &App, width: u16, height: u16) -> String {
+pub fn screen(app: &App, width: u16, height: u16) -> String {
     let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
     terminal.draw(|frame| layout::draw(app, frame)).unwrap();
     if width == 0 { String::new() } else { terminal.backend().to_string() }
 }
 
-fn press(app: &mut App, keys: &str) {
+pub fn press(app: &mut App, keys: &str) {
     for key in keys.chars() {
         let code = match key {
             '↓' => KeyCode::Down,
+            '↑' => KeyCode::Up,
             '→' => KeyCode::Right,
             '\t' => KeyCode::Tab,
             '␛' => KeyCode::Esc,
@@ -41,12 +42,12 @@ fn press(app: &mut App, keys: &str) {
     }
 }
 
-fn finish_jobs(app: &mut App) {
+pub fn finish_jobs(app: &mut App) {
     app.advance(Duration::ZERO);
     app.jobs.wait().into_iter().for_each(|change| change(app));
 }
 
-const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
+pub const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
     sample_s = 0.1\nsetpoint = 50.0\npid = { p = 2.2, i = 0.3, d = 0.0 }\nunits = { measurement = '°C', output = 'W' }";
 
 /// A plant after two steps in virtual time, on a paused session, so that nothing depends on the clock.
@@ -69,7 +70,7 @@ fn after_two_steps(samples: usize) -> (App, Session) {
     (app, session)
 }
 
-fn replaying(text: &str) -> App {
+pub fn replaying(text: &str) -> App {
     let log = logs::parse(text, &Options::default()).unwrap();
     let mut app = App::on_log(Recorded { name: "run.csv".into(), log, ..Recorded::default() }, Rules::default());
     finish_jobs(&mut app);
@@ -174,7 +175,7 @@ fn a_cancelled_fit_leaves_nothing_and_a_stop_leaves_the_fit() {
     assert!(app.study.is_some() && (app.model.unwrap().transfer().gain() - 2.0).abs() < 0.05);
 }
 
-fn draws_at_every_size(app: &App) {
+pub fn draws_at_every_size(app: &App) {
     for (width, height) in [(0, 0), (1, 1), (20, 50), (200, 3), (64, 18), (139, 29), (64, 40)] {
         assert_eq!(screen(app, width, height).contains("q quit"), width >= 20, "at {width}x{height}");
     }

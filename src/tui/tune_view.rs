@@ -51,8 +51,7 @@ pub fn summary(app: &App) -> String {
 fn draw_charts(figure: &Figure, frame: &mut Frame, area: Rect) {
     let shown = figure.panels.iter().take(if area.height < 13 { 1 } else { 2 });
     let panels: Vec<_> = shown.map(|panel| (panel.clone(), "Nothing has been measured.")).collect();
-    let (window_s, caption) = (figure.window_s.clone(), Line::default());
-    frame.render_widget(Chart { panels: &panels, window_s, cursor_s: None, selection_s: None, caption }, area);
+    frame.render_widget(Chart { panels: &panels, window_s: figure.window_s.clone(), ..Chart::default() }, area);
 }
 
 fn progress(tuning: &Tuning, width: u16) -> Content {

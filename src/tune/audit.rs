@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::decide::decide;
 use super::ledger::{Filed, Proposed};
 use crate::engine::{Note, NoteKind};
-use crate::guidance::{Progress, judge};
+use crate::guidance::Progress;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Audit {
@@ -20,11 +20,7 @@ pub fn audit(notes: &[Note]) -> Audit {
     for note in notes {
         if let Some(filed) = Filed::deserialize(&note.data).ok().filter(|_| note.kind == NoteKind::Round) {
             let round = &filed.judged.round;
-            // A recording may hold several tunings.
-            if round.round == 1 {
-                progress = Progress::default();
-            }
-            let verdict = judge(round.gains, &round.metrics, &progress, &filed.rig, &filed.rules);
+            let verdict = filed.judge_again(&mut progress);
             let (now, then) = (&verdict.convergence, &filed.judged);
             let same = (now.good_enough, now.tuning_stage, verdict.suggestion.tuning_action)
                 == (then.good_enough, then.tuning_stage, then.tuning_action);
@@ -32,7 +28,6 @@ pub fn audit(notes: &[Note]) -> Audit {
                 format!("Round {} is now judged otherwise: {}", round.round, verdict.suggestion.analysis_summary)
             }));
             audit.rounds += 1;
-            progress.advance(round.gains, round.metrics, &verdict);
             last = Some((filed, verdict));
         } else if let (Ok(proposed), Some((filed, verdict))) = (Proposed::deserialize(&note.data), &last) {
             let now =

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::decide::{Answer, Decision};
+use super::decide::{Answer, Decision, decide};
 use super::{Abort, Lab};
 use crate::analysis::Metrics;
 use crate::bench::{Bench, Halt};
@@ -66,6 +66,38 @@ pub struct Filed {
     pub rules: Rules,
 }
 
+impl Filed {
+    /// Judges the next round, and moves `progress` past it.
+    pub fn judge(gains: Gains, metrics: Metrics, progress: &mut Progress, rig: Rig, rules: &Rules) -> (Self, Verdict) {
+        let verdict = guidance::judge(gains, &metrics, progress, &rig, rules);
+        let judged = JudgedRound {
+            round: Round { round: progress.round, gains, metrics },
+            good_enough: verdict.convergence.good_enough,
+            tuning_stage: verdict.convergence.tuning_stage,
+            tuning_action: verdict.suggestion.tuning_action,
+        };
+        progress.advance(gains, metrics, &verdict);
+        (Self { judged, failed_rules: verdict.convergence.failed_rules.clone(), rig, rules: rules.clone() }, verdict)
+    }
+
+    /// Today's verdict on a round that was read back, with `progress` moved past it.
+    pub fn judge_again(&self, progress: &mut Progress) -> Verdict {
+        let Round { round, gains, metrics } = self.judged.round;
+        // A recording may hold several tunings.
+        if round == 1 {
+            *progress = Progress::default();
+        }
+        progress.round = round;
+        Self::judge(gains, metrics, progress, self.rig, &self.rules).1
+    }
+
+    pub fn note(&self) -> Note {
+        let Round { round, gains, .. } = self.judged.round;
+        let outcome = self.failed_rules.first().map_or("good", String::as_str);
+        Note::new(NoteKind::Round, format!("Round {round}, {gains}: {outcome}.")).with(self)
+    }
+}
+
 /// A choice of gains in the trace, with all that it was made from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Proposed {
@@ -73,6 +105,19 @@ pub struct Proposed {
     pub answer: Option<Answer>,
     pub model: Option<PlantSpec>,
     pub decision: Decision,
+}
+
+impl Proposed {
+    pub fn built_in(round: &Round, verdict: &Verdict, rig: &Rig) -> Self {
+        Self { after_round: round.round, answer: None, model: None, decision: decide(round, verdict, rig, None, None) }
+    }
+
+    /// Each clip, and then the choice that followed `verdict`.
+    pub fn notes(&self, verdict: &Verdict) -> Vec<Note> {
+        let kind = if verdict.convergence.rollback_recommended { NoteKind::Rollback } else { NoteKind::Proposal };
+        let clips = self.decision.notes.iter().map(|text| Note::new(NoteKind::Guardrail, text));
+        clips.chain([Note::new(kind, &self.decision.why).with(self)]).collect()
+    }
 }
 
 /// What an advisor is given.
@@ -157,19 +202,9 @@ impl Ledger {
     /// Judges a round, and files it here and in the trace.
     pub fn file(&mut self, lab: &mut Lab, gains: Gains, metrics: Metrics, rules: &Rules) -> Verdict {
         self.rig = lab.status().rig();
-        let verdict = guidance::judge(gains, &metrics, &self.progress, &self.rig, rules);
-        let judged = JudgedRound {
-            round: Round { round: self.progress.round, gains, metrics },
-            good_enough: verdict.convergence.good_enough,
-            tuning_stage: verdict.convergence.tuning_stage,
-            tuning_action: verdict.suggestion.tuning_action,
-        };
-        let failed_rules = verdict.convergence.failed_rules.clone();
-        let filed = Filed { judged: judged.clone(), failed_rules, rig: self.rig, rules: rules.clone() };
-        let outcome = verdict.convergence.failed_rules.first().map_or("good", String::as_str);
-        lab.note(Note::new(NoteKind::Round, format!("Round {}, {gains}: {outcome}.", self.progress.round)).with(filed));
-        self.progress.advance(gains, metrics, &verdict);
-        self.tuned.rounds.push(judged);
+        let (filed, verdict) = Filed::judge(gains, metrics, &mut self.progress, self.rig, rules);
+        lab.note(filed.note());
+        self.tuned.rounds.push(filed.judged);
         verdict
     }
 

@@ -7,7 +7,7 @@ use super::pulse::{self, Baseline};
 use super::{Abort, Brief, Lab, Ledger, trial};
 use crate::bench::{self, Bench};
 use crate::control::{Gains, PidGains};
-use crate::engine::{Command, Note, NoteKind};
+use crate::engine::Command;
 use crate::guidance::{Round, TuningStatus, Verdict};
 use crate::identify::Family;
 use crate::text::round_to;
@@ -18,9 +18,14 @@ pub type Advisor<'a> = &'a dyn Fn(&str) -> Answer;
 /// Every other step goes this share of the way back.
 const WAY_BACK: f64 = 0.4;
 /// The first P moves the output by at most this share of its range.
-const FIRST_SHARE: f64 = 0.2;
+pub const FIRST_SHARE: f64 = 0.2;
 /// A model that fits worse than this does not get to refuse an advisor.
 const TRUSTED_FIT_PERCENT: f64 = 80.0;
+
+/// How long a confirming round holds the setpoint, after a step that took `step_s`.
+pub fn hold_s(step_s: f64, period_s: f64) -> f64 {
+    (step_s / 3.0).max(30.0 * period_s)
+}
 
 /// A low P alone, of the sign that a short push shows.
 fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
@@ -61,11 +66,11 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
     loop {
         ledger.check_budget()?;
         let progress = &ledger.progress;
-        let holds = progress.stable_rounds > 0 && progress.history.last().is_some_and(|last| last.gains == gains);
+        let holds = progress.may_hold(gains);
         let rounds_left = f64::from(if holds { 1 } else { 9u32.saturating_sub(progress.round).max(2) });
         lab.begin(format!("Round {}: {gains}", progress.round), (step_s > 0.0).then_some(rounds_left * step_s));
         let metrics = if holds {
-            trial::hold(lab, step_s / 3.0)?
+            trial::hold(lab, hold_s(step_s, lab.period_s()))?
         } else {
             setpoint = if setpoint == target { back } else { target };
             lab.catch_up()?;
@@ -110,14 +115,7 @@ fn propose(lab: &mut Lab, ledger: &Ledger, round: &Round, verdict: &Verdict, adv
     let model = fit.filter(|fit| fit.percent >= TRUSTED_FIT_PERCENT).map(|fit| fit.model.spec());
     let decision = decide(round, verdict, &ledger.rig, answer.as_ref(), model.as_ref());
 
-    let (next, kind) =
-        (decision.next, if convergence.rollback_recommended { NoteKind::Rollback } else { NoteKind::Proposal });
-    decision.notes.iter().for_each(|text| lab.note(Note::new(NoteKind::Guardrail, text)));
-    lab.note(Note::new(kind, decision.why.clone()).with(Proposed {
-        after_round: round.round,
-        answer,
-        model,
-        decision,
-    }));
-    next
+    let proposed = Proposed { after_round: round.round, answer, model, decision };
+    proposed.notes(verdict).into_iter().for_each(|note| lab.note(note));
+    proposed.decision.next
 }

@@ -20,6 +20,7 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
         }
     }
     let is_urgent = !notes.is_empty();
+    notes.extend(app.round_in_view().into_iter().flat_map(|entry| &entry.verdict.guardrail_notes));
     if let Source::Replay(replay) = &app.source {
         notes.extend(&replay.warnings);
     }

@@ -27,6 +27,8 @@ pub struct Content {
     pub tag: Option<Span<'static>>,
     /// The most important first. Each is shown whole or not at all.
     pub paragraphs: Vec<Vec<Line<'static>>>,
+    /// Hints on the bottom edge.
+    pub keys: Line<'static>,
     /// It has something to flag, so it goes first where room is short.
     pub is_urgent: bool,
     /// Where the selected value is, from the pane's first line.

@@ -1,12 +1,15 @@
-//! The tuning stage, and what to do next.
+//! The tuning stage, what the last round showed, and what to do next.
 
 use ratatui::text::Span;
 
 use super::Content;
-use crate::guidance::stage_of;
+use crate::control::Gains;
+use crate::guidance::{Progress, Stage, StopCode, TuningStatus, Verdict, judge, stage_of};
 use crate::tui::app::App;
-use crate::tui::review::Phase;
+use crate::tui::guiding::Task;
 use crate::tui::{theme, words};
+
+const TITLE: &str = "Tuning stage";
 
 pub fn pane(app: &App, width: u16) -> Option<Content> {
     let next = |text: &str| words::wrap(Span::styled("→ ", theme::KEY), text, theme::PLAIN, width);
@@ -19,27 +22,98 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
             }
             None => "The stage follows from the gains, which this log does not give. Pass them with --p, --i and --d.",
         };
-        return Some(Content::new("Tuning stage", vec![next(text)]));
+        return Some(Content::new(TITLE, vec![next(text)]));
     };
-    let review = app.review().filter(|review| review.gains == Some(gains));
-    let verdict = review.and_then(|review| review.verdict.as_ref());
-    let stage = verdict.map_or(stage_of(gains), |verdict| verdict.convergence.tuning_stage);
-    let advice = match (verdict, app.status()) {
-        (_, Some(status)) if !status.is_armed() => match &status.obstacle {
-            Some(obstacle) => format!("It cannot be armed: {obstacle}."),
-            None => "Set the setpoint and the gains, then press a to arm.".into(),
-        },
-        (_, Some(status)) if status.manual.is_some() => {
-            "You are driving the output by hand. Press m to close the loop.".into()
+    let entry = app.round_in_view();
+    // A recorded step that is not among the rounds is judged by itself.
+    let alone = app.review().filter(|_| entry.is_none() && app.live().is_none());
+    let alone = alone
+        .and_then(|review| Some(judge(review.gains?, &review.metrics, &Progress::default(), &app.rig(), &app.rules)));
+    let verdict = entry.map(|entry| &entry.verdict).or(alone.as_ref());
+    let advice = match (waiting(app), verdict) {
+        (Some(text), _) => text,
+        (_, Some(verdict)) => {
+            let lead = entry.map_or(String::new(), |entry| format!("Round {}: ", entry.round.round));
+            advice(app, &lead, verdict)
         }
-        (Some(verdict), _) => verdict.suggestion.analysis_summary.clone(),
-        (_, None) => "Press n to go to a step and get advice on it.".into(),
-        _ if review.is_some_and(|review| review.phase == Phase::Running) => {
-            "Watching the step. Advice follows once it has settled.".into()
-        }
-        _ => "Press s for a step, to see what these gains do.".into(),
+        _ if app.live().is_none() => "Press n to go to a step and get advice on it.".into(),
+        _ => "Press y for a step, to see what these gains do.".into(),
     };
-    let mut paragraphs = vec![next(&advice), aside(stage.guidance_for(gains))];
-    paragraphs.extend(verdict.iter().flat_map(|verdict| &verdict.guardrail_notes).map(|note| aside(note)));
-    Some(Content { tag: Some(Span::styled(stage.to_string(), theme::KEY)), ..Content::new("Tuning stage", paragraphs) })
+    // While the advice is being tried, its stage still holds.
+    let advised = app.rounds.last().map(|last| &last.verdict).filter(|last| last.suggestion.gains() == gains);
+    let stage = verdict.or(advised).map_or(stage_of(gains), |verdict| verdict.convergence.tuning_stage);
+    let tag = match verdict {
+        Some(verdict) if verdict.suggestion.status == TuningStatus::Done => theme::badge("DONE", theme::GOOD),
+        Some(Verdict { stop: Some(_), .. }) => theme::badge("STUCK", theme::CAUTION),
+        _ => Span::styled(in_words(stage, gains), theme::KEY),
+    };
+    let keys = keys(app).into_iter().flat_map(|(key, word)| words::hint(key, word)).collect();
+    Some(Content { tag: Some(tag), keys, ..Content::new(TITLE, vec![next(&advice), aside(stage.guidance_for(gains))]) })
+}
+
+fn in_words(stage: Stage, gains: Gains) -> &'static str {
+    match (stage, gains) {
+        (Stage::PExploration, Gains::Pid(_)) => "1/4 finding P",
+        (Stage::PExploration, _) => "1/4 finding the speed",
+        (Stage::IIntroduction, Gains::Pid(_)) => "2/4 adding I",
+        (Stage::IIntroduction, _) => "2/4 clearing the offset",
+        (Stage::DDamping, _) => "3/4 damping",
+        (Stage::Converged, _) => "4/4 confirming",
+    }
+}
+
+/// What a live loop waits for, if anything.
+fn waiting(app: &App) -> Option<String> {
+    let (status, round) = (app.status()?, app.rounds.progress.round);
+    Some(match (&app.guide.task, &status.obstacle) {
+        (_, Some(obstacle)) if !status.is_armed() => format!("It cannot be armed: {obstacle}."),
+        _ if !status.is_armed() => "Set the setpoint and the gains, then press a to arm.".into(),
+        _ if status.manual.is_some() => "You are driving the output by hand. Press m to close the loop.".into(),
+        (Some(Task::Sending), _) => format!("Round {round}: waiting for the device to take the gains."),
+        (Some(Task::Resting(..)), _) => format!("Round {round} starts once the loop has come to rest under P alone."),
+        (Some(Task::Holding { .. }), _) => format!("Round {round}: holding the setpoint, to confirm the gains."),
+        (None, _) if !app.is_watching() => return None,
+        _ => format!("Round {round}: watching the step. Advice follows once it has settled."),
+    })
+}
+
+fn advice(app: &App, lead: &str, verdict: &Verdict) -> String {
+    let (summary, is_live) = (&verdict.suggestion.analysis_summary, app.live().is_some());
+    match &verdict.stop {
+        Some(stop) if is_live => match stop.code {
+            StopCode::Saturated => "Type a setpoint within reach; that is the next round.",
+            StopCode::GainLimit => {
+                "Raise the maximum in the firmware or the profile's [rules], or keep the best round."
+            }
+            StopCode::IntegratorClamp => "Widen the firmware's clamp, or type a setpoint that needs less output.",
+            StopCode::Cycling => "Keep the best round, start over, or press t to tune through a model.",
+        }
+        .into(),
+        Some(stop) => format!("{lead}{}", stop.reason),
+        None if is_live && verdict.suggestion.status == TuningStatus::Done => {
+            "Keep these gains. Press X to export them for a firmware, or Tab to compare the rounds.".into()
+        }
+        None if verdict.convergence.rollback_recommended => format!("{lead}Worse than the best. {summary}"),
+        None => format!("{lead}{summary}"),
+    }
+}
+
+fn keys(app: &App) -> Vec<(&'static str, &'static str)> {
+    let (context, mut keys) = (app.context(), Vec::new());
+    let changes = app.open_advice().is_some_and(|entry| entry.verdict.suggestion.gains() != entry.round.gains);
+    match waiting(app) {
+        _ if context.replay => keys.extend(context.traced.then_some(("< >", "events"))),
+        Some(_) => {
+            keys.extend((context.simulated && app.guide.task.is_none() && app.is_watching()).then_some(("y", "hurry")))
+        }
+        None if app.holds_next() => keys.push(("y", "hold to confirm")),
+        None => keys.push(("y", if changes { "apply and step" } else { "step" })),
+    }
+    if !context.replay {
+        let is_elsewhere = app.rounds.best().is_some_and(|best| Some(best.round.gains) != app.gains());
+        keys.extend(is_elsewhere.then_some(("B", "back to best")));
+        keys.push(("S", "start over"));
+    }
+    keys.extend((!app.rounds.all.is_empty()).then_some(("Tab", "rounds")));
+    keys
 }
