@@ -14,4 +14,6 @@ mod report;
 mod scripts;
 #[cfg(unix)]
 mod serial;
+#[cfg(unix)]
+mod manual;
 mod sim;
