@@ -11,13 +11,15 @@ use crate::sim::Simulation;
 /// Periods without a frame after which a virtual device is taken to speak another dialect.
 const MAX_SILENT_STEPS: u32 = 1_000_000;
 
+/// Sees every event, and may trip the run, as a failed recording or a signal does.
+type Observer<'a> = Box<dyn FnMut(&Event) -> Result<(), Trip> + 'a>;
+
 pub struct SimulatedBench<'a> {
     pub simulation: Simulation,
     frames: VecDeque<Frame>,
     driving: bool,
     halted: Option<Halt>,
-    /// Sees every event, and may trip the run, as a failed recording or a signal does.
-    observer: Box<dyn FnMut(&Event) -> Result<(), Trip> + 'a>,
+    observer: Observer<'a>,
 }
 
 impl<'a> SimulatedBench<'a> {

@@ -18,6 +18,9 @@ use crate::tui::{self, App, Recorded};
 
 /// Open the workstation on a recording or any log
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench replay run.csv
+  loopbench replay capture.txt --period 0.1 --measurement-col temp --p 4 --i 0.2")]
 pub struct Args {
     /// A recording, a CSV file or a serial monitor's capture
     pub file: PathBuf,

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::extent;
 use super::output::Output;
 use super::regression::Fit;
 use super::stretch::{ERROR, FALL, INTEGRAL, OUTPUT, SETPOINT, SETPOINT_RISE, Signals};
 use crate::analysis::median;
+use crate::sample::range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -37,7 +37,7 @@ pub fn bound(
 
     // With the output free, a clamp shows as a term that stays at its extreme although the error pushes it on.
     let level = |block: &std::ops::Range<usize>| median(block.clone().map(term).collect());
-    let (least, most) = extent(signals.blocks.iter().filter_map(level));
+    let (least, most) = range(signals.blocks.iter().filter_map(level));
     let near = 0.02 * (most - least).max(span) + fit.sigma;
     for (extreme, side) in [(most, 1.0), (least, -1.0)] {
         let pushed = fit.held.iter().filter(|block| side * growth(block.start, block.end - 1) > 5.0 * fit.sigma);
@@ -53,7 +53,7 @@ pub fn bound(
         let (before, after) = (pair[0], pair[1]);
         let limit = rows[before.midpoint(after)][OUTPUT];
         let side = [(output.high, 1.0), (output.low, -1.0)].into_iter().find(|at| at.0 == limit)?.1;
-        let push = extent((before..=after).map(|row| side * growth(before, row))).1;
+        let push = range((before..=after).map(|row| side * growth(before, row))).1;
         let unwound = push - side * growth(before, after);
         Some((push, unwound, side * term(before), side * term(after) + unwound, side * limit))
     });

@@ -128,11 +128,6 @@ fn short(value: f64) -> String {
     crate::text::significant(value, 3)
 }
 
-/// The least and the greatest of the values that are not NaN.
-fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
-}
-
 /// The last decimal place that the values were printed to; 0 if they were not rounded.
 fn last_place(values: impl Iterator<Item = f64> + Clone) -> f64 {
     let is_whole = |value: f64| !value.is_finite() || (value - value.round()).abs() < 1e-4;

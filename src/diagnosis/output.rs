@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{extent, last_place};
-use crate::sample::Sample;
+use super::last_place;
+use crate::sample::{Sample, range};
 
 /// An extreme that is held for fewer rows may be a mere peak.
 const PINNED_ROWS: usize = 5;
@@ -26,18 +26,18 @@ pub struct Output {
 impl Output {
     pub fn of(samples: &[Sample]) -> Self {
         let outputs = || samples.iter().map(|sample| sample.output).filter(|output| output.is_finite());
-        let ((low, high), quantum, count) = (extent(outputs()), last_place(outputs()), outputs().count());
+        let ((low, high), quantum, count) = (range(outputs()), last_place(outputs()), outputs().count());
         let moves = || samples.windows(2).map(|pair| pair[1].output - pair[0].output).filter(|m| m.abs() > 0.0);
         let switches = moves().count();
         let is_on_off = switches >= 6 && moves().filter(|m| m.abs() == high - low).count() * 10 >= 9 * switches;
         let is_by_hand = count > 0 && !is_on_off && switches < 20 && switches * 20 < count;
 
-        let (least, most) = extent(samples.iter().map(Sample::error));
+        let (least, most) = range(samples.iter().map(Sample::error));
         let mut pinned = Vec::new();
         let mut start = 0;
         for run in samples.chunk_by(|a, b| a.output == b.output) {
             // A loop at rest also holds its output, but then the error stands still too.
-            let (from, to) = extent(run.iter().map(|sample| sample.measurement));
+            let (from, to) = range(run.iter().map(|sample| sample.measurement));
             let is_extreme = low < high && [low, high].contains(&run[0].output);
             let share = (to - from) / (most - least);
             if is_extreme && run.len() >= PINNED_ROWS && share > 0.03 && share * (high - low) > 8.0 * quantum {
@@ -46,7 +46,7 @@ impl Output {
             start += run.len();
         }
 
-        let fastest = extent(moves().map(f64::abs)).1;
+        let fastest = range(moves().map(f64::abs)).1;
         let is_fastest = |change: f64| change >= fastest - 1.5 * quantum - 1e-9 * fastest;
         let ramps = samples.windows(3).any(|three| {
             let (first, second) = (three[1].output - three[0].output, three[2].output - three[1].output);

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::integrator::AntiWindup;
 use super::output::Output;
-use super::{RecoveredLaw, Step, extent, last_place, short};
+use super::{RecoveredLaw, Step, last_place, short};
 use crate::analysis::{Metrics, Status, median, metrics, noise};
 use crate::control::DerivativeOn;
 use crate::guidance::output_noise_percent;
-use crate::sample::Sample;
+use crate::sample::{Sample, range};
 use crate::text::duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -89,7 +89,7 @@ impl Evidence<'_> {
     fn holds(&self) -> Vec<(Range<usize>, Metrics)> {
         let mut holds: Vec<_> = self.steps.iter().filter_map(|step| Some((step.rows.clone(), step.metrics?))).collect();
         let opening = &self.samples[..self.steps.first().map_or(self.samples.len(), |step| step.rows.start)];
-        let (low, high) = extent(opening.iter().map(|sample| sample.setpoint));
+        let (low, high) = range(opening.iter().map(|sample| sample.setpoint));
         if low == high {
             holds.insert(0, (0..opening.len(), metrics::measure(opening, low)));
         }
@@ -102,7 +102,7 @@ impl Evidence<'_> {
         let late = &self.samples[rows.start + rows.len() / 2..rows.end];
         // The share of time near the extremes is 0.3 for a triangle, 0.5 for a sine and 1 for a square wave.
         let shape = |signal: fn(&Sample) -> f64| {
-            let (low, high) = extent(late.iter().map(signal));
+            let (low, high) = range(late.iter().map(signal));
             let outer = late.iter().map(signal).filter(|value| (value - low).min(high - value) < 0.15 * (high - low));
             (high - low, outer.count() as f64 / late.len() as f64)
         };
@@ -206,7 +206,7 @@ impl Evidence<'_> {
 
     fn quantisation(&self) -> Option<Diagnosis> {
         let values: Vec<f64> = self.samples.iter().map(|sample| sample.measurement).collect();
-        let ((low, high), noise) = (extent(values.iter().copied()), noise::estimate(&values));
+        let ((low, high), noise) = (range(values.iter().copied()), noise::estimate(&values));
         let (size, of) = match median(self.steps.iter().filter_map(|step| step.metrics?.step_size()).collect()) {
             Some(size) => (size, "a typical step"),
             None => (high - low, "all that it moved"),

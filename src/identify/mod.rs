@@ -2,7 +2,7 @@
 //!
 //! `grid` prepares the data and `shape` names what can be fitted. `solve` finds the linear parameters
 //! for given time constants, `search` finds those, and `select` takes the simplest shape that will do.
-//! `verdict` says how far to trust the result.
+//! `verdict` says how far to trust the result, with the side tests of `survey`.
 
 mod fit;
 mod grid;
@@ -12,6 +12,7 @@ mod select;
 mod shape;
 mod solve;
 mod suggest;
+mod survey;
 mod verdict;
 
 #[cfg(test)]

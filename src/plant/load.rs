@@ -17,10 +17,10 @@ impl LoadEstimator {
     /// None if the model has no static effect, so that no load could be told from it.
     pub fn new(model: &Transfer, offset: f64, bandwidth_rad_s: f64, period_s: f64) -> Option<Self> {
         let scale = *model.num.last().filter(|&&c| c != 0.0)?;
-        let mut q = vec![scale];
-        for _ in 0..model.den.len() {
-            q.push(0.0);
-            for k in (0..q.len()).rev() {
+        let mut q = vec![0.0; model.den.len() + 1];
+        q[0] = scale;
+        for degree in 1..q.len() {
+            for k in (0..=degree).rev() {
                 q[k] = q[k] / bandwidth_rad_s + if k > 0 { q[k - 1] } else { 0.0 };
             }
         }

@@ -20,7 +20,7 @@ pub use audit::audit;
 pub use decide::Answer;
 pub use excite::{aim, plan, step_test};
 pub use lab::{Abort, Headway, Lab};
-pub use ledger::{Ending, Filed, JudgedRound, Ledger, Proposed, ReasonCode, Report, Tuned};
+pub use ledger::{Ending, Filed, Ledger, Proposed, ReasonCode, Report, Tuned};
 pub use staged::{Advisor, FIRST_SHARE, hold_s};
 
 use crate::bench::Bench;

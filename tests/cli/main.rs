@@ -9,11 +9,11 @@ mod doctor;
 mod export;
 #[cfg(unix)]
 mod firmware;
+#[cfg(unix)]
+mod manual;
 mod report;
 #[cfg(unix)]
 mod scripts;
 #[cfg(unix)]
 mod serial;
-#[cfg(unix)]
-mod manual;
 mod sim;

@@ -1,5 +1,6 @@
 //! SimpleFOC's Commander, in the labelled reply style that every version has.
 
+mod ask;
 mod device;
 mod monitor;
 
@@ -9,6 +10,7 @@ use crate::control::{DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, Pid
 use crate::plant::Units;
 use crate::safety::{Cleared, Order};
 use crate::text::{printable, round_to};
+use ask::Ask;
 use monitor::Rate;
 
 pub const ENTRY: Entry = Entry {
@@ -33,52 +35,6 @@ const PATIENCE_S: f64 = 0.4;
 const STATUS_EVERY_S: f64 = 0.5;
 /// A monitor that is silent for this long has lost its settings, and the device is met anew.
 const SILENCE_S: f64 = 3.0;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Ask {
-    Style,
-    Decimals,
-    /// The list of letters has no end mark, so it is over when its time is.
-    Letters,
-    Motion,
-    Torque,
-    Resistance,
-    VoltageLimit,
-    Gain(usize),
-    Ramp,
-    Limit,
-    Lag,
-    Monitor,
-    Status,
-    /// The status before enabling, which is skipped if it can be since it empties the integrator.
-    Wake,
-    Enable,
-    Disable,
-    Switch,
-    Target(f64),
-}
-
-impl Ask {
-    /// What its answer holds.
-    fn label(self) -> &'static str {
-        match self {
-            Self::Style => "Verb:",
-            Self::Decimals => "Decimal:",
-            Self::Letters => "\n",
-            Self::Motion | Self::Switch => "Motion:",
-            Self::Torque => "Torque:",
-            Self::Resistance => "R phase:",
-            Self::VoltageLimit => "volt:",
-            Self::Gain(k) => ["| P:", "| I:", "| D:"][k],
-            Self::Ramp => "ramp:",
-            Self::Limit => "limit:",
-            Self::Lag => "Tf:",
-            Self::Monitor => "Monitor",
-            Self::Status | Self::Wake | Self::Enable | Self::Disable => "Status:",
-            Self::Target(_) => "Target:",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {

@@ -1,0 +1,127 @@
+//! What the data is like, and the side tests for what a fit alone would hide.
+
+use super::grid::{Grid, Source};
+use super::search::{Found, best, descend, first_order};
+use super::select::earns;
+use super::shape::{Lags, Shape};
+use super::{Data, Family, Fit, Kind, range};
+use crate::analysis::noise;
+use crate::sample::Sample;
+
+/// For the side tests, which need not see every row.
+pub const TEST_POINTS: usize = 3000;
+
+/// What the data is like, before any model.
+pub struct Survey {
+    pub outputs: (f64, f64),
+    pub levels: (f64, f64),
+    pub noise: noise::Noise,
+    /// From the output's first move to the end.
+    pub excited_s: f64,
+}
+
+impl Survey {
+    pub fn of(data: &Data, wild: &[bool]) -> Self {
+        let samples = data.samples;
+        let is_tame = |&(row, _): &(usize, &Sample)| wild.get(row) != Some(&true);
+        let values: Vec<f64> =
+            samples.iter().enumerate().filter(is_tame).map(|(_, sample)| sample.measurement).collect();
+        let (low, high) = range(samples.iter().map(|sample| sample.output));
+        let before = data.output_before.unwrap_or(if low == high { 0.0 } else { f64::NAN });
+        let first = samples.iter().map(|sample| sample.output).find(|output| output.is_finite());
+        let moved = samples
+            .iter()
+            .find(|sample| (sample.output - crate::sample::finite(before).or(first).unwrap_or(0.0)).abs() > 0.0);
+        let excited_s = moved.zip(samples.last()).map_or(0.0, |(moved, last)| last.time_s - moved.time_s);
+        Self {
+            outputs: range([low, high, before]),
+            levels: range(values.iter().copied()),
+            noise: noise::estimate(&values),
+            excited_s,
+        }
+    }
+}
+
+/// The share of rows stuck at the highest or lowest reading while the model moves on.
+pub fn clipped_share(samples: &[Sample], survey: &Survey, fit: &Fit) -> Option<f64> {
+    let share = |end: f64| {
+        let stuck = || samples.iter().zip(&fit.simulated).filter(move |(sample, _)| sample.measurement == end);
+        let (low, high) = range(stuck().map(|(_, &simulated)| simulated));
+        // A plant that rests where it began is not clipped.
+        let is_start =
+            samples.iter().find(|sample| sample.measurement.is_finite()).is_some_and(|first| first.measurement == end);
+        let moves_on = high - low > 0.05 * (survey.levels.1 - survey.levels.0) + 3.0 * survey.noise.resolution;
+        if moves_on && !is_start && fit.percent < 99.0 { stuck().count() as f64 / samples.len() as f64 } else { 0.0 }
+    };
+    Some(share(survey.levels.0).max(share(survey.levels.1))).filter(|&share| share > 0.1)
+}
+
+/// The ratio of the gains at the two ends of the output's range, if a curve fits much better than a line.
+pub fn curvature(grid: &Grid, found: &Found, survey: &Survey) -> Option<f64> {
+    let straight = Found::of(grid, found.guess.clone())?;
+    let shape = Shape { curved: true, ..found.guess.shape };
+    // A curve can pass for an integrator, so where the fit is poor a plain lag is tried afresh.
+    let is_poor = straight.solution.cost > 1e-3 * grid.spread;
+    let afresh = is_poor.then(|| first_order(grid, Shape { lags: Lags::One, integrator: false, ..shape })).flatten();
+    let curved = best(descend(grid, &found.guess.with(shape)).into_iter().chain(afresh))?;
+    let (shared, reference) = (&curved.solution.shared, super::solve::reference_output(grid, &found.guess.shape));
+    // The slopes over the lower and the upper half of the range.
+    let slope = |share: f64| {
+        shared[0]
+            + 2.0
+                * shared[shared.len() - 1]
+                * (survey.outputs.0 + share * (survey.outputs.1 - survey.outputs.0) - reference)
+    };
+    let ratio =
+        if slope(0.25) * slope(0.75) > 0.0 { (slope(0.25) / slope(0.75)).max(slope(0.75) / slope(0.25)) } else { 99.0 };
+    let is_clear = curved.solution.cost < 0.5 * straight.solution.cost && earns(grid, &curved, &straight, 0.02);
+    (is_clear && ratio > 1.4).then_some(ratio)
+}
+
+/// The fit on the last third, of a model fitted to the rest.
+pub fn held_out(grid: Grid, found: &Found) -> Option<f64> {
+    let last = grid.stretches.last()?;
+    let from = grid.points().nth(2 * grid.points().count() / 3)?.row.max(last.points.get(last.points.len() / 4)?.row);
+    let spread =
+        |rows: &[Sample]| Some(range(rows.iter().map(|sample| sample.output))).map_or(0.0, |(low, high)| high - low);
+    let (early, late) = grid.data.samples[grid.points().next()?.row..=last.points.last()?.row]
+        .split_at(from - grid.points().next()?.row);
+    let tested = grid.clone().keeping(|point| !point.wild && point.row >= from);
+    let is_lively = tested.spread / tested.count as f64 > 0.1 * grid.spread / grid.count as f64;
+    if grid.count < 90 || !is_lively || spread(early).min(spread(late)) < 0.2 * spread(early).max(spread(late)) {
+        return None;
+    }
+    let errors = descend(&grid.keeping(|point| !point.wild && point.row < from), &found.guess)?.solution.errors;
+    let cost: f64 =
+        errors.iter().zip(tested.points()).filter(|(_, point)| !point.wild).map(|(error, _)| error * error).sum();
+    Some(100.0 * (1.0 - (cost / tested.spread).sqrt()))
+}
+
+/// Says so if the columns make much more sense in other roles.
+pub fn swapped(source: &Source, percent: Option<f64>) -> Option<String> {
+    type Swap = (&'static str, fn(&Sample) -> (f64, f64));
+    let swaps: [Swap; 3] = [
+        ("measurement and output", |sample| (sample.output, sample.measurement)),
+        ("setpoint and output", |sample| (sample.measurement, sample.setpoint)),
+        ("setpoint and measurement", |sample| (sample.setpoint, sample.output)),
+    ];
+    let rows = &source.data.samples[source.ranges.iter().max_by_key(|range| range.len())?.clone()];
+    let tried = swaps.into_iter().filter_map(|(names, swap)| {
+        let thinned = rows.iter().step_by(rows.len().div_ceil(10 * TEST_POINTS));
+        let samples: Vec<Sample> = thinned
+            .map(|sample| (swap(sample), sample))
+            .map(|((measurement, output), sample)| Sample { measurement, output, ..*sample })
+            .collect();
+        let (low, high) = range(samples.iter().map(|sample| sample.output));
+        let fit = (low < high).then(|| {
+            super::fit(Data { cancel: source.data.cancel, ..Data::of(&samples) }, Family::Only(Kind::Fopdt))
+        })??;
+        // In closed loop the measurement does follow the setpoint, with a gain of 1.
+        let is_the_loop = names.contains("setpoint") && (fit.model.transfer.gain() - 1.0).abs() < 0.2;
+        (!is_the_loop).then_some((names, fit.percent))
+    });
+    let (names, better) = tried.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let advice = "Check --setpoint-col, --measurement-col and --output-col.";
+    (better >= 70.0 && 100.0 - better < 0.5 * (100.0 - percent.unwrap_or(0.0)))
+        .then(|| format!("The {names} columns look swapped: the other way round, a model fits {better:.0} %. {advice}"))
+}

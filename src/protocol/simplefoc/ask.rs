@@ -1,0 +1,47 @@
+//! The Commander's questions, and how each answer is known.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ask {
+    Style,
+    Decimals,
+    /// The list of letters has no end mark, so it is over when its time is.
+    Letters,
+    Motion,
+    Torque,
+    Resistance,
+    VoltageLimit,
+    Gain(usize),
+    Ramp,
+    Limit,
+    Lag,
+    Monitor,
+    Status,
+    /// The status before enabling, which is skipped if it can be since it empties the integrator.
+    Wake,
+    Enable,
+    Disable,
+    Switch,
+    Target(f64),
+}
+
+impl Ask {
+    /// What its answer holds.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Style => "Verb:",
+            Self::Decimals => "Decimal:",
+            Self::Letters => "\n",
+            Self::Motion | Self::Switch => "Motion:",
+            Self::Torque => "Torque:",
+            Self::Resistance => "R phase:",
+            Self::VoltageLimit => "volt:",
+            Self::Gain(k) => ["| P:", "| I:", "| D:"][k],
+            Self::Ramp => "ramp:",
+            Self::Limit => "limit:",
+            Self::Lag => "Tf:",
+            Self::Monitor => "Monitor",
+            Self::Status | Self::Wake | Self::Enable | Self::Disable => "Status:",
+            Self::Target(_) => "Target:",
+        }
+    }
+}
