@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::sample::{Frame, Sample};
 
-/// The frames that a live run keeps: 3.6 hours at 20 Hz, in 19 MB.
-pub const LIVE_CAPACITY: usize = 1 << 18;
+/// The frames that a live run keeps: 2.7 hours at 20 Hz, in 14 MB.
+pub const LIVE_CAPACITY: usize = 3 << 16;
 /// Each level of the pyramid sums up 2^4 entries of the one below.
 const LEVEL_BITS: usize = 4;
 const LEVELS: usize = 4;

@@ -143,6 +143,25 @@ fn it_opens_running_and_what_it_records_replays() {
 }
 
 #[test]
+fn the_advice_takes_the_heater_from_p_alone_to_done() {
+    let mut terminal = Terminal::open(&[], "");
+    terminal.see("S start over");
+    terminal.press("]]]]S", "Starting over");
+    for round in 1..=15 {
+        let (advice, is_done) = (format!("→ Round {round}: "), |text: &str| text.contains("good rounds in a row"));
+        let is_open = |text: &str| text.contains(&advice) && (text.contains("y apply") || text.contains("y hold"));
+        terminal.wait(&advice, |screen| is_done(&screen.contents()) || is_open(&screen.contents()));
+        let text = terminal.parser.lock().unwrap().screen().contents();
+        assert!(!text.contains("wiring") && !text.contains("closes 0 %"), "{text}");
+        if is_done(&text) {
+            return terminal.press("\t", "★ best");
+        }
+        terminal.press("y", "");
+    }
+    panic!("not done after 15 rounds");
+}
+
+#[test]
 fn a_device_is_armed_on_consent_and_stopped_from_a_text_field() {
     let device = Device::start();
     let mut terminal = Terminal::open(&["--port", &device.1, "--p", "0.004", "--i", "0.02", "--setpoint", "900"], "");

@@ -19,6 +19,9 @@ const STEPS_SHOWN: usize = 8;
 
 /// Say what a log holds: its steps, what ails the loop, and the control law that really ran
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench analyze run.csv
+  loopbench analyze capture.txt --period 0.1 --measurement-col temp --output-col pwm")]
 pub struct Args {
     /// A recording, a CSV file or a serial monitor's capture
     pub file: PathBuf,

@@ -10,6 +10,9 @@ use super::{Answer, analyze, identify, round, state, tune, validate};
 
 /// Print the JSON Schema of an input or an output, or list them
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench schema
+  loopbench schema round > round.schema.json")]
 pub struct Args {
     name: Option<Name>,
 }

@@ -5,12 +5,12 @@ use super::response::{Feedback, NoiseBand};
 use super::time::{Course, linear, load_iae, travel_s};
 use super::{Form, Goal, Problem, Scenario, Wish};
 use crate::control::Gains;
+use crate::guidance::FREE_CHATTER;
 
 /// Ms and Mt may be this much higher on a variant.
 pub const VARIANT_SLACK: f64 = 1.1;
-/// The share of the output's range that noise may move, and the share beyond which it has a price.
+/// The share of the output's range that noise may move.
 pub const MOST_CHATTER: f64 = 0.05;
-const FREE_CHATTER: f64 = 0.025;
 /// The overshoot in percent that has no price. Noise and model error add to it on the rig.
 const BALANCED_OVERSHOOT: f64 = 0.25;
 const SETPOINT_OVERSHOOT: f64 = 2.0;

@@ -157,9 +157,10 @@ impl Evidence<'_> {
     }
 
     fn saturation(&self) -> Option<Diagnosis> {
-        let run = self.output.pinned.iter().max_by_key(|run| run.len()).filter(|_| !self.output.is_on_off)?;
-        let percent =
-            100.0 * self.output.pinned.iter().map(Range::len).sum::<usize>() as f64 / self.samples.len() as f64;
+        // An output that was set by hand is not saturated.
+        let runs = self.output.pinned.iter().filter(|run| self.samples[run.start].setpoint.is_finite());
+        let run = runs.clone().max_by_key(|run| run.len()).filter(|_| !self.output.is_on_off)?;
+        let percent = 100.0 * runs.map(Range::len).sum::<usize>() as f64 / self.samples.len() as f64;
         let (first, last) = (self.samples[run.start], self.samples[run.end - 1]);
         let evidence = format!(
             "The output stood at {} for {}, and at a limit for {percent:.0} % of the log.",

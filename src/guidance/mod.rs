@@ -20,7 +20,7 @@ mod tests;
 
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
-pub use observations::{observations, output_noise_percent};
+pub use observations::{FREE_CHATTER, observations, output_noise_percent};
 pub use progress::{Progress, Round, alike};
 pub use rules::Rules;
 pub use stage::{Stage, stage_of};

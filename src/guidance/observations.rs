@@ -5,6 +5,9 @@ use crate::analysis::{Metrics, Status, noise};
 use crate::sample::Sample;
 use crate::text::duration;
 
+/// The share of the output's range that noise may move at no cost.
+pub const FREE_CHATTER: f64 = 0.025;
+
 /// What an engineer should know about `samples`, which run from the step on. The gravest comes first.
 pub fn observations(samples: &[Sample], metrics: &Metrics, rig: &Rig) -> Vec<String> {
     let outputs: Vec<f64> = samples.iter().map(|sample| sample.output).filter(|output| output.is_finite()).collect();
@@ -74,7 +77,8 @@ fn overshoot(metrics: &Metrics) -> Option<String> {
 pub fn output_noise_percent(outputs: &[f64], span: f64) -> Option<f64> {
     let late = &outputs[outputs.len() / 2..];
     let percent = 100.0 * noise::estimate(late).sigma / span;
-    (late.len() >= 20 && percent > 2.0).then_some(percent)
+    // A design may aim at the free share, and is not to be blamed for meeting it.
+    (late.len() >= 20 && percent > 120.0 * FREE_CHATTER).then_some(percent)
 }
 
 fn noisy_output(outputs: &[f64], rig: &Rig) -> Option<String> {

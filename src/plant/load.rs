@@ -38,7 +38,11 @@ impl LoadEstimator {
         match self.last_measurement.replace(y) {
             // y moves during the period, so its mean stands for it.
             Some(last) => self.explained.step((last + y) / 2.0) - self.applied.step(applied),
-            None => self.explained.settle(y) - self.applied.settle(applied),
+            // The plant may be in motion, which would pass for a load. So the estimate starts from none.
+            None => {
+                let holding = self.explained.settle(y);
+                holding - self.applied.settle(holding)
+            }
         }
     }
 }
@@ -46,6 +50,14 @@ impl LoadEstimator {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_start_just_after_the_output_moved_shows_no_load() {
+        let model = Transfer::new(&[2.0], &[16.0, 10.0, 1.0], 0.0);
+        let (mut estimator, mut plant) = (LoadEstimator::new(&model, 20.0, 1.0, 0.05).unwrap(), model.sampled(0.05));
+        plant.settle(10.0);
+        assert!((0..400).all(|_| estimator.update(20.0 + plant.step(0.0), 0.0).abs() < 0.3));
+    }
 
     #[test]
     fn it_reads_the_load_and_not_the_plants_own_motion() {

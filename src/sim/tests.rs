@@ -187,3 +187,25 @@ fn a_released_device_runs_on_until_it_is_taken_back() {
     rig.sim.command(Command::Stop).unwrap();
     assert_eq!(rig.sim.device.output(), 0.0);
 }
+
+#[test]
+fn a_control_step_does_not_allocate() {
+    let spec = heater();
+    for gains in [Gains::Pid(spec.pid.unwrap()), Gains::Adrc(spec.adrc.unwrap())] {
+        let config = super::informed(Config { gains: Some(gains), ..Config::default() }, &spec);
+        let mut simulation = Simulation::new(&spec, config, 0).unwrap();
+        (0..20).for_each(|_| simulation.step());
+        simulation.command(Command::Arm).unwrap();
+        (0..200).for_each(|_| simulation.step());
+        let (Simulation { engine, device, .. }, mut said) = (&mut simulation, Vec::new());
+        for _ in 0..2000 {
+            engine.events().for_each(drop);
+            device.step(&mut said);
+            let counted = allocation_counter::measure(|| engine.receive(device.plant.time_s(), &said));
+            assert_eq!((counted.count_total, engine.outbox().starts_with(b"OUT:")), (0, true));
+            said.clear();
+            device.receive(engine.outbox(), &mut said);
+            engine.outbox().clear();
+        }
+    }
+}

@@ -5,9 +5,9 @@ use super::dialogs::Ask;
 use super::fields::counterpart;
 use super::review::Phase;
 use super::rounds::Entry;
-use crate::analysis::Metrics;
 use crate::analysis::metrics::measure;
 use crate::analysis::round::Watch;
+use crate::analysis::{Metrics, Status};
 use crate::control::{Gains, PidGains};
 use crate::engine::{Closer, Command, GainState, Note, NoteKind};
 use crate::guidance::Progress;
@@ -17,12 +17,16 @@ use crate::tune::{FIRST_SHARE, Proposed, hold_s};
 
 /// A hurried simulation shows a round in about this long.
 const SHOW_S: f64 = 2.5;
+/// As a share of the step.
+const LARGE_OFFSET: f64 = 0.2;
 const MOST_HOLD_ROWS: usize = 1 << 16;
 
 /// What a key has set going. A stop, a trip or the open loop ends it.
 pub enum Task {
     /// The step waits until the device has taken the gains.
     Sending,
+    /// The setpoint is on its way to the far end of the step, where it shows from this row or later.
+    Backing(usize),
     /// The step waits until the loop has come to rest. The watch has seen the rows before this one.
     Resting(Watch, usize),
     /// The step that begins at this row or later.
@@ -63,6 +67,30 @@ impl App {
         self.step();
     }
 
+    /// A loop that rests `offset` short of its setpoint would move away from one that steps towards it, which
+    /// shows nothing. So that move is made first, unjudged, and the round is the step back.
+    fn backs_off(&mut self, offset: Option<f64>) -> bool {
+        let size = self.step_size(false);
+        let is_against = offset.is_some_and(|offset| offset / size < -LARGE_OFFSET);
+        if is_against {
+            self.begin(Task::Backing(self.store.rows().end));
+            self.step();
+        }
+        is_against
+    }
+
+    fn begin_round(&mut self) {
+        let last = self.rounds.last().map(|last| last.round.metrics).filter(|last| last.status != Status::Oscillating);
+        if !self.backs_off(last.and_then(|last| last.final_error)) {
+            self.begin_step();
+        }
+    }
+
+    fn rest(&mut self) {
+        self.rounds.first_row = self.store.rows().end;
+        self.begin(Task::Resting(Watch::new(f64::NAN), self.rounds.first_row));
+    }
+
     /// Whether a step is being measured that will count as a round.
     pub(super) fn is_watching(&self) -> bool {
         let is_ours = self.steps.all.last().is_some_and(|step| step.range.start >= self.rounds.first_row);
@@ -101,7 +129,7 @@ impl App {
         }
         let is_late =
             self.send_changed(next, Some(metrics)) && self.status().is_some_and(|s| s.closer == Closer::Device);
-        if is_late { self.begin(Task::Sending) } else { self.begin_step() }
+        if is_late { self.begin(Task::Sending) } else { self.begin_round() }
     }
 
     /// Some firmware empties its integrator on every SET, so gains that stay are not sent again.
@@ -156,7 +184,7 @@ impl App {
         let points = vec![
             format!("The gains become {gains}."),
             "Without I, the measurement may fall well short of the setpoint.".into(),
-            "Once it is at rest, the setpoint moves by one step.".into(),
+            "The setpoint then moves by one step, and may move back, resting in between.".into(),
         ];
         let on_yes = Box::new(move |app: &mut App| app.start_over(gains));
         self.dialog =
@@ -164,12 +192,13 @@ impl App {
     }
 
     fn start_over(&mut self, gains: Gains) {
-        let row = self.store.rows().end;
-        (self.rounds.progress, self.rounds.first_row) = (Progress::default(), row);
+        (self.rounds.progress, self.rounds.first_row) = (Progress::default(), self.store.rows().end);
         self.send_changed(gains, None);
         self.say(&format!("Starting over from {gains}."));
-        if self.is_closed() {
-            self.begin(Task::Resting(Watch::new(f64::NAN), row));
+        // P alone gives today's output only at this offset.
+        let offset = self.store.last().zip(gains.pid()).map(|(last, pid)| last.sample.output / pid.p);
+        if self.is_closed() && !self.backs_off(offset) {
+            self.rest();
         }
     }
 
@@ -187,7 +216,8 @@ impl App {
         let is_taken = self.status().is_some_and(|status| status.in_step && status.gain_state != GainState::Pending);
         let (end, step_row) = (self.store.rows().end, self.steps.all.last().map_or(0, |step| step.range.start));
         match &mut task {
-            Task::Sending if is_taken => return self.begin_step(),
+            Task::Sending if is_taken => return self.begin_round(),
+            Task::Backing(row) if step_row >= *row => return self.rest(),
             Task::Sending => {}
             // The user has made a step of their own.
             Task::Resting(..) if step_row >= self.rounds.first_row => return,
@@ -199,12 +229,12 @@ impl App {
             }
             Task::Stepping(row) if step_row >= *row && !self.is_watching() => return,
             // A step too fine for the device never shows.
-            Task::Stepping(row)
+            Task::Stepping(row) | Task::Backing(row)
                 if step_row < *row && is_taken && self.newest_s() > self.guide.began_s + self.patience_s() =>
             {
                 return self.warn("the setpoint did not move; choose a larger step");
             }
-            Task::Stepping(_) => {}
+            Task::Stepping(_) | Task::Backing(_) => {}
             Task::Holding { row, .. } if step_row.max(self.reviews.disturbed_row) >= *row => return,
             &mut Task::Holding { row, gains, until_s } if self.newest_s() >= until_s => {
                 let samples = self.store.samples(row..self.store.row_at(until_s) + 1, MOST_HOLD_ROWS);

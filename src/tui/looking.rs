@@ -96,16 +96,16 @@ impl App {
         {
             step.times_s.end = window_s.end;
         }
-        let observer = match &self.source {
-            Source::Live(live) => live.status.observer,
-            Source::Replay(replay) => self.gains().and_then(|gains| gains.adrc()).or(replay.observer),
+        let order = match &self.source {
+            Source::Live(live) => live.status.observer.map(|observer| observer.order),
+            Source::Replay(replay) => replay.order,
         };
         let ghost = self.step_index().filter(|_| !self.view.hides_ghost);
         Scene {
             store: &self.store,
             units: self.units(),
             limits: if self.steps.all.is_empty() { OutputLimits::NONE } else { self.rig().limits },
-            order: self.gains().and_then(|gains| gains.adrc()).or(observer).map(|adrc| adrc.order),
+            order: self.gains().and_then(|gains| gains.adrc()).map(|adrc| adrc.order).or(order),
             ghost: ghost.and_then(|index| self.steps.ghost(index, &self.store)),
             reading: self.store.get(self.store.row_at(self.now_s())),
             window_s,

@@ -6,7 +6,7 @@ use super::app::{App, Source};
 use super::steps::Steps;
 use super::window::Held;
 use crate::analysis::steps;
-use crate::control::{AdrcGains, Gains, Law, OutputLimits};
+use crate::control::{AdrcOrder, Gains, Law, OutputLimits};
 use crate::diagnosis::Findings;
 use crate::engine::{Model, Note, NoteKind};
 use crate::guidance::{Rig, Rules};
@@ -37,8 +37,8 @@ pub struct Recorded {
 pub struct Replay {
     pub units: Units,
     pub rig: Rig,
-    /// The observer behind fhat, where that is known.
-    pub observer: Option<AdrcGains>,
+    /// Of the observer behind fhat, where that is known.
+    pub order: Option<AdrcOrder>,
     pub output_steps: Vec<usize>,
     pub output_before: Option<f64>,
     /// What the log holds, and what was skipped or assumed in reading it.
@@ -80,6 +80,9 @@ impl App {
             log.printed_gains = vec![(0, pid)];
         }
         let observer = gains.and_then(|gains| gains.adrc());
+        // Without an ADRC, our own observer is of the first order.
+        let is_ours = !notes.is_empty() || !log.fhat.iter().any(|fhat| fhat.is_finite());
+        let order = history.iter().rev().find_map(|entry| entry.1.adrc()).map(|adrc| adrc.order);
         let frames = frames(&log, observer, model);
         let mut store = Store::new(frames.len());
         frames.into_iter().for_each(|frame| store.push(frame));
@@ -103,7 +106,7 @@ impl App {
         let replay = Replay {
             units: log.units,
             rig,
-            observer,
+            order: order.or(is_ours.then_some(AdrcOrder::First)),
             output_steps,
             output_before: log.output_before,
             facts,

@@ -23,7 +23,7 @@ pub struct Entry {
     pub round: Round,
     pub verdict: Verdict,
     pub times_s: Range<f64>,
-    /// In percent of the step, against the time since it. Empty for a hold.
+    /// The move from where it began, in percent of the step, against the time since it. Empty for a hold.
     pub response: Vec<(f64, f64)>,
     /// The output's change for each unit of the step, so that steps up and down compare.
     pub output: Vec<(f64, f64)>,
@@ -110,7 +110,7 @@ impl App {
     fn normalised(&self, metrics: &Metrics, times_s: &Range<f64>) -> Option<[Vec<(f64, f64)>; 2]> {
         let step = metrics.step.filter(|step| step.is_normal() && !times_s.is_empty())?;
         self.store.times_s().filter(|data_s| data_s.start <= times_s.start && times_s.start < data_s.end)?;
-        let (from, row) = (metrics.final_level? + metrics.final_error? - step, self.store.row_at(times_s.start));
+        let (from, row) = (metrics.final_level? - metrics.moved?, self.store.row_at(times_s.start));
         let before = self.store.get(row.saturating_sub(1)).filter(|_| row > 0).map(|frame| frame.sample.output);
         let before = before.filter(|output| output.is_finite()).unwrap_or(0.0);
         let mut lines = self.store.lines(times_s, COLUMNS);

@@ -126,7 +126,7 @@ fn overlay(app: &App) -> Option<Figure> {
     let end_s = pair().filter_map(|(entry, _)| entry.response.last()).map(|point| point.0).fold(0.0, f64::max);
     let points = if end_s > 0.0 { vec![(0.0, 100.0), (end_s, 100.0)] } else { Vec::new() };
     let mut responses = lines(|entry| &entry.response);
-    responses.push(Series { name: "setpoint".into(), ink: Ink::Band, points, reading: None });
+    responses.push(Series { name: "the step".into(), ink: Ink::Band, points, reading: None });
     let units = app.units();
     let is_named = !units.output.is_empty() && !units.measurement.is_empty();
     let unit = if is_named { format!("{}/{}", units.output, units.measurement) } else { String::new() };

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::rig::{Home, Port, Screen, quantile, row};
 
 /// What a live run keeps.
-const STORE_ROWS: usize = 1 << 18;
+const STORE_ROWS: usize = 3 << 16;
 
 pub fn start(home: &Home) -> Result<String> {
     let once = |_| {

@@ -10,7 +10,7 @@ fn the_first_tune_runs_as_written() {
     let script = format!("set -e\nloopbench() {{ \"$0\" \"$@\"; }}\n{script}");
     let output = home.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_loopbench")]).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("Done: ") && printed.contains("SetTunings"), "{printed}");
+    assert!(output.status.success() && printed.contains("Done: ") && printed.contains("PID_v1.h"), "{printed}");
     for (name, words) in
         [("run.html", "<svg"), ("plant.toml", "den = "), ("loopbench.bash", "--trip-above"), ("loopbench.1", ".TH")]
     {

@@ -19,7 +19,7 @@ fn open_loop(header: &str) -> String {
 #[test]
 fn a_tuning_shows_its_rounds_and_calls_a_prediction_a_prediction() {
     let home = Home::new();
-    let (_, tuned) = home.run("tune --plant heater --out it's.csv");
+    let (_, tuned) = home.run("tune --plant heater --p 2 --i 0.05 --out it's.csv");
     let (code, answer) = home.run("report it's.csv --out run.html");
     assert_eq!((code, &answer["simulated"], &answer["path"]), (0, &true.into(), &"run.html".into()));
     assert!(["before_after", "gains", "margins", "model", "rounds"].iter().all(|id| holds(&answer, id)));

@@ -48,7 +48,10 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
         _ => Span::styled(in_words(stage, gains), theme::KEY),
     };
     let keys = keys(app).into_iter().flat_map(|(key, word)| words::hint(key, word)).collect();
-    Some(Content { tag: Some(tag), keys, ..Content::new(TITLE, vec![next(&advice), aside(stage.guidance_for(gains))]) })
+    let is_over =
+        verdict.is_some_and(|verdict| verdict.suggestion.status == TuningStatus::Done || verdict.stop.is_some());
+    let paragraphs = [next(&advice)].into_iter().chain((!is_over).then(|| aside(stage.guidance_for(gains)))).collect();
+    Some(Content { tag: Some(tag), keys, ..Content::new(TITLE, paragraphs) })
 }
 
 fn in_words(stage: Stage, gains: Gains) -> &'static str {
@@ -70,7 +73,9 @@ fn waiting(app: &App) -> Option<String> {
         _ if !status.is_armed() => "Set the setpoint and the gains, then press a to arm.".into(),
         _ if status.manual.is_some() => "You are driving the output by hand. Press m to close the loop.".into(),
         (Some(Task::Sending), _) => format!("Round {round}: waiting for the device to take the gains."),
-        (Some(Task::Resting(..)), _) => format!("Round {round} starts once the loop has come to rest under P alone."),
+        (Some(Task::Backing(_) | Task::Resting(..)), _) => {
+            format!("Round {round} starts once the loop has come to rest.")
+        }
         (Some(Task::Holding { .. }), _) => format!("Round {round}: holding the setpoint, to confirm the gains."),
         (None, _) if !app.is_watching() => return None,
         _ => format!("Round {round}: watching the step. Advice follows once it has settled."),
@@ -91,7 +96,7 @@ fn advice(app: &App, lead: &str, verdict: &Verdict) -> String {
         .into(),
         Some(stop) => format!("{lead}{}", stop.reason),
         None if is_live && verdict.suggestion.status == TuningStatus::Done => {
-            "Keep these gains. Press X to export them for a firmware, or Tab to compare the rounds.".into()
+            "Keep these gains; X exports them. They are good enough, and t may find faster ones through a model.".into()
         }
         None if verdict.convergence.rollback_recommended => format!("{lead}Worse than the best. {summary}"),
         None => format!("{lead}{summary}"),
