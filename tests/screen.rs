@@ -145,8 +145,9 @@ fn it_opens_running_and_what_it_records_replays() {
 #[test]
 fn the_advice_takes_the_heater_from_p_alone_to_done() {
     let mut terminal = Terminal::open(&[], "");
-    terminal.see("S start over");
-    terminal.press("]]]]S", "Starting over");
+    terminal.see("Round 1");
+    terminal.press("]]]]", "y hold");
+    terminal.press("S", "Starting over");
     for round in 1..=15 {
         let (advice, is_done) = (format!("→ Round {round}: "), |text: &str| text.contains("good rounds in a row"));
         let is_open = |text: &str| text.contains(&advice) && (text.contains("y apply") || text.contains("y hold"));

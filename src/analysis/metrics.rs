@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::median;
-use super::trace::Trace;
+use super::trace::{Trace, outlasts_dead_time};
 use crate::sample::{Sample, finite};
 
 const OVERSHOOTING_PERCENT: f64 = 5.0;
@@ -103,14 +103,16 @@ pub fn measure(samples: &[Sample], from: f64) -> Metrics {
 }
 
 pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metrics {
-    let from = finite(from).unwrap_or(trace.rows[0].measurement);
-    let target = trace.rows[trace.rows.len() - 1].setpoint;
+    let (start, target) = (trace.rows[0].measurement, trace.rows[trace.rows.len() - 1].setpoint);
+    // A loop that never got to the old setpoint may be past the new one already, which is no overshoot.
+    let is_past = |from: f64| (target - from) * (target - start) < 0.0 && trace.shows(target - start);
+    let from = finite(from).filter(|&from| !is_past(from)).unwrap_or(start);
     let step = if trace.shows(target - from) { target - from } else { 0.0 };
     let size = (step != 0.0).then_some(step.abs());
     let final_error = trace.mean(0.8, 1.0, Sample::error);
     let final_output = trace.mean(0.8, 1.0, |row| row.output);
     // `from` may be the old setpoint, which a loop with an offset never stood at.
-    let (start, level) = (trace.rows[0].measurement, target - final_error);
+    let level = target - final_error;
     let moved = level - start;
     let reaches_s = |share: f64| trace.reaches_s(from + share * step, step);
 
@@ -124,12 +126,14 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
     let at_rest = trace.floor.max(1e-9 * target.abs()).max((0.0025 * step.abs()).max(0.02 * final_error.abs()));
     // A loop that creeps has covered little of the step, but much of its own way.
     let moving = travel > at_rest || (travel > trace.floor && trace.shows(moved) && travel > 0.05 * moved.abs());
+    let may_be_dead_time = size.is_some_and(|size| !trace.shows(moved / 3.0) || moved.abs() < 0.01 * size)
+        && !outlasts_dead_time(trace.rows.len(), trace.duration_s());
     let arrived = final_error.abs() <= trace.floor.max(0.005 * step.abs());
-    let status = if period_s.is_some_and(|period_s| is_sustained(&turns, trace.duration_s() - period_s)) {
+    let status = if period_s.is_some_and(|period_s| is_sustained(trace, &turns, period_s)) {
         Status::Oscillating
     } else if overshoot.is_some_and(|percent| percent > OVERSHOOTING_PERCENT) {
         Status::Overshooting
-    } else if gaps > 0 || !final_error.is_finite() || (moving && !arrived) {
+    } else if gaps > 0 || !final_error.is_finite() || ((moving || may_be_dead_time) && !arrived) {
         Status::SlowResponse
     } else {
         Status::Stable
@@ -170,12 +174,18 @@ fn beyond(trace: &Trace, level: f64, travel: f64) -> f64 {
     clear.fold(0.0, |peak, (past, _)| past.max(peak))
 }
 
-/// Whether swings keep their size over the later turns, and go on past `until_s`.
-fn is_sustained(turns: &[Sample], until_s: f64) -> bool {
+/// Whether swings keep their size over the later turns, and go on into the last period.
+fn is_sustained(trace: &Trace, turns: &[Sample], period_s: f64) -> bool {
+    let turns = &turns[turns.len().saturating_sub(6)..];
     let swings: Vec<f64> = turns.windows(2).map(|pair| (pair[1].measurement - pair[0].measurement).abs()).collect();
-    let later = &swings[swings.len().saturating_sub(5)..];
-    let ([first, .., last], Some(turn)) = (later, turns.last()) else { return false };
-    turn.time_s >= until_s && *last >= first * SUSTAINED_RATIO.powi(later.len() as i32 - 1)
+    let ([first, .., last], [from, .., to]) = (&swings[..], turns) else { return false };
+    // A sine strays from its mean by 0.32 of its swing on average, and a calm with a few dips by far less.
+    let [early, late] = [from, to].map(|turn| turn.time_s / trace.duration_s());
+    let level = trace.mean(early, late, |row| row.measurement);
+    let strays = trace.mean(early, late, |row| (row.measurement - level).abs());
+    to.time_s >= trace.duration_s() - period_s
+        && *last >= first * SUSTAINED_RATIO.powi(swings.len() as i32 - 1)
+        && strays > 0.1 * swings.iter().sum::<f64>() / swings.len() as f64
 }
 
 fn crossings(trace: &Trace, band: f64) -> usize {

@@ -1,14 +1,12 @@
 //! When a round that was given no duration is over. Time is judged against the response's own pace.
 
-use super::trace::Trace;
+use super::trace::{Trace, outlasts_dead_time};
 use super::{Status, metrics};
 use crate::sample::{Sample, finite};
 
 const MIN_SAMPLES: usize = 40;
 const MAX_SAMPLES: usize = 1_000_000;
 const MAX_S: f64 = 12.0 * 3600.0;
-/// Samples and seconds, both of a pair, after which silence is not taken for dead time.
-const NO_RESPONSE_AFTER: [(usize, f64); 3] = [(100_000, 1.0), (3000, 30.0), (200, 900.0)];
 /// Samples and seconds for which a round with no step is watched.
 const HOLD_FOR: (usize, f64) = (200, 5.0);
 
@@ -66,7 +64,7 @@ impl Watch {
     fn look(&mut self) -> Option<Ending> {
         let elapsed_s = self.samples.last()?.time_s - self.samples[0].time_s;
         let past = |(count, time_s): (usize, f64)| self.samples.len() >= count && elapsed_s >= time_s;
-        let silent = NO_RESPONSE_AFTER.into_iter().any(past).then_some(Ending::NoResponse);
+        let silent = outlasts_dead_time(self.samples.len(), elapsed_s).then_some(Ending::NoResponse);
         let Some(trace) = Trace::new(&self.samples) else { return silent };
         let from = finite(self.from).unwrap_or(trace.rows[0].measurement);
         let metrics = metrics::of_trace(&trace, from, 0);

@@ -150,3 +150,17 @@ fn a_watch_ends_rounds_at_any_time_scale() {
         assert_eq!(run(&spec, Law::OURS, PidGains::new(0.0, 0.0, 0.0), None, 1).2, Some(Ending::NoResponse));
     }
 }
+
+#[test]
+fn dips_are_no_oscillation_and_dead_time_is_no_rest() {
+    let dip = |time_s: f64, at_s: f64| 0.3 * (-(time_s - at_s).powi(2) / 0.1).exp();
+    let dips = shaped(20.0, 60.0, 0.01, |t| 1.0 - (-t).exp() - dip(t, 20.0) - dip(t, 36.0) - dip(t, 52.0));
+    assert_ne!(metrics::measure(&dips, 20.0).status, Status::Oscillating);
+    assert_eq!(metrics::measure(&shaped(20.0, 60.0, 0.01, |_| 0.0), 20.0).status, Status::SlowResponse);
+}
+
+#[test]
+fn a_loop_that_never_got_to_the_old_setpoint_does_not_overshoot_the_new() {
+    let found = metrics::measure(&shaped(20.0, 44.0, 0.0, |t| 1.0 - (-t / 3.0).exp()), 76.0);
+    assert_eq!((found.step, found.overshoot), (Some(24.0), Some(0.0)));
+}

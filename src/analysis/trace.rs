@@ -99,6 +99,11 @@ impl Trace {
     }
 }
 
+/// Whether a silence of so many samples and seconds is too long to be taken for dead time.
+pub fn outlasts_dead_time(count: usize, time_s: f64) -> bool {
+    [(100_000, 1.0), (3000, 30.0), (200, 900.0)].into_iter().any(|least| count >= least.0 && time_s >= least.1)
+}
+
 pub fn is_whole(sample: &Sample) -> bool {
     (sample.time_s + sample.error()).is_finite()
 }

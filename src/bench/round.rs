@@ -38,6 +38,15 @@ pub fn step(bench: &mut dyn Bench, setpoint: Option<f64>, duration_s: Option<f64
     }
 }
 
+/// The same, after the loop has come to rest at `level`.
+pub fn step_from(bench: &mut dyn Bench, level: f64, duration_s: Option<f64>) -> Outcome {
+    let setpoint = bench.status().setpoint;
+    match step(bench, Some(level), None) {
+        halted @ Outcome { halt: Some(_), .. } => halted,
+        _ => step(bench, setpoint, duration_s),
+    }
+}
+
 /// Watches from when the setpoint asked for is in force. Until then, `from` follows the measurement.
 fn watch(bench: &mut dyn Bench, from: f64, duration_s: Option<f64>) -> Outcome {
     let mut outcome = Outcome { samples: Vec::new(), from, last: None, halt: None };

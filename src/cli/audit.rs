@@ -23,7 +23,7 @@ pub fn run(Args { file }: Args) -> Result<Answer> {
         file.to_str().and_then(|name| name.strip_suffix(".events.jsonl")).map_or(file.clone(), PathBuf::from);
     let trace = Trace::beside(&recording);
     let Some(header) = &trace.header else {
-        let why = trace.warning.unwrap_or_else(|| "There is no such file; `tune --out` makes one.".into());
+        let why = trace.warning.unwrap_or_else(|| "It is missing or empty; `tune --out` makes one.".into());
         bail!("{}: {why}", trace_path(&recording).display());
     };
     let audit = crate::tune::audit(&trace.notes);

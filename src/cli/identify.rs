@@ -107,7 +107,7 @@ fn save(path: &Path, plant: &crate::plant::PlantSpec) -> Result<String> {
     record::write_new(path, toml::to_string(plant)?.as_bytes())?;
     Ok(format!(
         "Saved. Next: `loopbench design --plant {0}`, or try gains with `loopbench --plant {0}`.",
-        path.display()
+        super::answer::typed(path)
     ))
 }
 

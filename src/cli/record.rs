@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<Answer> {
         // Empty files would only block the next try.
         [crate::record::trace_path(&args.out), args.out].iter().for_each(|path| drop(std::fs::remove_file(path)));
     } else {
-        lines.push(format!("Next: loopbench replay {}", args.out.display()));
+        lines.push(format!("Next: loopbench replay {}", super::answer::typed(&args.out)));
     }
     let answer = Answer::new(json, lines);
     Ok(match error.map(|error| (Exit::Error, error)).or(cut_short) {

@@ -11,7 +11,7 @@ use super::args::{LoopArgs, positive};
 use super::connect::Ended;
 use super::state::{self, StateArgs};
 use super::{Answer, Exit};
-use crate::analysis::Metrics;
+use crate::analysis::{Metrics, Status};
 use crate::bench::{Halt, Outcome};
 use crate::control::Gains;
 use crate::engine::StopState;
@@ -105,9 +105,9 @@ pub fn report(
         return Err(halt.into());
     }
     let (mut metrics, rig) = (outcome.metrics(), status.rig());
-    if outcome.halt.is_some() && metrics.status == crate::analysis::Status::Stable {
+    if outcome.halt.is_some() && matches!(metrics.status, Status::Stable | Status::SlowResponse) {
         // A round that was cut short is missing data.
-        (metrics.status, metrics.gaps) = (crate::analysis::Status::SlowResponse, metrics.gaps + 1);
+        (metrics.status, metrics.gaps) = (Status::SlowResponse, metrics.gaps + 1);
     }
     let progress = &state::with_steps(progress, &metrics);
     let verdict = status.gains.map(|gains| guidance::judge(gains, &metrics, progress, &rig, rules));

@@ -136,7 +136,7 @@ fn next_number(history: &[Round]) -> u32 {
     history.last().map_or(1, |last| last.round.saturating_add(1))
 }
 
-fn history(text: &str) -> Result<Vec<Round>, String> {
+pub fn history(text: &str) -> Result<Vec<Round>, String> {
     let mut rounds: Vec<Round> = Vec::new();
     for (index, past) in json::<Vec<PastRound>>(text)?.into_iter().enumerate() {
         let (key, gains) = match (past.pid, past.adrc) {

@@ -119,13 +119,16 @@ pub fn run(args: Args) -> Result<Answer> {
     )?;
 
     tuned.warnings.extend(renewal.warning);
-    let json = json!(Printed {
+    let mut json = json!(Printed {
         tuned: &tuned,
         plant_changed: renewal.change.as_deref(),
         restored: status.restored.as_deref(),
         left_running: status.released,
         stop_confirmed: status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed),
     });
+    if tuned.gains.is_none() {
+        json["pid"] = serde_json::Value::Null;
+    }
     let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
     answer.lines.extend(renewal.change);
     if let Some((path, plant)) = args.save.as_ref().zip(tuned.plant.clone()) {

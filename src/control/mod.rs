@@ -57,6 +57,14 @@ impl Gains {
         }
     }
 
+    /// 1 if more output raises the measurement, and −1 for a cooler.
+    pub fn direction(&self) -> f64 {
+        match self {
+            Self::Pid(gains) => gains.direction(),
+            Self::Adrc(gains) => gains.b0.signum(),
+        }
+    }
+
     pub fn pid(&self) -> Option<PidGains> {
         match self {
             Self::Pid(gains) => Some(*gains),

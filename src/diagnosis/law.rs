@@ -202,9 +202,11 @@ fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredL
         () if is_below(INTEGRAL, 0.1 * p.abs() / (to_s - from_s)) => (!has_offset).then_some(0.0),
         () => (3.0 * fit.errors[INTEGRAL] < 0.15 * i.abs() && i * p > 0.0).then_some(i),
     };
+    let is_filtered = tf >= 0.1 * period_s;
     let d = match () {
         () if is_below(FALL, 0.05 * p.abs() * (tf + period_s)) => Some(0.0),
-        () => (is_told(FALL, 0.2) && d * p > 0.0).then_some(d),
+        // Rounding can pass for a filter, which then takes part of D with it.
+        () => (is_told(FALL, if is_filtered { 0.1 } else { 0.2 }) && d * p > 0.0).then_some(d),
     };
     // A large term that is not a PID's D has bent the others.
     if d.is_none() && fit.weights[FALL] * p < 0.0 && fit.weights[FALL].abs() > 0.3 * p.abs() * (tf + period_s) {
@@ -242,7 +244,7 @@ fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredL
         derivative_on,
         integral_limit: bound.and_then(|bound| bound.1).map(tidy),
         anti_windup: bound.map(|bound| bound.0),
-        tf: real_d.filter(|_| is_told(FALL, 0.1)).map(|_| if tf < 0.1 * period_s { 0.0 } else { round_to(tf, 3) }),
+        tf: real_d.filter(|_| is_told(FALL, 0.1)).map(|_| if is_filtered { round_to(tf, 3) } else { 0.0 }),
         b: b.map(|b| round_to(b, 2)),
         slew_per_s: output.slew_per_row.map(|slew| tidy(slew / period_s)),
         output_min: None,
@@ -267,7 +269,8 @@ fn derivative_on(signals: &Signals, fit: &Fit, d: f64, rounding: f64) -> Option<
     // Only a step that reached no limit can show that there was no kick.
     let has_step = |rows: &Range<usize>| signals.rows[rows.start][SETPOINT] != signals.rows[rows.end - 1][SETPOINT];
     let saw_step = signals.blocks.iter().zip(&fit.follows).any(|(rows, &follows)| follows && has_step(rows));
-    if doubt < 0.3 && ratio.abs() < 0.1 && is_exact && saw_step {
+    // A small but clear kick may be a large one that a rate limit cut short.
+    if doubt < 0.3 && ratio.abs() < (doubt + 0.02).min(0.1) && is_exact && saw_step {
         return Some(DerivativeOn::Measurement);
     }
     // A kick into a limit is in no block, but it still takes the output farther than the rest of the law would.

@@ -160,3 +160,12 @@ fn a_valve_that_sticks_is_named() {
     };
     assert_eq!(kinds(&(0..1600).map(row).collect::<Vec<_>>()), [Kind::Stiction]);
 }
+
+#[test]
+fn a_kick_that_a_rate_limit_cuts_short_is_not_taken_for_none() {
+    for slew_per_s in [165.0, 200.0, 250.0, 300.0] {
+        let samples = under(Law { slew_per_s, ..SKETCH }, PidGains::new(3.0, 1.0, 2.0), SMALL);
+        let law = examine(&samples, &[], &[]).controller.unwrap();
+        assert_ne!(law.derivative_on, Some(DerivativeOn::Measurement), "{slew_per_s}");
+    }
+}

@@ -207,7 +207,9 @@ impl Engine {
     fn settle_stop(&mut self, state: StopState) {
         self.stopping = self.stopping.map(|stopping| Stopping { state, ..stopping });
         let text = if self.config.real { self.status().parting().unwrap_or_default() } else { "Stopped.".into() };
-        self.note(Note::new(NoteKind::Stopped, text));
+        self.note(
+            Note::new(NoteKind::Stopped, text).with(serde_json::json!({ "confirmed": state == StopState::Confirmed })),
+        );
     }
 
     pub fn link_lost(&mut self, why: &str) {

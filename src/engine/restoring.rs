@@ -58,7 +58,8 @@ impl Engine {
             (self.device.gains, self.device.unsure) = (Some((gains, [0.0; 3])), false);
             format!("The device has its old gains again: {gains}.")
         } else {
-            format!("The old gains, {gains}, could NOT be put back; set them again before you use the device.")
+            let left = self.device.gains.map_or(String::new(), |(held, _)| format!(" It last had {held}."));
+            format!("The old gains, {gains}, could NOT be put back; set them again before you use the device.{left}")
         };
         self.restored = Some(text.clone());
         self.note(Note::new(NoteKind::Rollback, text).with(Gains::Pid(gains)));

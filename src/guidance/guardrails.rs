@@ -88,7 +88,12 @@ pub fn clip(current: PidGains, asked: PidGains, limits: &GuardrailLimits, measur
         measured.and_then(|m| finite(m.moved? / m.step?)).map_or(1.0, |share| (2.0 * share.abs()).clamp(0.2, 1.0));
     let i = one("I", current.i, asked.i, &limits.i, time_s.map(|time_s| p.abs() / (closed * time_s)));
     let d = one("D", current.d, asked.d, &limits.d, time_s.map(|time_s| p.abs() * time_s / 2.0));
-    Clipped { pid: if notes.is_empty() { asked } else { asked.with_pid(p, i, d) }, notes }
+    let pid = if notes.is_empty() { asked } else { asked.with_pid(p, i, d) };
+    let b = if asked.b.is_finite() { asked.b.clamp(0.0, current.b.max(1.0)) } else { current.b };
+    if b != asked.b {
+        notes.push(note("b", asked.b, b, "a weight outside 0 to 1 makes P aim at another setpoint"));
+    }
+    Clipped { pid: PidGains { b, ..pid }, notes }
 }
 
 /// The magnitude to give in place of `asked`, and the rule; `None` if it may pass.

@@ -164,6 +164,8 @@ fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         ("The overshoot comes from the offset that the last round left", "Step again with the same gains.")
     } else if stop::pinned_at(evidence).is_some() && !evidence.overshoots() {
         ("The output was still at its limit when the round ended", "No gain can make it faster; run a longer round.")
+    } else if was_cut_short(evidence) {
+        ("The round ended before the plant answered", "It may have been dead time; run a longer round.")
     } else {
         return None;
     };
@@ -174,6 +176,15 @@ fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         seen: seen.into(),
         why,
     })
+}
+
+/// Whether a sizeable output had yet to move the measurement when the round ended.
+fn was_cut_short(evidence: &Evidence) -> bool {
+    let Metrics { status, moved, peak_output, .. } = evidence.metrics;
+    let is_still = moved.is_some_and(|moved| moved.abs() < 0.05 * evidence.size) && !evidence.is_hold();
+    status == Status::SlowResponse
+        && is_still
+        && peak_output.is_some_and(|peak| peak > 0.25 * evidence.rig.limits.span())
 }
 
 /// Whether a step went past its setpoint only while I made up an offset that lay on that side.

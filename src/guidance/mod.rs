@@ -21,7 +21,7 @@ mod tests;
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
 pub use observations::{FREE_CHATTER, observations, output_noise_percent};
-pub use progress::{Progress, Round, alike};
+pub use progress::{Progress, Round, WAY_BACK, alike};
 pub use rules::Rules;
 pub use stage::{Stage, stage_of};
 pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::Verdict;
 use crate::analysis::Metrics;
 use crate::control::Gains;
+use crate::text::round_to;
+
+/// Later steps start this share of the first one's way back.
+pub const WAY_BACK: f64 = 0.4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
@@ -36,6 +40,15 @@ impl Progress {
     /// Whether a round under `gains` only confirms a good one, and so may hold the setpoint.
     pub fn may_hold(&self, gains: Gains) -> bool {
         self.stable_rounds > 0 && self.history.last().is_some_and(|last| last.gains == gains)
+    }
+
+    /// Where to rest before a round that would start at `level`, if the last one left it too near `setpoint` for a
+    /// step to prove anything. `direction` is the gains' sign.
+    pub fn run_up(&self, level: f64, setpoint: f64, direction: f64) -> Option<f64> {
+        let steps = self.history.iter().chain(&self.best).filter_map(|round| round.metrics.step);
+        let largest = steps.max_by(|a, b| a.abs().total_cmp(&b.abs()));
+        let span = largest.or((self.round > 1).then_some(0.25 * setpoint.abs() * direction))?;
+        ((setpoint - level).abs() < 0.25 * span.abs()).then(|| round_to(setpoint - WAY_BACK * span, 4))
     }
 
     /// Files a judged round.

@@ -19,12 +19,10 @@ pub fn pinned_at(evidence: &Evidence) -> Option<f64> {
     let (metrics, rig) = (&evidence.metrics, evidence.rig);
     let (output, error) = metrics.final_output.zip(metrics.final_error)?;
     let limit = rig.limit_at(output)?;
-    let direction = match evidence.gains {
-        Gains::Pid(pid) if pid.p == 0.0 && pid.i == 0.0 => return None,
-        Gains::Pid(pid) => pid.direction(),
-        Gains::Adrc(adrc) => adrc.b0.signum(),
-    };
-    let pushes = (error * direction > 0.0) == (limit == rig.limits.max);
+    if evidence.gains.pid().is_some_and(|pid| pid.p == 0.0 && pid.i == 0.0) {
+        return None;
+    }
+    let pushes = (error * evidence.gains.direction() > 0.0) == (limit == rig.limits.max);
     let held = rig.limit_at(output - metrics.output_drift.unwrap_or(0.0)) == Some(limit);
     (pushes && held && evidence.has_offset() && !evidence.oscillates()).then_some(limit)
 }

@@ -294,6 +294,9 @@ fn guardrails_act_on_magnitudes_and_explain_each_clip() {
     assert_eq!(clip([2.0, 0.5, 8.0], [40.0, 1.0, 30.0]), ([6.0, 1.0, 20.0], 2));
     assert_eq!(clip([-2.0, 0.0, -1.0], [-40.0, -9.0, 1.0]), ([-6.0, -1.5, -1.0], 3));
     assert_eq!(clip([2.0, 1.0, 0.0], [f64::NAN, 0.0, 0.0]), ([2.0, 0.0, 0.0], 1));
+    let usual = PidGains::new(2.0, 0.1, 0.0);
+    let weighted = guardrails::clip(usual, PidGains { b: 50.0, ..usual }, &limits, None);
+    assert_eq!((weighted.pid, weighted.notes.len()), (usual, 1));
     let adrc = |b0, wc| AdrcGains::new(crate::control::AdrcOrder::First, b0, wc, 8.0);
     assert_eq!(guardrails::clip_adrc(adrc(-3.0, 1.0), adrc(-0.1, 9.0)).0, adrc(-1.0, 3.0));
     let (admitted, notes) = Stage::PExploration.admit(PidGains::new(1.0, 0.0, 0.0), PidGains::new(2.0, 1.0, 1.0));

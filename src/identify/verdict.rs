@@ -245,7 +245,9 @@ fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &U
     let (size, hold_s) =
         match verdict.fit.as_ref().filter(|_| !says("No response")).map(|fit| (&fit.model, fit.rms_error)) {
             Some((model, _)) => {
-                let hold_s = (5.0 * model.transfer.time_scale_s()).min(10.0 * logged_s);
+                let hold_s = (5.0 * model.transfer.time_scale_s())
+                    .min(10.0 * logged_s)
+                    .max(30.0 * logged_s / data.samples.len() as f64);
                 let per_output =
                     model.transfer.gain().abs() * if model.kind == Kind::Integrating { hold_s } else { 1.0 };
                 // A response of 50 times the noise pins a model down to a few percent.
@@ -255,7 +257,7 @@ fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &U
                 } else {
                     needed.clamp(used / 2.0, 10.0 * used)
                 };
-                (with_unit(size), hold_s)
+                (with_unit(size) + if size > used { ", or as far as it may go" } else { "" }, hold_s)
             }
             None if used > 0.0 && says("No response") => {
                 (format!("{}, or a quarter of its range", with_unit(10.0 * used)), 2.0 * logged_s)

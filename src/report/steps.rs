@@ -136,7 +136,8 @@ fn trials(study: &Study) -> Vec<Trial<'_>> {
             samples = &samples[..held];
             metrics = measure(samples, step.from);
         }
-        Some(Trial { gains, samples, step: (step.from, step.to), metrics })
+        let from = metrics.step.filter(|&size| size != 0.0).map_or(step.from, |size| step.to - size);
+        Some(Trial { gains, samples, step: (from, step.to), metrics })
     };
     steps.iter().filter_map(logged).collect()
 }

@@ -11,7 +11,9 @@ use crate::engine::{Model, Note, NoteKind};
 use crate::identify::{Data, Identified, Quality, identify};
 use crate::plant::{PlantSpec, Units};
 use crate::runtime::replay::frames;
+use crate::sample::range;
 use crate::store::Store;
+use crate::text::round_to;
 use crate::tune::{Ending, Filed};
 
 /// Who says what the gains were.
@@ -99,6 +101,15 @@ impl Study {
             .unwrap_or(Law::OURS);
         let OutputLimits { min, max, .. } = problem.limits;
         let seen = recovered.map(|law| OutputLimits::new(law.output_min.unwrap_or(min), law.output_max.unwrap_or(max)));
+        if self.run.plant.is_none() {
+            // The model's rest level may lie far outside the data.
+            let (low, high) = range(self.run.log.samples.iter().map(|sample| sample.measurement));
+            let [from, to] = [0.25, 0.75].map(|share| round_to(low + share * (high - low), 3));
+            let is_outside = problem
+                .step
+                .is_none_or(|step| !(low - 0.1 * (high - low)..=high + 0.1 * (high - low)).contains(&step.0));
+            problem.step = Some((from, to)).filter(|_| is_outside && from < to).or(problem.step);
+        }
         problem.limits = self.limits.or(seen.and_then(Result::ok)).unwrap_or(problem.limits);
         Some(Basis { plant, problem, name })
     }

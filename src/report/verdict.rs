@@ -40,7 +40,8 @@ pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
         (None, Some(step)) => of_step(step, &study.units().measurement),
         (None, None) => of_model(study),
     };
-    let mut details = Vec::new();
+    let doubtful_stop = study.notes(NoteKind::Stopped).next_back().filter(|note| note.data["confirmed"] == false);
+    let mut details: Vec<_> = doubtful_stop.map(|note| note.text.clone()).into_iter().collect();
     if let Some((before, after)) = comparison.before.as_ref().zip(comparison.after.as_ref()) {
         let [old, new] = [before, after].map(|step| percent(step.metrics.overshoot));
         let how = if before.at_s.is_some() { "" } else { " (predicted)" };

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::control::Gains;
-use crate::design::{self, Problem};
+use crate::design::{self, Margins, Problem};
 use crate::guidance::{Rig, Round, Suggestion, Verdict, guardrails};
 use crate::plant::PlantSpec;
 use crate::text::{from_json, printable};
@@ -77,9 +77,12 @@ fn vet(text: &str, round: &Round, verdict: &Verdict, rig: &Rig, model: Option<&P
     if next.pid().is_some_and(|pid| pid.p == 0.0 && pid.i == 0.0) {
         return Err("proposed no control at all".into());
     }
-    let problem = model.map(|model| Problem { law: rig.law, period_s: Some(rig.period_s), ..Problem::of(model) });
-    if problem.is_some_and(|problem| !design::margins(&problem, next).stable) {
+    if model.is_some_and(|model| !margins_on(model, rig, next).stable) {
         return Err(format!("proposed {next}, which is unstable on the model"));
     }
     Ok(Decision { next, by: Proposer::Advisor, why: printable(&asked.analysis_summary), notes })
+}
+
+pub fn margins_on(model: &PlantSpec, rig: &Rig, gains: Gains) -> Margins {
+    design::margins(&Problem { law: rig.law, period_s: Some(rig.period_s), ..Problem::of(model) }, gains)
 }

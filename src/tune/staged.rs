@@ -1,6 +1,6 @@
 //! Tuning by rounds: step, judge, change the gains, and step again.
 
-use super::decide::{Answer, decide};
+use super::decide::{Answer, Proposer, decide, margins_on};
 use super::excite::aim;
 use super::ledger::{Proposed, Report};
 use super::pulse::{self, Baseline};
@@ -8,19 +8,19 @@ use super::{Abort, Brief, Lab, Ledger, trial};
 use crate::bench::{self, Bench};
 use crate::control::{Gains, PidGains};
 use crate::engine::Command;
-use crate::guidance::{Round, TuningStatus, Verdict};
+use crate::guidance::{Round, TuningStatus, Verdict, WAY_BACK};
 use crate::identify::Family;
-use crate::text::round_to;
+use crate::plant::PlantSpec;
+use crate::text::{round_to, significant};
 
 /// Takes a round's report as JSON.
 pub type Advisor<'a> = &'a dyn Fn(&str) -> Answer;
 
-/// Every other step goes this share of the way back.
-const WAY_BACK: f64 = 0.4;
 /// The first P moves the output by at most this share of its range.
 pub const FIRST_SHARE: f64 = 0.2;
 /// A model that fits worse than this does not get to refuse an advisor.
 const TRUSTED_FIT_PERCENT: f64 = 80.0;
+const FRAGILE_MS: f64 = 2.0;
 
 /// How long a confirming round holds the setpoint, after a step that took `step_s`.
 pub fn hold_s(step_s: f64, period_s: f64) -> f64 {
@@ -88,6 +88,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
         if verdict.suggestion.status == TuningStatus::Done {
             let step = ledger.progress.history.iter().rfind(|round| round.metrics.step_size().is_some());
             (ledger.tuned.gains, ledger.tuned.metrics) = (Some(gains), step.map(|step| step.metrics));
+            check_margins(lab, ledger, gains);
             return Ok(format!("{} rounds in a row were good", verdict.convergence.stable_rounds));
         }
         let next = propose(lab, ledger, &round, &verdict, advisor);
@@ -100,7 +101,22 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
     }
 }
 
-fn propose(lab: &mut Lab, ledger: &Ledger, round: &Round, verdict: &Verdict, advisor: Option<Advisor>) -> Gains {
+fn trusted_model(lab: &mut Lab) -> Option<PlantSpec> {
+    lab.fit(Family::Auto).filter(|fit| fit.percent >= TRUSTED_FIT_PERCENT).map(|fit| fit.model.spec())
+}
+
+/// A step that reaches the output's limit can be good under gains that ring on a smaller one.
+fn check_margins(lab: &mut Lab, ledger: &mut Ledger, gains: Gains) {
+    ledger.tuned.margins = trusted_model(lab).map(|model| margins_on(&model, &ledger.rig, gains));
+    if let Some(margins) = ledger.tuned.margins.filter(|margins| margins.ms > FRAGILE_MS) {
+        ledger.tuned.warnings.push(format!(
+            "On a model of this run Ms is {}, so a smaller step or a load will ring. Lower the gains, or use --strategy model.",
+            significant(margins.ms, 2)
+        ));
+    }
+}
+
+fn propose(lab: &mut Lab, ledger: &mut Ledger, round: &Round, verdict: &Verdict, advisor: Option<Advisor>) -> Gains {
     // Good gains are being confirmed, and a rollback is not open to advice.
     let convergence = &verdict.convergence;
     let advisor = advisor.filter(|_| !convergence.good_enough && !convergence.rollback_recommended);
@@ -111,9 +127,10 @@ fn propose(lab: &mut Lab, ledger: &Ledger, round: &Round, verdict: &Verdict, adv
         setpoint: ledger.tuned.setpoint,
     };
     let answer = advisor.map(|advisor| advisor(&serde_json::to_string(&report()).unwrap_or_default()));
-    let fit = matches!(answer, Some(Answer::Printed(_))).then(|| lab.fit(Family::Auto)).flatten();
-    let model = fit.filter(|fit| fit.percent >= TRUSTED_FIT_PERCENT).map(|fit| fit.model.spec());
+    let model = matches!(answer, Some(Answer::Printed(_))).then(|| trusted_model(lab)).flatten();
     let decision = decide(round, verdict, &ledger.rig, answer.as_ref(), model.as_ref());
+    let refusal = decision.notes.first().filter(|_| answer.is_some() && decision.by == Proposer::BuiltIn);
+    ledger.tuned.warnings.extend(refusal.filter(|&why| !ledger.tuned.warnings.contains(why)).cloned());
 
     let proposed = Proposed { after_round: round.round, answer, model, decision };
     proposed.notes(verdict).into_iter().for_each(|note| lab.note(note));

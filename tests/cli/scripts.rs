@@ -111,6 +111,33 @@ fn hw_says_when_gains_leap_past_the_guardrails() {
 }
 
 #[test]
+fn hw_backs_off_from_a_rig_that_is_still_at_the_setpoint() {
+    let home = Home::new();
+    let plant = "num = [1.0]\nden = [0.1, 1.0]\noffset = 49.0\noutput_min = -50.0\noutput_max = 50.0\nsample_s = 0.01";
+    home.write("near.toml", plant);
+    let (_device, port) = home.device("--plant near.toml");
+    let history = r#"[{"pid":{"p":1,"i":10,"d":0},"metrics":{"status":"STABLE","step":30}}]"#;
+    let (code, result) =
+        home.run(&format!("hw --port {port} --p 1 --i 10 --d 0 --setpoint 50 --history {history} --yes"));
+    assert!(code == 0 && (result["metrics"]["step"].as_f64().unwrap() - 12.0).abs() < 0.1, "{result}");
+}
+
+#[test]
+fn a_round_too_short_to_show_anything_raises_no_gain() {
+    for words in ["--plant tclab --duration 5", "--plant heater --duration 1"] {
+        let (_, result) = Home::new().run(&format!("sim {words}"));
+        assert_eq!((&result["suggestion"]["p"], &result["stop"]), (&result["pid"]["p"], &Value::Null), "{result}");
+    }
+}
+
+#[test]
+fn rounds_that_end_on_fragile_gains_say_so() {
+    let (_, result) = Home::new().run("tune --plant motor --strategy staged --p 0.325 --i 3.95 --d 0.0811");
+    let is_fragile = result["margins"]["ms"].as_f64().unwrap() > 2.0;
+    assert!(is_fragile && result["warnings"].to_string().contains("will ring"), "{result}");
+}
+
+#[test]
 fn validate_takes_its_bounds_from_what_it_is_told() {
     let home = Home::new();
     home.write("rig.toml", "[rules]\nmax_p = 4\n");
@@ -160,6 +187,7 @@ fn a_bad_advisor_is_replaced_or_clipped_and_the_trace_says_why() {
         let (code, result) = start_advised(&home, &command, &words).finish();
         let first = &decisions(&home)[0];
         assert!(first["by"] == by && first["notes"].to_string().contains(why), "{command}: {first}");
+        assert_eq!(result["warnings"].to_string().contains(why), by == "built_in", "{command}: {result}");
         let second = &result["rounds"][1]["pid"];
         assert!(code == 4 && second["p"].as_f64().unwrap() <= 1.5 && second["i"] == 0.0, "{command}: {result}");
     }

@@ -160,6 +160,8 @@ fn an_unplug_trips_a_round_and_ends_a_recording() {
         drop(device);
         assert_eq!(running.finish().0, code);
     }
+    home.run("report 3.csv --out 3.html");
+    assert!(home.read("3.html").contains("The stop could not be sent"));
 }
 
 #[test]
