@@ -33,7 +33,8 @@ pub enum Strength {
 }
 
 fn listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry == word)
+    // A long entry may end a compound, as in Heizleistung.
+    list.split(' ').any(|entry| entry == word || entry.len() >= 8 && word.ends_with(entry))
 }
 
 fn has(label: &Label, list: &str) -> bool {

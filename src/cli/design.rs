@@ -124,6 +124,12 @@ fn pose(args: &Args) -> Result<Posed> {
                 .into(),
         );
     }
+    if args.file.is_some() && posed.recovered.is_none() && dialect.is_none() && args.wish.controller != Form::Adrc {
+        problem.law = Law::USUAL;
+        posed
+            .notes
+            .push("Designed for a plain PID, with no setpoint weight or filter; --dialect chooses another.".into());
+    }
     if let Some(name) = dialect {
         let traits = (protocol::find(name)?.host)(&Setup::default()).traits().clone();
         let law = traits.law.filter(|_| args.wish.controller != Form::Adrc);

@@ -85,7 +85,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let (mut json, text) = match args.to {
         Some(target) => {
             let (gains, context) = args.design()?;
-            let export::Exported { text, warnings, numbers } = export::render(target, gains, &context)?;
+            let export::Exported { text, warnings, numbers, .. } = export::render(target, gains, &context)?;
             warnings.iter().for_each(|warning| tell(&format!("Warning: {warning}")));
             (json!({ "target": target.name(), "warnings": warnings, "numbers": numbers }), text)
         }

@@ -80,6 +80,10 @@ impl Law {
         max_gains: [f64::INFINITY; 3],
     };
 
+    /// The law of the Arduino PID library, which most sketches use or copy. It stands in for an unknown one.
+    pub const USUAL: Self =
+        Self { filter: Filter::FixedS(0.0), weighted: false, integral_clamp: IntegralClamp::OutputRange, ..Self::OURS };
+
     /// The gains with `tf` and `b` as this law really has them.
     pub fn effective(&self, gains: PidGains) -> PidGains {
         let tf = match self.filter {

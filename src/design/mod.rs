@@ -24,7 +24,7 @@ pub use frequency::{Margins, margins};
 pub use problem::Problem;
 pub use time::{Scenario, predict};
 
-use crate::control::Gains;
+use crate::control::{Gains, Law};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -90,11 +90,14 @@ pub struct Wish {
     /// The bound on the sensitivity peaks Ms and Mt: 1.2 is gentle and 2 is aggressive
     #[arg(long, value_name = "PEAK", default_value_t = USUAL_MS, value_parser = ms)]
     pub ms: f64,
+    /// Keep the setpoint's weight b at 1, for firmware that has none
+    #[arg(long)]
+    pub no_weight: bool,
 }
 
 impl Default for Wish {
     fn default() -> Self {
-        Self { controller: Form::Pid, rule: Rule::Optimal, goal: Goal::Balanced, ms: USUAL_MS }
+        Self { controller: Form::Pid, rule: Rule::Optimal, goal: Goal::Balanced, ms: USUAL_MS, no_weight: false }
     }
 }
 
@@ -116,6 +119,8 @@ pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
     if !MS_RANGE.contains(&wish.ms) {
         return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", wish.ms)));
     }
+    let law = Law { weighted: problem.law.weighted && !wish.no_weight, ..problem.law };
+    let problem = &Problem { law, ..problem.clone() };
     problem.check_plant()?;
     problem.check_reach(wish.controller)?;
     let gains = match (wish.rule, wish.controller) {

@@ -94,8 +94,14 @@ impl Status {
 
     /// The loop as the tuning rules need to know it.
     pub fn rig(&self) -> Rig {
-        let law = self.traits.law.filter(|_| self.closer == Closer::Device).unwrap_or(Law::OURS);
+        let unnamed = if self.is_only_heard() { Law::USUAL } else { Law::OURS };
+        let law = self.traits.law.filter(|_| self.closer == Closer::Device).unwrap_or(unnamed);
         Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
+    }
+
+    /// Whether the device takes no command at all.
+    pub fn is_only_heard(&self) -> bool {
+        self.link == Link::Ready && self.traits.law.is_none() && !self.traits.manual
     }
 
     /// The limits that will apply and what a stop does, a line each.

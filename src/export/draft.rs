@@ -34,7 +34,8 @@ impl Draft {
             if measurement.is_empty() { "input unit" } else { measurement },
             if output.is_empty() { "output unit" } else { output },
         );
-        let done = Exported { text: String::new(), warnings: Vec::new(), numbers: Default::default() };
+        let done =
+            Exported { text: String::new(), warnings: Vec::new(), numbers: Default::default(), drops_weight: false };
         Self { target, period_s: context.period_s, limits: context.limits, units, done }
     }
 
@@ -102,8 +103,9 @@ impl Draft {
             let effect = if pid.b < 1.0 { "overshoot more" } else { "be slower" };
             self.warn(format!(
                 "{target} has no setpoint weight b = {b}: setpoint steps will {effect} than designed. \
-                 The margins and the answer to a load stay the same."
+                 The margins and the answer to a load stay the same. `tune` and `design` take --no-weight."
             ));
+            self.done.drops_weight = true;
         }
     }
 

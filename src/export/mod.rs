@@ -98,6 +98,8 @@ pub struct Exported {
     pub warnings: Vec<String>,
     /// The figures in `text`, in the target's scale.
     pub numbers: Map<String, Value>,
+    /// The target will run with b = 1, which the gains do not have.
+    pub drops_weight: bool,
 }
 
 pub fn render(target: Target, gains: Gains, context: &Context) -> Result<Exported, ParameterError> {

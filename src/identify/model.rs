@@ -158,6 +158,13 @@ impl SystemInfo {
         }
         rows.extend(value.damping.zip(sigma.damping).map(|(value, sigma)| ("damping", plain(value, sigma, ""))));
         rows.extend(value.tau2_s.zip(sigma.tau2_s).map(|(value_s, sigma_s)| ("second lag", time(value_s, sigma_s))));
+        // A tuning's model may have more in it than its kind says.
+        if let [slope, level] = self.num[..] {
+            rows.push(("lead", duration(slope / level)));
+        }
+        if let [cubic, square, _, _] = self.den[..] {
+            rows.push(("further lag", format!("about {}", duration(round_to(cubic / square, 2)))));
+        }
         rows.push(("dead time", time(value.dead_time_s, sigma.dead_time_s)));
         rows.push(("offset", plain(value.offset, sigma.offset, &units.measurement)));
         rows

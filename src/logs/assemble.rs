@@ -45,6 +45,7 @@ pub fn parse(text: &str, options: &Options) -> Result<Log, LogError> {
     let mut found = Found { labels, roles, extras, series, extract };
     found.require_values()?;
     found.note_losses(text, &mut log.warnings);
+    found.note_labels(options, &mut log.warnings);
     if !recording {
         found.hold_blanks(&mut log.warnings);
     }

@@ -52,6 +52,25 @@ impl Found {
         }
     }
 
+    pub fn note_labels(&self, options: &Options, warnings: &mut Vec<String>) {
+        if self.labels.iter().any(|label| label.contains(char::REPLACEMENT_CHARACTER)) {
+            warnings.push("The header is not UTF-8, so some letters are lost. Save the file as CSV UTF-8.".into());
+        }
+        let is_used = |column| Role::ALL.into_iter().any(|role| self.roles.column(role) == Some(column));
+        let spare =
+            (0..self.labels.len()).filter(|&column| !is_used(column) && !self.extras.values().any(|&c| c == column));
+        let names: Vec<_> = spare.take(4).map(|column| format!("`{}`", column_name(&self.labels, column))).collect();
+        let is_open = self.roles.output.is_none()
+            && options.output_value.is_none()
+            && options.columns.get(Role::Output).is_none();
+        if is_open && !names.is_empty() {
+            warnings.push(format!(
+                "No column is labelled as the output. If it is {}, add --output-col.",
+                names.join(" or ")
+            ));
+        }
+    }
+
     pub fn hold_blanks(&mut self, warnings: &mut Vec<String>) {
         for (&column, series) in self.series.iter_mut().filter(|(_, series)| !series.blanks.is_empty()) {
             // A logger that writes a reading twice running does not leave out repeats, so its blanks are lost readings.

@@ -196,3 +196,10 @@ proptest! {
         prop_assert_eq!(read == cells::Cell::Blank, cell.is_empty());
     }
 }
+
+#[test]
+fn a_compound_names_the_output_and_a_stranger_is_pointed_out() {
+    let table = |label: &str| log(&format!("Zeit [s];Kesseltemperatur;{label}\n0;20;0\n1;21;5\n2;22;5\n"));
+    assert_eq!(outputs(&table("Heizleistung")), [0.0, 5.0, 5.0]);
+    assert!(warns(&table("Brenner"), "If it is `Brenner`, add --output-col"));
+}

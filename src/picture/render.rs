@@ -143,7 +143,8 @@ impl Drawing<'_> {
         let (panel, window_s, font_px) = (&self.figure.panels[index], self.window_s(), self.look.font_px);
         let ((above_px, below_px), (unit_s, unit)) = (self.trim_px(index), axis::time_unit(&window_s));
         let is_last = index + 1 == self.figure.panels.len();
-        let label = |value: &f64| significant(*value, 12);
+        // plotters adds up its ticks, which leaves a crumb where 0 should be.
+        let label = |value: f64, span: f64| significant(if value.abs() < 1e-9 * span { 0.0 } else { value }, 12);
         let mut chart = ChartBuilder::on(&canvas.area)
             .margin_top(above_px)
             .margin_right(font_px * 3 / 2)
@@ -159,8 +160,8 @@ impl Drawing<'_> {
             .label_style(font(font_px, FAINT))
             .x_labels((self.look.width_px / font_px / 4).min(12) as usize)
             .y_labels(if index == 0 { 8 } else { 5 })
-            .x_label_formatter(&label)
-            .y_label_formatter(&label)
+            .x_label_formatter(&|&time| label(time, (window_s.end - window_s.start) / unit_s))
+            .y_label_formatter(&|&value| label(value, panel.range.end - panel.range.start))
             .x_desc(format!("Time ({unit})"))
             .draw()?;
         let (left, top) = canvas.area.get_base_pixel();

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::mapping::Mapping;
 use super::{Board, Dialect, Entry, Firmware, Heard, Mode, Reply, Setup, Traits, Wire, printed, say};
 use crate::channels::{Choice, Line, Telemetry};
-use crate::control::{Filter, IntegralClamp, Law, ParameterError, PidGains};
+use crate::control::{Law, ParameterError, PidGains};
 use crate::safety::{Cleared, Order};
 use crate::text::{printable, round_to};
 
@@ -16,10 +16,6 @@ pub const ENTRY: Entry = Entry {
     host: |setup| Box::new(Lines::new(setup)),
     device: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
 };
-
-/// The law of the Arduino PID library, which most sketches use or copy.
-const USUAL_LAW: Law =
-    Law { filter: Filter::FixedS(0.0), weighted: false, integral_clamp: IntegralClamp::OutputRange, ..Law::OURS };
 
 /// A profile's `[commands]`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +76,7 @@ impl Lines {
         let commands = setup.commands.clone();
         let traits = Traits {
             law: (commands.setpoint.is_some() || (commands.gains.is_some() && commands.output.is_none()))
-                .then_some(USUAL_LAW),
+                .then_some(Law::USUAL),
             manual: commands.output.is_some(),
             takes_setpoint: commands.setpoint.is_some(),
             takes_gains: commands.gains.is_some(),

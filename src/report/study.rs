@@ -98,7 +98,7 @@ impl Study {
         problem.law = traced_law
             .or(recovered.map(|found| found.law()))
             .or_else(|| self.run.trace.latest(NoteKind::Link, "law"))
-            .unwrap_or(Law::OURS);
+            .unwrap_or(if self.witness == Witness::Flags { Law::OURS } else { Law::USUAL });
         let OutputLimits { min, max, .. } = problem.limits;
         let seen = recovered.map(|law| OutputLimits::new(law.output_min.unwrap_or(min), law.output_max.unwrap_or(max)));
         if self.run.plant.is_none() {

@@ -177,6 +177,7 @@ impl App {
             }),
             remembers: self.recall.entry.is_some(),
             traced: live.is_none() && !self.notes.is_empty(),
+            only_heard: live.is_some_and(|live| live.status.is_only_heard()),
             trial: self.origin.is_some(),
         }
     }

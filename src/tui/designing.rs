@@ -180,7 +180,7 @@ impl App {
     }
 
     /// The model under this loop's own law, limits, period and setpoint.
-    fn problem(&self, plant: &PlantSpec) -> Problem {
+    pub(super) fn problem(&self, plant: &PlantSpec) -> Problem {
         let (rig, status) = (self.rig(), self.status());
         let chosen = status.and_then(|status| status.setpoint.filter(|&level| level != 0.0 || status.is_armed()));
         let mut problem = Problem::of(&PlantSpec { setpoint: chosen.or(plant.setpoint), ..plant.clone() });
@@ -268,8 +268,10 @@ impl App {
         let Some(Design { gains, margins, .. }) = self.chosen_design() else { return };
         let (now, is_armed) = (self.gains(), self.context().armed);
         let is_current = self.draft.as_ref().is_some_and(|draft| draft.chosen == 0);
-        let Some(live) = self.live_mut() else {
-            return self.warn("a log takes no gains; press x to export them");
+        let only_heard = self.context().only_heard;
+        let Some(live) = self.live_mut().filter(|_| !only_heard) else {
+            let plant = self.model.clone().map(|model| PlantSpec { pid: gains.pid(), adrc: gains.adrc(), ..model });
+            return plant.into_iter().for_each(|plant| self.simulate(plant, "these"));
         };
         if is_current || now == Some(gains) {
             return self.say("These are the current gains already.");

@@ -98,11 +98,17 @@ pub struct Context {
     pub trial: bool,
     /// A replay has a trace.
     pub traced: bool,
+    /// The device takes no command.
+    pub only_heard: bool,
 }
 
 impl Context {
     fn live(self) -> bool {
         !self.replay
+    }
+
+    fn drives(self) -> bool {
+        self.live() && !self.only_heard
     }
 
     fn has_cursor(self) -> bool {
@@ -140,13 +146,14 @@ const BINDINGS: &[Binding] = {
     &[
         bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
         bind("Space", "", "stop playing", |c| c.replay, &[(Char(' '), Stop)]),
-        bind("a", "arm", "arm: close the loop", |c| c.live() && !c.armed, &[(Char('a'), Arm)]),
-        bind("t", "tune", "tune: measure, design, verify", Context::live, &[(Char('t'), Tune)]),
+        bind("a", "arm", "arm: close the loop", |c| c.drives() && !c.armed, &[(Char('a'), Arm)]),
+        bind("a", "", "(needs a profile's [commands])", |c| c.only_heard, &[(Char('a'), Arm), (Char('t'), Tune), (Char('m'), Arm), (Char('c'), Arm)]),
+        bind("t", "tune", "tune: measure, design, verify", Context::drives, &[(Char('t'), Tune)]),
         bind("R", "recall", "load the remembered gains", |c| c.remembers, &[(Char('R'), Recall)]),
         bind("p", "play", "play or pause", |c| c.replay, &[(Char('p'), Pause)]),
         bind("d", "diagnose", "symptoms, and the law that ran", |c| c.replay, &[(Char('d'), Diagnose)]),
         bind("f", "resume", "follow the newest data", |c| c.frozen, &[(Char('f'), Freeze), (Esc, Freeze)]),
-        bind("F", "fit model", "fit a model to what is in view", Context::has_cursor, &[(Char('F'), Model)]),
+        bind("F", "fit model", "fit a model to what is in view", |c| c.has_cursor() || c.only_heard, &[(Char('F'), Model)]),
         bind("←→", "cursor", "move the cursor", Context::has_cursor, &[(Left, Cursor(-1.0)), (Right, Cursor(1.0))]),
         bind("k", "mark", "mark an end of a stretch to fit", Context::has_cursor, &[(Char('k'), Mark)]),
         bind("PgUp PgDn", "", "move it by half a chart", Context::has_cursor, &[(PageUp, Cursor(-50.0)), (PageDown, Cursor(50.0))]),
@@ -158,11 +165,11 @@ const BINDINGS: &[Binding] = {
         bind("d", "design", "design gains on the model", Context::live, &[(Char('d'), Design)]),
         bind("↑↓", "select", "select a value", Context::live, &[(Up, Select(-1)), (Down, Select(1))]),
         bind("←→", "nudge", "nudge it down, up", |c| !c.has_cursor(), &[(Left, Nudge(-1.0)), (Right, Nudge(1.0))]),
-        bind("F", "fit model", "fit a model to what is in view", |c| !c.has_cursor(), &[(Char('F'), Model)]),
+        bind("F", "fit model", "fit a model to what is in view", |c| !c.has_cursor() && !c.only_heard, &[(Char('F'), Model)]),
         bind("o", "open", "open a port, profile or plant", Context::live, &[(Char('o'), Open)]),
         bind("Enter", "type", "type it (or just start typing)", Context::live, &[(Enter, Type)]),
-        bind("c", "PID/ADRC", "switch between PID and ADRC", Context::live, &[(Char('c'), SwitchController)]),
-        bind("m", "manual", "take over by hand, hand back", Context::live, &[(Char('m'), Manual)]),
+        bind("c", "PID/ADRC", "switch between PID and ADRC", Context::drives, &[(Char('c'), SwitchController)]),
+        bind("m", "manual", "take over by hand, hand back", Context::drives, &[(Char('m'), Manual)]),
         bind("i", "channels", "say which column is which", |c| c.live() && !c.simulated && !c.armed, &[(Char('i'), Channels)]),
         bind("l", "load", "add or remove a load", |c| c.simulated, &[(Char('l'), Load)]),
         bind("p", "pause", "pause the simulation", |c| c.simulated, &[(Char('p'), Pause)]),
@@ -174,8 +181,8 @@ const BINDINGS: &[Binding] = {
         bind("v", "plots", "next plot: output, fhat, terms", |_| true, &[(Char('v'), NextPlot)]),
         bind("g", "ghost", "show or hide the previous step", |_| true, &[(Char('g'), Ghost)]),
         bind("y", "round", "follow the advice: next round", |c| c.live() && c.armed, &[(Char('y'), NextRound)]),
-        bind("B", "", "back to the best round's gains", Context::live, &[(Char('B'), RollBack)]),
-        bind("S", "", "start over from a low P alone", Context::live, &[(Char('S'), StartOver)]),
+        bind("B", "", "back to the best round's gains", Context::drives, &[(Char('B'), RollBack)]),
+        bind("S", "", "start over from a low P alone", Context::drives, &[(Char('S'), StartOver)]),
         bind("Tab", "rounds", "list and compare the rounds", |_| true, &[(Tab, Rounds)]),
         bind("< >", "events", "previous, next event in trace", |c| c.traced, &[(Char('<'), Event(-1)), (Char('>'), Event(1))]),
         bind("e E", "save", "save the chart as PNG, SVG", |_| true, &[(Char('e'), Save("png")), (Char('E'), Save("svg"))]),
@@ -251,8 +258,8 @@ const DESIGN_BINDINGS: &[Binding] = {
         bind("Esc", "close", "leave the design screen", |_| true, &[(Esc, CloseDesign)]),
         bind("←→", "Ms", "gentler, more aggressive", |_| true, &[(Left, Slide(-1.0)), (Right, Slide(1.0))]),
         bind("Tab", "pick", "choose the next column", |_| true, &[(Tab, Column(1)), (BackTab, Column(2))]),
-        bind("Enter", "apply", "apply the chosen gains", Context::live, &[(Enter, Apply)]),
-        bind("Enter", "", "(a log takes no gains)", |c| c.replay, &[(Enter, Apply)]),
+        bind("Enter", "apply", "apply the chosen gains", Context::drives, &[(Enter, Apply)]),
+        bind("Enter", "simulate", "try them on the model", |c| !c.drives(), &[(Enter, Apply)]),
         bind("x", "export", "export them for a firmware", |_| true, EXPORT),
         bind("g", "", "balanced, load or setpoint", |_| true, &[(Char('g'), NextGoal)]),
         bind("c", "", "switch between PI and PID", |_| true, &[(Char('c'), Derivative)]),
@@ -329,6 +336,7 @@ mod tests {
             usable: n & 16 > 0,
             trial: n & 32 > 0,
             traced: false,
+            only_heard: n & 61 == 32,
         });
         for context in live.chain([Context { replay: true, traced: true, ..Context::default() }]) {
             for (code, meant) in applying(context).flat_map(|binding| binding.keys) {

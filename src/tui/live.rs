@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::app::{App, Source, fresh_path};
 use super::dialogs::Ask;
 use super::fields::Field;
+use super::panes::Upset;
 use super::words;
 use crate::control::Gains;
 use crate::engine::{Command, Event, GainState, NoteKind};
@@ -23,6 +24,7 @@ const RESPONSE_SCALES: f64 = 3.0;
 const ANSWER_WITHIN: Duration = Duration::from_millis(50);
 /// A flood of events must leave time to draw.
 const MOST_EVENTS_AT_ONCE: usize = 1 << 15;
+const MOST_UPSETS: usize = 8;
 
 /// How the workstation is opened on a session.
 pub struct Opening {
@@ -45,6 +47,8 @@ pub struct Live {
     pub step_sizes: [Option<f64>; 2],
     /// The gains of the controller that is not running.
     pub spare: Option<Gains>,
+    /// The newest changes of a simulated load, oldest first.
+    pub upsets: Vec<Upset>,
     events: Receiver<Event>,
     consented: bool,
     sent: Option<Instant>,
@@ -85,7 +89,18 @@ impl App {
             .map(|plant| (RESPONSE_SCALES * plant.transfer().time_scale_s()).max(150.0 * plant.period_s()));
         let speed = status.pace.map_or(1.0, |pace| pace.speed);
         let (selected, step_sizes) = (Field::Setpoint, [None; 2]);
-        let live = Live { handle, status, plant, selected, step_sizes, spare: None, events, consented, sent: None };
+        let live = Live {
+            handle,
+            status,
+            plant,
+            selected,
+            step_sizes,
+            spare: None,
+            upsets: Vec::new(),
+            events,
+            consented,
+            sent: None,
+        };
         let mut app = Self::new(&name, Source::Live(Box::new(live)), Store::new(LIVE_CAPACITY), rules);
         (app.speed, app.view.usual_span_s) = (speed, usual_span_s);
         app
@@ -188,6 +203,13 @@ impl App {
         };
         let load = if live.status.load == 0.0 { -round_to(size, 1) } else { 0.0 };
         live.handle.set_load(load);
+        let (size, status) = (load - live.status.load, &live.status);
+        let upset = status.last.zip(status.setpoint.zip(status.gains));
+        let upset = upset.map(|(last, (setpoint, gains))| Upset { time_s: last.sample.time_s, size, setpoint, gains });
+        if let Some(Live { upsets, .. }) = self.live_mut() {
+            upsets.drain(..upsets.len().saturating_sub(MOST_UPSETS));
+            upsets.extend(upset);
+        }
         self.reviews.disturbed_row = self.store.rows().end;
         self.say(&match load {
             0.0 => "The load is off.".into(),

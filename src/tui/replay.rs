@@ -100,7 +100,14 @@ impl App {
             ("time", column(log.columns.time)),
             ("period", duration(period_s)),
         ];
-        let rig = Rig { law: Law::OURS, limits: limits.unwrap_or(OutputLimits::NONE), period_s, is_device: true };
+        let links = notes.iter().rev().filter(|note| note.kind == NoteKind::Link);
+        let law = links.filter_map(|note| serde_json::from_value(note.data["law"].clone()).ok()).next();
+        let rig = Rig {
+            law: law.unwrap_or(Law::USUAL),
+            limits: limits.unwrap_or(OutputLimits::NONE),
+            period_s,
+            is_device: true,
+        };
         let breaks_s = log.breaks.iter().filter_map(|&row| Some(log.samples.get(row)?.time_s)).collect();
         let output_steps = steps::output_steps(&samples);
         let replay = Replay {

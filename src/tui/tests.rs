@@ -245,6 +245,13 @@ fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
     press(&mut app, "x→→");
     insta::assert_snapshot!("export_80x24", screen(&app, 80, 24));
     draws_at_every_size(&app);
+    press(&mut app, "␛gx");
+    finish_jobs(&mut app);
+    press(&mut app, "x");
+    assert!(screen(&app, 160, 48).contains("Press r to design"));
+    press(&mut app, "r");
+    let text = screen(&app, 160, 48);
+    assert!(text.contains("Designed again for b = 1") && !text.contains("no setpoint weight"), "{text}");
     press(&mut app, "␛\t\n");
     assert!(app.gains().unwrap().adrc().is_some());
 }

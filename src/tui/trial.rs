@@ -19,7 +19,7 @@ impl App {
     pub(super) fn try_model(&mut self) {
         let Some(plant) = self.usable_plant() else { return };
         let Some(live) = self.live().filter(|live| live.plant.is_none() && live.status.is_armed()) else {
-            return self.simulate(plant);
+            return self.simulate(plant, "its suggested");
         };
         let mut points = vec![
             "The device is armed. Its output is stopped and its port closed before the simulator starts.".to_owned(),
@@ -30,11 +30,12 @@ impl App {
             title: format!("Stop {}?", words::tail(&self.name, 50)),
             points,
             verb: "stop and simulate",
-            on_yes: Some(Box::new(|app| app.simulate(plant))),
+            on_yes: Some(Box::new(|app| app.simulate(plant, "its suggested"))),
         }));
     }
 
-    fn simulate(&mut self, plant: PlantSpec) {
+    /// `whose` says which gains the plant has.
+    pub(super) fn simulate(&mut self, plant: PlantSpec, whose: &str) {
         let pick = self.live().map(|live| match &live.plant {
             Some(plant) => Pick::Model(self.name.clone(), Box::new(plant.clone())),
             None => Pick::Device { port: Some(self.name.clone()), baud: None, dialect: None, profile: None },
@@ -53,7 +54,7 @@ impl App {
             Ok(()) if self.message.as_ref().is_some_and(|message| message.is_warning) => {}
             Ok(()) => {
                 let parting = self.message.take().map_or(String::new(), |message| message.text + " ");
-                self.say(&format!("{parting}This is the model, with its suggested gains. Press u to go back."));
+                self.say(&format!("{parting}This is the model, with {whose} gains. Press u to go back."));
             }
         }
     }

@@ -6,7 +6,7 @@ use super::trial::{self, Trial};
 use super::{Abort, Lab, Ledger, ReasonCode, belief};
 use crate::analysis::metrics;
 use crate::bench::Bench;
-use crate::control::{Gains, PidGains};
+use crate::control::{Gains, Law, PidGains};
 use crate::design::{self, Design, DesignError, Goal, Problem, Rule, Scenario, Wish};
 use crate::engine::{Command, Model, Note, NoteKind};
 use crate::guidance::{self, Rules};
@@ -95,7 +95,8 @@ pub fn tune(
 impl Tuner<'_, '_> {
     fn problem(&self) -> Problem {
         let problem = belief::problem(&self.fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
-        Problem { law: self.firmware.law(problem.law), ..problem }
+        let law = self.firmware.law(problem.law);
+        Problem { law: Law { weighted: law.weighted && !self.wish.no_weight, ..law }, ..problem }
     }
 
     /// Puts the model in the result and the trace, and lets the engine estimate the load with it.
@@ -104,7 +105,7 @@ impl Tuner<'_, '_> {
         let figures = info
             .rows(&plant.units)
             .into_iter()
-            .take(4)
+            .filter(|row| row.0 != "offset")
             .map(|(name, value)| format!("{name} {value}"))
             .collect::<Vec<_>>();
         let text = format!("Model, fitting {:.1} %: {}.", self.fit.percent, figures.join(", "));

@@ -8,9 +8,10 @@ use ratatui::text::{Line, Span};
 
 use super::form::turn;
 use super::{Dialog, draw_box, text_width};
-use crate::control::Gains;
+use crate::control::{Gains, Law, PidGains};
+use crate::design::{self, Problem};
 use crate::export::{self, Context, Exported, Target};
-use crate::text::printable;
+use crate::text::{number, printable};
 use crate::tui::app::{App, fresh_path};
 use crate::tui::{theme, words};
 
@@ -20,6 +21,10 @@ pub struct Export {
     gains: Gains,
     context: Context,
     target: Target,
+    /// The loop with no setpoint weight, if there is a model, and the gains' overshoot there in percent.
+    unweighted: Option<(Problem, f64)>,
+    /// What else to know, whatever the target.
+    cautions: Vec<String>,
     /// The first line in view. Drawing keeps it within the text.
     scroll: Cell<usize>,
 }
@@ -42,7 +47,25 @@ impl App {
             units: self.units().clone(),
         };
         let target = if gains.adrc().is_some() { Target::C } else { Target::ALL[0] };
-        let dialog = Export { gains, context, target, scroll: Cell::new(0) };
+        let unweighted = self.model.as_ref().or(self.live().and_then(|live| live.plant.as_ref())).and_then(|model| {
+            let problem = self.draft.as_ref().map_or_else(|| self.problem(model), |draft| (*draft.problem).clone());
+            let problem = Problem { law: Law { weighted: false, ..problem.law }, ..problem };
+            let plain = Gains::Pid(PidGains { b: 1.0, ..gains.pid().filter(|pid| pid.b != 1.0)? });
+            design::assess(&problem, plain).predicted.overshoot.filter(|&percent| percent > 1.0).map(|percent| (problem, percent))
+        });
+        let is_guessed = context.limits.span().is_finite() && !rig.limits.span().is_finite();
+        let guessed = is_guessed.then(|| {
+            let [min, max] = [context.limits.min, context.limits.max].map(number);
+            format!("The output's range, {min} to {max}, is only what the data used. Put in your own.")
+        });
+        let dialog = Export {
+            gains,
+            context,
+            target,
+            unweighted,
+            cautions: guessed.into_iter().collect(),
+            scroll: Cell::new(0),
+        };
         dialog.keep(self);
         self.dialog = Some(Box::new(dialog));
     }
@@ -50,7 +73,28 @@ impl App {
 
 impl Export {
     fn render(&self) -> Result<Exported, String> {
-        export::render(self.target, self.gains, &self.context).map_err(|error| error.to_string())
+        let mut exported = export::render(self.target, self.gains, &self.context).map_err(|error| error.to_string())?;
+        exported.warnings.splice(..0, self.cautions.iter().cloned());
+        Ok(exported)
+    }
+
+    fn offer(&self) -> Option<&(Problem, f64)> {
+        self.unweighted.as_ref().filter(|_| self.render().is_ok_and(|exported| exported.drops_weight))
+    }
+
+    fn redesign(&mut self, app: &mut App) {
+        let Some((problem, _)) = self.offer() else { return };
+        match design::design(problem, &app.draft.as_ref().map_or(app.wish, |draft| draft.wish)) {
+            Ok(design) => {
+                (self.gains, self.unweighted) = (design.gains, None);
+                let percent = design.predicted.overshoot.unwrap_or(0.0);
+                self.cautions.push(format!(
+                    "Designed again for b = 1, and not measured. The model overshoots by {percent:.0} %."
+                ));
+                self.keep(app);
+            }
+            Err(why) => app.warn(&why.to_string()),
+        }
     }
 
     fn keep(&self, app: &mut App) {
@@ -65,10 +109,12 @@ impl Export {
 
     fn text(&self, width: u16) -> Vec<Line<'static>> {
         let warning = |text: &str| words::wrap(Span::styled("! ", theme::CAUTION), text, theme::CAUTION, width);
-        let Exported { text, warnings, .. } = match self.render() {
+        let Exported { text, mut warnings, .. } = match self.render() {
             Ok(exported) => exported,
             Err(why) => return warning(&words::sentence(&why)),
         };
+        let offer = |percent| format!("With b = 1 the model overshoots by {percent:.0} %. Press r to design for that.");
+        warnings.splice(..0, self.offer().map(|(_, percent)| offer(percent)));
         let code = text.lines().flat_map(|line| {
             let indent = " ".repeat(line.len() - line.trim_start().len());
             words::wrap(Span::raw(indent), &printable(line), theme::STRONG, width)
@@ -121,6 +167,7 @@ impl Dialog for Export {
                 }
                 return false;
             }
+            KeyCode::Char('r') => self.redesign(app),
             KeyCode::Up => self.scroll.set(self.scroll.get().saturating_sub(1)),
             KeyCode::Down => self.scroll.set(self.scroll.get() + 1),
             KeyCode::Left | KeyCode::Right => {

@@ -10,10 +10,15 @@ use crate::tui::review::Phase;
 use crate::tui::{theme, words};
 
 pub fn pane(app: &App, width: u16) -> Option<Content> {
+    super::load::pane(app, width).or_else(|| of_step(app, width))
+}
+
+fn of_step(app: &App, width: u16) -> Option<Content> {
     let Some(review) = app.review() else {
         let text = match app.status() {
             Some(status) if status.manual.is_some() => "The loop is open. Press m to close it.",
             Some(status) if status.is_armed() => "Press s for a step to measure.",
+            Some(status) if status.is_only_heard() => "A step of the device's setpoint is measured here.",
             Some(_) => "Press a to arm; the step is measured here.",
             None if app.steps.all.is_empty() => "This log has no setpoint step. n and b go to its output's steps.",
             None => "Press n to go to a step and see its figures.",

@@ -3,6 +3,7 @@
 mod controller;
 mod events;
 mod guardrails;
+mod load;
 mod metrics;
 mod source;
 mod stage;
@@ -11,6 +12,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::app::App;
+pub use load::Upset;
 
 /// What a pane has to say in a width, or `None` if it does not apply.
 pub type Pane = fn(&App, u16) -> Option<Content>;

@@ -10,12 +10,15 @@ use crate::tui::guiding::Task;
 use crate::tui::{theme, words};
 
 const TITLE: &str = "Tuning stage";
+const ONLY_HEARD: &str =
+    "loopbench only listens to this device. Let its output move, then press F for a model, and d for gains.";
 
 pub fn pane(app: &App, width: u16) -> Option<Content> {
     let next = |text: &str| words::wrap(Span::styled("→ ", theme::KEY), text, theme::PLAIN, width);
     let aside = |text: &str| words::wrap(Span::raw("  "), text, theme::FAINT, width);
     let Some(gains) = app.gains() else {
         let text = match app.live() {
+            Some(live) if live.status.is_only_heard() => ONLY_HEARD,
             Some(_) => "There are no gains yet. Press c to start from P alone, or m to drive by hand.",
             None if app.steps.all.is_empty() => {
                 "This log has no setpoint step to judge. Press F to fit a model to it, then try gains on that."
@@ -69,6 +72,7 @@ fn in_words(stage: Stage, gains: Gains) -> &'static str {
 fn waiting(app: &App) -> Option<String> {
     let (status, round) = (app.status()?, app.rounds.progress.round);
     Some(match (&app.guide.task, &status.obstacle) {
+        _ if status.is_only_heard() => ONLY_HEARD.into(),
         (_, Some(obstacle)) if !status.is_armed() => format!("It cannot be armed: {obstacle}."),
         _ if !status.is_armed() => "Set the setpoint and the gains, then press a to arm.".into(),
         _ if status.manual.is_some() => "You are driving the output by hand. Press m to close the loop.".into(),
@@ -96,7 +100,13 @@ fn advice(app: &App, lead: &str, verdict: &Verdict) -> String {
         .into(),
         Some(stop) => format!("{lead}{}", stop.reason),
         None if is_live && verdict.suggestion.status == TuningStatus::Done => {
-            "Keep these gains; X exports them. They are good enough, and t may find faster ones through a model.".into()
+            match verdict.suggestion.gains().pid().is_some_and(|pid| pid.i == 0.0) {
+                true => {
+                    "Keep these gains; X exports them. Without I a steady load leaves an offset; t designs for loads."
+                }
+                false => "Keep these gains; X exports them. They are good enough, and t may find faster ones.",
+            }
+            .into()
         }
         None if verdict.convergence.rollback_recommended => format!("{lead}Worse than the best. {summary}"),
         None => format!("{lead}{summary}"),
@@ -114,7 +124,7 @@ fn keys(app: &App) -> Vec<(&'static str, &'static str)> {
         None if app.holds_next() => keys.push(("y", "hold to confirm")),
         None => keys.push(("y", if changes { "apply and step" } else { "step" })),
     }
-    if !context.replay {
+    if !context.replay && !context.only_heard {
         let is_elsewhere = app.rounds.best().is_some_and(|best| Some(best.round.gains) != app.gains());
         keys.extend(is_elsewhere.then_some(("B", "back to best")));
         keys.push(("S", "start over"));

@@ -1,0 +1,86 @@
+//! How the loop answered the last change of a simulated load, beside the same under other gains.
+
+use std::ops::Range;
+
+use ratatui::text::{Line, Span};
+
+use super::Content;
+use crate::control::Gains;
+use crate::sample::range;
+use crate::store::{Channel, Store};
+use crate::text::{duration, significant};
+use crate::tui::app::App;
+use crate::tui::{theme, words};
+
+const COLUMNS: usize = 200;
+
+/// A change of the load.
+#[derive(Clone, Copy)]
+pub struct Upset {
+    pub time_s: f64,
+    pub size: f64,
+    pub setpoint: f64,
+    pub gains: Gains,
+}
+
+/// The largest error, and how long it took to stay within a tenth of that, or within the noise.
+fn answer(store: &Store, times_s: Range<f64>, setpoint: f64) -> Option<(f64, Option<f64>)> {
+    let errors = |times_s: &Range<f64>| -> Vec<(f64, f64)> {
+        let points = store.lines(times_s, COLUMNS).take(Channel::Measurement).into_iter();
+        points.filter(|point| times_s.contains(&point.0)).map(|(time_s, y)| (time_s, (y - setpoint).abs())).collect()
+    };
+    let whole = errors(&times_s);
+    let largest = |points: &[(f64, f64)]| range(points.iter().map(|point| point.1)).1;
+    let (peak, late) = (crate::sample::finite(largest(&whole))?, largest(&whole[whole.len() * 3 / 4..]));
+    let last_out_s = |points: &[(f64, f64)]| Some(points.iter().rfind(|p| p.1 > (0.1 * peak).max(1.2 * late))?.0);
+    // A long calm makes the columns coarse, so the lively part is read again.
+    let slack_s = (times_s.end - times_s.start) / COLUMNS as f64;
+    let back_s = last_out_s(&whole).filter(|_| late < 0.25 * peak);
+    let back_s = back_s.and_then(|back_s| last_out_s(&errors(&(times_s.start..back_s + slack_s))));
+    Some((peak, back_s.map(|back_s| back_s - times_s.start)))
+}
+
+/// It takes the step's place for as long as the load is the newer of the two.
+pub fn pane(app: &App, width: u16) -> Option<Content> {
+    let (upsets, units) = (&app.live()?.upsets, app.units());
+    let steps_s = || (0..app.steps.all.len()).filter_map(|at| Some(app.steps.mark(at, &app.store)?.times_s.start));
+    let last = upsets.last().filter(|last| app.steps.is_running() && steps_s().all(|step_s| step_s <= last.time_s))?;
+    let rows = |upset: &Upset| {
+        let later_s = upsets.iter().map(|other| other.time_s).chain(steps_s()).filter(|&at_s| at_s > upset.time_s);
+        let end_s = later_s.fold(app.store.times_s()?.end, f64::min);
+        let (peak, back_s) = answer(&app.store, upset.time_s..end_s, upset.setpoint)?;
+        let peak = format!("{} {}", significant(peak, 3), units.measurement);
+        let back = back_s.map_or("not yet".into(), |back_s| duration(crate::text::round_to(back_s, 2)));
+        Some([words::row("peak error", peak.trim_end(), width), words::row("recovery", back, width)])
+    };
+    let kind = |upset: &Upset| if upset.gains.pid().is_some() { "PID" } else { "ADRC" };
+    let mut lines: Vec<Line> = rows(last).into_iter().flatten().collect();
+    let mut others =
+        upsets.iter().rev().filter(|other| other.gains != last.gains && other.size.abs() == last.size.abs());
+    match others.next().and_then(|other| Some((other, rows(other)?))) {
+        Some((other, [peak, back])) => {
+            lines.extend([Line::styled(format!("with the earlier {}", kind(other)), theme::FAINT), peak, back]);
+        }
+        None => lines.extend(words::paragraph("To compare, change the gains or press c, then l.", theme::FAINT, width)),
+    }
+    let title = format!("Load {}", words::quantity(last.size, &units.output));
+    Some(Content { tag: Some(Span::styled(kind(last), theme::KEY)), ..Content::of_rows(&title, lines) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sample::Sample;
+
+    #[test]
+    fn a_decay_recovers_at_a_tenth_of_its_peak_however_long_the_calm() {
+        let mut store = Store::new(100_000);
+        for time_s in (0..100_000).map(|row| f64::from(row) / 100.0) {
+            store
+                .push(Sample { time_s, setpoint: 50.0, measurement: 50.0 - 4.0 * (-time_s).exp(), output: 0.0 }.into());
+        }
+        let (peak, back_s) = answer(&store, 0.0..999.0, 50.0).unwrap();
+        assert!(peak == 4.0 && (back_s.unwrap() - 10f64.ln()).abs() < 0.05, "{peak} {back_s:?}");
+        assert_eq!(answer(&store, 0.0..1.0, 50.0).unwrap().1, None);
+    }
+}
