@@ -62,8 +62,10 @@ impl ExperimentArgs {
         connect::live(self.setup.link.port(&profile, false)?, config.clone(), out, |bench| {
             // The limits shown are those of the test itself: in open loop, and bound for its aim.
             let status = bench.status();
-            let aim = tune::aim(&status, config.setpoint).map(Command::Setpoint);
-            aim.into_iter()
+            let aim = tune::aim(&status, config.setpoint);
+            aim.map(Command::Setpoint)
+                .into_iter()
+                .chain([Command::Pin(status.test_band(aim))])
                 .chain(status.traits.manual.then_some(Command::Manual(None)))
                 .try_for_each(|command| bench.send(command))?;
             let status = bench.status();

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::round::{self, RoundArgs};
 use super::{Answer, connect, state};
 use crate::bench::{self, Halt};
-use crate::engine::{Closer, Status};
+use crate::engine::{Closer, Command, Status};
 use crate::guidance::Progress;
 use crate::text::number;
 
@@ -35,13 +35,11 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
         status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
         let oversteps = state::oversteps(status.gains, &progress, &status.rig(), &rules);
         let run_up = run_up(&status, &progress);
-        let rest = run_up.map(|level| {
-            format!(
-                "It is already near the setpoint, so the loop first rests at {}. A trip limit that you did not give follows that larger step.",
-                number(level)
-            )
-        });
-        connect::consent(&[status.consent(), rest.into_iter().collect(), oversteps].concat(), yes)?;
+        let rest =
+            run_up.map(|level| format!("It is already near the setpoint, so it first rests at {}.", number(level)));
+        // The limits stay as they are shown, however long the answer takes.
+        bench.send(Command::Pin(if run_up.is_some() { status.test_band(status.setpoint) } else { status.envelope }))?;
+        connect::consent(&[bench.status().consent(), rest.into_iter().collect(), oversteps].concat(), yes)?;
         Ok(match run_up {
             Some(level) => bench::step_from(bench, level, round.duration),
             None => bench::step(bench, None, round.duration),
@@ -54,8 +52,8 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
 fn run_up(status: &Status, progress: &Progress) -> Option<f64> {
     let (setpoint, direction) = (status.setpoint?, status.gains?.direction());
     let level = progress.run_up(status.last?.sample.measurement, setpoint, direction)?;
-    let [low, high] =
-        [status.limits.trip_below, status.limits.trip_above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
+    let band = status.test_band(Some(setpoint));
+    let [low, high] = [band.below, band.above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
     let level = level.max(low.unwrap_or(level)).min(high.unwrap_or(f64::INFINITY));
     Some(if status.closer == Closer::Device { status.traits.setpoint(level) } else { level })
 }

@@ -86,8 +86,9 @@ pub fn run(args: Args) -> Result<Answer> {
     if staged && args.wish.controller == Form::Adrc && args.experiment.setup.gains.adrc.is_none() {
         return Err(misuse("tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo"));
     }
-    let advisor =
-        args.advisor.as_deref().map(|line| move |question: &str| advisor::ask(line, question, args.advisor_timeout));
+    let advisor = args.advisor.as_deref().map(|line| {
+        move |question: &str, is_over: &dyn Fn() -> bool| advisor::ask(line, question, args.advisor_timeout, is_over)
+    });
     let plan = |brief: Brief, status: &Status| match brief.objection(status) {
         Some(why) => Err(misuse(why)),
         None => Ok(if staged { brief.plan_of_rounds() } else { brief.plan(status) }),

@@ -26,6 +26,7 @@ impl Engine {
         match command {
             Command::Arm => return self.arm(),
             Command::Stop => self.stop(),
+            Command::Pin(band) => self.supervisor.pin(Some(band)),
             Command::Restore(gains) => return self.restore(gains),
             Command::Setpoint(setpoint) => return self.set_setpoint(setpoint),
             Command::Gains(gains, measured) => return self.set_gains(gains, measured.as_deref()),

@@ -1,7 +1,7 @@
 //! From the device's bytes to frames, and the control step on each.
 
 use super::steering::reads_as;
-use super::{Controller, Engine, Event, Link, Note, NoteKind, StopState};
+use super::{Closer, Controller, Engine, Event, Link, Note, NoteKind, StopState};
 use crate::protocol::{Heard, Mode, Reading, Tick};
 use crate::safety::{Order, Trip};
 use crate::sample::{Frame, Sample, finite};
@@ -163,7 +163,10 @@ impl Engine {
             false => self.device.setpoint.filter(|_| !idle),
         };
         let mut sample = Sample { time_s, setpoint: setpoint.unwrap_or(f64::NAN), measurement, output: last.output };
-        if let Err(trip) = self.supervisor.inspect(&sample) {
+        // An output from before a takeover is not ours to answer for.
+        let is_ours = self.manual.is_some() || self.closer() == Closer::Host;
+        let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
+        if let Err(trip) = self.supervisor.inspect(&Sample { output, ..sample }) {
             self.trip(trip);
         }
         let told_to_stop =

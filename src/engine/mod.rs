@@ -175,6 +175,7 @@ impl Engine {
     }
 
     pub fn stop(&mut self) {
+        self.supervisor.pin(None);
         // Space also takes back a device that was left running.
         if self.is_armed() || self.released {
             self.supervisor.disarm();

@@ -99,6 +99,19 @@ impl Status {
         Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
     }
 
+    /// 1 if the output now holds the measurement above where it would rest, or would, and −1 if below.
+    pub fn driven_side(&self) -> f64 {
+        let is_reversed = self.last.is_some_and(|last| last.sample.output < self.limits.safe);
+        self.gains.map_or(1.0, |gains| gains.direction()) * if is_reversed { -1.0 } else { 1.0 }
+    }
+
+    /// The trip limits for an experiment that starts now and heads for `aim`.
+    pub fn test_band(&self, aim: Option<f64>) -> Envelope {
+        let now = self.last.map_or(crate::sample::Sample::gap(0.0), |last| last.sample);
+        let output = crate::sample::finite(now.output).unwrap_or(self.limits.safe);
+        self.envelope.for_test(&self.limits, &crate::sample::Sample { output, ..now }, aim, self.driven_side())
+    }
+
     /// Whether the device takes no command at all.
     pub fn is_only_heard(&self) -> bool {
         self.link == Link::Ready && self.traits.law.is_none() && !self.traits.manual
@@ -127,16 +140,21 @@ impl Status {
         if limits.output.span().is_finite() {
             lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
         }
+        let below = if self.envelope.yields { "if driven below" } else { "below" };
         let mut trips: Vec<_> =
-            [("above", self.envelope.above), ("below", self.envelope.below), ("on a jump of", limits.max_jump)]
+            [("above", self.envelope.above), (below, self.envelope.below), ("on a jump of", limits.max_jump)]
                 .into_iter()
                 .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
                 .collect();
-        let unbounded = self.envelope.above.or(self.envelope.below).is_none();
         trips.extend(limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))));
         trips.push("on bad or missing readings".into());
         lines.push(format!("It trips {}.", trips.join(", ")));
-        lines.extend(unbounded.then(|| "No limit bounds the measurement: give a setpoint or --trip-above.".into()));
+        lines.extend(
+            self.envelope
+                .above
+                .is_none()
+                .then(|| "No limit bounds the measurement from above: give --trip-above.".into()),
+        );
         lines.push(match &self.traits.stop_means {
             Some(means) => format!("A stop {means}."),
             None => format!("A stop sets the output to {}.", u(limits.safe)),

@@ -66,20 +66,22 @@ async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> 
     })
 }
 
-/// Asks, and waits for at most `patience_s`. The engine has a thread of its own, and runs on meanwhile.
-pub fn ask(line: &str, question: &str, patience_s: f64) -> Answer {
+/// Asks, and waits for at most `patience_s`, or until the run `is_over`.
+/// The engine has a thread of its own, and runs on meanwhile.
+pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bool) -> Answer {
     let asking = async {
         let mut child = command(line).spawn()?;
         let group = child.id();
         let late = async {
             let began = std::time::Instant::now();
-            while began.elapsed().as_secs_f64() < patience_s && super::interrupted().is_none() {
+            while began.elapsed().as_secs_f64() < patience_s && super::interrupted().is_none() && !is_over() {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
+            began.elapsed().as_secs_f64().min(patience_s)
         };
         let answer = tokio::select! {
             answer = converse(&mut child, question) => answer,
-            () = late => Ok(Answer::Failed(format!("gave no answer in {}", duration(patience_s)))),
+            waited_s = late => Ok(Answer::Failed(format!("gave no answer in {}", duration(waited_s)))),
         };
         // Until it has been waited for, its number cannot have passed to another process.
         #[cfg(unix)]

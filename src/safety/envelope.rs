@@ -1,13 +1,22 @@
 //! The band that the measurement must stay in. Where the user gave no limit, a real device gets one
-//! a whole step beyond the setpoint. It only ever widens until the next arming.
+//! a whole step beyond the setpoint. It only ever widens until the next arming, and an
+//! experiment pins it to what the user was shown.
 
 use super::{Limits, Trip};
 use crate::sample::Sample;
+
+/// The room around a level that is only held.
+const HOLDING_SHARE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Envelope {
     pub above: Option<f64>,
     pub below: Option<f64>,
+    /// Setpoints do not move it.
+    pub is_pinned: bool,
+    /// `below` gives way in open loop while the output is off. A warm heater cools through a limit that nobody
+    /// asked for, and a stop would change nothing.
+    pub yields: bool,
     /// The measurement at arming.
     start: f64,
     /// The farthest that a setpoint has been from `start`.
@@ -18,14 +27,45 @@ pub struct Envelope {
 
 impl Envelope {
     pub(super) fn new(limits: &Limits, start: f64, noise: f64) -> Self {
-        Self { above: limits.trip_above, below: limits.trip_below, start, reach: 0.0, noise }
+        Self {
+            above: limits.trip_above,
+            below: limits.trip_below,
+            is_pinned: false,
+            yields: false,
+            start,
+            reach: 0.0,
+            noise,
+        }
     }
 
-    /// The band that going to `setpoint` would bring: this one widened if it is in force, or else a new one.
-    pub fn towards(self, limits: &Limits, is_in_force: bool, measurement: f64, setpoint: f64) -> Self {
-        let mut envelope = if is_in_force { self } else { Self::new(limits, measurement, self.noise) };
-        envelope.widen(limits, measurement, setpoint, self.noise);
-        envelope
+    /// The band for a whole experiment that starts at `now` and heads for `aim`. In open loop nothing else
+    /// would notice a runaway, so it always has a top. Driving moves the measurement to the side `driven`.
+    pub fn for_test(self, limits: &Limits, now: &Sample, aim: Option<f64>, driven: f64) -> Self {
+        let mut band = Self { is_pinned: true, ..Self::new(limits, now.measurement, self.noise) };
+        let Some(aim) = aim.filter(|aim| limits.real && (aim - now.measurement).is_finite()) else { return band };
+        let step = aim - now.measurement;
+        let margin = step.abs().max(20.0 * self.noise).max(HOLDING_SHARE * aim.abs());
+        // A loop that is already there is tested on the side to which it falls when eased off.
+        let is_near = step.abs() <= aim.abs() * if now.output == limits.safe { HOLDING_SHARE } else { 0.2 };
+        let room = |side: f64| if is_near && side != driven { margin.max(0.6 * aim.abs()) } else { margin };
+        band.above = band.above.or(Some(aim.max(now.measurement) + room(1.0)));
+        if step < 0.0 && !is_near || is_near && driven < 0.0 {
+            band.yields = band.below.is_none() && limits.safe == limits.output.min;
+            band.below = band.below.or(Some(aim.min(now.measurement) - room(-1.0)));
+        }
+        band
+    }
+
+    /// This band's limits, for good, from a new start.
+    pub(super) fn pinned_at(self, start: f64) -> Self {
+        Self { is_pinned: true, start, ..self }
+    }
+
+    /// Whether it allows clearly more than `shown`.
+    pub fn outgrows(&self, shown: &Self) -> bool {
+        let (slack, top, bottom) = (0.1 * shown.reach, f64::INFINITY, f64::NEG_INFINITY);
+        self.above.unwrap_or(top) > shown.above.unwrap_or(top) + slack
+            || self.below.unwrap_or(bottom) < shown.below.unwrap_or(bottom) - slack
     }
 
     pub(super) fn reach(&self) -> f64 {
@@ -39,11 +79,11 @@ impl Envelope {
         }
         // Holding a level is a step of nothing, which would leave no room at all.
         let holding = step.abs() <= (0.01 * setpoint.abs()).max(5.0 * noise);
-        let margin = step.abs().max(20.0 * noise).max(if holding { 0.05 * setpoint.abs() } else { 0.0 });
+        let margin = step.abs().max(20.0 * noise).max(if holding { HOLDING_SHARE * setpoint.abs() } else { 0.0 });
         let first = self.reach == 0.0;
         self.reach = self.reach.max((setpoint - self.start).abs()).max(margin);
         let given = limits.trip_above.is_some() || limits.trip_below.is_some();
-        if !limits.real || margin == 0.0 || (given && (holding || !first)) {
+        if self.is_pinned || !limits.real || margin == 0.0 || (given && (holding || !first)) {
             return;
         }
         if (step > 0.0 || holding) && limits.trip_above.is_none() {
@@ -56,8 +96,11 @@ impl Envelope {
         }
     }
 
-    pub(super) fn check(&self, sample: &Sample, limits: &Limits) -> Result<(), Trip> {
+    pub(super) fn check(&mut self, sample: &Sample, limits: &Limits) -> Result<(), Trip> {
         let value = sample.measurement;
+        if self.yields && sample.setpoint.is_nan() && sample.output == limits.safe {
+            self.below = self.below.map(|below| below.min(value - self.reach / 2.0));
+        }
         if let Some(limit) = self.above.filter(|&limit| value > limit) {
             return Err(Trip::Above { value, limit });
         }

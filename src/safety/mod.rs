@@ -58,6 +58,8 @@ pub struct Supervisor {
     state: State,
     pub limits: Limits,
     envelope: Envelope,
+    /// The band that the next arming must keep to.
+    pledged: Option<Envelope>,
     response: ResponseWatch,
     oscillation: OscillationWatch,
     /// The two newest finite measurements, newest first.
@@ -74,6 +76,7 @@ impl Supervisor {
             state: State::Disarmed,
             limits,
             envelope: Envelope::default(),
+            pledged: None,
             response: ResponseWatch::default(),
             oscillation: OscillationWatch::default(),
             recent: [f64::NAN; 2],
@@ -94,6 +97,7 @@ impl Supervisor {
     /// Arms at the newest `sample`, bound for `setpoint`.
     pub fn arm(&mut self, sample: &Sample, setpoint: Option<f64>) {
         self.envelope = self.envelope(sample.measurement, setpoint);
+        self.pledged = None;
         self.response = ResponseWatch::new(sample);
         self.oscillation = OscillationWatch::default();
         self.state = State::Armed;
@@ -117,11 +121,20 @@ impl Supervisor {
         if self.is_armed() {
             return self.envelope;
         }
-        let mut envelope = Envelope::new(&self.limits, measurement, self.noise);
+        let usual = Envelope::new(&self.limits, measurement, self.noise);
+        let mut envelope = self.pledged.map_or(usual, |band| band.pinned_at(measurement));
         if let Some(setpoint) = setpoint {
             envelope.widen(&self.limits, measurement, setpoint, self.noise);
         }
         envelope
+    }
+
+    /// Keeps to `band`'s limits until the present arming, or else the next, is over. `None` takes a pledge back.
+    pub fn pin(&mut self, band: Option<Envelope>) {
+        match band.filter(|_| self.is_armed()) {
+            Some(band) => self.envelope = band.pinned_at(self.recent[0]),
+            None => self.pledged = band,
+        }
     }
 
     /// The user has moved the setpoint.

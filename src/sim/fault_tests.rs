@@ -203,3 +203,16 @@ fn the_budget_waits_then_falls_back_once() {
         assert_eq!(rig.trip().is_some(), fallback == Some(Fallback::Stop));
     }
 }
+
+#[test]
+fn taking_over_inside_a_narrower_range_does_not_trip() {
+    let mut rig = Rig::armed(&heater(), holding("loopbench", Closer::Device));
+    rig.run(300.0);
+    rig.sim.command(Command::Release).unwrap();
+    rig.run(1.0);
+    let limits = AskedLimits { output_max: Some(20.0), ..AskedLimits::default() };
+    rig.sim.engine = crate::engine::Engine::new(Config { limits, ..holding("loopbench", Closer::Device) });
+    assert!(rig.run(3.0).sample.output > 30.0);
+    [Command::Manual(None), Command::Arm].into_iter().for_each(|command| rig.sim.command(command).unwrap());
+    assert_eq!((rig.run(3.0).sample.output, rig.trip()), (20.0, None));
+}

@@ -172,11 +172,20 @@ impl App {
         } else if live.consented || live.plant.is_some() {
             self.send(Command::Arm);
         } else {
+            let shown = live.status.envelope;
             self.dialog = Some(Box::new(Ask {
                 title: format!("Arm {}?", words::tail(&self.name, 50)),
                 points: live.status.consent(),
                 verb: "arm",
-                on_yes: Some(Box::new(|app| app.send(Command::Arm))),
+                on_yes: Some(Box::new(move |app| {
+                    match app.status().is_some_and(|now| now.envelope.outgrows(&shown)) {
+                        true => {
+                            app.arm();
+                            app.warn("the measurement has moved, and the limits with it; look again");
+                        }
+                        false => app.send(Command::Arm),
+                    }
+                })),
             }));
         }
     }

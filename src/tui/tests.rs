@@ -245,7 +245,7 @@ fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
     press(&mut app, "x→→");
     insta::assert_snapshot!("export_80x24", screen(&app, 80, 24));
     draws_at_every_size(&app);
-    press(&mut app, "␛gx");
+    press(&mut app, "␛␛25\nd");
     finish_jobs(&mut app);
     press(&mut app, "x");
     assert!(screen(&app, 160, 48).contains("Press r to design"));

@@ -64,7 +64,7 @@ pub fn step_test(lab: &mut Lab, setpoint: Option<f64>) -> Result<(), Abort> {
 pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -> Result<Excited, Abort> {
     let status = lab.status();
     let level = status.last.map_or(0.0, |last| last.sample.measurement);
-    // Arming with the aim as the setpoint sets the trip limits for the whole test.
+    lab.pin_limits(aim)?;
     aim.map_or(Ok(()), |aim| lab.send(Command::Setpoint(aim)))?;
     let commands = match status.traits.manual {
         true => [Command::Manual(None), Command::Arm],
@@ -93,7 +93,7 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
         let push = pulse::push(lab, &base, span, near)?;
         open_loop(lab, &base, push, &mut looker).map(|()| push.span)?
     } else {
-        let span = span.unwrap_or(1.0) * if near { -base.level.signum() } else { 1.0 };
+        let span = span.unwrap_or(1.0) * if near { -status.driven_side() } else { 1.0 };
         closed_loop(lab, &base, span, &mut looker).map(|()| span)?
     };
     let none = || Abort::Stop(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());

@@ -108,6 +108,19 @@ impl<'a> Lab<'a> {
         self.note(Note::new(NoteKind::Progress, self.headway.doing.clone()));
     }
 
+    /// Fixes the trip limits for the whole experiment, unless those shown to the user already are.
+    pub fn pin_limits(&mut self, aim: Option<f64>) -> Result<(), Halt> {
+        let status = self.status();
+        if status.envelope.is_pinned { Ok(()) } else { self.send(Command::Pin(status.test_band(aim))) }
+    }
+
+    /// Whether the next sample would end the experiment, for use while none is read.
+    pub fn is_over(&self) -> bool {
+        let status = self.status();
+        let elapsed_s = status.last.zip(self.samples.first()).map(|(last, first)| last.sample.time_s - first.time_s);
+        !status.is_armed() || elapsed_s >= Some(self.max_time_s)
+    }
+
     /// Stops, and gives the device back the gains that it had `before`, if it had any.
     pub fn restore(&mut self, before: Option<PidGains>) {
         // The engine notes what it could not do.

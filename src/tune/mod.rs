@@ -51,13 +51,17 @@ pub enum Afterwards {
 impl Brief {
     pub const MAX_ROUNDS: u32 = 30;
 
-    /// What the tuning will do, for the question before it.
-    pub fn plan(&self, status: &Status) -> Vec<String> {
-        let ending = match self.afterwards {
+    fn ending(&self) -> &'static str {
+        match self.afterwards {
             Afterwards::Stop => "stop the output",
             Afterwards::Hold => "keep holding the setpoint",
             Afterwards::Release => "LEAVE THE DEVICE RUNNING, unwatched",
-        };
+        }
+    }
+
+    /// What the tuning will do, for the question before it.
+    pub fn plan(&self, status: &Status) -> Vec<String> {
+        let ending = self.ending();
         vec![
             format!("1. {}", plan(status, aim(status, self.setpoint))),
             format!("2. Fit a model, and design gains with an Ms of at most {}.", self.wish.ms),
@@ -69,7 +73,8 @@ impl Brief {
     pub fn plan_of_rounds(&self) -> Vec<String> {
         vec![
             format!("Step between the setpoint and part of the way back, for up to {} rounds.", self.max_rounds),
-            "Change the gains between rounds, within the guardrails. If that fails, put the old gains back.".into(),
+            "Change the gains between rounds, within the guardrails.".into(),
+            format!("Once they are good, {}. If that fails, put the old gains back.", self.ending()),
         ]
     }
 

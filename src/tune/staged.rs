@@ -4,7 +4,8 @@ use super::decide::{Answer, Proposer, decide, margins_on};
 use super::excite::aim;
 use super::ledger::{Proposed, Report};
 use super::pulse::{self, Baseline};
-use super::{Abort, Brief, Lab, Ledger, trial};
+use super::{Abort, Afterwards, Brief, Lab, Ledger, trial};
+use crate::analysis::Metrics;
 use crate::bench::{self, Bench};
 use crate::control::{Gains, PidGains};
 use crate::engine::Command;
@@ -13,8 +14,8 @@ use crate::identify::Family;
 use crate::plant::PlantSpec;
 use crate::text::{round_to, significant};
 
-/// Takes a round's report as JSON.
-pub type Advisor<'a> = &'a dyn Fn(&str) -> Answer;
+/// Takes a round's report as JSON, and a test of whether to stop waiting.
+pub type Advisor<'a> = &'a dyn Fn(&str, &dyn Fn() -> bool) -> Answer;
 
 /// The first P moves the output by at most this share of its range.
 pub const FIRST_SHARE: f64 = 0.2;
@@ -40,13 +41,23 @@ fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
     Ok(Gains::Pid(PidGains::new(round_to((size / span).copysign(push.size * push.span), 2), 0.0, 0.0)))
 }
 
+fn step(lab: &mut Lab, setpoint: f64) -> Result<Metrics, Abort> {
+    lab.catch_up()?;
+    let outcome = bench::step(lab, Some(setpoint), None);
+    outcome.halt.clone().map_or(Ok(outcome.metrics()), |halt| Err(lab.explain(halt)))
+}
+
 /// Gives the reason for being done.
 pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<Advisor>) -> Result<String, Abort> {
     let (status, level) = (lab.status(), lab.catch_up()?.measurement);
     let no_aim = || bench::Halt::Refused("tuning by rounds needs --setpoint".into());
     let target = trial::nearest_setpoint(lab, aim(&status, brief.setpoint).ok_or_else(no_aim)?);
     // A loop that is already there still needs a step to be judged by.
-    let span = if (target - level).abs() < 0.05 * target.abs() { 0.2 * target } else { target - level };
+    let span = if (target - level).abs() < 0.05 * target.abs() {
+        0.2 * target.abs() * status.driven_side()
+    } else {
+        target - level
+    };
     if span == 0.0 {
         return Err(bench::Halt::Refused(
             "the measurement is already at the setpoint, so there is no step; give another --setpoint".into(),
@@ -55,6 +66,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
     }
     let back = trial::nearest_setpoint(lab, target - WAY_BACK * span);
     ledger.tuned.setpoint = Some(target);
+    lab.pin_limits(Some(target))?;
     lab.send(Command::Setpoint(target))?;
     let mut gains = match status.gains.filter(|gains| gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0)) {
         Some(gains) => gains,
@@ -73,10 +85,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             trial::hold(lab, hold_s(step_s, lab.period_s()))?
         } else {
             setpoint = if setpoint == target { back } else { target };
-            lab.catch_up()?;
-            let outcome = bench::step(lab, Some(setpoint), None);
-            outcome.halt.clone().map_or(Ok(()), |halt| Err(lab.explain(halt)))?;
-            let metrics = outcome.metrics();
+            let metrics = step(lab, setpoint)?;
             step_s = metrics.duration_s.unwrap_or(0.0);
             metrics
         };
@@ -86,12 +95,17 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             return Err(Abort::Stop(stop.code.into(), stop.reason));
         }
         if verdict.suggestion.status == TuningStatus::Done {
-            let step = ledger.progress.history.iter().rfind(|round| round.metrics.step_size().is_some());
-            (ledger.tuned.gains, ledger.tuned.metrics) = (Some(gains), step.map(|step| step.metrics));
+            let proof = ledger.progress.history.iter().rfind(|round| round.metrics.step_size().is_some());
+            (ledger.tuned.gains, ledger.tuned.metrics) = (Some(gains), proof.map(|round| round.metrics));
+            if setpoint != target && brief.afterwards != Afterwards::Stop {
+                lab.begin("Returning to the setpoint", Some(step_s));
+                step(lab, target)?;
+            }
             check_margins(lab, ledger, gains);
             return Ok(format!("{} rounds in a row were good", verdict.convergence.stable_rounds));
         }
         let next = propose(lab, ledger, &round, &verdict, advisor);
+        lab.catch_up()?;
         // Some firmware empties its integrator on every SET, so gains that stay are not sent again.
         if next != gains {
             lab.send(Command::Gains(next, Some(Box::new(metrics))))?;
@@ -126,7 +140,8 @@ fn propose(lab: &mut Lab, ledger: &mut Ledger, round: &Round, verdict: &Verdict,
         history: ledger.progress.history.clone(),
         setpoint: ledger.tuned.setpoint,
     };
-    let answer = advisor.map(|advisor| advisor(&serde_json::to_string(&report()).unwrap_or_default()));
+    let answer =
+        advisor.map(|advisor| advisor(&serde_json::to_string(&report()).unwrap_or_default(), &|| lab.is_over()));
     let model = matches!(answer, Some(Answer::Printed(_))).then(|| trusted_model(lab)).flatten();
     let decision = decide(round, verdict, &ledger.rig, answer.as_ref(), model.as_ref());
     let refusal = decision.notes.first().filter(|_| answer.is_some() && decision.by == Proposer::BuiltIn);

@@ -185,3 +185,41 @@ fn stored_traces_still_give_the_same_decisions() {
         assert_eq!(audit(&forged.notes).differences.len(), 1);
     }
 }
+
+/// Runs `experiment` on the heater from rest under `initial_output`, and gives its status at the end.
+fn on_heater(initial_output: f64, experiment: impl FnOnce(&mut Lab, Brief)) -> Status {
+    let spec = PlantSpec { initial_output, ..PlantSpec::built_in("heater").unwrap() };
+    let config = Config { closer: Some(Closer::Device), ..config(&spec, "loopbench") };
+    let mut bench = SimulatedBench::new(Simulation::new(&spec, config.clone(), 3).unwrap(), |_| Ok(())).unwrap();
+    experiment(&mut Lab::new(&mut bench, Some(1e6), &mut |_| {}), brief(&spec, &config));
+    bench.status()
+}
+
+#[test]
+fn the_limits_shown_stay_in_force_and_always_have_a_top() {
+    for initial_output in [0.0, 31.0, 32.5, 39.0, 60.0] {
+        on_heater(initial_output, |lab, brief| {
+            let shown = lab.status().test_band(brief.setpoint);
+            lab.send(Command::Pin(shown)).unwrap();
+            // The user takes a while to answer, and the heater cools meanwhile.
+            lab.wait(if initial_output == 31.0 { 30.0 } else { 0.0 }).unwrap();
+            let tuned = tune(lab, &Brief { afterwards: Afterwards::Hold, ..brief });
+            assert_eq!(tuned.status, Ending::Done, "{initial_output}: {}", tuned.reason);
+            assert!(shown.above.is_some() && lab.status().envelope.above == shown.above, "{initial_output}");
+        });
+    }
+}
+
+#[test]
+fn rounds_leave_a_device_running_at_its_setpoint() {
+    // Either leg may be the last, so there are several starts.
+    for initial_output in [0.0, 10.0, 60.0] {
+        let status = on_heater(initial_output, |lab, brief| {
+            let brief = Brief { afterwards: Afterwards::Release, ..brief };
+            assert!(brief.plan_of_rounds().concat().contains("LEAVE THE DEVICE RUNNING"));
+            assert_eq!(tune_by_rounds(lab, &brief, None).status, Ending::Done);
+        });
+        let level = status.last.unwrap().sample.measurement;
+        assert!(status.released && status.setpoint == Some(60.0) && (level - 60.0).abs() < 0.5, "{level}");
+    }
+}

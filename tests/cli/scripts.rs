@@ -210,7 +210,6 @@ fn a_device_is_read_and_supervised_while_an_advisor_sleeps() {
     kill(Pid::from_raw(device.0.id() as i32), Signal::SIGSTOP).unwrap();
     wait_for("a trip on the silence", has_tripped);
     kill(Pid::from_raw(device.0.id() as i32), Signal::SIGCONT).unwrap();
-    std::fs::remove_file(home.path("asleep")).unwrap();
     let (code, result) = running.finish();
     assert!(code == 3 && result["status"] == "TRIPPED", "{result}");
 }

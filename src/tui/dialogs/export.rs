@@ -51,7 +51,11 @@ impl App {
             let problem = self.draft.as_ref().map_or_else(|| self.problem(model), |draft| (*draft.problem).clone());
             let problem = Problem { law: Law { weighted: false, ..problem.law }, ..problem };
             let plain = Gains::Pid(PidGains { b: 1.0, ..gains.pid().filter(|pid| pid.b != 1.0)? });
-            design::assess(&problem, plain).predicted.overshoot.filter(|&percent| percent > 1.0).map(|percent| (problem, percent))
+            design::assess(&problem, plain)
+                .predicted
+                .overshoot
+                .filter(|&percent| percent > 1.0)
+                .map(|percent| (problem, percent))
         });
         let is_guessed = context.limits.span().is_finite() && !rig.limits.span().is_finite();
         let guessed = is_guessed.then(|| {

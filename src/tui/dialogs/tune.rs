@@ -59,8 +59,7 @@ impl Dialog for TunePlan {
         let Some(mut status) = app.status().cloned() else { return };
         let (width, brief) = (text_width(frame, 84), self.brief(app));
         let level = status.last.map_or(f64::NAN, |last| last.sample.measurement);
-        let aim = brief.setpoint.unwrap_or(f64::NAN);
-        status.envelope = status.envelope.towards(&status.limits, status.is_armed(), level, aim);
+        status.envelope = status.test_band(tune::aim(&status, brief.setpoint));
 
         let rows = [
             Row::Text("setpoint", &self.setpoint, "type the level to hold"),
