@@ -66,6 +66,7 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
             warnings.push("The loop is unstable on some plants that the data allows.".into());
         }
     }
+    warnings.extend(stall(problem, design).map(|why| format!("These gains never arrive: {why}.")));
     let chatter = problem.chatter(design.noise_gain);
     if chatter > 1.05 * MOST_CHATTER {
         warnings.push(format!("Sensor noise will move the output by {:.0} % of its range.", 100.0 * chatter));
@@ -84,12 +85,27 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
     warnings
 }
 
+/// Why a stable PID ends at the edge of the band in which its firmware runs it, if it does.
+pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
+    let range = problem.law.linear_range;
+    let is_stalled =
+        design.margins.stable && design.gains.pid().is_some() && design.predicted.steady_state_error? > 0.5 * range;
+    is_stalled.then(|| format!("the firmware empties its integrator {} away, and the loop stalls there", number(range)))
+}
+
 /// Where an optimal design is less than was wished, or rests on an assumption.
 pub fn shortfalls(problem: &Problem, wish: &Wish, design: &Design) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(percent) = design.predicted.overshoot.filter(|&percent| percent > 1.0 && wish.goal == Goal::Balanced) {
         notes
             .push(format!("It overshoots by {percent:.1} %: within the law and the limits, less would cost too much."));
+    }
+    if problem.is_beyond_band() && design.gains.pid().is_some() {
+        let small = assess(&linear(problem), design.gains).predicted.overshoot.filter(|&percent| percent > 5.0);
+        let range = number(problem.law.linear_range);
+        notes.extend(small.map(|percent| {
+            format!("It is designed for a large step. One of under {range} overshoots by {percent:.0} %.")
+        }));
     }
     if problem.delay_s() == 0.0 && design.margins.crossover_rad_s > 0.9 * problem.fastest_rad_s() {
         notes.push(

@@ -17,6 +17,8 @@ const SETPOINT_OVERSHOOT: f64 = 2.0;
 /// A trial's step and length, in units of 1/crossover.
 const STEP: f64 = 0.04;
 const HORIZON: f64 = 36.0;
+/// The price of never arriving, which is above that of any overshoot.
+const STALLED: f64 = 60.0;
 
 /// The bounds on robustness and noise.
 pub struct Bounds<'a> {
@@ -89,8 +91,10 @@ impl<'a> Trials<'a> {
             (course, steps)
         };
         let (small, mut steps) = (linear(problem), Vec::new());
-        if goal != Goal::Load {
+        if goal != Goal::Load && !(problem.is_beyond_band() && near.pid().is_some()) {
             steps.push(trial(&small, Scenario::Setpoint));
+        }
+        if goal != Goal::Load || problem.law.linear_range.is_finite() {
             steps.extend(problem.real_step().map(|_| trial(problem, Scenario::Setpoint)));
         }
         Self { bounds, goal, load: trial(&small, Scenario::Load(1.0)), steps }
@@ -110,15 +114,20 @@ impl<'a> Trials<'a> {
         };
         let mut cost = load_weight * load + (self.bounds.chatter(gains) / FREE_CHATTER).max(1.0).ln();
         for (course, steps) in &self.steps {
-            let (tracking_s, percent) = self.tracking(course, *steps, gains)?;
+            let (tracking_s, percent, left) = self.tracking(course, *steps, gains)?;
+            // Firmware that empties its integrator outside a band can stall at its edge for ever.
+            if left > 0.5 * problem.law.linear_range {
+                cost += STALLED - gains.pid().map_or(0.0, |pid| (pid.p * pid.i).abs().max(1e-300).ln());
+            }
             cost += (1.0 - load_weight) * tracking_s.ln() / self.steps.len() as f64;
-            cost += 3.0 * ((percent - free_percent).max(0.0) / 0.7).ln_1p();
+            cost += f64::from(self.goal != Goal::Load) * 3.0 * ((percent - free_percent).max(0.0) / 0.7).ln_1p();
         }
         cost.is_finite().then_some(cost)
     }
 
-    /// How slow a step is, and its overshoot in percent. `balanced` weighs late error more, to settle soon.
-    fn tracking(&self, course: &Course, steps: usize, gains: Gains) -> Option<(f64, f64)> {
+    /// How slow a step is, its overshoot in percent, and the error left. `balanced` weighs late error more, to
+    /// settle soon.
+    fn tracking(&self, course: &Course, steps: usize, gains: Gains) -> Option<(f64, f64, f64)> {
         let (mut iae, mut itae, mut beyond, mut last) = (0.0, 0.0, 0.0f64, 0.0);
         for sample in course.run(gains)?.take(steps) {
             let error = sample.error() / (course.to - course.from);
@@ -131,6 +140,6 @@ impl<'a> Trials<'a> {
             Goal::Balanced => (itae + 1.5 * last * length_s * length_s).sqrt(),
             _ => iae + last * length_s,
         };
-        Some((slowness_s, 100.0 * beyond))
+        Some((slowness_s, 100.0 * beyond, last * (course.to - course.from).abs()))
     }
 }

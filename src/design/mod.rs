@@ -132,6 +132,12 @@ pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
     };
     let mut design = assess(problem, gains);
     if wish.rule == Rule::Optimal {
+        if let Some(why) = assess::stall(problem, &design) {
+            return Err(DesignError::IntegratorClamp(format!(
+                "no gains within Ms {} can reach the setpoint: {why}; raise --ms, or widen that range in the firmware",
+                wish.ms
+            )));
+        }
         design.warnings.extend(assess::shortfalls(problem, wish, &design));
     }
     Ok(design)

@@ -52,6 +52,12 @@ impl Problem {
         self.step.filter(|(from, to)| (to - from).is_normal())
     }
 
+    /// Whether the step lies far outside the band in which the firmware runs its PID. Such firmware comes in at full
+    /// output with an empty integrator, so a small step says nothing of how it arrives.
+    pub fn is_beyond_band(&self) -> bool {
+        self.real_step().is_some_and(|(from, to)| (to - from).abs() > 2.5 * self.law.linear_range)
+    }
+
     /// The output under which the plant rests at `level`.
     pub(super) fn holding(&self, level: f64) -> f64 {
         if self.plant.is_integrating() { 0.0 } else { (level - self.offset) / self.plant.gain() }

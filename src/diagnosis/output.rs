@@ -52,7 +52,12 @@ impl Output {
             let (first, second) = (three[1].output - three[0].output, three[2].output - three[1].output);
             is_fastest(first.abs()) && is_fastest(second * first.signum())
         });
-        let slew_per_row = (ramps && fastest > 50.0 * quantum).then_some(fastest);
+        // Steps of different sizes that get the very same first move have met a limit too.
+        let capped = samples.windows(2).filter(|pair| is_fastest((pair[1].output - pair[0].output).abs()));
+        let inside = capped.filter(|pair| low < pair[1].output && pair[1].output < high);
+        let (smallest, largest) =
+            range(inside.map(|pair| (pair[1].setpoint - pair[0].setpoint).abs()).filter(|&step| step > 0.0));
+        let slew_per_row = ((ramps || largest > 1.1 * smallest) && fastest > 50.0 * quantum).then_some(fastest);
         Self { low, high, quantum, pinned, slew_per_row, is_on_off, is_by_hand }
     }
 

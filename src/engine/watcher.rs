@@ -27,7 +27,7 @@ impl Watcher {
 
     /// An ADRC's observer goes on watching when the ADRC no longer runs.
     pub fn follow(&mut self, gains: AdrcGains) {
-        *self = Self::new(Some(gains), self.model.take());
+        (self.given, self.observer) = (Some(gains), None);
     }
 
     pub fn observer(&self) -> Option<AdrcGains> {

@@ -1,7 +1,7 @@
 //! Tuning through a model: excite, fit, design, and prove the result with a measured step.
 
 use super::excite::{Excited, aim, excite};
-use super::firmware::Firmware;
+use super::firmware::{Firmware, linear_range};
 use super::trial::{self, Trial};
 use super::{Abort, Lab, Ledger, ReasonCode, belief};
 use crate::analysis::metrics;
@@ -84,8 +84,9 @@ pub fn tune(
     ledger.tuned.setpoint = Some(to);
     // Starting from where the test left off saves a wait.
     let way = (lab.catch_up()?.measurement - from) / (to - from);
-    let part_way = from + (to - from) * way.clamp(0.3, 0.6);
     let status = lab.status();
+    let part_way =
+        from + (to - from) * way.clamp(0.3, if status.rig().law.linear_range.is_finite() { 0.3 } else { 0.6 });
     let unchanged = before.filter(|&told| !status.traits.manual && status.gains == Some(Gains::Pid(told)));
     let firmware = unchanged.map_or(Firmware::AS_TOLD, |told| Firmware::seen(&lab.samples, told, &status.rig().law));
     ledger.tuned.warnings.extend(firmware.warning());
@@ -96,7 +97,8 @@ impl Tuner<'_, '_> {
     fn problem(&self) -> Problem {
         let problem = belief::problem(&self.fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
         let law = self.firmware.law(problem.law);
-        Problem { law: Law { weighted: law.weighted && !self.wish.no_weight, ..law }, ..problem }
+        let linear_range = linear_range(&self.lab.samples, law.linear_range, problem.limits);
+        Problem { law: Law { weighted: law.weighted && !self.wish.no_weight, linear_range, ..law }, ..problem }
     }
 
     /// Puts the model in the result and the trace, and lets the engine estimate the load with it.

@@ -1,7 +1,7 @@
 //! What a device's PID was seen to do, where that is not what its dialect says. Users edit their
 //! sketches, and one that leaves out dt has an I many times what it is told.
 
-use crate::control::{Gains, IntegralClamp, Law, PidGains};
+use crate::control::{Gains, IntegralClamp, Law, OutputLimits, PidGains};
 use crate::diagnosis;
 use crate::sample::Sample;
 use crate::text::{round_to, significant};
@@ -14,6 +14,15 @@ pub struct Firmware {
     /// The real P, I and D for each unit of those sent.
     scale: [f64; 3],
     clamp: Option<IntegralClamp>,
+}
+
+/// The band in which a firmware runs its PID: `usual`, unless it was seen to beyond that. Marlin's has been doubled.
+pub fn linear_range(samples: &[Sample], usual: f64, limits: OutputLimits) -> f64 {
+    let is_free = |sample: &Sample| limits.min < sample.output && sample.output < 0.98 * limits.max;
+    // An output may be reported a few samples after its setpoint.
+    let runs = samples.windows(6).filter(|run| run.iter().all(|s| is_free(s) && s.setpoint == run[0].setpoint));
+    let widest = runs.map(|run| run[0].error().abs().min(run[5].error().abs())).fold(0.0, f64::max);
+    [usual, 2.0 * usual].into_iter().find(|range| widest < 1.1 * range).unwrap_or(f64::INFINITY)
 }
 
 impl Firmware {

@@ -223,3 +223,30 @@ fn rounds_leave_a_device_running_at_its_setpoint() {
         assert!(status.released && status.setpoint == Some(60.0) && (level - 60.0).abs() < 0.5, "{level}");
     }
 }
+
+/// A hotend under Marlin's stock gains, from rest under `initial_output`.
+fn hotend(gain: f64, lags_s: [f64; 2], initial_output: f64) -> PlantSpec {
+    let (den, pid) = (vec![lags_s[0] * lags_s[1], lags_s[0] + lags_s[1], 1.0], Some(PidGains::new(22.2, 1.08, 114.0)));
+    let bench =
+        PlantSpec { output_max: Some(255.0), sample_s: Some(0.16), setpoint: Some(210.0), ..built_in("heater") };
+    PlantSpec { num: vec![gain], den, pid, initial_output, ..bench }
+}
+
+#[test]
+fn a_hotend_is_tuned_from_outside_the_band_in_which_its_pid_runs() {
+    let tuned = |spec: PlantSpec| {
+        let config = config(&spec, "marlin");
+        run(&spec, config.clone(), &brief(&spec, &config), None).0
+    };
+    for initial_output in [0.0, 82.0] {
+        let Tuned { status, metrics, plant_time_s, reason, .. } = tuned(hotend(2.3, [245.0, 4.5], initial_output));
+        assert!(status == Ending::Done && plant_time_s < 2500.0, "{plant_time_s} s: {reason}");
+        assert!(metrics.unwrap().settling_time_s.unwrap() < 200.0, "{reason}");
+    }
+    let stalls = tuned(hotend(1.1, [70.0, 7.0], 0.0));
+    assert!(
+        stalls.reason_code == Some(ReasonCode::IntegratorClamp) && stalls.plant_time_s < 300.0,
+        "{}",
+        stalls.reason
+    );
+}
