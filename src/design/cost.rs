@@ -109,6 +109,10 @@ impl<'a> Trials<'a> {
         // A little weight on the load keeps an integrator in a design for tracking.
         let (load_weight, free_percent) = match self.goal {
             Goal::Load => (1.0, 0.0),
+            // With no weight, I on an integrating plant leaves its overshoot as a long tail, which counts as error.
+            Goal::Balanced if problem.plant.is_integrating() && !problem.law.weighted => {
+                (0.5, BALANCED_OVERSHOOT / 4.0)
+            }
             Goal::Balanced => (0.5, BALANCED_OVERSHOOT),
             Goal::Setpoint => (0.03, SETPOINT_OVERSHOOT),
         };

@@ -71,6 +71,7 @@ pub struct Engine {
     counts: Counts,
     /// How far the allowance for the device's messages is spent.
     chatter_s: f64,
+    ticked_s: f64,
     unassigned: Option<(Vec<String>, AssignError)>,
     events: Vec<Event>,
 }
@@ -101,6 +102,7 @@ impl Engine {
             last: None,
             counts: Counts::default(),
             chatter_s: f64::NEG_INFINITY,
+            ticked_s: 0.0,
             unassigned: None,
             events: Vec::new(),
             config,
@@ -145,6 +147,8 @@ impl Engine {
 
     /// Lets time pass: polls, keep-alives and time-outs.
     pub fn tick(&mut self, now_s: f64) {
+        // A simulation ticks once a period, so a polled answer may be a whole one old.
+        let tick_s = if self.config.real { 0.0 } else { now_s - std::mem::replace(&mut self.ticked_s, now_s) };
         self.wire.now_s = now_s;
         self.go_on_restoring();
         if matches!(self.link, Link::Lost(_)) {
@@ -152,7 +156,7 @@ impl Engine {
         }
         self.dialect.tick(&mut self.wire);
         self.digest();
-        let stale_s = MIN_STALE_S.max(STALE_PERIODS * self.period_s().unwrap_or(0.0));
+        let stale_s = MIN_STALE_S.max(STALE_PERIODS * self.period_s().unwrap_or(0.0).max(tick_s));
         if self.age_s().is_some_and(|age_s| age_s > stale_s) {
             self.trip(Trip::Stale(stale_s));
         }

@@ -224,6 +224,12 @@ impl Tuner<'_, '_> {
         if self.lab.status().manual.is_some() {
             // The integrator then starts at about what holding takes.
             self.lab.send(Command::Manual(Some(self.fit.model.output_for(now.measurement, now.time_s))))?;
+            let coasts = problem.plant.is_integrating() && !problem.law.weighted;
+            let coast_s = if coasts { 5.0 * problem.plant.time_scale_s() } else { 0.0 };
+            let level = self.lab.wait(2.0 * period_s + coast_s)?.measurement;
+            // Closing the loop with an error, or on the move, would leave that in the integrator, for a small I to work off.
+            self.lab.send(Command::Setpoint(trial::nearest_setpoint(self.lab, level)))?;
+            trial::put_in_force(self.lab, gains)?;
             self.lab.wait(2.0 * period_s)?;
         }
         let part_way = trial::nearest_setpoint(self.lab, self.part_way);

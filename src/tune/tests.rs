@@ -76,6 +76,12 @@ fn awkward_plants_are_tuned() {
 }
 
 #[test]
+fn a_plant_that_integrates_is_tuned_without_a_setpoint_weight() {
+    let tuned = assert_tunes("servo", &built_in("servo"), Wish { no_weight: true, ..Wish::default() });
+    assert_eq!(tuned.gains.unwrap().pid().unwrap().b, 1.0);
+}
+
+#[test]
 fn an_adrc_and_a_load_goal_are_tuned() {
     assert_tunes("adrc", &built_in("heater"), Wish { controller: Form::Adrc, ..Wish::default() });
     assert_tunes("load", &built_in("latency"), Wish { goal: Goal::Load, ..Wish::default() });

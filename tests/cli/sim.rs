@@ -68,3 +68,9 @@ fn bad_input_names_the_cause_and_the_fix() {
         assert!(found == code && result["error"].as_str().unwrap().contains(expected), "{words}: {found} {result}");
     }
 }
+
+#[test]
+fn a_polled_dialect_runs_on_a_plant_that_is_slower_than_its_polls() {
+    let (code, result) = Home::new().run("sim --plant tclab --dialect tclab");
+    assert!(code == 0 && result["metrics"]["settling_time_s"].is_number(), "{result}");
+}
