@@ -7,6 +7,7 @@ use super::{Answer, connect, state};
 use crate::bench::{self, Halt};
 use crate::engine::{Closer, Command, Status};
 use crate::guidance::Progress;
+use crate::sample::Sample;
 use crate::text::number;
 
 /// Run one closed-loop round on a device, then stop its output
@@ -38,7 +39,10 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
         let rest =
             run_up.map(|level| format!("It is already near the setpoint, so it first rests at {}.", number(level)));
         // The limits stay as they are shown, however long the answer takes.
-        bench.send(Command::Pin(if run_up.is_some() { status.test_band(status.setpoint) } else { status.envelope }))?;
+        let from = |level| Sample { measurement: level, output: status.limits.safe, ..Sample::gap(0.0) };
+        let band =
+            |level| status.envelope.for_test(&status.limits, &from(level), status.setpoint, status.driven_side());
+        bench.send(Command::Pin(run_up.map_or(status.envelope, band)))?;
         connect::consent(&[bench.status().consent(), rest.into_iter().collect(), oversteps].concat(), yes)?;
         Ok(match run_up {
             Some(level) => bench::step_from(bench, level, round.duration),
@@ -52,8 +56,8 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
 fn run_up(status: &Status, progress: &Progress) -> Option<f64> {
     let (setpoint, direction) = (status.setpoint?, status.gains?.direction());
     let level = progress.run_up(status.last?.sample.measurement, setpoint, direction)?;
-    let band = status.test_band(Some(setpoint));
-    let [low, high] = [band.below, band.above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
+    let [low, high] =
+        [status.limits.trip_below, status.limits.trip_above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
     let level = level.max(low.unwrap_or(level)).min(high.unwrap_or(f64::INFINITY));
     Some(if status.closer == Closer::Device { status.traits.setpoint(level) } else { level })
 }

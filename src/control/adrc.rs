@@ -10,6 +10,7 @@ use crate::text::number;
 /// How many integrators the ADRC takes the plant to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "u8", into = "u8")]
+#[non_exhaustive]
 pub enum AdrcOrder {
     /// y' = f + b0·u: a heater, a motor's speed.
     First,

@@ -35,6 +35,11 @@ impl OutputLimits {
         Ok(Self { fall_per_s, rise_per_s, ..self })
     }
 
+    /// The least and the most output.
+    pub fn range(&self) -> std::ops::RangeInclusive<f64> {
+        self.min..=self.max
+    }
+
     pub(crate) fn clamp(&self, output: f64) -> f64 {
         output.clamp(self.min, self.max)
     }

@@ -57,6 +57,11 @@ impl Gains {
         }
     }
 
+    /// Whether they would move an output at all.
+    pub fn acts(&self) -> bool {
+        self.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0)
+    }
+
     /// 1 if more output raises the measurement, and −1 for a cooler.
     pub fn direction(&self) -> f64 {
         match self {

@@ -88,8 +88,9 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
 /// Why a stable PID ends at the edge of the band in which its firmware runs it, if it does.
 pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
     let range = problem.law.linear_range;
-    let is_stalled =
-        design.margins.stable && design.gains.pid().is_some() && design.predicted.steady_state_error? > 0.5 * range;
+    let is_stalled = design.margins.stable
+        && design.gains.pid().is_some()
+        && problem.is_stalled(design.predicted.steady_state_error?);
     is_stalled.then(|| format!("the firmware empties its integrator {} away, and the loop stalls there", number(range)))
 }
 

@@ -120,7 +120,7 @@ impl<'a> Trials<'a> {
         for (course, steps) in &self.steps {
             let (tracking_s, percent, left) = self.tracking(course, *steps, gains)?;
             // Firmware that empties its integrator outside a band can stall at its edge for ever.
-            if left > 0.5 * problem.law.linear_range {
+            if problem.is_stalled(left) {
                 cost += STALLED - gains.pid().map_or(0.0, |pid| (pid.p * pid.i).abs().max(1e-300).ln());
             }
             cost += (1.0 - load_weight) * tracking_s.ln() / self.steps.len() as f64;

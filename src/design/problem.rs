@@ -58,6 +58,11 @@ impl Problem {
         self.real_step().is_some_and(|(from, to)| (to - from).abs() > 2.5 * self.law.linear_range)
     }
 
+    /// Whether a loop left with this `error` has stalled at the edge of that band.
+    pub(super) fn is_stalled(&self, error: f64) -> bool {
+        error > 0.5 * self.law.linear_range
+    }
+
     /// The output under which the plant rests at `level`.
     pub(super) fn holding(&self, level: f64) -> f64 {
         if self.plant.is_integrating() { 0.0 } else { (level - self.offset) / self.plant.gain() }

@@ -166,7 +166,8 @@ impl Engine {
         // An output from before a takeover is not ours to answer for.
         let is_ours = self.manual.is_some() || self.closer() == Closer::Host;
         let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
-        if let Err(trip) = self.supervisor.inspect(&Sample { output, ..sample }) {
+        let heats = self.gains().is_some_and(|gains| gains.acts() && gains.direction() > 0.0);
+        if let Err(trip) = self.supervisor.inspect(&Sample { output, ..sample }, heats) {
             self.trip(trip);
         }
         let told_to_stop =

@@ -140,7 +140,7 @@ impl Status {
         if limits.output.span().is_finite() {
             lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
         }
-        let below = if self.envelope.yields { "if driven below" } else { "below" };
+        let below = if limits.is_soft_below() { "if driven below" } else { "below" };
         let mut trips: Vec<_> =
             [("above", self.envelope.above), (below, self.envelope.below), ("on a jump of", limits.max_jump)]
                 .into_iter()

@@ -19,7 +19,7 @@ pub fn pinned_at(evidence: &Evidence) -> Option<f64> {
     let (metrics, rig) = (&evidence.metrics, evidence.rig);
     let (output, error) = metrics.final_output.zip(metrics.final_error)?;
     let limit = rig.limit_at(output)?;
-    if evidence.gains.pid().is_some_and(|pid| pid.p == 0.0 && pid.i == 0.0) {
+    if !evidence.gains.acts() {
         return None;
     }
     let pushes = (error * evidence.gains.direction() > 0.0) == (limit == rig.limits.max);

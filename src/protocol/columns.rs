@@ -141,7 +141,7 @@ fn hear_message(message: &str, wire: &mut Wire) {
 /// The device's side: one line of the stream.
 pub fn say_row(out: &mut Vec<u8>, time_s: f64, [r, y, u]: [f64; 3], gains: PidGains) {
     let time_ms = (time_s * 1e6).round() / 1e3 % 4_294_967_296.0;
-    let mut text = ryu::Buffer::new();
+    let mut text = zmij::Buffer::new();
     for (k, value) in [time_ms, r, y, u, r - y, gains.p, gains.i, gains.d].into_iter().enumerate() {
         out.extend_from_slice(text.format(value).as_bytes());
         out.push(if k < 7 { b',' } else { b'\n' });

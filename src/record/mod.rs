@@ -81,7 +81,7 @@ impl Writer {
 
     fn write_row(&mut self, frame: &Frame) -> io::Result<()> {
         let Sample { time_s, setpoint, measurement, output } = frame.sample;
-        let mut text = ryu::Buffer::new();
+        let mut text = zmij::Buffer::new();
         self.row.clear();
         for value in [time_s, setpoint, measurement, output] {
             self.row.extend_from_slice(if value.is_finite() { text.format_finite(value).as_bytes() } else { b"" });

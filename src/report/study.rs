@@ -184,8 +184,7 @@ impl Study {
     pub fn old_gains(&self) -> Option<Gains> {
         let met = self.notes(NoteKind::Link).find_map(|note| Gains::deserialize(note.data.get("gains")?).ok());
         let met = met.filter(|_| self.witness == Witness::Trace && self.ending().is_some());
-        let acts =
-            |gains: &Gains| gains.validate().is_ok() && gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0);
+        let acts = |gains: &Gains| gains.validate().is_ok() && gains.acts();
         let first = met.into_iter().chain(self.history.iter().map(|entry| entry.1)).find(acts);
         first.filter(|&gains| Some(gains) != self.last_gains())
     }

@@ -71,6 +71,7 @@ async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> 
 pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bool) -> Answer {
     let asking = async {
         let mut child = command(line).spawn()?;
+        #[cfg(unix)]
         let group = child.id();
         let late = async {
             let began = std::time::Instant::now();

@@ -7,6 +7,9 @@ use crate::sample::Sample;
 
 /// The room around a level that is only held.
 const HOLDING_SHARE: f64 = 0.05;
+/// A running loop this near its aim, as a share of it, may be tested by easing it off, within the second share.
+const NEAR_SHARE: f64 = 0.2;
+const EASED_SHARE: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Envelope {
@@ -14,9 +17,8 @@ pub struct Envelope {
     pub below: Option<f64>,
     /// Setpoints do not move it.
     pub is_pinned: bool,
-    /// `below` gives way in open loop while the output is off. A warm heater cools through a limit that nobody
-    /// asked for, and a stop would change nothing.
-    pub yields: bool,
+    /// How far a soft `below` has given way.
+    sunk: f64,
     /// The measurement at arming.
     start: f64,
     /// The farthest that a setpoint has been from `start`.
@@ -31,7 +33,7 @@ impl Envelope {
             above: limits.trip_above,
             below: limits.trip_below,
             is_pinned: false,
-            yields: false,
+            sunk: f64::INFINITY,
             start,
             reach: 0.0,
             noise,
@@ -46,11 +48,10 @@ impl Envelope {
         let step = aim - now.measurement;
         let margin = step.abs().max(20.0 * self.noise).max(HOLDING_SHARE * aim.abs());
         // A loop that is already there is tested on the side to which it falls when eased off.
-        let is_near = step.abs() <= aim.abs() * if now.output == limits.safe { HOLDING_SHARE } else { 0.2 };
-        let room = |side: f64| if is_near && side != driven { margin.max(0.6 * aim.abs()) } else { margin };
+        let is_near = step.abs() <= aim.abs() * if now.output == limits.safe { HOLDING_SHARE } else { NEAR_SHARE };
+        let room = |side: f64| if is_near && side != driven { margin.max(EASED_SHARE * aim.abs()) } else { margin };
         band.above = band.above.or(Some(aim.max(now.measurement) + room(1.0)));
         if step < 0.0 && !is_near || is_near && driven < 0.0 {
-            band.yields = band.below.is_none() && limits.safe == limits.output.min;
             band.below = band.below.or(Some(aim.min(now.measurement) - room(-1.0)));
         }
         band
@@ -96,19 +97,24 @@ impl Envelope {
         }
     }
 
-    pub(super) fn check(&mut self, sample: &Sample, limits: &Limits) -> Result<(), Trip> {
+    /// `heats` if the gains say that more output raises the measurement.
+    pub(super) fn check(&mut self, sample: &Sample, limits: &Limits, heats: bool) -> Result<(), Trip> {
         let value = sample.measurement;
-        if self.yields && sample.setpoint.is_nan() && sample.output == limits.safe {
-            self.below = self.below.map(|below| below.min(value - self.reach / 2.0));
-        }
+        // A heater cools through a soft limit by itself, and so may an unknown plant at rest. A stop would change nothing.
+        let (is_resting, room) = (sample.setpoint.is_nan() && sample.output == limits.safe, value - self.reach / 2.0);
+        self.sunk = if is_resting { room } else { self.sunk.max(room) };
+        let below = match limits.is_soft_below() {
+            true => self.below.filter(|_| !heats).map(|below| below.min(self.sunk)),
+            false => self.below,
+        };
         if let Some(limit) = self.above.filter(|&limit| value > limit) {
             return Err(Trip::Above { value, limit });
         }
-        if let Some(limit) = self.below.filter(|&limit| value < limit) {
+        if let Some(limit) = below.filter(|&limit| value < limit) {
             return Err(Trip::Below { value, limit });
         }
         // On a side with no limit a load may pull as far as it likes, but full output may not.
-        let open_side = if value > self.start { self.above.is_none() } else { self.below.is_none() };
+        let open_side = if value > self.start { self.above.is_none() } else { below.is_none() };
         let backwards = (value - self.start) * sample.error() < 0.0 && sample.error().abs() > 2.0 * self.reach;
         if limits.real && open_side && backwards && self.reach > 0.0 && limits.is_flat_out(sample.output) {
             return Err(Trip::WrongWay(value));

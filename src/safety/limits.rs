@@ -94,6 +94,11 @@ pub struct Limits {
 impl Limits {
     const NO_RESPONSE_S: f64 = 60.0;
 
+    /// Whether the output only goes one way, and any lower limit is one that nobody asked for.
+    pub fn is_soft_below(&self) -> bool {
+        self.trip_below.is_none() && self.safe == self.output.min
+    }
+
     pub fn new(asked: &AskedLimits, output: OutputLimits, safe: f64, real: bool) -> Self {
         let AskedLimits { trip_above, trip_below, max_jump, .. } = *asked;
         let no_response_s = asked.no_response_s.or(real.then_some(Self::NO_RESPONSE_S));
@@ -117,7 +122,7 @@ impl Limits {
     }
 
     /// At an end of the range other than the one that a stop goes to.
-    pub(super) fn is_flat_out(&self, output: f64) -> bool {
+    pub fn is_flat_out(&self, output: f64) -> bool {
         self.end_at(output).is_some_and(|end| self.end_at(self.output.clamp(self.safe)) != Some(end))
     }
 }

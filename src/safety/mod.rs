@@ -169,8 +169,8 @@ impl Supervisor {
     }
 
     /// Looks at each sample before any output is computed from it. Its `output` is the one that led
-    /// to it, and its `setpoint` is NaN in open loop.
-    pub fn inspect(&mut self, sample: &Sample) -> Result<(), Trip> {
+    /// to it, and its `setpoint` is NaN in open loop. `heats` if there are gains, and they are positive.
+    pub fn inspect(&mut self, sample: &Sample, heats: bool) -> Result<(), Trip> {
         let (y, [last, before]) = (sample.measurement, self.recent);
         let dt_s = sample.time_s - std::mem::replace(&mut self.last_time_s, sample.time_s);
         if y.is_finite() {
@@ -197,7 +197,7 @@ impl Supervisor {
         if self.limits.bounds_device && !self.limits.holds(sample.output) {
             return Err(Trip::Output(sample.output));
         }
-        self.envelope.check(sample, &self.limits)?;
+        self.envelope.check(sample, &self.limits, heats)?;
         let reach = self.envelope.reach();
         self.response.check(sample, dt_s, self.noise, reach, &self.limits)?;
         if self.limits.real && sample.setpoint.is_finite() {

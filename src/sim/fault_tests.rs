@@ -216,3 +216,17 @@ fn taking_over_inside_a_narrower_range_does_not_trip() {
     [Command::Manual(None), Command::Arm].into_iter().for_each(|command| rig.sim.command(command).unwrap());
     assert_eq!((rig.run(3.0).sample.output, rig.trip()), (20.0, None));
 }
+
+#[test]
+fn a_heater_may_droop_through_a_lower_limit_that_nobody_gave_but_a_cooler_may_not() {
+    let warm = PlantSpec { initial_output: 40.0, ..heater() };
+    let mut rig = Rig::armed(&warm, Config { gains: Some(pid(0.5, 0.0, 0.0)), ..holding("loopbench", Closer::Host) });
+    let floor = rig.sim.engine.status().envelope.below.unwrap();
+    assert!(rig.run(300.0).sample.measurement < floor - 5.0 && rig.trip().is_none());
+
+    let config =
+        Config { gains: Some(pid(-5.0, -0.2, 0.0)), setpoint: Some(19.0), ..holding("loopbench", Closer::Host) };
+    let mut rig = Rig::armed(&PlantSpec { output_min: Some(0.0), ..PlantSpec::built_in("peltier").unwrap() }, config);
+    rig.sim.device.plant.load = 90.0;
+    assert_trips(&mut rig, 60.0, |trip| matches!(trip, Trip::Below { .. }));
+}

@@ -204,7 +204,7 @@ impl App {
 
     /// Shows the sheet for the controls' position, or has it worked out. Says whether the screen has changed.
     pub(super) fn keep_designing(&mut self) -> bool {
-        let current = self.gains().filter(|gains| gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0));
+        let current = self.gains().filter(Gains::acts);
         let takes_adrc = self.status().is_none_or(|status| status.traits.manual);
         let Some(draft) = &mut self.draft else { return false };
         let wish = draft.wish;

@@ -74,7 +74,7 @@ fn vet(text: &str, round: &Round, verdict: &Verdict, rig: &Rig, model: Option<&P
         _ => return Err("proposed another kind of controller".into()),
     };
     next.validate().map_err(|why| format!("proposed impossible gains ({why})"))?;
-    if next.pid().is_some_and(|pid| pid.p == 0.0 && pid.i == 0.0) {
+    if !next.acts() {
         return Err("proposed no control at all".into());
     }
     if model.is_some_and(|model| !margins_on(model, rig, next).stable) {

@@ -10,6 +10,8 @@ use crate::sample::Sample;
 use crate::text::significant;
 
 const MAX_PULSES: usize = 6;
+/// A plant that goes on climbing for this many, with the output off, is drifting.
+const MAX_BASELINES: usize = 60;
 /// A fit is tried each time the data has grown by this factor.
 const LOOK_RATIO: f64 = 1.3;
 
@@ -81,7 +83,7 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
     while !lab.status().in_step {
         lab.sample()?;
     }
-    let base = Baseline::measure(lab)?;
+    let base = if status.traits.manual { calm_baseline(lab)? } else { Baseline::measure(lab)? };
 
     // A plant that is already at its aim is moved away from it by a little.
     let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.03 * aim.abs()));
@@ -107,8 +109,27 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
     };
     let none = || Abort::Stop(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
     let fit = looker.fit.or_else(|| fitter(lab)).ok_or_else(none)?;
-    let from = if near { base.level + moved } else { base.level };
+    let from = if near { aim.unwrap_or(base.level) + moved } else { base.level };
     Ok(Excited { fit, from, to: aim.unwrap_or(crate::text::round_to(base.level + moved, 3)) })
+}
+
+/// The test rests at the output that it finds, unless that is flat out or still driving the measurement on.
+fn calm_baseline(lab: &mut Lab) -> Result<Baseline, Abort> {
+    let (limits, side) = (lab.status().limits, lab.status().driven_side());
+    let found = lab.catch_up()?.output;
+    let held = (!limits.is_flat_out(found)).then(|| Baseline::measure(lab)).transpose()?;
+    if let Some(base) = held.filter(|base| found == limits.safe || base.trend_per_s * side <= 0.0) {
+        return Ok(base);
+    }
+    lab.send(Command::Manual(Some(limits.safe)))?;
+    lab.begin("Letting the plant come to rest", None);
+    for _ in 0..MAX_BASELINES {
+        let base = Baseline::measure(lab)?;
+        if base.trend_per_s * side <= 0.0 {
+            return Ok(base);
+        }
+    }
+    Baseline::measure(lab)
 }
 
 /// Fits now and then.

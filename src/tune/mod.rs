@@ -102,7 +102,7 @@ impl Brief {
 
 /// From an unknown plant to verified gains, through a model.
 pub fn tune(lab: &mut Lab, brief: &Brief) -> Tuned {
-    let before = lab.status().gains.and_then(|gains| gains.pid()).filter(|pid| pid.p != 0.0 || pid.i != 0.0);
+    let before = lab.status().gains.filter(|gains| gains.acts()).and_then(|gains| gains.pid());
     conduct(lab, brief, |lab, ledger| by_model::tune(lab, ledger, (brief.wish, &brief.rules), brief.setpoint, before))
 }
 

@@ -12,7 +12,7 @@ const BASELINE: (usize, f64) = (24, 0.3);
 const PATIENCE: (f64, f64) = (40.0, 2.0);
 const MAX_SILENT_WAITS: u32 = 10;
 /// The first push, as a share of the room that the output has.
-const FIRST_SHARE: f64 = 0.1;
+const FIRST_PUSH_SHARE: f64 = 0.1;
 /// The share of the way to the aim at which a push ends.
 pub const FAR_ENOUGH: f64 = 0.45;
 
@@ -92,7 +92,7 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
         sign * span.unwrap_or(1.0).signum()
     };
     let direction = if room(wanted) >= 0.02 * room(-wanted).min(f64::MAX) { wanted } else { -wanted };
-    let share = if span.is_some() { FIRST_SHARE } else { 2.0 * FIRST_SHARE };
+    let share = if span.is_some() { FIRST_PUSH_SHARE } else { 2.0 * FIRST_PUSH_SHARE };
     let mut size = direction
         * if room(direction).is_finite() { share * room(direction) } else { 0.01 * span.unwrap_or(100.0).abs() };
     let reach = span.map_or(f64::INFINITY, f64::abs);

@@ -68,7 +68,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
     ledger.tuned.setpoint = Some(target);
     lab.pin_limits(Some(target))?;
     lab.send(Command::Setpoint(target))?;
-    let mut gains = match status.gains.filter(|gains| gains.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0)) {
+    let mut gains = match status.gains.filter(Gains::acts) {
         Some(gains) => gains,
         None => first_gains(lab, span)?,
     };

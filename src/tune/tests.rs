@@ -256,3 +256,17 @@ fn a_hotend_is_tuned_from_outside_the_band_in_which_its_pid_runs() {
         stalls.reason
     );
 }
+
+#[test]
+fn a_loop_that_is_still_climbing_is_let_rest_before_the_test() {
+    for (p, i) in [(12.0, 0.5), (1.8, 0.04)] {
+        on_heater(0.0, |lab, brief| {
+            let gains = Command::Gains(Gains::Pid(PidGains::new(p, i, 0.0)), None);
+            [gains, Command::Arm].into_iter().for_each(|command| lab.send(command).unwrap());
+            lab.wait(8.0).unwrap();
+            let tuned = tune(lab, &brief);
+            let hottest = crate::sample::range(lab.samples.iter().map(|sample| sample.measurement)).1;
+            assert!(tuned.status == Ending::Done && hottest < 62.0, "P {p}, {hottest}: {}", tuned.reason);
+        });
+    }
+}
