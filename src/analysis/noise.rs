@@ -12,7 +12,8 @@ pub struct Noise {
 
 /// Non-finite values are skipped.
 pub fn estimate(values: &[f64]) -> Noise {
-    let resolution = resolution(values);
+    let finest = resolution(values);
+    let resolution = tread(values, finest).unwrap_or(finest);
     // Third differences cancel any parabola, and multiply white noise's variance by 1 + 9 + 9 + 1.
     let third = |w: &[f64]| ((w[3] - w[0]) - 3.0 * (w[2] - w[1])).abs() / 20f64.sqrt();
     let sizes: Vec<f64> = values.windows(4).map(third).filter(|size| size.is_finite()).collect();
@@ -22,6 +23,21 @@ pub fn estimate(values: &[f64]) -> Noise {
     let kept = sizes.iter().filter(|&&size| size <= limit);
     let (squares, count) = kept.fold((0.0, 0.0), |(squares, count), size| (squares + size * size, count + 1.0));
     Noise { sigma: f64::sqrt(squares / count), resolution }
+}
+
+/// Averaging a quiet converter's readings gives finer numbers, but they still dwell on its own counts.
+fn tread(values: &[f64], finest: f64) -> Option<f64> {
+    const MOST_AVERAGED: f64 = 64.5;
+    const DWELL_ROWS: usize = 6;
+    let dwells = || values.chunk_by(|a, b| a == b).filter(|run| finest > 0.0 && run.len() >= DWELL_ROWS);
+    let mut levels: Vec<f64> = dwells().map(|run| run[0]).collect();
+    levels.sort_by(f64::total_cmp);
+    levels.dedup();
+    let gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let unit =
+        median(gaps.clone()).filter(|unit| gaps.len() >= 3 && (1.5..MOST_AVERAGED).contains(&(unit / finest)))?;
+    let even = gaps.iter().filter(|&gap| (gap / unit - 1.0).abs() < 0.15).count();
+    (4 * dwells().map(<[f64]>::len).sum::<usize>() >= values.len() && 10 * even >= 6 * gaps.len()).then_some(unit)
 }
 
 /// The smallest change, if the other small changes are multiples of it.

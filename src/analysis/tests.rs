@@ -164,3 +164,15 @@ fn a_loop_that_never_got_to_the_old_setpoint_does_not_overshoot_the_new() {
     let found = metrics::measure(&shaped(20.0, 44.0, 0.0, |t| 1.0 - (-t / 3.0).exp()), 76.0);
     assert_eq!((found.step, found.overshoot), (Some(24.0), Some(0.0)));
 }
+
+#[test]
+fn an_averaged_converter_that_flickers_between_counts_does_not_oscillate() {
+    let mut samples = shaped(20.0, 50.0, 0.0, |t| 1.0 - 0.9 * (-t / 3.0).exp() - 0.1 * (-t / 20.0).exp());
+    let mut noise = Simulator::new(&PlantSpec::parse("num = [1]\nden = [1, 1]\nnoise = 0.04").unwrap(), 5);
+    for sample in &mut samples {
+        let level = sample.measurement + 0.05 * (3.0 * sample.time_s).sin();
+        sample.measurement = 0.04 * (0..8).map(|_| ((level + noise.measure()) / 0.32).round()).sum::<f64>();
+    }
+    let found = metrics::measure(&samples, 20.0);
+    assert!(found.status != Status::Oscillating && (found.noise_floor.unwrap() - 0.16).abs() < 0.01, "{found:?}");
+}

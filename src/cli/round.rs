@@ -144,7 +144,9 @@ pub fn report(
         lines.push(verdict.suggestion.analysis_summary.clone());
         lines.push(match verdict.stop {
             Some(stop) => format!("More rounds cannot help: {}", stop.reason),
-            None if verdict.convergence.good_enough => format!("Keep: {}", flags(verdict.suggestion.gains())),
+            None if verdict.convergence.good_enough && Some(verdict.suggestion.gains()) == status.gains => {
+                format!("Keep: {}", flags(verdict.suggestion.gains()))
+            }
             None => format!("Next: {}", flags(verdict.suggestion.gains())),
         });
     }

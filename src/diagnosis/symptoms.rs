@@ -14,6 +14,8 @@ use crate::guidance::output_noise_percent;
 use crate::sample::{Sample, range};
 use crate::text::duration;
 
+const ON_OFF_REMEDY: &str = "An on/off output always cycles: use a PID with a proportional output, or lower its gains.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -97,6 +99,10 @@ impl Evidence<'_> {
     }
 
     fn cycle(&self) -> Option<Diagnosis> {
+        self.swing().or_else(|| self.relay())
+    }
+
+    fn swing(&self) -> Option<Diagnosis> {
         let (rows, metrics) =
             self.holds().into_iter().rfind(|(_, m)| m.status == Status::Oscillating && m.swings >= 5)?;
         let late = &self.samples[rows.start + rows.len() / 2..rows.end];
@@ -127,10 +133,24 @@ impl Evidence<'_> {
             return self.found(Kind::Stiction, rows, evidence, remedy);
         }
         let remedy = match self.output.is_on_off {
-            true => "An on/off output always cycles: use a PID with a proportional output, or lower its gains.",
+            true => ON_OFF_REMEDY,
             false => "Halve P and I. If the swing stays, look for backlash or a periodic load.",
         };
         self.found(Kind::LimitCycle, rows, format!("The measurement {cycle} and does not die out."), remedy)
+    }
+
+    /// An on/off loop whose swing is too few counts of its sensor to show as an oscillation.
+    fn relay(&self) -> Option<Diagnosis> {
+        let (rows, metrics) = self.holds().pop().filter(|_| self.output.is_on_off)?;
+        let late = &self.samples[rows.start + rows.len() / 2..rows.end];
+        let (low, high) = range(late.iter().map(|sample| sample.measurement));
+        let switches = late.windows(2).filter(|pair| (pair[1].output - pair[0].output).abs() > 0.0).count();
+        let evidence = format!(
+            "The output keeps switching fully on and off, and the measurement swings by {}.",
+            short(high - low)
+        );
+        let matters = switches >= 6 && high - low > 2.0 * metrics::SETTLING_BAND * metrics.step_size()?;
+        self.found(Kind::LimitCycle, rows, evidence, ON_OFF_REMEDY).filter(|_| matters)
     }
 
     fn windup(&self) -> Option<Diagnosis> {

@@ -169,3 +169,10 @@ fn a_kick_that_a_rate_limit_cuts_short_is_not_taken_for_none() {
         assert_ne!(law.derivative_on, Some(DerivativeOn::Measurement), "{slew_per_s}");
     }
 }
+
+#[test]
+fn a_relay_on_a_coarse_sensor_is_a_limit_cycle() {
+    let mut samples = log(SMALL, 0.0, |_, r, y| if (y / 0.3).round() * 0.3 < r { 60.0 } else { 0.0 });
+    samples.iter_mut().for_each(|sample| sample.measurement = (sample.measurement / 0.3).round() * 0.3);
+    assert!(kinds(&samples).contains(&Kind::LimitCycle));
+}

@@ -58,7 +58,10 @@ impl Engine {
         if self.is_armed() {
             return Ok(());
         }
-        self.obstacle().map_or(Ok(()), Err)?;
+        if let Some(why) = self.obstacle() {
+            self.supervisor.pin(None);
+            return Err(why);
+        }
         let (Some(Frame { sample, .. }), setpoint) = (self.last, self.setpoint()) else { return Ok(()) };
         self.supervisor.arm(&sample, setpoint);
         // The device's own setpoint is kept, since a stop may replace it.

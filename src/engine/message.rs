@@ -83,7 +83,7 @@ impl Default for Config {
 pub enum Command {
     /// Starts from the present output with r = y, then steps to the setpoint. The caller has consent.
     Arm,
-    /// Keeps to these trip limits until the present arming, or else the next, is over.
+    /// Puts these trip limits in force now, or else at the next arming.
     Pin(crate::safety::Envelope),
     Stop,
     /// Stops, and then gives the device back gains that it has had.

@@ -62,13 +62,6 @@ impl Envelope {
         Self { is_pinned: true, start, ..self }
     }
 
-    /// Whether it allows clearly more than `shown`.
-    pub fn outgrows(&self, shown: &Self) -> bool {
-        let (slack, top, bottom) = (0.1 * shown.reach, f64::INFINITY, f64::NEG_INFINITY);
-        self.above.unwrap_or(top) > shown.above.unwrap_or(top) + slack
-            || self.below.unwrap_or(bottom) < shown.below.unwrap_or(bottom) - slack
-    }
-
     pub(super) fn reach(&self) -> f64 {
         self.reach
     }

@@ -126,10 +126,11 @@ impl Supervisor {
         if let Some(setpoint) = setpoint {
             envelope.widen(&self.limits, measurement, setpoint, self.noise);
         }
+        envelope.is_pinned = self.pledged.is_some_and(|band| band.is_pinned);
         envelope
     }
 
-    /// Keeps to `band`'s limits until the present arming, or else the next, is over. `None` takes a pledge back.
+    /// Puts `band`'s limits in force now, or else at the next arming. `None` takes such a pledge back.
     pub fn pin(&mut self, band: Option<Envelope>) {
         match band.filter(|_| self.is_armed()) {
             Some(band) => self.envelope = band.pinned_at(self.recent[0]),

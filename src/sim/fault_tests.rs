@@ -230,3 +230,13 @@ fn a_heater_may_droop_through_a_lower_limit_that_nobody_gave_but_a_cooler_may_no
     rig.sim.device.plant.load = 90.0;
     assert_trips(&mut rig, 60.0, |trip| matches!(trip, Trip::Below { .. }));
 }
+
+#[test]
+fn arming_late_keeps_the_limit_shown_until_the_setpoint_moves() {
+    let mut rig = Rig::new(&PlantSpec { initial_output: 30.0, ..heater() }, holding("loopbench", Closer::Host));
+    let shown = rig.sim.engine.status().envelope;
+    rig.run(60.0);
+    let mut top_after = |command| rig.sim.command(command).map(|()| rig.sim.engine.status().envelope.above).unwrap();
+    assert_eq!([top_after(Command::Pin(shown)), top_after(Command::Arm)], [shown.above; 2]);
+    assert!(top_after(Command::Setpoint(70.0)) > Some(80.0));
+}

@@ -33,7 +33,9 @@ impl App {
         } else {
             let level = status.setpoint.or(status.last.map(|last| last.sample.measurement)).unwrap_or(0.0);
             let last = self.steps.all.last().map(|step| step.from - step.to);
-            last.filter(|size| size.abs() > 0.02 * level.abs()).map_or(0.1 * level, |size| 0.25 * size)
+            last.filter(|size| size.abs() > 0.02 * level.abs()).map_or(0.1 * level, |size| {
+                (0.25 * size.abs()).max(0.1 * level.abs()).min(size.abs() * 3.0).copysign(size)
+            })
         };
         live.step_sizes[usize::from(by_hand)].unwrap_or(if usual.is_normal() { round_to(usual, 1) } else { 1.0 })
     }

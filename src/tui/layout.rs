@@ -22,7 +22,10 @@ pub const FRAME_WIDTH: u16 = 4;
 pub fn draw(app: &App, frame: &mut Frame) {
     let Rect { width, height, .. } = frame.area();
     let ((banner, banner_style), message) = (bars::banner(app, width), bars::message(app, width));
-    let heights = [Length(1), Length(banner.len() as u16), Fill(1), Length(message.len() as u16), Length(1)];
+    // The solver would break any of its lengths, so these two give way before the header and the keys.
+    let banner_rows = (banner.len() as u16).min(height.saturating_sub(2));
+    let message_rows = (message.len() as u16).min(height.saturating_sub(2 + banner_rows));
+    let heights = [Length(1), Length(banner_rows), Fill(1), Length(message_rows), Length(1)];
     let [header_area, banner_area, body, message_area, footer_area] = frame.area().layout(&Layout::vertical(heights));
     frame.render_widget(bars::header(app, width), header_area);
     frame.render_widget(Paragraph::new(banner).style(banner_style.not_bold().reversed()), banner_area);

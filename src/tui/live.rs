@@ -178,13 +178,7 @@ impl App {
                 points: live.status.consent(),
                 verb: "arm",
                 on_yes: Some(Box::new(move |app| {
-                    match app.status().is_some_and(|now| now.envelope.outgrows(&shown)) {
-                        true => {
-                            app.arm();
-                            app.warn("the measurement has moved, and the limits with it; look again");
-                        }
-                        false => app.send(Command::Arm),
-                    }
+                    [Command::Pin(shown), Command::Arm].into_iter().for_each(|command| app.send(command))
                 })),
             }));
         }

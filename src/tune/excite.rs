@@ -86,7 +86,7 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
     let base = if status.traits.manual { calm_baseline(lab)? } else { Baseline::measure(lab)? };
 
     // A plant that is already at its aim is moved away from it by a little.
-    let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.03 * aim.abs()));
+    let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.05 * aim.abs()));
     let span = aim.map(|aim| aim - base.level);
     let near = span.zip(least).is_some_and(|(span, least)| span.abs() < least) && base.output != status.limits.safe;
     // Firmware that runs its PID only inside a band has to be tested from well outside it.

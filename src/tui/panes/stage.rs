@@ -104,6 +104,7 @@ fn advice(app: &App, lead: &str, verdict: &Verdict) -> String {
                 true => {
                     "Keep these gains; X exports them. Without I a steady load leaves an offset; t designs for loads."
                 }
+                false if app.model_source == Some("tuned") => "Keep these gains; X exports them.",
                 false => "Keep these gains; X exports them. They are good enough, and t may find faster ones.",
             }
             .into()
