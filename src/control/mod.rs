@@ -62,6 +62,11 @@ impl Gains {
         self.pid().is_none_or(|pid| pid.p != 0.0 || pid.i != 0.0)
     }
 
+    /// Whether these bring in a first I, which would make up an old offset during a step and be judged by that.
+    pub fn adds_i_to(&self, before: Self) -> bool {
+        before.pid().zip(self.pid()).is_some_and(|(before, now)| before.i == 0.0 && now.i != 0.0)
+    }
+
     /// 1 if more output raises the measurement, and −1 for a cooler.
     pub fn direction(&self) -> f64 {
         match self {

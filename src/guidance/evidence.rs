@@ -178,6 +178,7 @@ impl<'a> Evidence<'a> {
         }
         match self.clamp_error_s() {
             Some(bound) => (output - pid.p * error) / (pid.i * bound) * error.signum() > 0.97,
+            None if self.rig.law.integral_clamp == IntegralClamp::Conditional => false,
             None => {
                 // A free integrator adds I·e each second, less what P gives back as the error shrinks.
                 let free = (pid.i * error * duration_s.unwrap_or(0.0) / 5.0).abs();

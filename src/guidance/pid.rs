@@ -37,7 +37,8 @@ pub fn damp(evidence: &Evidence, pid: PidGains) -> Advice {
     let overshoot = if pid.i == 0.0 { proportional::rebound_percent(evidence, pid) } else { evidence.overshoot() };
     let excess = (overshoot - evidence.rules.overshoot_percent + 1.0).max(1.0);
     let fell_back = evidence.metrics.swings >= 2 && evidence.has_offset() && !evidence.ended_beyond();
-    let is_hump = !evidence.rings() && evidence.metrics.swings < 2;
+    // One hump comes from I, unless there is next to none.
+    let is_hump = !evidence.rings() && evidence.metrics.swings < 2 && (by_i > 0.03 * by_p || evidence.holds_unaided());
     let i_drives = pid.i != 0.0 && (is_hump || by_i > if fell_back { 0.6 } else { 0.3 } * by_p);
     // Oscillation shows that a gain is too high but not by how much, so the cuts deepen while it lasts.
     let deep = if evidence.earlier().next().is_some_and(|last| last.oscillates()) { 0.3 } else { 0.5 };

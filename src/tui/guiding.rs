@@ -82,9 +82,8 @@ impl App {
     fn begin_round(&mut self) {
         let last = self.rounds.last().map(|last| last.round.metrics).filter(|last| last.status != Status::Oscillating);
         let offset = last.and_then(|last| last.final_error);
-        // A first I would make up the offset during the step, and be judged by that.
-        let is_first_i = self.rounds.last().is_some_and(|last| last.round.gains.pid().is_some_and(|pid| pid.i == 0.0))
-            && self.gains().and_then(|gains| gains.pid()).is_some_and(|pid| pid.i != 0.0);
+        let is_first_i =
+            self.gains().zip(self.rounds.last()).is_some_and(|(gains, last)| gains.adds_i_to(last.round.gains));
         if !self.backs_off(offset) {
             let is_large = offset.is_some_and(|offset| (offset / self.step_size(false)).abs() > LARGE_OFFSET);
             if is_first_i && is_large { self.rest() } else { self.begin_step() }

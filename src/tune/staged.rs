@@ -112,6 +112,11 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             trial::until_obeyed(lab)?;
             gains = lab.status().gains.unwrap_or(next);
         }
+        if gains.adds_i_to(round.gains) {
+            lab.begin("Letting I make up the offset", None);
+            setpoint = back;
+            step(lab, back)?;
+        }
     }
 }
 
