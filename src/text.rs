@@ -21,6 +21,15 @@ pub fn number(value: f64) -> String {
     significant(value, 4)
 }
 
+/// In place of a figure that is not known.
+pub const NOTHING: &str = "–";
+
+/// A value to three digits, with its unit.
+pub fn amount(value: Option<f64>, unit: &str) -> String {
+    let known = value.filter(|value| value.is_finite());
+    known.map_or(NOTHING.into(), |value| format!("{} {unit}", significant(value, 3)).trim_end().into())
+}
+
 /// A length of time in the unit that suits it.
 pub fn duration(seconds: f64) -> String {
     match seconds.abs() {

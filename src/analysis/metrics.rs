@@ -92,6 +92,11 @@ impl Metrics {
     pub fn step_size(&self) -> Option<f64> {
         self.step.map(f64::abs).filter(|&size| size > 0.0)
     }
+
+    /// The IAE for each unit of the step, by which steps of different sizes compare.
+    pub fn iae_per_step_s(&self) -> Option<f64> {
+        self.iae.zip(self.step_size()).map(|(iae, size)| iae / size)
+    }
 }
 
 /// Measures `samples`, which start at a step from the level `from` to their setpoint.

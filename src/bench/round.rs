@@ -3,7 +3,7 @@
 use super::{Bench, Halt};
 use crate::analysis::round::Watch;
 use crate::analysis::{Metrics, metrics};
-use crate::engine::{Closer, Command};
+use crate::engine::Command;
 use crate::sample::{Frame, Sample};
 
 /// A round of a set length keeps at most this many samples, by thinning.
@@ -57,8 +57,7 @@ fn watch(bench: &mut dyn Bench, from: f64, duration_s: Option<f64>) -> Outcome {
 fn follow(bench: &mut dyn Bench, duration_s: Option<f64>, outcome: &mut Outcome) -> Result<(), Halt> {
     let mut frame = loop {
         let (frame, status) = (bench.next()?, bench.status());
-        let target =
-            status.setpoint.map(|r| if status.closer == Closer::Device { status.traits.setpoint(r) } else { r });
+        let target = status.setpoint.map(|wanted| status.nearest_setpoint(wanted));
         if status.in_step && target.is_none_or(|target| frame.sample.setpoint == target) {
             break frame;
         }

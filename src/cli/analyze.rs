@@ -10,7 +10,7 @@ use super::log_args::LogArgs;
 use super::replay::notes_from_start;
 use crate::control::Gains;
 use crate::diagnosis::{self, Findings, Step};
-use crate::engine::NoteKind;
+use crate::engine::{Note, NoteKind};
 use crate::logs::{self, Log};
 use crate::record::Trace;
 use crate::text::{duration, number, printable, significant};
@@ -48,9 +48,7 @@ pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
     let trace = Trace::beside(path);
     log.units = trace.units().unwrap_or(log.units);
     log.warnings.extend(trace.warning.clone());
-    let notes = notes_from_start(trace, path).into_iter().filter(|note| note.kind == NoteKind::Confirmation);
-    let confirmed: Vec<(f64, Gains)> =
-        notes.filter_map(|note| Some((note.time_s, serde_json::from_value(note.data).ok()?))).collect();
+    let confirmed: Vec<(f64, Gains)> = Note::timed(&notes_from_start(trace, path), NoteKind::Confirmation);
     let findings = match confirmed[..] {
         [] => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
         _ => diagnosis::examine_run(&log.samples, &log.breaks, &confirmed),

@@ -207,8 +207,7 @@ fn title(wish: &Wish) -> String {
 }
 
 fn describe(problem: &Problem, wish: &Wish, design: &Design, units: &Units) -> Vec<String> {
-    let or = |unit: &str, symbol: &str| if unit.is_empty() { symbol.to_owned() } else { unit.to_owned() };
-    let (y, u) = (or(&units.measurement, "y"), or(&units.output, "u"));
+    let [y, u] = units.or_symbols();
     let row = |name: &str, value: f64, unit: String| format!("  {name:<4}{:<11}{unit}", number(value));
     let goal = ["load rejection without overshoot", "load rejection", "setpoint tracking"][wish.goal as usize];
     let mut lines = vec![match wish.rule {

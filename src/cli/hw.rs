@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::round::{self, RoundArgs};
 use super::{Answer, connect, state};
 use crate::bench::{self, Halt};
-use crate::engine::{Closer, Command, Status};
+use crate::engine::{Command, Status};
 use crate::guidance::Progress;
 use crate::sample::Sample;
 use crate::text::number;
@@ -59,5 +59,5 @@ fn run_up(status: &Status, progress: &Progress) -> Option<f64> {
     let [low, high] =
         [status.limits.trip_below, status.limits.trip_above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
     let level = level.max(low.unwrap_or(level)).min(high.unwrap_or(f64::INFINITY));
-    Some(if status.closer == Closer::Device { status.traits.setpoint(level) } else { level })
+    Some(status.nearest_setpoint(level))
 }

@@ -14,7 +14,6 @@ use super::{Answer, Exit};
 use crate::analysis::{Metrics, Status};
 use crate::bench::{Halt, Outcome};
 use crate::control::Gains;
-use crate::engine::StopState;
 use crate::guidance::{self, Convergence, GuardrailLimits, Progress, Rules, Stop, Suggestion};
 use crate::plant::Units;
 use crate::sample::finite;
@@ -129,7 +128,7 @@ pub fn report(
         fhat: outcome.last.and_then(|last| finite(last.fhat)),
         load_estimate: outcome.last.and_then(|last| finite(last.load)),
         bad_lines: status.counts.bad_lines,
-        stop_confirmed: status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed),
+        stop_confirmed: status.stop_confirmed(),
     });
 
     let units = &status.traits.units;

@@ -13,7 +13,7 @@ use super::experiment::ExperimentArgs;
 use super::round::{flags, metric_lines};
 use super::{Answer, Exit};
 use crate::design::{Form, Wish};
-use crate::engine::{Config, Status, StopState};
+use crate::engine::{Config, Status};
 use crate::memory;
 use crate::plant::PlantSpec;
 use crate::record;
@@ -125,7 +125,7 @@ pub fn run(args: Args) -> Result<Answer> {
         plant_changed: renewal.change.as_deref(),
         restored: status.restored.as_deref(),
         left_running: status.released,
-        stop_confirmed: status.stop.filter(|_| status.limits.real).map(|stop| stop == StopState::Confirmed),
+        stop_confirmed: status.stop_confirmed(),
     });
     if tuned.gains.is_none() {
         json["pid"] = serde_json::Value::Null;

@@ -95,6 +95,13 @@ pub struct Wish {
     pub no_weight: bool,
 }
 
+impl Wish {
+    /// What is left of `law` to design with.
+    pub fn narrow(&self, law: Law) -> Law {
+        Law { weighted: law.weighted && !self.no_weight, ..law }
+    }
+}
+
 impl Default for Wish {
     fn default() -> Self {
         Self { controller: Form::Pid, rule: Rule::Optimal, goal: Goal::Balanced, ms: USUAL_MS, no_weight: false }
@@ -119,8 +126,7 @@ pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
     if !MS_RANGE.contains(&wish.ms) {
         return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", wish.ms)));
     }
-    let law = Law { weighted: problem.law.weighted && !wish.no_weight, ..problem.law };
-    let problem = &Problem { law, ..problem.clone() };
+    let problem = &Problem { law: wish.narrow(problem.law), ..problem.clone() };
     problem.check_plant()?;
     problem.check_reach(wish.controller)?;
     let gains = match (wish.rule, wish.controller) {

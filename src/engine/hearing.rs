@@ -54,7 +54,8 @@ impl Engine {
     fn meet(&mut self) {
         self.link = Link::Ready;
         self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
-        let (traits, output, status) = (self.traits(), self.supervisor.limits.output, self.status());
+        let status = self.status();
+        let (traits, output) = (&status.traits, status.limits.output);
         let data = serde_json::json!({
             "dialect": traits.name, "units": traits.units, "output_min": output.min, "output_max": output.max,
             "simulated": !self.config.real, "gains": status.gains, "law": status.rig().law,

@@ -142,6 +142,12 @@ pub struct Note {
 }
 
 impl Note {
+    /// The data of each of `notes` that is of this `kind`, with its time.
+    pub fn timed<T: serde::de::DeserializeOwned>(notes: &[Self], kind: NoteKind) -> Vec<(f64, T)> {
+        let notes = notes.iter().filter(|note| note.kind == kind);
+        notes.filter_map(|note| Some((note.time_s, T::deserialize(&note.data).ok()?))).collect()
+    }
+
     /// The engine sets its time.
     pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
         Self { time_s: 0.0, kind, text: text.into(), data: serde_json::Value::Null }

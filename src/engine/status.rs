@@ -112,9 +112,19 @@ impl Status {
         self.envelope.for_test(&self.limits, &crate::sample::Sample { output, ..now }, aim, self.driven_side())
     }
 
-    /// Whether the device takes no command at all.
+    /// The setpoint that the loop would really be given.
+    pub fn nearest_setpoint(&self, wanted: f64) -> f64 {
+        if self.closer == Closer::Device { self.traits.setpoint(wanted) } else { wanted }
+    }
+
+    /// Whether a real device confirmed its stop, if it was sent one.
+    pub fn stop_confirmed(&self) -> Option<bool> {
+        self.stop.filter(|_| self.limits.real).map(|stop| stop == StopState::Confirmed)
+    }
+
+    /// Whether the device has been met, and takes no command at all.
     pub fn is_only_heard(&self) -> bool {
-        self.link == Link::Ready && self.traits.law.is_none() && !self.traits.manual
+        self.link == Link::Ready && self.traits.takes_nothing()
     }
 
     /// The limits that will apply and what a stop does, a line each.

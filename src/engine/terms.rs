@@ -111,7 +111,7 @@ impl Engine {
             (Link::Waiting, _) | (_, None) => {
                 Some("the device has not made sense yet; check --baud and --dialect".into())
             }
-            _ if traits.law.is_none() && !traits.manual => {
+            _ if traits.takes_nothing() => {
                 Some("this device can only be heard; to drive it, give a profile with [commands]".into())
             }
             (_, Some(last)) if !last.sample.measurement.is_finite() => {

@@ -87,11 +87,10 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
 
 /// Only a stable step can be the best: good ones first, then the least IAE per unit of step.
 fn outranks(evidence: &Evidence, is_good: bool, best: Option<&Round>) -> bool {
-    let per_step = |metrics: &Metrics| metrics.iae.zip(metrics.step_size()).map(|(iae, size)| iae / size);
     let beats = |best: &Round| {
         // A script may pass back too few of the best's figures for that.
-        let has_iae = per_step(&best.metrics).is_some();
-        let cost = |m: &Metrics| if has_iae { per_step(m) } else { m.avg_error }.unwrap_or(f64::INFINITY);
+        let has_iae = best.metrics.iae_per_step_s().is_some();
+        let cost = |m: &Metrics| if has_iae { m.iae_per_step_s() } else { m.avg_error }.unwrap_or(f64::INFINITY);
         (!is_good, cost(&evidence.metrics)) < (!evidence.rules.failed(&best.metrics).is_empty(), cost(&best.metrics))
     };
     evidence.metrics.status == Status::Stable && !evidence.is_hold() && best.is_none_or(beats)

@@ -140,6 +140,12 @@ impl SystemInfo {
         Self { kind, figures, uncertainty: Figures::by(kind, |figure| round_to(fit.sigma(figure), 2)), num, den }
     }
 
+    /// The figures of its dynamics, in a line.
+    pub fn summary(&self, units: &crate::plant::Units) -> String {
+        let rows = self.rows(units).into_iter().filter(|row| row.0 != "offset");
+        rows.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ")
+    }
+
     /// Each figure's name, and its value with its uncertainty and unit.
     pub fn rows(&self, units: &crate::plant::Units) -> Vec<(&'static str, String)> {
         let (value, sigma) = (&self.figures, &self.uncertainty);
@@ -147,10 +153,9 @@ impl SystemInfo {
             format!("{} ± {} {unit}", significant(value, 4), significant(sigma, 2)).trim_end().to_owned()
         };
         let time = |value_s: f64, sigma_s: f64| format!("{} ± {}", duration(value_s), duration(sigma_s));
-        let or =
-            |unit: &'_ str, symbol: &'static str| if unit.is_empty() { symbol.to_owned() } else { unit.to_owned() };
+        let [y, u] = units.or_symbols();
         let per_s = if self.kind == Kind::Integrating { "/s" } else { "" };
-        let gain_unit = format!("{}{per_s} per {}", or(&units.measurement, "y"), or(&units.output, "u"));
+        let gain_unit = format!("{y}{per_s} per {u}");
         let mut rows = vec![("gain", plain(value.gain, sigma.gain, &gain_unit))];
         match value.natural_frequency_rad_s.zip(sigma.natural_frequency_rad_s) {
             Some((value, sigma)) => rows.push(("resonance", plain(value, sigma, "rad/s"))),

@@ -27,7 +27,7 @@ pub use assemble::parse;
 pub use error::LogError;
 
 use crate::channels::Choice;
-use crate::control::PidGains;
+use crate::control::{AdrcOrder, Gains, PidGains};
 use crate::plant::Units;
 use crate::sample::Sample;
 use crate::text::printable;
@@ -74,6 +74,24 @@ pub struct Log {
     pub units: Units,
     /// Everything that was skipped, repaired or assumed.
     pub warnings: Vec<String>,
+}
+
+impl Log {
+    /// The gains that it prints, each with the time from which it held.
+    pub fn timed_gains(&self) -> Vec<(f64, Gains)> {
+        let timed = |&(row, pid): &(usize, PidGains)| Some((self.samples.get(row)?.time_s, Gains::Pid(pid)));
+        self.printed_gains.iter().filter_map(timed).collect()
+    }
+
+    pub fn has_fhat(&self) -> bool {
+        self.fhat.iter().any(|fhat| fhat.is_finite())
+    }
+
+    /// The order of the observer behind fhat, where that is known. Without an ADRC, our own is of the first.
+    pub fn observer_order(&self, history: &[(f64, Gains)], is_traced: bool) -> Option<AdrcOrder> {
+        let ran = history.iter().rev().find_map(|entry| entry.1.adrc()).map(|adrc| adrc.order);
+        ran.or((is_traced || !self.has_fhat()).then_some(AdrcOrder::First))
+    }
 }
 
 pub fn read(path: &Path, options: &Options) -> Result<Log, LogError> {

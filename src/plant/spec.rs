@@ -35,6 +35,12 @@ impl Units {
         let short = |unit: &str| printable(unit).chars().take(12).collect();
         Self { measurement: short(measurement), output: short(output) }
     }
+
+    /// The measurement's and the output's, with `y` and `u` for those that are unknown.
+    pub fn or_symbols(&self) -> [&str; 2] {
+        [(&self.measurement, "y"), (&self.output, "u")]
+            .map(|(unit, symbol)| if unit.is_empty() { symbol } else { unit })
+    }
 }
 
 /// y = offset + num(s)/den(s)·e^(−delay_s·s)·u, and what a bench adds to it.

@@ -128,6 +128,11 @@ pub struct Traits {
 }
 
 impl Traits {
+    /// Whether it has neither a PID to set nor an output to drive.
+    pub fn takes_nothing(&self) -> bool {
+        self.law.is_none() && !self.manual
+    }
+
     /// A device that can only be heard.
     pub fn listening(name: &'static str) -> Self {
         Self {

@@ -2,23 +2,20 @@
 
 use super::document::{Block, Section, Table, amount, percent};
 use super::study::Study;
-use crate::control::{AdrcOrder, OutputLimits};
+use crate::control::OutputLimits;
 use crate::engine::NoteKind;
 use crate::identify::Quality;
 use crate::picture::{Figure, Ink, Mark, MarkKind, Plot, Scene};
 
 pub fn run(study: &Study) -> Section {
     let window_s = 0.0..study.duration_s();
-    let is_recorded = study.run.log.fhat.iter().any(|fhat| fhat.is_finite());
-    let order = study.history.iter().rev().find_map(|entry| entry.1.adrc()).map(|adrc| adrc.order);
-    // Without an ADRC, our own observer is of the first order.
-    let is_ours = !is_recorded || study.run.trace.header.is_some();
+    let is_recorded = study.run.log.has_fhat();
     let scene = Scene {
         store: &study.store,
         window_s: window_s.clone(),
         units: study.units(),
         limits: study.limits.unwrap_or(OutputLimits::NONE),
-        order: order.or(is_ours.then_some(AdrcOrder::First)),
+        order: study.run.log.observer_order(&study.history, study.run.trace.header.is_some()),
         step: None,
         ghost: None,
         levels: Vec::new(),

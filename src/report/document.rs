@@ -1,9 +1,8 @@
 //! A report's content, apart from its medium. Its text is raw: each medium escapes it.
 
 use crate::picture::{Figure, Mark};
-use crate::text::{duration, significant};
-
-pub const NOTHING: &str = "–";
+use crate::text::duration;
+pub use crate::text::{NOTHING, amount};
 
 pub struct Document {
     pub title: String,
@@ -83,12 +82,6 @@ impl Block {
         let points: Vec<_> = texts.into_iter().map(|text| (String::new(), text)).collect();
         (!points.is_empty()).then_some(Self::Points(points))
     }
-}
-
-/// A value to three digits, with its unit.
-pub fn amount(value: Option<f64>, unit: &str) -> String {
-    let known = value.filter(|value| value.is_finite());
-    known.map_or(NOTHING.into(), |value| format!("{} {unit}", significant(value, 3)).trim_end().into())
 }
 
 pub fn percent(value: Option<f64>) -> String {

@@ -52,8 +52,7 @@ pub fn in_force(study: &Study) -> Section {
 
 /// A table of gains with their units, and the law that they belong to.
 fn described(columns: &[(&str, Gains)], units: &Units) -> Vec<Block> {
-    let or = |unit: &str, symbol: &str| if unit.is_empty() { symbol.to_owned() } else { unit.to_owned() };
-    let (y, u) = (or(&units.measurement, "y"), or(&units.output, "u"));
+    let [y, u] = units.or_symbols();
     let mut table = Table::headed([""].into_iter().chain(columns.iter().map(|column| column.0)));
     let mut pid = |name: String, value: fn(PidGains) -> Option<String>| {
         table.row(name, columns.iter().map(|column| column.1.pid().and_then(value).unwrap_or(NOTHING.into())));

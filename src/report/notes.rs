@@ -4,8 +4,9 @@ use super::document::{Block, Row, Section, Table, amount, percent, time};
 use super::study::Study;
 use crate::control::Gains;
 use crate::engine::NoteKind;
-use crate::guidance::{Progress, judge};
+use crate::guidance::Progress;
 use crate::text::{duration, harmless};
+use crate::tune::Filed;
 
 /// The newest of a list that are shown.
 const MOST_SHOWN: usize = 100;
@@ -24,9 +25,8 @@ fn best_round(study: &Study) -> Option<usize> {
         let (mut progress, mut best) = (Progress::default(), None);
         for (index, (_, filed)) in study.rounds.iter().enumerate() {
             let round = &filed.judged.round;
-            let verdict = judge(round.gains, &round.metrics, &progress, &filed.rig, &filed.rules);
+            let (_, verdict) = Filed::judge(round.gains, round.metrics, &mut progress, filed.rig, &filed.rules);
             best = verdict.convergence.best_updated.then_some(index).or(best);
-            progress.advance(round.gains, round.metrics, &verdict);
         }
         best
     })

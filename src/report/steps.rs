@@ -174,7 +174,7 @@ pub fn overlay(study: &Study, responses: &[(&str, &Response)]) -> Vec<Block> {
     row("Rise, 10 to 90 %", &|r| time(r.metrics.rise_time_s));
     row("Settling to 2 %", &Response::settling);
     row("Final error", &|r| r.at_s.map_or(NOTHING.into(), |_| amount(r.metrics.steady_state_error, unit)));
-    row("IAE ÷ step", &|r| time(r.metrics.iae.zip(r.metrics.step_size()).map(|(iae, size)| iae / size)));
+    row("IAE ÷ step", &|r| time(r.metrics.iae_per_step_s()));
     row("Watched for", &|r| duration(r.length_s()));
     row("Behaviour", &|r| behaviour(r.metrics.status).into());
     let caption =

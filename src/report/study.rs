@@ -67,7 +67,7 @@ impl Study {
             found: identify(data, None, &log.units),
             history,
             witness,
-            rounds: filed(&run, NoteKind::Round),
+            rounds: Note::timed(&run.trace.notes, NoteKind::Round),
             limits: min.zip(max).and_then(|(min, max)| OutputLimits::new(min, max).ok()),
             basis: None,
             proposal: None,
@@ -128,7 +128,7 @@ impl Study {
         let fitted = self.basis.as_ref().filter(|_| is_wanted).map(|basis| &basis.plant);
         let model = self.run.plant.as_ref().or(fitted).map(Model::of);
         let observer = self.run.gains.and_then(|gains| gains.adrc());
-        let has_fhat = self.run.log.fhat.iter().any(|fhat| fhat.is_finite());
+        let has_fhat = self.run.log.has_fhat();
         let mut recorded = self.run.log.samples.iter().zip(&self.run.log.fhat).peekable();
         for mut frame in frames(&self.run.log, observer, model) {
             // Two observers have two scales, so the holes in a recorded fhat are not filled from another.
@@ -195,22 +195,12 @@ impl Study {
     }
 }
 
-/// The data of each note of `kind`, with its time.
-fn filed<T: DeserializeOwned>(run: &Run, kind: NoteKind) -> Vec<(f64, T)> {
-    let notes = run.trace.notes.iter().filter(|note| note.kind == kind);
-    notes.filter_map(|note| Some((note.time_s, T::deserialize(&note.data).ok()?))).collect()
-}
-
 fn history(run: &Run) -> (Vec<(f64, Gains)>, Witness) {
-    let mut confirmed: Vec<(f64, Gains)> = filed(run, NoteKind::Confirmation);
+    let mut confirmed: Vec<(f64, Gains)> = Note::timed(&run.trace.notes, NoteKind::Confirmation);
     confirmed.retain(|entry| entry.1.validate().is_ok());
     match run.gains {
         Some(gains) => (vec![(0.0, gains)], Witness::Flags),
         None if !confirmed.is_empty() => (confirmed, Witness::Trace),
-        None => {
-            let printed = run.log.printed_gains.iter();
-            let timed = printed.filter_map(|&(row, pid)| Some((run.log.samples.get(row)?.time_s, Gains::Pid(pid))));
-            (timed.collect(), Witness::Columns)
-        }
+        None => (run.log.timed_gains(), Witness::Columns),
     }
 }

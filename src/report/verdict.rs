@@ -85,9 +85,7 @@ fn of_model(study: &Study) -> (Tone, String) {
                 Quality::Good => (Tone::Good, "A good model"),
                 _ => (Tone::Caution, "An approximate model"),
             };
-            let rows = info.rows(study.units()).into_iter().filter(|row| row.0 != "offset");
-            let figures: Vec<_> = rows.map(|(name, value)| format!("{name} {value}")).collect();
-            (tone, format!("{lead} fits {} of this run: {}.", percent(found.fit_percent), figures.join(", ")))
+            (tone, format!("{lead} fits {} of this run: {}.", percent(found.fit_percent), info.summary(study.units())))
         }
         None => {
             let why = found.warnings.first().map_or("", String::as_str);

@@ -107,8 +107,7 @@ fn cells(app: &App, sheet: &Sheet, Column { design, runs }: &Column) -> Vec<(&'s
         cells.push(("Ms", "UNSTABLE".into(), String::new()));
         return cells;
     }
-    let or = |unit: &str, symbol: &str| if unit.is_empty() { symbol } else { unit }.to_owned();
-    let (y, u) = (or(&units.measurement, "y"), or(&units.output, "u"));
+    let [y, u] = units.or_symbols().map(String::from);
     let short = |value: f64| words::finite(value, |value| significant(value, 3));
     let (low, high) = range(runs[0].iter().map(|sample| sample.output));
     let load_iae = design.load_iae.map_or("offset".into(), |iae| short(iae * sheet.load.abs()));

@@ -23,7 +23,7 @@ impl App {
         }
     }
 
-    /// The user's size, or else a quarter of the last step and back over it, where the loop has already been.
+    /// The user's size, or else back over the last step: a quarter of it, or a tenth of the level if that is more.
     pub(super) fn step_size(&self, by_hand: bool) -> f64 {
         let Some(live) = self.live() else { return 1.0 };
         let (status, limits) = (&live.status, live.status.limits.output);

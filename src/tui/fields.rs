@@ -72,8 +72,7 @@ impl Field {
     }
 
     pub fn unit(self, units: &Units, gains: Option<Gains>) -> String {
-        let or = |unit: &str, symbol: &str| if unit.is_empty() { symbol.to_string() } else { unit.to_string() };
-        let (y, u) = (or(&units.measurement, "y"), or(&units.output, "u"));
+        let [y, u] = units.or_symbols();
         let is_second = gains.and_then(|gains| gains.adrc()).is_some_and(|adrc| adrc.order == AdrcOrder::Second);
         match self {
             Self::Setpoint | Self::StepSize | Self::Gain(Gain::FalDelta) => units.measurement.clone(),

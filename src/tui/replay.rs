@@ -63,26 +63,17 @@ impl Replay {
 impl App {
     pub fn on_log(recorded: Recorded, rules: Rules) -> Self {
         let Recorded { name, mut log, notes, tear, gains, model, limits } = recorded;
-        let confirmed = notes.iter().filter(|note| note.kind == NoteKind::Confirmation);
         let mut history: Vec<(f64, Gains)> = match gains {
             Some(gains) => vec![(0.0, gains)],
-            None => confirmed
-                .filter_map(|note| Some((note.time_s, serde_json::from_value(note.data.clone()).ok()?)))
-                .collect(),
+            None => Note::timed(&notes, NoteKind::Confirmation),
         };
         if history.is_empty() {
-            history.extend(
-                log.printed_gains
-                    .iter()
-                    .filter_map(|&(row, pid)| Some((log.samples.get(row)?.time_s, Gains::Pid(pid)))),
-            );
+            history = log.timed_gains();
         } else if let Some(Gains::Pid(pid)) = gains {
             log.printed_gains = vec![(0, pid)];
         }
         let observer = gains.and_then(|gains| gains.adrc());
-        // Without an ADRC, our own observer is of the first order.
-        let is_ours = !notes.is_empty() || !log.fhat.iter().any(|fhat| fhat.is_finite());
-        let order = history.iter().rev().find_map(|entry| entry.1.adrc()).map(|adrc| adrc.order);
+        let order = log.observer_order(&history, !notes.is_empty());
         let frames = frames(&log, observer, model);
         let mut store = Store::new(frames.len());
         frames.into_iter().for_each(|frame| store.push(frame));
@@ -113,7 +104,7 @@ impl App {
         let replay = Replay {
             units: log.units,
             rig,
-            order: order.or(is_ours.then_some(AdrcOrder::First)),
+            order,
             output_steps,
             output_before: log.output_before,
             facts,

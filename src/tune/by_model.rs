@@ -80,13 +80,14 @@ pub fn tune(
         );
         return Err(Abort::Stop(ReasonCode::PoorModel, why));
     }
-    let to = trial::nearest_setpoint(lab, to);
+    let to = lab.status().nearest_setpoint(to);
     ledger.tuned.setpoint = Some(to);
     // Starting from where the test left off saves a wait.
     let way = (lab.catch_up()?.measurement - from) / (to - from);
     let status = lab.status();
-    let part_way =
-        from + (to - from) * way.clamp(0.3, if status.rig().law.linear_range.is_finite() { 0.3 } else { 0.6 });
+    // A PID that runs only inside a band needs the longest step, to come in from outside it.
+    let way = if status.rig().law.linear_range.is_finite() { 0.3 } else { way.clamp(0.3, 0.6) };
+    let part_way = from + (to - from) * way;
     let unchanged = before.filter(|&told| !status.traits.manual && status.gains == Some(Gains::Pid(told)));
     let firmware = unchanged.map_or(Firmware::AS_TOLD, |told| Firmware::seen(&lab.samples, told, &status.rig().law));
     ledger.tuned.warnings.extend(firmware.warning());
@@ -96,21 +97,15 @@ pub fn tune(
 impl Tuner<'_, '_> {
     fn problem(&self) -> Problem {
         let problem = belief::problem(&self.fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
-        let law = self.firmware.law(problem.law);
+        let law = self.wish.narrow(self.firmware.law(problem.law));
         let linear_range = linear_range(&self.lab.samples, law.linear_range, problem.limits);
-        Problem { law: Law { weighted: law.weighted && !self.wish.no_weight, linear_range, ..law }, ..problem }
+        Problem { law: Law { linear_range, ..law }, ..problem }
     }
 
     /// Puts the model in the result and the trace, and lets the engine estimate the load with it.
     fn publish(&mut self, problem: &Problem) -> Result<(), Abort> {
         let (info, plant) = (SystemInfo::of(&self.fit), belief::plant(&self.fit, problem, &self.lab.status()));
-        let figures = info
-            .rows(&plant.units)
-            .into_iter()
-            .filter(|row| row.0 != "offset")
-            .map(|(name, value)| format!("{name} {value}"))
-            .collect::<Vec<_>>();
-        let text = format!("Model, fitting {:.1} %: {}.", self.fit.percent, figures.join(", "));
+        let text = format!("Model, fitting {:.1} %: {}.", self.fit.percent, info.summary(&plant.units));
         self.lab.note(
             Note::new(NoteKind::Model, text)
                 .with(serde_json::json!({ "plant": plant, "fit_percent": self.fit.percent })),
@@ -228,11 +223,11 @@ impl Tuner<'_, '_> {
             let coast_s = if coasts { 5.0 * problem.plant.time_scale_s() } else { 0.0 };
             let level = self.lab.wait(2.0 * period_s + coast_s)?.measurement;
             // Closing the loop with an error, or on the move, would leave that in the integrator, for a small I to work off.
-            self.lab.send(Command::Setpoint(trial::nearest_setpoint(self.lab, level)))?;
+            self.lab.send(Command::Setpoint(self.lab.status().nearest_setpoint(level)))?;
             trial::put_in_force(self.lab, gains)?;
             self.lab.wait(2.0 * period_s)?;
         }
-        let part_way = trial::nearest_setpoint(self.lab, self.part_way);
+        let part_way = self.lab.status().nearest_setpoint(self.part_way);
         self.lab.send(Command::Setpoint(part_way))?;
         trial::put_in_force(self.lab, gains)?;
         let band = (0.04 * size).max(2.5 * problem.noise);
@@ -280,14 +275,7 @@ impl Tuner<'_, '_> {
             self.ledger.tuned.before = Some(format!("The old gains, {told}, {verdict}."));
             if is_rival && plan.gains.pid().is_some() {
                 let rival = self.try_out(problem, &old)?;
-                let cost = |tried: &Tried| {
-                    tried
-                        .trial
-                        .metrics
-                        .iae
-                        .zip(tried.trial.metrics.step_size())
-                        .map_or(f64::INFINITY, |(iae, size)| iae / size)
-                };
+                let cost = |tried: &Tried| tried.trial.metrics.iae_per_step_s().unwrap_or(f64::INFINITY);
                 let (ratio, wins) =
                     (significant(cost(&rival) / cost(&tried), 3), rival.is_good && cost(&rival) <= 1.02 * cost(&tried));
                 let rules = if rival.is_good { "" } else { ", and missed the rules" };

@@ -88,15 +88,13 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
     // A plant that is already at its aim is moved away from it by a little.
     let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.05 * aim.abs()));
     let span = aim.map(|aim| aim - base.level);
-    let near = span.zip(least).is_some_and(|(span, least)| span.abs() < least) && base.output != status.limits.safe;
     // Firmware that runs its PID only inside a band has to be tested from well outside it.
     let band = aim
         .zip(crate::sample::finite(status.rig().law.linear_range))
         .map(|(aim, range)| (5.5 * range).min(0.3 * aim.abs()));
-    let near = near
-        || span.zip(band).is_some_and(|(span, band)| {
-            span.abs() < band.min(0.2 * base.level.abs()) && base.output != status.limits.safe
-        });
+    let within = |bound: Option<f64>| span.zip(bound).is_some_and(|(span, bound)| span.abs() < bound);
+    let is_close = within(least) || within(band.map(|band| band.min(0.2 * base.level.abs())));
+    let near = is_close && base.output != status.limits.safe;
     let span =
         if near { least.map(|least| (2.0 * least).max(band.unwrap_or(0.0))) } else { span.filter(|&span| span != 0.0) };
     let mut looker = Looker { fitter, enough, next_look: 0, fit: None };

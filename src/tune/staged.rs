@@ -5,8 +5,7 @@ use super::excite::aim;
 use super::ledger::{Proposed, Report};
 use super::pulse::{self, Baseline};
 use super::{Abort, Afterwards, Brief, Lab, Ledger, trial};
-use crate::analysis::Metrics;
-use crate::bench::{self, Bench};
+use crate::bench::{self, Bench, Outcome};
 use crate::control::{Gains, PidGains};
 use crate::engine::Command;
 use crate::guidance::{Round, TuningStatus, Verdict, WAY_BACK};
@@ -41,17 +40,17 @@ fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
     Ok(Gains::Pid(PidGains::new(round_to((size / span).copysign(push.size * push.span), 2), 0.0, 0.0)))
 }
 
-fn step(lab: &mut Lab, setpoint: f64) -> Result<Metrics, Abort> {
+fn step(lab: &mut Lab, setpoint: f64) -> Result<Outcome, Abort> {
     lab.catch_up()?;
     let outcome = bench::step(lab, Some(setpoint), None);
-    outcome.halt.clone().map_or(Ok(outcome.metrics()), |halt| Err(lab.explain(halt)))
+    outcome.halt.clone().map_or(Ok(outcome), |halt| Err(lab.explain(halt)))
 }
 
 /// Gives the reason for being done.
 pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<Advisor>) -> Result<String, Abort> {
     let (status, level) = (lab.status(), lab.catch_up()?.measurement);
     let no_aim = || bench::Halt::Refused("tuning by rounds needs --setpoint".into());
-    let target = trial::nearest_setpoint(lab, aim(&status, brief.setpoint).ok_or_else(no_aim)?);
+    let target = lab.status().nearest_setpoint(aim(&status, brief.setpoint).ok_or_else(no_aim)?);
     // A loop that is already there still needs a step to be judged by.
     let span = if (target - level).abs() < 0.05 * target.abs() {
         0.2 * target.abs() * status.driven_side()
@@ -64,7 +63,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
         )
         .into());
     }
-    let back = trial::nearest_setpoint(lab, target - WAY_BACK * span);
+    let back = lab.status().nearest_setpoint(target - WAY_BACK * span);
     ledger.tuned.setpoint = Some(target);
     lab.pin_limits(Some(target))?;
     lab.send(Command::Setpoint(target))?;
@@ -85,7 +84,7 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             trial::hold(lab, hold_s(step_s, lab.period_s()))?
         } else {
             setpoint = if setpoint == target { back } else { target };
-            let metrics = step(lab, setpoint)?;
+            let metrics = step(lab, setpoint)?.metrics();
             step_s = metrics.duration_s.unwrap_or(0.0);
             metrics
         };

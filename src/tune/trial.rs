@@ -4,7 +4,7 @@ use super::{Abort, Lab, ReasonCode};
 use crate::analysis::{Metrics, Status, metrics};
 use crate::bench::Bench;
 use crate::control::Gains;
-use crate::engine::{Closer, Command};
+use crate::engine::Command;
 use crate::guidance::Rules;
 use crate::sample::Sample;
 
@@ -41,12 +41,6 @@ pub fn put_in_force(lab: &mut Lab, gains: Gains) -> Result<(), Abort> {
         ReasonCode::GainLimit,
         format!("the guardrails do not allow {gains}; raise the maxima in the profile's [rules]"),
     ))
-}
-
-/// The setpoint that the loop would really be given.
-pub fn nearest_setpoint(lab: &Lab, wanted: f64) -> f64 {
-    let status = lab.status();
-    if status.closer == Closer::Device { status.traits.setpoint(wanted) } else { wanted }
 }
 
 fn mean_level(samples: &[Sample]) -> f64 {

@@ -82,12 +82,9 @@ impl Export {
         Ok(exported)
     }
 
-    fn offer(&self) -> Option<&(Problem, f64)> {
-        self.unweighted.as_ref().filter(|_| self.render().is_ok_and(|exported| exported.drops_weight))
-    }
-
     fn redesign(&mut self, app: &mut App) {
-        let Some((problem, _)) = self.offer() else { return };
+        let drops_weight = self.render().is_ok_and(|exported| exported.drops_weight);
+        let Some((problem, _)) = self.unweighted.as_ref().filter(|_| drops_weight) else { return };
         match design::design(problem, &app.draft.as_ref().map_or(app.wish, |draft| draft.wish)) {
             Ok(design) => {
                 (self.gains, self.unweighted) = (design.gains, None);
@@ -113,12 +110,12 @@ impl Export {
 
     fn text(&self, width: u16) -> Vec<Line<'static>> {
         let warning = |text: &str| words::wrap(Span::styled("! ", theme::CAUTION), text, theme::CAUTION, width);
-        let Exported { text, mut warnings, .. } = match self.render() {
+        let Exported { text, mut warnings, drops_weight, .. } = match self.render() {
             Ok(exported) => exported,
             Err(why) => return warning(&words::sentence(&why)),
         };
         let offer = |percent| format!("With b = 1 the model overshoots by {percent:.0} %. Press r to design for that.");
-        warnings.splice(..0, self.offer().map(|(_, percent)| offer(percent)));
+        warnings.splice(..0, self.unweighted.as_ref().filter(|_| drops_weight).map(|(_, percent)| offer(percent)));
         let code = text.lines().flat_map(|line| {
             let indent = " ".repeat(line.len() - line.trim_start().len());
             words::wrap(Span::raw(indent), &printable(line), theme::STRONG, width)

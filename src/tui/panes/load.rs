@@ -8,7 +8,7 @@ use super::Content;
 use crate::control::Gains;
 use crate::sample::range;
 use crate::store::{Channel, Store};
-use crate::text::{duration, significant};
+use crate::text::{amount, duration};
 use crate::tui::app::App;
 use crate::tui::{theme, words};
 
@@ -49,9 +49,11 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
         let later_s = upsets.iter().map(|other| other.time_s).chain(steps_s()).filter(|&at_s| at_s > upset.time_s);
         let end_s = later_s.fold(app.store.times_s()?.end, f64::min);
         let (peak, back_s) = answer(&app.store, upset.time_s..end_s, upset.setpoint)?;
-        let peak = format!("{} {}", significant(peak, 3), units.measurement);
         let back = back_s.map_or("not yet".into(), |back_s| duration(crate::text::round_to(back_s, 2)));
-        Some([words::row("peak error", peak.trim_end(), width), words::row("recovery", back, width)])
+        Some([
+            words::row("peak error", amount(Some(peak), &units.measurement), width),
+            words::row("recovery", back, width),
+        ])
     };
     let kind = |upset: &Upset| if upset.gains.pid().is_some() { "PID" } else { "ADRC" };
     let mut lines: Vec<Line> = rows(last).into_iter().flatten().collect();

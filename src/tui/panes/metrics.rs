@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::Content;
 use crate::analysis::Status;
-use crate::text::{duration, significant};
+use crate::text::{amount, duration, significant};
 use crate::tui::app::App;
 use crate::tui::review::Phase;
 use crate::tui::{theme, words};
@@ -26,9 +26,6 @@ fn of_step(app: &App, width: u16) -> Option<Content> {
         return Some(Content::new("Step", vec![words::paragraph(text, theme::FAINT, width)]));
     };
     let (metrics, unit) = (&review.metrics, &app.units().measurement);
-    let amount = |value: Option<f64>, unit: &str| {
-        value.map_or("–".into(), |value| format!("{} {unit}", significant(value, 3)).trim_end().to_string())
-    };
     let missing = if review.phase == Phase::Running { "not yet" } else { "not reached" };
     let missing = if metrics.step_size().is_some() { missing } else { "–" };
     let time = |time_s: Option<f64>| time_s.map_or(missing.into(), duration);
