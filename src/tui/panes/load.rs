@@ -56,17 +56,19 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
         ])
     };
     let kind = |upset: &Upset| if upset.gains.pid().is_some() { "PID" } else { "ADRC" };
-    let mut lines: Vec<Line> = rows(last).into_iter().flatten().collect();
     let mut others =
         upsets.iter().rev().filter(|other| other.gains != last.gains && other.size.abs() == last.size.abs());
-    match others.next().and_then(|other| Some((other, rows(other)?))) {
+    let comparison = match others.next().and_then(|other| Some((other, rows(other)?))) {
         Some((other, [peak, back])) => {
-            lines.extend([Line::styled(format!("with the earlier {}", kind(other)), theme::FAINT), peak, back]);
+            vec![Line::styled(format!("with the earlier {}", kind(other)), theme::FAINT), peak, back]
         }
-        None => lines.extend(words::paragraph("To compare, change the gains or press c, then l.", theme::FAINT, width)),
-    }
+        None => words::paragraph("To compare, change the gains or press c, then l.", theme::FAINT, width),
+    };
     let title = format!("Load {}", words::quantity(last.size, &units.output));
-    Some(Content { tag: Some(Span::styled(kind(last), theme::KEY)), ..Content::of_rows(&title, lines) })
+    let mut content = Content::of_rows(&title, rows(last).into_iter().flatten());
+    // As one paragraph, it is shown whole or not at all.
+    content.paragraphs.push(comparison);
+    Some(Content { tag: Some(Span::styled(kind(last), theme::KEY)), ..content })
 }
 
 #[cfg(test)]
