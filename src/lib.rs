@@ -67,6 +67,8 @@ mod logs;
 
 mod record;
 
+mod logged;
+
 mod profile;
 
 mod runtime;

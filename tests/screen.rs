@@ -337,9 +337,9 @@ fn one_key_tunes_a_device_which_is_then_exported_left_running_and_remembered() {
     terminal.press("m", "The tuner has the loop");
     terminal.wait_for(8 * PATIENCE, "the result", |screen| screen.contents().contains("Esc close"));
     terminal.see("✓ verified");
-    terminal.press("x", "Arduino PID_v1");
+    terminal.press("x", "LOOP_P");
     terminal.press("s", "Saved");
-    let exported = std::fs::read_to_string(terminal.file("txt")).unwrap();
+    let exported = std::fs::read_to_string(terminal.file("c")).unwrap();
     terminal.press("L", "NO TRIP LIMIT");
     terminal.press("y", "LEFT RUNNING");
     terminal.press("q", "The device was left running");

@@ -3,17 +3,23 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
-use super::answer::{Answer, misuse, tell};
+use super::answer::{Answer, Exit, Failure, misuse, tell};
 use super::args::{GainArgs, finite, positive};
+use super::round::flags;
 use super::rounds_csv;
-use crate::control::{Gains, OutputLimits};
+use crate::control::{Gains, Law, OutputLimits, PidGains};
+use crate::design::{Problem, assess};
 use crate::export::{self, Context, Target};
-use crate::plant::is_default;
+use crate::plant::{PlantSpec, is_default};
 use crate::profile::{self, Profile};
 use crate::record::write_new;
 use crate::safety::AskedLimits;
+use crate::text::number;
+
+/// Overshoot, in points of percent, that a target's law may add before the loop counts as another one.
+const MOST_ADDED_OVERSHOOT: f64 = 5.0;
 
 const EXAMPLES: &str = "Examples:
   loopbench export --to marlin --p 8 --i 0.4 --d 40 --output-min 0 --output-max 100
@@ -29,10 +35,14 @@ pub struct Args {
     to: Option<Target>,
     /// Rounds to write as CSV: a JSON list of {"round", "pid", "metrics"}, or @FILE
     #[arg(long, value_name = "JSON", conflicts_with_all = ["to", "SomeGains", "adrc", "plant", "profile"])]
+    #[arg(conflicts_with_all = ["period", "output_min", "output_max", "output_rate", "name"])]
     history: Option<String>,
     /// Write to this new file in place of stdout
     #[arg(long, alias = "out", value_name = "FILE")]
     output: Option<PathBuf>,
+    /// What the C file's names start with, so that one file can hold several loops [default: loop]
+    #[arg(long, value_name = "WORD", value_parser = c_name)]
+    name: Option<String>,
     /// The loop's period
     #[arg(long, value_name = "S", value_parser = positive)]
     period: Option<f64>,
@@ -55,15 +65,80 @@ pub struct Args {
     gains: GainArgs,
 }
 
+fn c_name(text: &str) -> Result<String, &'static str> {
+    let is_name = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then(|| text.into()).ok_or("give a letter, then letters, digits or _, such as left_motor")
+}
+
+/// Gains as a target takes them.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Written {
+    target: Target,
+    /// Ready to paste.
+    text: String,
+    warnings: Vec<String>,
+    /// The figures in the text.
+    numbers: Map<String, Value>,
+    /// The file that it went to.
+    output: Option<String>,
+    /// How many of the warnings also hold for gains that were designed for the target.
+    #[serde(skip)]
+    lasting: usize,
+}
+
+impl Written {
+    pub fn new(target: Target, gains: Gains, context: &Context) -> Result<Self> {
+        let export::Exported { text, mut warnings, numbers } =
+            export::render(target, gains, context).map_err(|error| misuse(error.to_string()))?;
+        let lasting = warnings.len();
+        warnings.extend(target.winds_up().then(|| {
+            format!(
+                "{target} winds up while its output is at a limit. Unless these gains came from `design --to {0}` or \
+                 `tune --to {0}`, a large step may overshoot.",
+                target.name()
+            )
+        }));
+        Ok(Self { target, text, warnings, numbers, output: None, lasting })
+    }
+
+    /// To follow the design that it was made from.
+    pub fn lines(&self) -> Vec<String> {
+        let notes = self.warnings[..self.lasting].iter().map(|warning| format!("Note: {warning}"));
+        notes.chain([String::new()]).chain(self.text.lines().map(Into::into)).collect()
+    }
+}
+
+/// How to take gains that were made for `law` to a firmware.
+pub fn next_steps(gains: Gains, law: &Law, context: &Context) -> Vec<String> {
+    let Context { period_s, limits, .. } = *context;
+    let given = [
+        ("output-min", limits.min),
+        ("output-max", limits.max),
+        ("output-rate", limits.rise_per_s.min(limits.fall_per_s)),
+        ("period", period_s.unwrap_or(f64::NAN)),
+    ];
+    let given = given.into_iter().filter(|(_, value)| value.is_finite());
+    let given: String = given.map(|(flag, value)| format!(" --{flag} {}", number(value))).collect();
+    let target = Target::running(gains.pid().map(|_| law), period_s);
+    let export = target.map(|target| format!("Next: loopbench export {}{given} --to {}", flags(gains), target.name()));
+    export.into_iter().chain(["For another firmware, run this again with --to TARGET.".into()]).collect()
+}
+
 impl Args {
-    fn design(&self) -> Result<(Gains, Context)> {
+    fn design(&self) -> Result<(Gains, Context, Option<PlantSpec>)> {
         let profile = self.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
-        let plant = self.plant.as_deref().or(profile.model.as_deref()).map(profile::load_plant).transpose()?;
-        let range = plant.as_ref().map_or(OutputLimits::NONE, |plant| plant.limits());
-        let plant = plant.unwrap_or_default();
+        let model = self.plant.as_deref().or(profile.model.as_deref()).map(profile::load_plant).transpose()?;
+        let plant = model.clone().unwrap_or_default();
 
         let flagged = self.gains.gains(profile.adrc.or(plant.adrc))?;
-        let amended = profile.pid.and_then(|pid| self.gains.pid.over(Some(pid))).map(Gains::Pid);
+        let some = self.gains.pid;
+        let amended = profile.pid.or(plant.pid).filter(|_| some.p.and(some.i).is_none()).and_then(|stored| {
+            let PidGains { p, i, d, .. } = some.over(Some(stored))?;
+            let kept = stored.with_pid(p, i, d);
+            Some(Gains::Pid(PidGains { tf: some.tf.unwrap_or(kept.tf), b: some.b.unwrap_or(kept.b), ..kept }))
+        });
+        let amended = amended.or_else(|| some.over(Some(profile.pid?)).map(Gains::Pid));
         let stored = [(profile.pid, profile.adrc), (plant.pid, plant.adrc)]
             .into_iter()
             .find_map(|(pid, adrc)| pid.map(Gains::Pid).or(adrc.map(Gains::Adrc)));
@@ -75,27 +150,54 @@ impl Args {
 
         let Self { output_min, output_max, output_rate, .. } = *self;
         let asked = AskedLimits { output_min, output_max, output_rate, ..AskedLimits::default() };
-        let limits = asked.or(profile.limits).over(range)?;
+        let limits: OutputLimits = asked.or(profile.limits).over(plant.limits())?;
         let units = if is_default(&profile.units) { plant.units } else { profile.units };
-        Ok((gains, Context { period_s: self.period.or(plant.sample_s), limits, units }))
+        Ok((gains, Context { period_s: self.period.or(plant.sample_s), limits, units, name: self.name.clone() }, model))
+    }
+
+    fn write(&self, target: Target) -> Result<Written> {
+        if self.name.is_some() && target != Target::C {
+            return Err(misuse("--name is for --to c; leave it out"));
+        }
+        let (gains, context, plant) = self.design()?;
+        let written = Written::new(target, gains, &context)?;
+        if let Some(plant) = plant {
+            target.check_cap(context.limits, plant.limits()).map_err(|error| misuse(error.to_string()))?;
+            let ours = Problem { period_s: context.period_s, limits: context.limits, ..Problem::of(&plant) };
+            check_loop(&ours.with_some_step(), target, gains)?;
+        }
+        Ok(written)
     }
 }
 
+/// Fails if the model says that `gains` do much worse on the target than under loopbench's own controller.
+fn check_loop(ours: &Problem, target: Target, gains: Gains) -> Result<()> {
+    let before = assess(ours, gains);
+    let after = assess(&ours.on_target(target)?, export::as_run(target, gains, ours.period_s)?);
+    let harm = match (before.predicted.overshoot, after.predicted.overshoot) {
+        _ if !before.margins.stable => return Ok(()),
+        _ if !after.margins.stable => "are unstable".into(),
+        (Some(was), Some(is)) if is > was + MOST_ADDED_OVERSHOOT => format!("overshoot by {is:.0} %, not {was:.0} %,"),
+        _ => return Ok(()),
+    };
+    let name = target.name();
+    let why = format!("on this plant the gains {harm} in {target}; get gains for it with `design --to {name}`");
+    Err(Failure(Exit::Untrusted, why).into())
+}
+
 pub fn run(args: Args) -> Result<Answer> {
-    let (mut json, text) = match args.to {
+    let output = args.output.as_ref().map(|path| path.to_string_lossy().into_owned());
+    let (json, text) = match args.to {
         Some(target) => {
-            let (gains, context) = args.design()?;
-            let export::Exported { text, warnings, numbers, .. } = export::render(target, gains, &context)?;
-            warnings.iter().for_each(|warning| tell(&format!("Warning: {warning}")));
-            (json!({ "target": target.name(), "warnings": warnings, "numbers": numbers }), text)
+            let written = Written { output, ..args.write(target)? };
+            written.warnings.iter().for_each(|warning| tell(&format!("Warning: {warning}")));
+            (json!(written), written.text)
         }
         None => {
             let (rows, text) = rounds_csv::convert(args.history.as_deref().unwrap_or_default())?;
-            (json!({ "rows": rows }), text)
+            (json!({ "rows": rows, "text": text, "output": output }), text)
         }
     };
-    json["text"] = text.as_str().into();
-    json["output"] = json!(args.output.as_ref().map(|path| path.to_string_lossy()));
     let Some(path) = &args.output else { return Ok(Answer::new(json, text.lines().map(Into::into).collect())) };
     write_new(path, text.as_bytes())?;
     tell(&format!("Wrote {}.", path.display()));

@@ -17,6 +17,7 @@ mod log_args;
 mod logging;
 mod manual;
 mod record;
+mod recording;
 mod replay;
 mod report;
 mod round;

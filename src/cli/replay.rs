@@ -40,12 +40,12 @@ pub fn run(args: Args) -> Result<Answer> {
     if !tui::has_terminal() {
         return Err(no_terminal("`loopbench analyze`"));
     }
-    let trace = Trace::beside(&args.file);
+    let trace = super::recording::trace_of(&args.file, &log);
     log.units = trace.units().unwrap_or(log.units);
     let tear = trace.warning.clone();
     let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(NoteKind::Link, key));
     let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
-    let notes = notes_from_start(trace, &args.file);
+    let notes = trace.notes;
     let recorded = Recorded { name: args.file.display().to_string(), log, notes, tear, gains, model, limits };
     Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
 }

@@ -9,11 +9,10 @@ use super::Answer;
 use super::answer::misuse;
 use super::args::GainArgs;
 use super::log_args::LogArgs;
-use super::replay::notes_from_start;
-use crate::record::{FileError, Trace};
+use crate::profile;
+use crate::record::FileError;
 use crate::report::{self, Format, Run};
 use crate::text::harmless;
-use crate::{logs, profile};
 
 /// Make a page or a picture of a recording or any log, to keep or send
 #[derive(clap::Args)]
@@ -44,10 +43,11 @@ pub fn run(args: Args) -> Result<Answer> {
         return Err(FileError::Exists(args.out).into());
     }
     let gains = args.gains.gains(None)?;
+    if gains.is_some_and(|gains| !gains.acts()) {
+        return Err(misuse("these gains would never move the output; give --p or --i too"));
+    }
     let plant = args.plant.as_deref().map(profile::load_plant).transpose()?;
-    let log = logs::read(&args.file, &args.log.options())?;
-    let whole = Trace::beside(&args.file);
-    let trace = Trace { notes: notes_from_start(whole.clone(), &args.file), ..whole };
+    let (log, trace) = super::recording::open(&args.file, &args.log)?;
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let command = crate::record::Header::now().command;
     let contents = report::write(&args.out, Run { name, title: args.title, log, trace, gains, plant, command })?;

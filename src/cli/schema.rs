@@ -64,7 +64,7 @@ impl Name {
             Self::Validate => printed::<validate::Validated>(),
             Self::Identify => printed::<identify::Printed>(),
             Self::Analyze => printed::<analyze::Printed>(),
-            Self::Design => printed::<crate::design::Design>(),
+            Self::Design => printed::<super::design::Printed>(),
             Self::Tune => printed::<tune::Printed>(),
         };
         schema.insert("title".into(), self.label().1.into());

@@ -2,20 +2,28 @@
 
 mod adrc;
 mod firmware;
+mod law;
 mod limits;
 mod observer;
+#[cfg(test)]
+mod paced;
 mod pid;
 mod shaping;
 
+#[cfg(test)]
+mod firmware_tests;
 #[cfg(test)]
 mod reference_tests;
 
 use serde::{Deserialize, Serialize};
 
 pub use adrc::{Adrc, AdrcGains, AdrcOrder};
-pub use firmware::{DerivativeOn, Filter, FirmwarePid, IntegralClamp, Law};
+pub use firmware::FirmwarePid;
+pub use law::{DerivativeOn, Filter, IntegralClamp, Law, averaged_samples};
 pub use limits::OutputLimits;
 pub use observer::Observer;
+#[cfg(test)]
+pub use paced::PacedPid;
 pub use pid::{Pid, PidGains, PidTerms, SomeGains};
 pub use shaping::Fal;
 

@@ -101,13 +101,6 @@ pub fn shortfalls(problem: &Problem, wish: &Wish, design: &Design) -> Vec<String
         notes
             .push(format!("It overshoots by {percent:.1} %: within the law and the limits, less would cost too much."));
     }
-    if problem.is_beyond_band() && design.gains.pid().is_some() {
-        let small = assess(&linear(problem), design.gains).predicted.overshoot.filter(|&percent| percent > 5.0);
-        let range = number(problem.law.linear_range);
-        notes.extend(small.map(|percent| {
-            format!("It is designed for a large step. One of under {range} overshoots by {percent:.0} %.")
-        }));
-    }
     if problem.delay_s() == 0.0 && design.margins.crossover_rad_s > 0.9 * problem.fastest_rad_s() {
         notes.push(
             "With no dead time and no period, the model sets no limit on speed; give delay_s or sample_s.".into(),

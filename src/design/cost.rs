@@ -14,6 +14,9 @@ pub const MOST_CHATTER: f64 = 0.05;
 /// The overshoot in percent that has no price. Noise and model error add to it on the rig.
 const BALANCED_OVERSHOOT: f64 = 0.25;
 const SETPOINT_OVERSHOOT: f64 = 2.0;
+/// The same for a step inside the band in which a firmware runs its PID. That is about a twentieth of a heat-up, so
+/// this is as many degrees. Any less takes an I too weak to fill the integrator, which starts empty at the band.
+const IN_BAND_OVERSHOOT: f64 = 4.0;
 /// A trial's step and length, in units of 1/crossover.
 const STEP: f64 = 0.04;
 const HORIZON: f64 = 36.0;
@@ -77,7 +80,8 @@ pub struct Trials<'a> {
     goal: Goal,
     /// Each with its number of steps.
     load: (Course, usize),
-    steps: Vec<(Course, usize)>,
+    /// And with the overshoot that has no price.
+    steps: Vec<((Course, usize), f64)>,
 }
 
 impl<'a> Trials<'a> {
@@ -91,11 +95,13 @@ impl<'a> Trials<'a> {
             (course, steps)
         };
         let (small, mut steps) = (linear(problem), Vec::new());
-        if goal != Goal::Load && !(problem.is_beyond_band() && near.pid().is_some()) {
-            steps.push(trial(&small, Scenario::Setpoint));
+        let free_percent = if goal == Goal::Setpoint { SETPOINT_OVERSHOOT } else { BALANCED_OVERSHOOT };
+        let has_band = problem.law.linear_range.is_finite() && near.pid().is_some();
+        if goal != Goal::Load {
+            steps.push((trial(&small, Scenario::Setpoint), if has_band { IN_BAND_OVERSHOOT } else { free_percent }));
         }
-        if goal != Goal::Load || problem.law.linear_range.is_finite() {
-            steps.extend(problem.real_step().map(|_| trial(problem, Scenario::Setpoint)));
+        if goal != Goal::Load || has_band {
+            steps.extend(problem.real_step().map(|_| (trial(problem, Scenario::Setpoint), free_percent)));
         }
         Self { bounds, goal, load: trial(&small, Scenario::Load(1.0)), steps }
     }
@@ -107,17 +113,13 @@ impl<'a> Trials<'a> {
         let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
         let load = load_iae(course, gains, integral_gain, *steps)?.ln();
         // A little weight on the load keeps an integrator in a design for tracking.
-        let (load_weight, free_percent) = match self.goal {
-            Goal::Load => (1.0, 0.0),
-            // With no weight, I on an integrating plant leaves its overshoot as a long tail, which counts as error.
-            Goal::Balanced if problem.plant.is_integrating() && !problem.law.weighted => {
-                (0.5, BALANCED_OVERSHOOT / 4.0)
-            }
-            Goal::Balanced => (0.5, BALANCED_OVERSHOOT),
-            Goal::Setpoint => (0.03, SETPOINT_OVERSHOOT),
+        let load_weight = match self.goal {
+            Goal::Load => 1.0,
+            Goal::Balanced => 0.5,
+            Goal::Setpoint => 0.03,
         };
         let mut cost = load_weight * load + (self.bounds.chatter(gains) / FREE_CHATTER).max(1.0).ln();
-        for (course, steps) in &self.steps {
+        for ((course, steps), free_percent) in &self.steps {
             let (tracking_s, percent, left) = self.tracking(course, *steps, gains)?;
             // Firmware that empties its integrator outside a band can stall at its edge for ever.
             if problem.is_stalled(left) {

@@ -1,7 +1,8 @@
 //! From a model to gains. See docs/design.md.
 //!
 //! `frequency` judges a loop's robustness and `time` runs it. `space` names the gains that may be
-//! chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas.
+//! chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas. `setting`
+//! fits a problem to a firmware, and to what the loop was seen to do.
 
 mod assess;
 mod cost;
@@ -11,6 +12,7 @@ mod response;
 mod roots;
 pub mod rules;
 mod search;
+mod setting;
 mod space;
 mod time;
 
@@ -25,6 +27,7 @@ pub use problem::Problem;
 pub use time::{Scenario, predict};
 
 use crate::control::{Gains, Law};
+use crate::export::Target;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -81,7 +84,7 @@ pub struct Wish {
     /// The kind of controller
     #[arg(long, value_name = "KIND", default_value = "pid")]
     pub controller: Form,
-    /// How to choose the gains; only `optimal` heeds --goal and --ms
+    /// How to choose the gains; only `optimal` takes --goal and --ms
     #[arg(long, default_value = "optimal")]
     pub rule: Rule,
     /// What to make best
@@ -93,9 +96,31 @@ pub struct Wish {
     /// Keep the setpoint's weight b at 1, for firmware that has none
     #[arg(long)]
     pub no_weight: bool,
+    /// Design for the PID that this target runs, and write the gains for it
+    #[arg(long, value_name = "TARGET", ignore_case = true)]
+    #[serde(default)]
+    pub to: Option<Target>,
 }
 
 impl Wish {
+    /// Which of its parts contradict each other, if any do.
+    pub fn conflict(&self) -> Option<String> {
+        let (rule, usual) = (self.rule, Self::default());
+        Some(match (self.controller, self.to) {
+            (Form::Adrc, _) if rule != Rule::Optimal => {
+                format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")
+            }
+            (Form::Adrc, _) if self.no_weight => "an ADRC has no setpoint weight; leave out --no-weight".into(),
+            (Form::Adrc, Some(target)) if target != Target::C => {
+                format!("{target} has no ADRC; use --controller pid, or --to c")
+            }
+            _ if rule != Rule::Optimal && (self.goal, self.ms) != (usual.goal, usual.ms) => {
+                format!("{rule} is a formula that takes no --goal or --ms; leave out those, or --rule")
+            }
+            _ => return None,
+        })
+    }
+
     /// What is left of `law` to design with.
     pub fn narrow(&self, law: Law) -> Law {
         Law { weighted: law.weighted && !self.no_weight, ..law }
@@ -104,7 +129,14 @@ impl Wish {
 
 impl Default for Wish {
     fn default() -> Self {
-        Self { controller: Form::Pid, rule: Rule::Optimal, goal: Goal::Balanced, ms: USUAL_MS, no_weight: false }
+        Self {
+            controller: Form::Pid,
+            rule: Rule::Optimal,
+            goal: Goal::Balanced,
+            ms: USUAL_MS,
+            no_weight: false,
+            to: None,
+        }
     }
 }
 
@@ -121,7 +153,8 @@ pub enum DesignError {
     Impossible(String),
 }
 
-/// The gains that `wish` asks for, to four digits, and what to expect of them.
+/// The gains that `wish` asks for, to four digits, and what to expect of them. Its target is the caller's to
+/// apply, with [`Problem::on_target`].
 pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
     if !MS_RANGE.contains(&wish.ms) {
         return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", wish.ms)));

@@ -8,7 +8,7 @@ use crate::sample::range;
 use crate::text::{duration, number};
 
 /// A clamped integrator should reach this many times the output that holds the setpoint.
-const CLAMP_MARGIN: f64 = 1.15;
+pub(super) const CLAMP_MARGIN: f64 = 1.15;
 /// A loop this many times slower than its plant does not arrive in any useful time.
 const HOPELESS: f64 = 1000.0;
 
@@ -50,12 +50,6 @@ impl Problem {
     /// The step, unless it goes nowhere.
     pub(super) fn real_step(&self) -> Option<(f64, f64)> {
         self.step.filter(|(from, to)| (to - from).is_normal())
-    }
-
-    /// Whether the step lies far outside the band in which the firmware runs its PID. Such firmware comes in at full
-    /// output with an empty integrator, so a small step says nothing of how it arrives.
-    pub fn is_beyond_band(&self) -> bool {
-        self.real_step().is_some_and(|(from, to)| (to - from).abs() > 2.5 * self.law.linear_range)
     }
 
     /// Whether a loop left with this `error` has stalled at the edge of that band.

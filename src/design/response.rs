@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use num_complex::Complex64;
 
 use super::Problem;
-use crate::control::{AdrcGains, AdrcOrder, Gains, Law, PidGains};
+use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, Law, PidGains};
 use crate::plant::PlantSpec;
 
 /// One frequency, in continuous or sampled time.
@@ -29,14 +29,31 @@ impl Tone {
 
 /// u = −C·y, ready to be asked at many frequencies.
 pub enum Feedback {
-    Pid { gains: PidGains, lag_s: f64 },
-    Adrc { gains: AdrcGains, observer: [f64; 3], period_s: f64, delay_s: f64 },
+    /// With the length of a moving average in place of the filter `tf`, or else 0.
+    Pid {
+        gains: PidGains,
+        lag_s: f64,
+        window_s: f64,
+    },
+    Adrc {
+        gains: AdrcGains,
+        observer: [f64; 3],
+        period_s: f64,
+        delay_s: f64,
+    },
 }
 
 impl Feedback {
     pub fn new(gains: Gains, law: &Law, period_s: f64) -> Self {
         let gains = match gains {
-            Gains::Pid(gains) => return Self::Pid { gains: law.effective(gains), lag_s: law.measurement_filter_s },
+            Gains::Pid(gains) => {
+                let mut gains = law.effective(gains);
+                // A trapezoid is a backward sum less half of the newest error.
+                gains.p -= if law.trapezoidal { gains.i * period_s / 2.0 } else { 0.0 };
+                let is_averaged = law.filter == Filter::MovingAverage && gains.tf > 0.0;
+                let window_s = if is_averaged { 2.0 * gains.tf + period_s } else { 0.0 };
+                return Self::Pid { gains, lag_s: law.measurement_filter_s, window_s };
+            }
             Gains::Adrc(gains) => gains,
         };
         let (wo, h) = (gains.wo, period_s);
@@ -55,8 +72,12 @@ impl Feedback {
     pub fn parts(&self, tone: &Tone) -> (Complex64, Complex64) {
         let Tone { s, over_s, .. } = *tone;
         match *self {
-            Self::Pid { gains: PidGains { p, i, d, tf, .. }, lag_s } => {
-                let sum = p + i * over_s + d * s / (tf * s + 1.0);
+            Self::Pid { gains: PidGains { p, i, d, tf, .. }, lag_s, window_s } => {
+                let slope = match window_s > 0.0 {
+                    true => (1.0 - Complex64::cis(-tone.rad_s * window_s)) / window_s,
+                    false => s / (tf * s + 1.0),
+                };
+                let sum = p + i * over_s + d * slope;
                 (if lag_s > 0.0 { sum / (lag_s * s + 1.0) } else { sum }, Complex64::ONE)
             }
             Self::Adrc { gains: AdrcGains { order, b0, wc, .. }, observer: [l1, l2, l3], period_s: h, delay_s } => {

@@ -7,7 +7,7 @@ use argmin::solver::neldermead::NelderMead;
 
 use super::cost::{Bounds, Trials};
 use super::space::{Space, rounded};
-use super::{DesignError, Form, Problem, Wish, margins};
+use super::{DesignError, Form, Goal, Problem, Wish, assess, margins};
 use crate::control::Gains;
 use crate::text::number;
 
@@ -16,6 +16,11 @@ const PENALTY: f64 = 6.0;
 const UNSTABLE: f64 = 1e4;
 /// How many starts get a short descent.
 const STARTS: usize = 4;
+/// A balanced design has at most about this many times the least load error, which is 1/I. With no setpoint weight,
+/// any I makes an integrating plant overshoot a little, so the search would otherwise give it all up.
+const MOST_LOAD_RATIO: f64 = 20.0;
+/// The overshoot in percent that this may cost. A firmware that winds up would pay far more.
+const MOST_OVERSHOOT_FOR_LOAD: f64 = 2.0;
 
 /// One descent, which remembers the best gains that it has met inside the bounds.
 struct Descent<'a> {
@@ -52,10 +57,25 @@ fn descend(space: &Space, bounds: &Bounds, wish: &Wish, start: Gains, reach: f64
     descent.best.get()
 }
 
-/// From each family its fastest member inside the bounds, or failing all those, the nearest outside. Best first.
+/// From each family its fastest member inside the bounds.
+fn fastest<'a>(families: &'a [Vec<Gains>], bounds: &'a Bounds) -> impl Iterator<Item = &'a Gains> {
+    families.iter().filter_map(|family| family.iter().find(|&&gains| bounds.excess(gains, 0.0).is_some()))
+}
+
+/// The least I with which a balanced PID still rejects a load, where no free setpoint weight sees to that.
+fn least_i_for_load(problem: &Problem, wish: &Wish) -> f64 {
+    if wish.goal != Goal::Balanced || wish.controller == Form::Adrc || problem.law.weights().is_none() {
+        return 0.0;
+    }
+    let families = Space::new(problem, &Wish { goal: Goal::Load, ..*wish }).families(wish.controller);
+    let bounds = Bounds::new(problem, wish);
+    fastest(&families, &bounds).filter_map(|gains| Some(gains.pid()?.i.abs())).fold(0.0, f64::max) / MOST_LOAD_RATIO
+}
+
+/// The fastest of each family, or failing all those, the gains nearest to the bounds. Best first.
 fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
     let families = space.families(wish.controller);
-    let inside = families.iter().filter_map(|family| family.iter().find(|&&gains| bounds.excess(gains, 0.0).is_some()));
+    let inside = fastest(&families, bounds);
     let costed = |&gains: &Gains| Some((Trials::new(bounds, wish.goal, gains).cost(gains)?, gains));
     let mut ranked: Vec<_> = inside.filter_map(costed).collect();
     if ranked.is_empty() {
@@ -63,8 +83,11 @@ fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
             families.iter().flatten().filter_map(|&gains| Some((bounds.excess(gains, f64::MAX)?, gains))).collect();
     }
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    // A descent cannot change an ADRC's order or delay, so each such kind gets a start of its own.
-    let kind = |gains: &Gains| gains.adrc().map(|adrc| (adrc.order, adrc.observer_delay_s));
+    // A descent cannot change an ADRC's order or delay, or a weight that comes in steps, so each kind has its starts.
+    let kind = |gains: &Gains| match gains {
+        Gains::Pid(pid) => (None, pid.b),
+        Gains::Adrc(adrc) => (Some(adrc.order), adrc.observer_delay_s),
+    };
     let mut starts = Vec::new();
     for (_, gains) in ranked {
         let most = if wish.controller == Form::Adrc { 1 } else { STARTS };
@@ -76,7 +99,21 @@ fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
 }
 
 pub fn optimal(problem: &Problem, wish: &Wish) -> Result<Gains, DesignError> {
-    let (space, mut bounds) = (Space::new(problem, wish), Bounds::new(problem, wish));
+    let mut least_i = least_i_for_load(problem, wish);
+    let mut best = search(problem, wish, least_i)?;
+    // Overshoot that comes of I is about in proportion to it, so a few rounds find how much I it allows.
+    for _ in 0..3 {
+        let is_held_up = best.pid().is_some_and(|pid| pid.i.abs() < 1.05 * least_i);
+        let percent = is_held_up.then(|| assess(problem, best).predicted.overshoot).flatten();
+        let Some(percent) = percent.filter(|&percent| percent > MOST_OVERSHOOT_FOR_LOAD) else { break };
+        least_i *= 0.8 * MOST_OVERSHOOT_FOR_LOAD / percent;
+        best = search(problem, wish, least_i)?;
+    }
+    Ok(best)
+}
+
+fn search(problem: &Problem, wish: &Wish, least_i: f64) -> Result<Gains, DesignError> {
+    let (space, mut bounds) = (Space::new(problem, wish).with_least_i(least_i), Bounds::new(problem, wish));
     // Room for rounding, and for peaks between the coarse curve's points.
     bounds.peak -= 0.004 * (wish.ms - 1.0);
     let tried =

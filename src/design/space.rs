@@ -11,6 +11,8 @@ use crate::text::round_to;
 
 /// The derivative filter's time constant, as a share of Td.
 const FILTER_SHARE: (f64, f64) = (0.05, 3.0);
+/// The setpoint weight that a search starts from, where it may have any.
+const FIRST_WEIGHT: f64 = 0.4;
 /// wo over wc.
 const OBSERVER_RATIO: (f64, f64) = (1.0, 20.0);
 
@@ -32,7 +34,11 @@ pub struct Space<'a> {
     problem: &'a Problem,
     derivative: bool,
     filter: bool,
+    /// Whether b is an axis. If not, each of `weights` has its own starts.
     weight: bool,
+    weights: Vec<f64>,
+    /// The least magnitude of I.
+    least_i: f64,
 }
 
 impl<'a> Space<'a> {
@@ -40,15 +46,22 @@ impl<'a> Space<'a> {
         // On a plant that answers at once, D only raises the loop's gain at high frequencies.
         let lags = problem.plant.num.len() < problem.plant.den.len();
         let derivative = wish.controller == Form::Pid && lags && problem.law.max_gains[2] > 0.0;
-        let filter = derivative && problem.law.filter == Filter::Settable;
-        Self { problem, derivative, filter, weight: problem.law.weighted && wish.goal != Goal::Load }
+        let filter = derivative && !matches!(problem.law.filter, Filter::FixedS(_));
+        let weights = if wish.goal == Goal::Load { Some(vec![1.0]) } else { problem.law.weights() };
+        let (weight, weights) = (weights.is_none(), weights.unwrap_or(vec![FIRST_WEIGHT]));
+        Self { problem, derivative, filter, weight, weights, least_i: problem.least_i() }
+    }
+
+    /// Only the gains whose I has at least this magnitude.
+    pub fn with_least_i(self, least_i: f64) -> Self {
+        Self { least_i: self.least_i.max(least_i), ..self }
     }
 
     /// The nearest gains that the law accepts.
     fn allowed(&self, gains: PidGains) -> PidGains {
         let (problem, sign) = (self.problem, self.problem.plant.gain().signum());
         let [most_p, most_i, most_d] = problem.law.max_gains;
-        let (p, i) = (gains.p.abs().min(most_p), gains.i.abs().max(problem.least_i()).min(most_i));
+        let (p, i) = (gains.p.abs().min(most_p), gains.i.abs().max(self.least_i).min(most_i));
         let (d, td_s) = (gains.d.abs().min(most_d), gains.d.abs().min(most_d) / p);
         let tf = gains.tf.min(FILTER_SHARE.1 * td_s).max(FILTER_SHARE.0 * td_s).max(problem.period_s.unwrap_or(0.0));
         let (d, tf) = if d > 0.0 { (sign * d, tf) } else { (0.0, 0.0) };
@@ -101,13 +114,14 @@ impl<'a> Space<'a> {
         }
         let rates: &[f64] = if self.derivative { &[0.02, 0.15, 0.4, 0.8, 1.6] } else { &[0.0] };
         for reset in [0.1, 0.3, 0.6, 1.2, 2.5, 5.0, 15.0, 100.0] {
-            for rate in rates {
-                families.push(self.family(|w| Gains::Pid(PidGains::new(1.0, w / reset, rate / w))));
+            for (rate, &b) in rates.iter().flat_map(|rate| self.weights.iter().map(move |b| (rate, b))) {
+                families.push(self.family(|w| Gains::Pid(PidGains { b, ..PidGains::new(1.0, w / reset, rate / w) })));
             }
         }
         let resonances = roots(&problem.plant.den).into_iter().filter(|&pole| pole.im > 0.0 && damping(pole) < 0.7);
         for pole in resonances.filter(|_| self.derivative) {
-            families.push(self.family(|_| Gains::Pid(cancelling(1.0 / pole.norm(), damping(pole), 1.0))));
+            let shape = cancelling(1.0 / pole.norm(), damping(pole), 1.0);
+            families.extend(self.weights.iter().map(|&b| self.family(|_| Gains::Pid(PidGains { b, ..shape }))));
         }
         families
     }
@@ -122,8 +136,7 @@ impl<'a> Space<'a> {
             match shape(w) {
                 Gains::Adrc(adrc) => Gains::Adrc(AdrcGains { b0: sign * size, ..adrc }),
                 Gains::Pid(pid) => {
-                    let b = if self.weight { 0.4 } else { 1.0 };
-                    Gains::Pid(self.allowed(PidGains { p: pid.p / size, i: pid.i / size, d: pid.d / size, b, ..pid }))
+                    Gains::Pid(self.allowed(PidGains { p: pid.p / size, i: pid.i / size, d: pid.d / size, ..pid }))
                 }
             }
         };

@@ -1,6 +1,9 @@
 use super::*;
-use crate::control::{Adrc, AdrcGains, AdrcOrder, DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, PidGains};
+use crate::control::{
+    Adrc, AdrcGains, AdrcOrder, DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, PacedPid, PidGains,
+};
 use crate::plant::{PlantSpec, Transfer};
+use crate::sample::Sample;
 
 fn problem(num: &[f64], den: &[f64], delay_s: f64) -> Problem {
     Problem::of(&PlantSpec::of(&Transfer::new(num, den, delay_s), 0.0))
@@ -203,5 +206,83 @@ fn plants_beyond_design_are_refused() {
         let plant = problem(num, den, 0.1);
         assert!(design(&plant, &Wish::default()).unwrap_err().to_string().contains(cause));
         assert!(assess(&plant, pid(1.0, 1.0, 0.0)).warnings[0].contains(cause));
+    }
+}
+
+fn built_in(name: &str) -> Problem {
+    Problem::of(&PlantSpec::built_in(name).unwrap())
+}
+
+/// A lag of three minutes that takes a minute at full power to reach its setpoint.
+fn hotend() -> Problem {
+    let limits = OutputLimits::new(0.0, 255.0).unwrap();
+    let plant = problem(&[2.0], &[720.0, 184.0, 1.0], 1.0);
+    Problem { offset: 21.0, period_s: Some(0.2), limits, noise: 0.1, step: Some((21.0, 200.0)), ..plant }
+}
+
+#[test]
+fn without_a_weight_an_integrating_plant_still_rejects_a_load() {
+    let [free, plain] = [false, true].map(|no_weight| Wish { no_weight, ..Wish::default() });
+    let [free, plain] = [free, plain].map(|wish| design(&built_in("servo"), &wish).unwrap());
+    assert!(plain.load_iae.unwrap() < 20.0 * free.load_iae.unwrap(), "{plain:?}");
+    assert!(plain.predicted.overshoot.unwrap() < 1.0, "{plain:?}");
+    let winding = design(&built_in("servo").on_target(Target::Simplefoc).unwrap(), &Wish::default()).unwrap();
+    assert!(winding.predicted.overshoot.unwrap() <= 2.0, "{winding:?}");
+}
+
+#[test]
+fn marlin_gets_gains_for_the_large_step_and_the_small() {
+    let problem = hotend().under(Law::MARLIN);
+    let large = design(&problem, &Wish::default()).unwrap();
+    let small = assess(&Problem { step: Some((200.0, 205.0)), ..problem }, large.gains).predicted;
+    assert!(large.predicted.overshoot.unwrap() < 0.5 && large.predicted.settling_time_s.unwrap() < 140.0, "{large:?}");
+    assert!(small.overshoot.unwrap() < 5.0, "{small:?}");
+}
+
+#[test]
+fn a_target_that_winds_up_is_predicted_to_and_designed_not_to() {
+    let ours = design(&hotend(), &Wish::default()).unwrap().gains;
+    for (target, b, most_percent) in [(Target::Arduino, 0.0, 0.5), (Target::Esphome, 1.0, 3.5)] {
+        let there = hotend().on_target(target).unwrap();
+        let pasted = Gains::Pid(PidGains { b: 1.0, ..ours.pid().unwrap() });
+        let found = design(&there, &Wish::default()).unwrap();
+        assert!(assess(&there, pasted).predicted.overshoot.unwrap() > 3.5, "{target}");
+        assert!(found.predicted.overshoot.unwrap() < most_percent && found.gains.pid().unwrap().b == b, "{found:?}");
+    }
+}
+
+#[test]
+fn each_targets_gain_margin_is_where_its_running_law_diverges() {
+    for target in Target::ALL {
+        let plain = Problem { period_s: Some(0.3), ..problem(&[1.0], &[8.0, 9.0, 1.0], 0.6) };
+        let law = Law { linear_range: f64::INFINITY, ..target.law(plain.period_s).unwrap() };
+        let (there, gains) = (plain.under(law), PidGains { tf: 0.6, ..PidGains::new(2.0, 0.8, 2.0) });
+        let margin = frequency::real_margins(&there, &there.plant, Gains::Pid(gains)).gain_margin;
+        let period_s = there.period_s.unwrap();
+        for share in [0.98, 1.02] {
+            let mut pid = PacedPid::start(law, gains, OutputLimits::NONE, 0.0, 0.0).unwrap();
+            let (mut running, mut y) = (plain.plant.sampled(period_s), 0.0);
+            (0..20_000).for_each(|_| y = running.step(share * margin * pid.update(1.0, y, period_s)));
+            assert_eq!((y - 1.0).abs() < 0.01, share < 1.0, "{target} {share} {y}");
+        }
+    }
+}
+
+#[test]
+fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
+    let holding: Vec<_> =
+        (0..200).map(|k| Sample { time_s: f64::from(k), setpoint: 60.0, measurement: 60.02, output: 48.0 }).collect();
+    let clamped = Law { integral_clamp: IntegralClamp::ErrorSeconds(1.0), max_gains: [50.0, 5.0, 50.0], ..Law::USUAL };
+    for wrong in [
+        Problem { offset: -40.0, ..heater() },
+        Problem { limits: OutputLimits::new(0.0, 45.0).unwrap(), ..heater() },
+        heater().under(clamped),
+    ] {
+        assert!(design(&wrong, &Wish::default()).unwrap_err().to_string().contains("can reach 60"));
+        let seen = wrong.clone().holding_as_seen(&holding, Some(PidGains::new(3.0, 0.05, 0.0)));
+        assert_near(seen.holding(60.0), 48.0, 1e-9);
+        assert!(design(&seen, &Wish::default()).is_ok(), "{seen:?}");
+        let short: Vec<_> = holding.iter().map(|sample| Sample { measurement: 55.0, ..*sample }).collect();
+        assert_eq!(wrong.clone().holding_as_seen(&short, None), wrong);
     }
 }

@@ -57,6 +57,7 @@ impl Course {
         };
         let (mut law, limits) =
             if step.is_some() { (problem.law, problem.limits) } else { (linear, OutputLimits::NONE) };
+        law.period_s = law.period_s.filter(|_| excess_s == 0.0);
         if let Filter::FixedS(tf) = &mut law.filter {
             *tf = (*tf - excess_s).max(0.0);
         }
@@ -70,7 +71,8 @@ impl Course {
         let mut controller = match gains {
             Gains::Pid(gains) => {
                 // A backward sum leads the integral by half a step, which acts as P.
-                let p = (gains.p.abs() - gains.i.abs() * self.excess_s).max(0.0).copysign(gains.p);
+                let lead_s = if self.law.trapezoidal { 0.0 } else { self.excess_s };
+                let p = (gains.p.abs() - gains.i.abs() * lead_s).max(0.0).copysign(gains.p);
                 let gains = PidGains { p, tf: (gains.tf - self.excess_s).max(0.0), ..gains };
                 let mut pid = FirmwarePid::new(self.law, gains, self.limits).ok()?;
                 pid.settle(from, self.limits.clamp(holding));

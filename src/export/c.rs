@@ -3,21 +3,33 @@
 use super::draft::Draft;
 use crate::control::{Adrc, AdrcGains, AdrcOrder, OutputLimits, ParameterError, PidGains};
 
+/// What the names start with, unless the user chose otherwise.
+const USUAL_NAME: &str = "loop";
+
+/// Writes `code`, in which `$_` stands for the prefix of a function or a type, and `@_` for that of a constant.
+fn code(draft: &mut Draft, code: &str) {
+    let name = draft.name.as_deref().unwrap_or(USUAL_NAME);
+    draft.line(code.replace("$_", &format!("{name}_")).replace("@_", &format!("{}_", name.to_uppercase())));
+}
+
 /// Declares a constant with every digit.
 fn constant(draft: &mut Draft, name: &str, value: f64, remark: &str) {
     let literal = format!("{:?}", value + 0.0).replace("inf", "INFINITY");
+    let prefix = draft.name.as_deref().unwrap_or(USUAL_NAME).to_uppercase();
     draft.note(&name.to_lowercase(), value);
-    draft.line(format!("static const double LOOP_{name} = {literal};  // {remark}."));
+    draft.line(format!("static const double {prefix}_{name} = {literal};  // {remark}."));
 }
 
 fn opening(draft: &mut Draft, law: &str) {
-    draft.line(format!(
-        "// {law}
-// Call loop_start once, to take over from the present output without a bump. Then call
-// loop_update for each sample, with the seconds since the one before, and apply what it returns.
-#include <math.h>
-"
-    ));
+    draft.line(format!("// {law}"));
+    code(
+        draft,
+        "// Include this file or paste it in, as C or C++. For a second loop in the same file, export with --name.
+// Call $_start once, to take over from the present output as from rest at the measurement. Then call
+// $_update for each sample, with the seconds since the one before, and apply what it returns.",
+    );
+    draft.longest_period("//");
+    draft.line("#include <math.h>\n");
     let (OutputLimits { min, max, fall_per_s, rise_per_s }, u) = (draft.limits, draft.units.output.clone());
     constant(draft, "MIN", min, &format!("The least output, in {u}"));
     constant(draft, "MAX", max, "The most");
@@ -28,32 +40,37 @@ fn opening(draft: &mut Draft, law: &str) {
     }
 }
 
-const LIMITS: &str = "
-static double loop_clamp(double u) { return fmin(fmax(u, LOOP_MIN), LOOP_MAX); }
+/// The state's type and the first functions. Functions must name the type by its `struct` tag, since the Arduino IDE
+/// declares them all at the top of a sketch, where the typedef is not yet known.
+fn state(draft: &mut Draft, fields: &str) {
+    code(draft, &format!("\ntypedef struct $_state {{\n    {fields}\n}} $_state;\n{LIMITS}"));
+}
 
-static double loop_limit(double wanted, double previous, double dt_s) {
-    return loop_clamp(fmin(fmax(wanted, previous - LOOP_FALL_PER_S * dt_s), previous + LOOP_RISE_PER_S * dt_s));
+const LIMITS: &str = "
+static inline double $_clamp(double u) { return fmin(fmax(u, @_MIN), @_MAX); }
+
+static inline double $_limit(double wanted, double previous, double dt_s) {
+    return $_clamp(fmin(fmax(wanted, previous - @_FALL_PER_S * dt_s), previous + @_RISE_PER_S * dt_s));
 }
 ";
 
-const PID: &str = "typedef struct {
-    double integral, slope_per_s, measurement, output;
-} loop_state;
+const START: &str =
+    "static inline void $_start(struct $_state *s, double setpoint, double measurement, double output) {
+    (void)setpoint;  // The first update steps to it, so that P acts on the whole error.
+    s->output = $_clamp(output);";
 
-void loop_start(loop_state *s, double setpoint, double measurement, double output) {
-    s->output = loop_clamp(output);
-    s->integral = LOOP_I == 0.0 ? 0.0 : s->output - LOOP_P * (LOOP_B * setpoint - measurement);
+const PID: &str = "    s->integral = @_I == 0.0 ? 0.0 : s->output - @_P * (@_B - 1.0) * measurement;
     s->slope_per_s = 0.0;
     s->measurement = measurement;
 }
 
-double loop_update(loop_state *s, double setpoint, double measurement, double dt_s) {
+static inline double $_update(struct $_state *s, double setpoint, double measurement, double dt_s) {
     if (!isfinite(setpoint + measurement + dt_s) || dt_s <= 0.0) return s->output;
-    s->slope_per_s = (LOOP_TF * s->slope_per_s + (measurement - s->measurement)) / (LOOP_TF + dt_s);
+    s->slope_per_s = (@_TF * s->slope_per_s + (measurement - s->measurement)) / (@_TF + dt_s);
     s->measurement = measurement;
-    double growth = LOOP_I * (setpoint - measurement) * dt_s;
-    double wanted = LOOP_P * (LOOP_B * setpoint - measurement) + s->integral + growth - LOOP_D * s->slope_per_s;
-    s->output = loop_limit(wanted, s->output, dt_s);
+    double growth = @_I * (setpoint - measurement) * dt_s;
+    double wanted = @_P * (@_B * setpoint - measurement) + s->integral + growth - @_D * s->slope_per_s;
+    s->output = $_limit(wanted, s->output, dt_s);
     // The integral does not grow in the direction that a limit is holding back.
     if ((wanted - s->output) * growth <= 0.0) s->integral += growth;
     return s->output;
@@ -67,8 +84,9 @@ pub fn pid(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     constant(draft, "D", pid.d, "In that times seconds");
     constant(draft, "TF", pid.tf, "The derivative's filter, in seconds");
     constant(draft, "B", pid.b, "The setpoint's weight");
-    draft.line(LIMITS);
-    draft.line(PID);
+    state(draft, "double integral, slope_per_s, measurement, output;");
+    code(draft, START);
+    code(draft, PID);
     Ok(())
 }
 
@@ -85,17 +103,17 @@ const SECOND_ORDER_OBSERVER: &str =
 
 const DELAY_LINE: &str = "    double arriving = s->in_transit[s->oldest];
     s->in_transit[s->oldest] = s->output;
-    s->oldest = (s->oldest + 1) % LOOP_DELAY_SAMPLES;";
+    s->oldest = (s->oldest + 1) % @_DELAY_SAMPLES;";
 
 const TRACKING: &str = "    // Han's tracking differentiator leads the reference to the setpoint.
-    double d = LOOP_TRACKING * dt_s * dt_s, a0 = dt_s * s->reference_per_s, q = s->reference - setpoint + a0;
+    double d = @_TRACKING * dt_s * dt_s, a0 = dt_s * s->reference_per_s, q = s->reference - setpoint + a0;
     double a = a0 + (fabs(q) <= d ? q : copysign((sqrt(d * (d + 8.0 * fabs(q))) - d) / 2.0, q));
     s->reference += a0;
-    s->reference_per_s -= dt_s * (LOOP_TRACKING * fmin(fmax(a / d, -1.0), 1.0));";
+    s->reference_per_s -= dt_s * (@_TRACKING * fmin(fmax(a / d, -1.0), 1.0));";
 
 const FAL: &str = "
-    double size = fabs(error) / LOOP_FAL_DELTA;
-    if (size > 1.0) error = copysign(LOOP_FAL_DELTA * pow(size, LOOP_FAL_ALPHA), error);";
+    double size = fabs(error) / @_FAL_DELTA;
+    if (size > 1.0) error = copysign(@_FAL_DELTA * pow(size, @_FAL_ALPHA), error);";
 
 /// A delay line longer than this fills a small microcontroller's memory.
 const MANY_SAMPLES: f64 = 250.0;
@@ -112,9 +130,10 @@ fn delay_samples(draft: &mut Draft, gains: AdrcGains) -> Result<f64, ParameterEr
     if samples == 0.0 {
         draft.warn("The observer delay is under half a period, so it is left out.");
     } else {
-        draft.line(format!(
-            "#define LOOP_DELAY_SAMPLES {samples}  // The observer's delay, at a period of {period_s} s."
-        ));
+        code(
+            draft,
+            &format!("#define @_DELAY_SAMPLES {samples}  // The observer's delay, at a period of {period_s} s."),
+        );
     }
     if samples > MANY_SAMPLES {
         draft
@@ -130,10 +149,9 @@ pub fn adrc(draft: &mut Draft, gains: AdrcGains) -> Result<(), ParameterError> {
     constant(draft, "B0", gains.b0, &unit);
     constant(draft, "WC", gains.wc, "In rad/s");
     constant(draft, "WO", gains.wo, "In rad/s");
-    let (mut start, mut lead) = ("s->reference = setpoint;", "    s->reference = setpoint;");
+    let lead = if gains.tracking_per_s2.is_some() { TRACKING } else { "    s->reference = setpoint;" };
     if let Some(bound) = gains.tracking_per_s2 {
         constant(draft, "TRACKING", bound, "The reference's greatest acceleration");
-        (start, lead) = ("(void)setpoint;\n    s->reference = measurement;", TRACKING);
     }
     if let Some(fal) = gains.fal {
         constant(draft, "FAL_ALPHA", fal.alpha, "Large errors count to this power");
@@ -142,49 +160,44 @@ pub fn adrc(draft: &mut Draft, gains: AdrcGains) -> Result<(), ParameterError> {
     let shape = if gains.fal.is_some() { FAL } else { "" };
     let (fields, fill, delay) = if delay_samples(draft, gains)? > 0.0 {
         (
-            "\n    double in_transit[LOOP_DELAY_SAMPLES];\n    long oldest;",
-            "\n    for (long k = 0; k < LOOP_DELAY_SAMPLES; k++) s->in_transit[k] = s->output;\n    s->oldest = 0;",
+            "\n    double in_transit[@_DELAY_SAMPLES];\n    long oldest;",
+            "\n    for (long k = 0; k < @_DELAY_SAMPLES; k++) s->in_transit[k] = s->output;\n    s->oldest = 0;",
             DELAY_LINE,
         )
     } else {
         ("", "", "    double arriving = s->output;")
     };
     let (feedback, observer) = match gains.order {
-        AdrcOrder::First => ("LOOP_WC * error + s->reference_per_s", FIRST_ORDER_OBSERVER),
+        AdrcOrder::First => ("@_WC * error + s->reference_per_s", FIRST_ORDER_OBSERVER),
         AdrcOrder::Second => {
-            ("LOOP_WC * LOOP_WC * error + 2.0 * LOOP_WC * (s->reference_per_s - s->slope_per_s)", SECOND_ORDER_OBSERVER)
+            ("@_WC * @_WC * error + 2.0 * @_WC * (s->reference_per_s - s->slope_per_s)", SECOND_ORDER_OBSERVER)
         }
     };
-    draft.line(LIMITS);
-    draft.line(format!(
-        "typedef struct {{
-    double yhat, slope_per_s, fhat, reference, reference_per_s, output;{fields}
-}} loop_state;
-
-static double loop_feedback(const loop_state *s) {{
+    state(draft, &format!("double yhat, slope_per_s, fhat, reference, reference_per_s, output;{fields}"));
+    let functions = format!(
+        "static inline double $_feedback(const struct $_state *s) {{
     double error = s->reference - s->yhat;{shape}
     return {feedback};
 }}
 
-void loop_start(loop_state *s, double setpoint, double measurement, double output) {{
-    s->output = loop_clamp(output);
-    s->yhat = measurement;
-    {start}
+{START}
+    s->yhat = s->reference = measurement;
     s->slope_per_s = s->reference_per_s = 0.0;
-    s->fhat = loop_feedback(s) - LOOP_B0 * s->output;{fill}
+    s->fhat = -@_B0 * s->output;{fill}
 }}
 
-double loop_update(loop_state *s, double setpoint, double measurement, double dt_s) {{
+static inline double $_update(struct $_state *s, double setpoint, double measurement, double dt_s) {{
     if (!isfinite(setpoint + measurement + dt_s) || dt_s <= 0.0) return s->output;
 {delay}
-    double drive = s->fhat + LOOP_B0 * arriving;
+    double drive = s->fhat + @_B0 * arriving;
     // gap is 1 - z, in a form that keeps its digits when WO*dt_s is small.
-    double z = exp(-LOOP_WO * dt_s), gap = tanh(LOOP_WO * dt_s / 2.0) * (1.0 + z);
+    double z = exp(-@_WO * dt_s), gap = tanh(@_WO * dt_s / 2.0) * (1.0 + z);
 {observer}
 {lead}
-    s->output = loop_limit((loop_feedback(s) - s->fhat) / LOOP_B0, s->output, dt_s);
+    s->output = $_limit(($_feedback(s) - s->fhat) / @_B0, s->output, dt_s);
     return s->output;
 }}"
-    ));
+    );
+    code(draft, &functions);
     Ok(())
 }

@@ -1,11 +1,13 @@
-//! An export being written, and the warnings that several targets share.
+//! An export being written, and the lines that several targets share.
 
-use super::{Context, Exported, Target};
+use super::{Context, Exported, Target, differs_in_filter};
 use crate::control::{OutputLimits, ParameterError, PidGains, require};
 use crate::plant::Units;
 use crate::text::{duration, number, round_to};
 
 const DIGITS: usize = 6;
+/// A target that runs this many times slower than the gains' loop adds a delay worth knowing of.
+const SLOWER: f64 = 1.25;
 
 /// Six significant digits and never an exponent, which G-code reads as a parameter and YAML as text.
 pub fn plain(value: f64) -> String {
@@ -20,23 +22,44 @@ pub fn float(value: f64) -> String {
 
 pub struct Draft {
     pub target: Target,
+    /// The target's own, where it has one.
     pub period_s: Option<f64>,
+    /// As the target drives them.
     pub limits: OutputLimits,
     /// Never empty.
     pub units: Units,
+    pub name: Option<String>,
     done: Exported,
 }
 
 impl Draft {
-    pub fn new(target: Target, context: &Context) -> Self {
+    pub fn new(target: Target, context: &Context) -> Result<Self, ParameterError> {
         let Units { measurement, output } = &context.units;
-        let units = Units::new(
-            if measurement.is_empty() { "input unit" } else { measurement },
-            if output.is_empty() { "output unit" } else { output },
-        );
-        let done =
-            Exported { text: String::new(), warnings: Vec::new(), numbers: Default::default(), drops_weight: false };
-        Self { target, period_s: context.period_s, limits: context.limits, units, done }
+        // A backslash at the end of a comment would take the next line of C with it.
+        let unit = |unit: &str, or: &str| if unit.is_empty() { or.into() } else { unit.replace(['\\', '?'], "_") };
+        let units = Units::new(&unit(measurement, "input unit"), &unit(output, "output unit"));
+        let (law, limits) = (target.law(context.period_s)?, target.limits(context.limits)?);
+        let done = Exported { text: String::new(), warnings: Vec::new(), numbers: Default::default() };
+        let (period_s, name) = (law.period_s.or(context.period_s), context.name.clone());
+        let mut draft = Self { target, period_s, limits, units, name, done };
+        if limits.range() != context.limits.range() {
+            let [min, max] = [limits.min, limits.max].map(number);
+            draft.warn(match context.limits.max.is_finite() {
+                true => format!("In {target} the output runs from {min} to {max}."),
+                false => format!(
+                    "No output range was given, so the gains are taken as already in {target}'s units, {min}..{max}. \
+                     If they are in percent, add --output-min 0 --output-max 100."
+                ),
+            });
+        }
+        match (law.period_s, context.period_s) {
+            (Some(own_s), Some(period_s)) if own_s > SLOWER * period_s => {
+                let (own, ours) = (duration(own_s), duration(period_s));
+                draft.warn(format!("{target} runs every {own}, not every {ours}, which adds delay to the loop."));
+            }
+            _ => {}
+        }
+        Ok(draft)
     }
 
     pub fn finish(self) -> Exported {
@@ -77,67 +100,19 @@ impl Draft {
         self.period_s.ok_or_else(|| ParameterError(format!("{why}; give the loop's period in seconds with --period")))
     }
 
-    /// The range that is to be mapped onto the target's `fixed` one, if any was given.
-    pub fn range(&mut self, fixed: &str) -> Result<Option<(f64, f64)>, ParameterError> {
-        let (target, OutputLimits { min, max, .. }) = (self.target, self.limits);
-        if min.is_finite() && max.is_finite() {
-            Ok(Some((min, max)))
-        } else if max.is_finite() && max > 0.0 {
-            self.warn("No --output-min was given, so the output is taken to start at 0.");
-            Ok(Some((0.0, max)))
-        } else if min.is_finite() || max.is_finite() {
-            Err(ParameterError(format!("scaling to {target}'s {fixed} needs both --output-min and --output-max")))
-        } else {
-            self.warn(format!(
-                "No output range was given, so the gains are taken as already in {target}'s units, {fixed}. \
-                 If they are in percent, add --output-min 0 --output-max 100."
-            ));
-            Ok(None)
+    /// For a target that measures its own time steps.
+    pub fn longest_period(&mut self, comment: &str) {
+        if let Some(period_s) = self.period_s {
+            self.line(format!("{comment} The gains are for a loop that runs at least every {} s.", plain(period_s)));
         }
     }
 
-    /// For a target whose P term acts on the error.
-    pub fn no_weight(&mut self, pid: PidGains) {
-        if pid.b != 1.0 && pid.p != 0.0 {
-            let (target, b) = (self.target, number(pid.b));
-            let effect = if pid.b < 1.0 { "overshoot more" } else { "be slower" };
-            self.warn(format!(
-                "{target} has no setpoint weight b = {b}: setpoint steps will {effect} than designed. \
-                 The margins and the answer to a load stay the same. `tune` and `design` take --no-weight."
-            ));
-            self.done.drops_weight = true;
-        }
-    }
-
-    pub fn no_filter(&mut self, pid: PidGains) {
-        if pid.d != 0.0 && pid.tf > 0.0 {
-            let (target, tf) = (self.target, duration(pid.tf));
-            self.warn(format!(
-                "{target} has no derivative filter (tf = {tf}): more noise will reach the output. \
-                 If it chatters, design a PI."
-            ));
-        }
-    }
-
-    pub fn derivative_on_error(&mut self, pid: PidGains) {
-        if pid.d != 0.0 {
-            let target = self.target;
-            self.warn(format!("{target} takes the derivative of the error, so a setpoint step kicks the output."));
-        }
-    }
-
-    pub fn no_rate_limit(&mut self) {
-        let (target, rate) = (self.target, self.limits.rise_per_s.min(self.limits.fall_per_s));
-        if rate.is_finite() {
-            self.warn(format!("{target} has no limit on the output's rate ({} a second).", number(rate)));
-        }
-    }
-
-    /// For a target that runs at a period of its own.
-    pub fn fixed_period(&mut self, own_s: f64) {
-        if let Some(period_s) = self.period_s.filter(|&period_s| own_s > 1.25 * period_s) {
-            let (target, own, ours) = (self.target, duration(own_s), duration(period_s));
-            self.warn(format!("{target} runs about every {own}, not every {ours}, which adds delay to the loop."));
+    /// For gains that were `asked` for with the default filter, and run with the target's own.
+    pub fn other_filter(&mut self, asked: PidGains, real: PidGains) {
+        if differs_in_filter(asked, real) {
+            let (target, usual) = (self.target, duration(asked.tf));
+            let own = if real.tf > 0.0 { format!("a filter of {}", duration(real.tf)) } else { "no filter".into() };
+            self.warn(format!("{target} runs D with {own}, where loopbench's own PID would have tf = {usual}."));
         }
     }
 }

@@ -2,64 +2,27 @@
 
 use super::Target;
 use super::draft::{Draft, plain};
-use crate::control::{ParameterError, PidGains};
-use crate::text::{duration, number};
+use super::law::{FULL_POWER, KLIPPER_PERIOD_S};
+use crate::control::{OutputLimits, ParameterError, PidGains, averaged_samples};
 
-const FULL_POWER: f64 = 255.0;
-const MARLIN_PERIOD_S: f64 = 0.16;
-const MARLIN_FILTER_S: f64 = 3.1;
-const KLIPPER_PERIOD_S: f64 = 0.3;
-const MOST_AVERAGED_SAMPLES: f64 = 100.0;
-
-/// Heads the text, and gives the gains' magnitudes for an output of 0..255.
+/// Heads the text, and gives the gains for an output of 0..255.
 fn in_counts(draft: &mut Draft, pid: PidGains, comment: &str) -> Result<[f64; 3], ParameterError> {
-    let target = draft.target;
     draft.heading(comment, "counts of 0..255");
-    let mut scale = 1.0;
-    if let Some((min, max)) = draft.range("0..255")? {
-        let two_way = min < 0.0 && max > 0.0;
-        if two_way {
-            draft.warn(format!("{target} only heats, so the output's range below 0 is lost."));
-        }
-        let off = if two_way { 0.0 } else { min };
-        scale = FULL_POWER / (max - off);
-        draft.line(format!("{comment} Scaled by {} from an output of {}..{}.", plain(scale), plain(off), plain(max)));
-    }
-    if pid.direction() < 0.0 {
-        draft.warn(format!(
-            "The gains are negative, as for a cooler, but {target} only heats. Their magnitudes are written, \
-             and would drive a cooler the wrong way."
-        ));
-    }
-    draft.no_weight(pid);
-    draft.no_rate_limit();
+    let (OutputLimits { min, max, .. }, scale) = (draft.limits, FULL_POWER / draft.limits.span());
+    draft.line(format!("{comment} Scaled by {} from an output of {}..{}.", plain(scale), plain(min), plain(max)));
     draft.note("scale", scale);
-    draft.gains([pid.p, pid.i, pid.d].map(|gain| gain.abs() * scale))
+    draft.gains([pid.p, pid.i, pid.d].map(|gain| gain * scale))
 }
 
 pub fn marlin(draft: &mut Draft, pid: PidGains, code: &str) -> Result<(), ParameterError> {
-    let gains = in_counts(draft, pid, ";")?;
-    let [p, i, d] = gains.map(plain);
+    let [p, i, d] = in_counts(draft, pid, ";")?.map(plain);
     draft.line(format!("{code} P{p} I{i} D{d}\n; M500 then keeps them, on a build with EEPROM."));
-    for (name, gain) in ["P", "I", "D"].into_iter().zip(gains) {
-        if ((gain * 100.0).round() / 100.0 - gain).abs() > 0.01 * gain {
-            draft.warn(format!(
-                "Marlin reports gains to two decimals, so {name} = {} will read back as {gain:.2}. \
-                 Do not write that back.",
-                plain(gain)
-            ));
-        }
-    }
-    if pid.d != 0.0 && (pid.tf / MARLIN_FILTER_S - 1.0).abs() > 0.25 {
-        let tf = duration(pid.tf);
-        draft.warn(format!("Marlin's derivative filter is fixed at about {MARLIN_FILTER_S} s, not tf = {tf}."));
-    }
-    draft.fixed_period(MARLIN_PERIOD_S);
-    if draft.target == Target::MarlinBed {
-        draft.warn("A stock Marlin build has no bed PID; M304 needs PIDTEMPBED.");
-    } else {
-        draft.line("; Beyond PID_FUNCTIONAL_RANGE (10 or 20 degrees) from the target, the heater is fully on or off.");
-    }
+    draft.line("; Marlin reports gains to two decimals, so keep these and not what it reads back.");
+    draft.line("; Beyond PID_FUNCTIONAL_RANGE (10 or 20 degrees) from the target, the heater is fully on or off.");
+    draft.line(match draft.target {
+        Target::MarlinBed => "; It needs a build with PIDTEMPBED, which the stock one lacks.",
+        _ => "; It needs a build with PIDTEMP; one with MPCTEMP has no PID.",
+    });
     Ok(())
 }
 
@@ -73,56 +36,35 @@ pub fn klipper(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
         draft.note("smooth_time_s", smooth_time_s);
         draft.line(format!("smooth_time: {}", plain(smooth_time_s)));
     }
-    draft.fixed_period(KLIPPER_PERIOD_S);
     Ok(())
 }
 
 /// Its output runs from −1 (full cooling) to 1 (full heating), so its gains are positive for a cooler too.
 pub fn esphome(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     draft.heading("#", "fractions of full power");
-    let (mut scale, mut reach) = (1.0, None);
-    if let Some((min, max)) = draft.range("-1..1")? {
-        let two_way = min < 0.0 && max > 0.0;
-        scale = 1.0 / if two_way { max.max(-min) } else { max - min };
-        reach = Some(if two_way { [min * scale, max * scale] } else { [0.0, 1.0] });
-        draft.line(format!("# Scaled by {} from an output of {}..{}.", plain(scale), plain(min), plain(max)));
-        if two_way && min != -max {
-            draft.warn("ESPHome heats and cools up to the same magnitude; the wider side of the range is taken as 1.");
-        }
+    let OutputLimits { min, max, .. } = draft.limits;
+    let is_two_way = min < 0.0 && max > 0.0;
+    let scale = 1.0 / if is_two_way { max.max(-min) } else { max - min };
+    draft.line(format!("# Scaled by {} from an output of {}..{}.", plain(scale), plain(min), plain(max)));
+    if is_two_way && min != -max {
+        draft.warn("ESPHome heats and cools up to the same magnitude; the wider side of the range is taken as 1.");
     }
     draft.note("scale", scale);
     let [p, i, d] = draft.gains([pid.p, pid.i, pid.d].map(|gain| gain.abs() * scale))?.map(plain);
     draft.line(format!("# Under climate:, platform: pid.\ncontrol_parameters:\n  kp: {p}\n  ki: {i}\n  kd: {d}"));
     let cools = pid.direction() < 0.0;
-    if let Some([low, high]) = reach {
-        let [low, high] = if cools { [-high, -low] } else { [low, high] };
-        draft.line(format!("  min_integral: {}\n  max_integral: {}", plain(low), plain(high)));
-    }
-    if cools {
-        draft.warn("The gains are negative, as for a cooler. ESPHome takes their magnitudes: make it the cool_output.");
-    }
-    if pid.d != 0.0 && pid.tf > 0.0 {
-        let tf = duration(pid.tf);
-        match draft.period_s {
-            Some(period_s) => {
-                // The mean of n samples lags by (n − 1)/2 periods.
-                let samples = (1.0 + 2.0 * pid.tf / period_s).round().min(MOST_AVERAGED_SAMPLES);
-                draft.note("derivative_averaging_samples", samples);
-                draft.line(format!("  derivative_averaging_samples: {samples}"));
-                draft.warn(format!(
-                    "ESPHome has no derivative filter; a mean of {} samples stands in for tf = {tf}.",
-                    number(samples)
-                ));
-            }
-            None => draft.warn(format!(
-                "ESPHome has no derivative filter (tf = {tf}); give --period, and a moving average will stand in."
-            )),
-        }
-    }
+    let [low, high] = if is_two_way { [min * scale, max * scale] } else { [0.0, 1.0] };
+    let [low, high] = if cools { [-high, -low] } else { [low, high] };
+    draft.line(format!("  min_integral: {}\n  max_integral: {}", plain(low), plain(high)));
     if let Some(period_s) = draft.period_s {
+        let samples = if pid.d == 0.0 { 1.0 } else { averaged_samples(pid.tf, period_s) };
+        draft.note("derivative_averaging_samples", samples);
+        draft.line(format!("  derivative_averaging_samples: {samples}"));
         draft.line(format!("# It runs on each reading: set the sensor's update_interval to {}s.", plain(period_s)));
     }
-    draft.no_weight(pid);
-    draft.no_rate_limit();
+    draft.line("# It integrates while it is off too, so run climate.pid.reset_integral_term when you switch it on.");
+    if cools {
+        draft.line("# The gains were negative, as for a cooler, so make this output the cool_output.");
+    }
     Ok(())
 }

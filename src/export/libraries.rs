@@ -2,81 +2,75 @@
 
 use super::draft::{Draft, float, plain};
 use crate::control::{OutputLimits, ParameterError, PidGains};
-use crate::text::{duration, number};
+use crate::text::number;
 
-type Range = Option<(f64, f64)>;
+/// The share of Ki that may be lost to rounding, which moves the margins by less than a model's own doubt.
+const MOST_ROUNDING: f32 = 0.05;
 
-/// What PID_v1 and QuickPID share: positive gains, a weight of 0 or 1, and 0..255 unless told.
-fn sketch(draft: &mut Draft, pid: PidGains) -> Result<([f64; 3], Range), ParameterError> {
+const SETUP: &str = "// Call setupPid() from setup() with a first reading, so that the PID starts from there.
+// In loop(), set setpoint and input, call pid.Compute() and apply output.
+// It assumes that each period is kept, so a slower loop() mistunes it.";
+
+/// What PID_v1 and QuickPID share: a period, and gains that are always positive.
+fn sketch(draft: &mut Draft, pid: PidGains) -> Result<([f64; 3], f64), ParameterError> {
     draft.heading("//", &draft.units.output.clone());
-    let range = draft.range("0..255")?;
-    if pid.b != 0.0 {
-        draft.no_weight(pid);
-    }
-    draft.no_filter(pid);
-    draft.no_rate_limit();
-    Ok((draft.gains([pid.p, pid.i, pid.d].map(f64::abs))?, range))
+    let period_s = draft.needs_period("the library scales its gains by the period")?;
+    draft.note("period_s", period_s);
+    Ok((draft.gains([pid.p, pid.i, pid.d].map(f64::abs))?, period_s))
 }
-
-/// The period as a whole number of the library's ticks, from 1 to `most`.
-fn ticks(draft: &mut Draft, tick_s: f64, most: f64) -> Option<f64> {
-    let target = draft.target;
-    let Some(period_s) = draft.period_s else {
-        draft.warn(format!("No --period was given, so {target} keeps its default of 100 ms."));
-        return None;
-    };
-    let ticks = (period_s / tick_s).round().clamp(1.0, most);
-    if (ticks * tick_s / period_s - 1.0).abs() > 0.01 {
-        let (asked, given) = (duration(period_s), duration(ticks * tick_s));
-        draft.warn(format!("{target} cannot run every {asked}; it is set to {given}."));
-    }
-    draft.note("period_s", ticks * tick_s);
-    Some(ticks)
-}
-
-const CALL_OFTEN: &str = "// Call setupPid() from setup(). In loop(), set input, call pid.Compute() and apply output.\n\
-                          // It assumes that each period is kept, so a slower loop() mistunes it.";
 
 pub fn arduino(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
-    let (gains, range) = sketch(draft, pid)?;
-    let [p, i, d] = gains.map(plain);
-    let on = if pid.b == 0.0 { "P_ON_M" } else { "P_ON_E" };
+    let (gains, period_s) = sketch(draft, pid)?;
+    let ([p, i, d], [min, max]) = (gains.map(plain), [draft.limits.min, draft.limits.max].map(plain));
+    let (on, ms) = (if pid.b == 0.0 { "P_ON_M" } else { "P_ON_E" }, (period_s * 1e3).round());
     let direction = if pid.direction() < 0.0 { "REVERSE" } else { "DIRECT" };
     draft.line(format!(
-        "#include <PID_v1.h>\n\ndouble input, output, setpoint;\nconst double Kp = {p}, Ki = {i}, Kd = {d};\n\
-         PID pid(&input, &output, &setpoint, Kp, Ki, Kd, {on}, {direction});\n\n{CALL_OFTEN}\nvoid setupPid() {{"
+        "#include <PID_v1.h>
+
+double input, output, setpoint;
+const double Kp = {p}, Ki = {i}, Kd = {d};
+PID pid(&input, &output, &setpoint, Kp, Ki, Kd, {on}, {direction});
+
+{SETUP}
+void setupPid(double reading) {{
+  input = reading;
+  pid.SetSampleTime({ms});  // ms
+  pid.SetOutputLimits({min}, {max});
+  pid.SetMode(AUTOMATIC);
+}}"
     ));
-    // An int has 16 bits on AVR.
-    if let Some(ms) = ticks(draft, 1e-3, i16::MAX.into()) {
-        draft.line(format!("  pid.SetSampleTime({ms});  // ms"));
-    }
-    if let Some((min, max)) = range {
-        draft.line(format!("  pid.SetOutputLimits({}, {});", plain(min), plain(max)));
-    }
-    draft.line("  pid.SetMode(AUTOMATIC);\n}");
     Ok(())
 }
 
 pub fn quickpid(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
-    let (gains, range) = sketch(draft, pid)?;
-    let [p, i, d] = gains.map(float);
-    let on = if pid.b == 0.0 { "pOnMeas" } else { "pOnError" };
-    let direction = if pid.direction() < 0.0 { "reverse" } else { "direct" };
+    let (gains, period_s) = sketch(draft, pid)?;
+    let ([p, i, d], [min, max]) = (gains.map(float), [draft.limits.min, draft.limits.max].map(float));
+    let on = match pid.b {
+        0.0 => "pOnMeas",
+        0.5 => "pOnErrorMeas",
+        _ => "pOnError",
+    };
+    let (direction, us) = (if pid.direction() < 0.0 { "reverse" } else { "direct" }, (period_s * 1e6).round());
     draft.line(format!(
-        "// For version 3 only: version 2 runs another law.\n#include <QuickPID.h>\n\n\
-         float input, output, setpoint;\nQuickPID pid(&input, &output, &setpoint);\n\n{CALL_OFTEN}\nvoid setupPid() {{"
+        "// For version 3 only: version 2 runs another law.
+#include <QuickPID.h>
+
+float input, output, setpoint;
+QuickPID pid(&input, &output, &setpoint);
+
+{SETUP}
+void setupPid(float reading) {{
+  input = reading;
+  pid.SetSampleTimeUs({us});
+  pid.SetOutputLimits({min}, {max});
+  pid.SetTunings({p}, {i}, {d});
+  pid.SetProportionalMode(QuickPID::pMode::{on});
+  pid.SetDerivativeMode(QuickPID::dMode::dOnMeas);
+  pid.SetAntiWindupMode(QuickPID::iAwMode::iAwClamp);  // The default fills the integral on a large step.
+  pid.SetControllerDirection(QuickPID::Action::{direction});
+  pid.SetMode(QuickPID::Control::automatic);
+}}"
     ));
-    if let Some(us) = ticks(draft, 1e-6, u32::MAX.into()) {
-        draft.line(format!("  pid.SetSampleTimeUs({us});"));
-    }
-    if let Some((min, max)) = range {
-        draft.line(format!("  pid.SetOutputLimits({}, {});", float(min), float(max)));
-    }
-    draft.line(format!("  pid.SetTunings({p}, {i}, {d});"));
-    draft.line(format!("  pid.SetProportionalMode(QuickPID::pMode::{on});"));
-    draft.line("  pid.SetDerivativeMode(QuickPID::dMode::dOnMeas);");
-    draft.line(format!("  pid.SetControllerDirection(QuickPID::Action::{direction});"));
-    draft.line("  pid.SetMode(QuickPID::Control::automatic);\n}");
     Ok(())
 }
 
@@ -87,8 +81,8 @@ pub fn simplefoc(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError>
     for (name, gain) in ["P", "I", "D"].into_iter().zip(gains) {
         draft.line(format!("motor.PID_velocity.{name} = {};  // Commander: MV{name}{}", float(gain), plain(gain)));
     }
-    let OutputLimits { min, max, fall_per_s, rise_per_s } = draft.limits;
-    let limit = if min < 0.0 && max > 0.0 { max.min(-min) } else { max.abs().max(min.abs()) };
+    let OutputLimits { min, max, rise_per_s, .. } = draft.limits;
+    let limit = max.max(-min);
     if limit.is_finite() {
         draft.note("limit", limit);
         draft.line("// After motor.init(), which sets this limit from the motor's own:");
@@ -97,62 +91,69 @@ pub fn simplefoc(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError>
             draft.warn(format!("SimpleFOC's limit is the same both ways, so the output runs to ±{}.", number(limit)));
         }
     }
-    let ramp = fall_per_s.min(rise_per_s);
-    if ramp.is_finite() {
-        draft.note("output_ramp", ramp);
-        draft.line(format!("motor.PID_velocity.output_ramp = {};", float(ramp)));
-    }
+    let ramp = if rise_per_s.is_finite() { rise_per_s } else { 0.0 };
+    draft.note("output_ramp", ramp);
+    draft.line(format!("motor.PID_velocity.output_ramp = {};  // 0 is no limit on the output's rate.", float(ramp)));
     draft.line("// The gains are not rescaled: the output is in V or A by torque mode (angle loop: rad/s).");
     draft.line("// Keep the measurement's filter, LPF_velocity.Tf, as it was when the motor was measured.");
-    if pid.direction() < 0.0 {
-        draft
-            .warn("The gains are negative, and an aligned motor would run away on them; check the sensor's direction.");
-    }
-    draft.no_weight(pid);
-    draft.no_filter(pid);
-    draft.derivative_on_error(pid);
+    draft.longest_period("//");
     Ok(())
 }
 
 pub fn cmsis(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     let period_s = draft.needs_period("CMSIS-DSP's gains are per sample")?;
-    let [p, i, d] = draft.gains([pid.p, pid.i * period_s, pid.d / period_s])?.map(float);
+    let gains = draft.gains([pid.p, pid.i * period_s, pid.d / period_s])?;
+    check_rounding(gains.map(|gain| gain as f32))?;
     draft.note("period_s", period_s);
-    let Draft { units, limits: OutputLimits { min, max, .. }, .. } = &*draft;
-    let bound = |test: char, end: f64| {
-        if end.is_finite() { format!("    if (output {test} {0}) output = {0};\n", float(end)) } else { String::new() }
+    let Draft { units, limits, .. } = &*draft;
+    let bound = |test: char, base: &str, end: f64| match end.is_finite() {
+        true => format!("    if (output {test} {base}{0}) output = {base}{0};\n", float(end)),
+        false => String::new(),
     };
-    let clamp = bound('<', *min) + &bound('>', *max);
+    let clamp = [
+        bound('<', "pid_output - ", limits.fall_per_s * period_s),
+        bound('>', "pid_output + ", limits.rise_per_s * period_s),
+        bound('<', "", limits.min),
+        bound('>', "", limits.max),
+    ]
+    .concat();
+    let ([p, i, d], first) = (gains.map(float), float(limits.clamp(0.0)));
     let (u, y, period) = (&units.output, &units.measurement, plain(period_s));
     let text = format!(
         r#"// CMSIS-DSP, parallel form, per sample: Kp, Ki*dt and Kd/dt, each in {u} per {y}.
 #include "arm_math.h"
 
 static arm_pid_instance_f32 pid;
+static float32_t pid_output;
 
 void pid_setup(void) {{
     pid.Kp = {p};
     pid.Ki = {i};
     pid.Kd = {d};
     arm_pid_init_f32(&pid, 1);
+    pid.state[2] = pid_output = {first};
 }}
 
 // Call it every {period} s: the gains hold for no other period.
 float32_t pid_update(float32_t setpoint, float32_t measurement) {{
-    float32_t output = arm_pid_f32(&pid, setpoint - measurement);
-{clamp}    pid.state[2] = output;  // The next step builds on the limited output, which stops windup.
-    return output;
+    float32_t error = setpoint - measurement, wanted = arm_pid_f32(&pid, error), output = wanted;
+{clamp}    // At a limit, take back only the integral's growth. Limiting the stored output would lose P and D.
+    if ((wanted - output) * pid.Ki * error > 0.0f) pid.state[2] -= pid.Ki * error;
+    return pid_output = output;
 }}"#
     );
     draft.line(text);
-    if clamp.is_empty() {
-        draft.warn("No output range was given, so nothing limits the output or stops windup.");
-    } else {
-        draft.warn("CMSIS-DSP adds up changes, so P and D action cut off at a limit is lost: large steps will differ.");
+    if !draft.limits.span().is_finite() {
+        draft.warn("The output's range is open, so the controller can wind up; give --output-min and --output-max.");
     }
-    draft.no_weight(pid);
-    draft.no_filter(pid);
-    draft.derivative_on_error(pid);
-    draft.no_rate_limit();
     Ok(())
+}
+
+/// CMSIS-DSP keeps Kp + Ki + Kd, −Kp − 2·Kd and Kd as floats, and Ki is only what is left of their sum.
+fn check_rounding([p, i, d]: [f32; 3]) -> Result<(), ParameterError> {
+    let left = [p + i + d, -p - 2.0 * d, d].into_iter().map(f64::from).sum::<f64>() as f32;
+    if i == 0.0 || (left / i - 1.0).abs() <= MOST_ROUNDING {
+        return Ok(());
+    }
+    Err(ParameterError("at so short a period, CMSIS-DSP's floats lose I beside P and D; give a longer --period".into()))
 }

@@ -29,13 +29,13 @@ pub fn isa(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     }
     if pid.b != 1.0 {
         draft.line(format!("Setpoint weight = {}", plain(pid.b)));
-        draft.warn("Many controllers have no setpoint weight b; without it, setpoint steps differ from the design.");
+        draft.warn("Few controllers have a setpoint weight. For one without, get gains with `design --to isa`.");
     }
     draft.line(if pid.direction() < 0.0 {
         "Action: direct (the output rises as the measurement rises)"
     } else {
         "Action: reverse (the output falls as the measurement rises)"
     });
-    draft.no_rate_limit();
+    draft.longest_period("Note:");
     Ok(())
 }

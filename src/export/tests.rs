@@ -1,9 +1,18 @@
 use super::*;
 use crate::control::{Adrc, AdrcGains, AdrcOrder, PidGains};
 
-fn export(target: Target, pid: PidGains, range: Option<(f64, f64)>, period_s: Option<f64>) -> Exported {
+fn try_export(
+    target: Target,
+    pid: PidGains,
+    range: Option<(f64, f64)>,
+    period_s: Option<f64>,
+) -> Result<Exported, ParameterError> {
     let limits = range.map_or(OutputLimits::NONE, |(min, max)| OutputLimits::new(min, max).unwrap());
-    render(target, Gains::Pid(pid), &Context { period_s, limits, units: Units::default() }).unwrap()
+    render(target, Gains::Pid(pid), &Context { period_s, limits, units: Units::default(), name: None })
+}
+
+fn export(target: Target, pid: PidGains, range: Option<(f64, f64)>, period_s: Option<f64>) -> Exported {
+    try_export(target, pid, range, period_s).unwrap()
 }
 
 fn warns(exported: &Exported, words: &str) -> bool {
@@ -33,31 +42,57 @@ fn each_target_gets_its_own_scale() {
 fn without_a_range_gains_stay_as_they_are_and_never_get_an_exponent() {
     let exported = export(Target::Marlin, PidGains::new(22.2, 2e-7, 0.0), None, None);
     assert!(exported.text.contains("M301 P22.2 I0.0000002 D0\n"));
-    assert!(warns(&exported, "already in") && warns(&exported, "two decimals"));
+    assert!(warns(&exported, "already in"));
+    let unscaled = try_export(Target::Esphome, PidGains::new(4.0, 0.2, 0.0), None, None);
+    assert!(unscaled.unwrap_err().to_string().contains("--output-max"));
 }
 
 #[test]
-fn a_cooler_is_reversed_or_warned_of() {
+fn a_cooler_is_reversed_or_refused() {
     let cooler = |target| export(target, PidGains::new(-4.0, -0.2, 0.0), Some((0.0, 100.0)), Some(1.0));
     assert!(cooler(Target::Arduino).text.contains("REVERSE") && cooler(Target::Arduino).numbers["kp"] == 4.0);
     assert!(cooler(Target::Quickpid).text.contains("Action::reverse"));
     assert!(cooler(Target::Esphome).text.contains("min_integral: -1\n  max_integral: 0\n"));
     assert!(cooler(Target::Isa).text.contains("Action: direct"));
-    for target in [Target::Marlin, Target::Klipper, Target::Esphome, Target::Simplefoc] {
-        assert!(warns(&cooler(target), "negative"), "{target}");
+    for target in [Target::Marlin, Target::Klipper, Target::Simplefoc] {
+        let refused = try_export(target, PidGains::new(-4.0, -0.2, 0.0), Some((0.0, 100.0)), Some(1.0));
+        assert!(refused.unwrap_err().to_string().contains("negative"), "{target}");
     }
 }
 
 #[test]
-fn only_what_is_lost_is_warned_of() {
-    let full = PidGains { b: 0.5, ..PidGains::new(4.0, 0.2, 10.0) };
-    let export = |target, pid| export(target, pid, Some((-12.0, 12.0)), Some(0.01));
-    for words in ["b = 0.5", "tf = 250 ms", "derivative of the error"] {
-        assert!(warns(&export(Target::Simplefoc, full), words), "{words}");
+fn a_weight_or_a_filter_is_written_or_refused() {
+    let export = |target, tf, b| {
+        let pid = PidGains { tf, b, ..PidGains::new(4.0, 0.2, 10.0) };
+        try_export(target, pid, Some((0.0, 12.0)), Some(0.5)).map_or_else(|why| why.to_string(), |it| it.text)
+    };
+    for (target, tf, b, expected) in [
+        (Target::Arduino, 0.0, 0.0, "P_ON_M"),
+        (Target::Arduino, 0.0, 0.5, "cannot run a setpoint weight of b = 0.5"),
+        (Target::Quickpid, 0.0, 0.5, "pOnErrorMeas"),
+        (Target::Quickpid, 0.0, 1.0, "iAwClamp"),
+        (Target::Simplefoc, 1.0, 1.0, "cannot run a derivative filter of 1 s"),
+        (Target::Marlin, 1.0, 1.0, "design --to marlin"),
+        (Target::Marlin, 3.1, 1.0, "M301"),
+        (Target::Esphome, 1.0, 1.0, "derivative_averaging_samples: 5\n"),
+        (Target::Klipper, 1.0, 1.0, "smooth_time: 1.3\n"),
+        (Target::Isa, 1.0, 0.5, "Setpoint weight = 0.5"),
+        (Target::C, 1.0, 0.5, "LOOP_B = 0.5;"),
+    ] {
+        assert!(export(target, tf, b).contains(expected), "{}", export(target, tf, b));
     }
-    assert!(export(Target::C, full).warnings.is_empty());
-    let on_measurement = export(Target::Arduino, PidGains { b: 0.0, ..PidGains::new(4.0, 0.2, 0.0) });
-    assert!(on_measurement.warnings.is_empty() && on_measurement.text.contains("P_ON_M"));
+}
+
+#[test]
+fn the_default_filter_gives_way_to_the_targets_own() {
+    let exported = export(Target::Arduino, PidGains::new(4.0, 0.2, 10.0), Some((0.0, 100.0)), Some(0.5));
+    assert!(warns(&exported, "no filter") && exported.text.contains("input = reading;"));
+}
+
+#[test]
+fn an_integral_that_floats_would_lose_is_refused() {
+    let at = |period_s| try_export(Target::Cmsis, PidGains::new(12.0, 0.09, 32.0), None, Some(period_s));
+    assert!(at(0.1).is_ok() && at(1e-4).unwrap_err().to_string().contains("longer --period"));
 }
 
 /// Long after a step with the loop open, either controller's output is the ramp i·t plus a P term.

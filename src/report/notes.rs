@@ -3,10 +3,11 @@
 use super::document::{Block, Row, Section, Table, amount, percent, time};
 use super::study::Study;
 use crate::control::Gains;
+use crate::diagnosis::Diagnosis;
 use crate::engine::NoteKind;
 use crate::guidance::Progress;
 use crate::text::{duration, harmless};
-use crate::tune::Filed;
+use crate::tune::{Ending, Filed};
 
 /// The newest of a list that are shown.
 const MOST_SHOWN: usize = 100;
@@ -78,7 +79,13 @@ pub fn events(study: &Study) -> Section {
 
 pub fn diagnoses(study: &Study) -> Section {
     let found = study.findings.diagnoses.iter();
-    let points: Vec<_> = found.map(|found| (found.heading(), format!("{} {}", found.evidence, found.remedy))).collect();
+    // A remedy for what a tuning's own tests did would argue with the gains that it verified.
+    let is_tuned = study.ending() == Some(Ending::Done);
+    let text = |found: &Diagnosis| match is_tuned {
+        true => found.evidence.clone(),
+        false => format!("{} {}", found.evidence, found.remedy),
+    };
+    let points: Vec<_> = found.map(|found| (found.heading(), text(found))).collect();
     let mut blocks = Vec::new();
     if !points.is_empty() {
         let scope = "These cover the whole run, with its tests and every set of gains that was tried.";

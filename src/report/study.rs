@@ -4,16 +4,15 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::Run;
-use crate::control::{Gains, Law, OutputLimits};
+use crate::control::{Gains, Law, OutputLimits, PidGains};
 use crate::design::{Design, DesignError, Form, Problem, Wish, design};
-use crate::diagnosis::{self, Findings};
+use crate::diagnosis::Findings;
 use crate::engine::{Model, Note, NoteKind};
-use crate::identify::{Data, Identified, Quality, identify};
+use crate::identify::{Identified, Quality};
+use crate::logged::{self, Asked, Evidence, LawSource, Posed};
 use crate::plant::{PlantSpec, Units};
 use crate::runtime::replay::frames;
-use crate::sample::range;
 use crate::store::Store;
-use crate::text::round_to;
 use crate::tune::{Ending, Filed};
 
 /// Who says what the gains were.
@@ -55,16 +54,12 @@ impl Study {
             run.log.units = run.plant.as_ref().map(|plant| plant.units.clone()).unwrap_or_default();
         }
         let (log, (history, witness)) = (&run.log, history(&run));
-        let findings = match witness {
-            Witness::Columns => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
-            _ => diagnosis::examine_run(&log.samples, &log.breaks, &history),
-        };
-        let data = Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) };
+        let findings = logged::examine(log, if witness == Witness::Columns { &[] } else { &history });
         let [min, max] = ["output_min", "output_max"].map(|key| run.trace.latest::<f64>(NoteKind::Link, key));
         let mut study = Self {
             store: Store::new(log.samples.len() + log.breaks.len()),
             findings,
-            found: identify(data, None, &log.units),
+            found: logged::fit(log),
             history,
             witness,
             rounds: Note::timed(&run.trace.notes, NoteKind::Round),
@@ -80,46 +75,31 @@ impl Study {
     }
 
     fn choose_basis(&self) -> Option<Basis> {
-        let traced =
-            self.run.trace.latest::<PlantSpec>(NoteKind::Model, "plant").filter(|plant| plant.validate().is_ok());
-        let (plant, name, fit) = match (self.run.plant.clone(), traced, self.found.quality) {
-            (Some(plant), ..) => (plant, "the plant that was given", None),
-            (_, Some(plant), _) => (plant, "the model that the tuning ended with", None),
-            (.., Quality::Good) => (self.found.plant.clone()?, "the fitted model", self.found.fit.as_ref()),
-            _ => (self.found.plant.clone()?, "the fitted model, which is only approximate", self.found.fit.as_ref()),
+        let Run { log, trace, plant, gains, .. } = &self.run;
+        let model = plant.clone().map(logged::Model::given).or_else(|| logged::Model::traced(&trace.notes));
+        let model = model.or_else(|| logged::Model::fitted(&self.found))?;
+        let evidence =
+            Evidence { samples: &log.samples, notes: &trace.notes, recovered: self.findings.controller.as_ref() };
+        let Posed { mut problem, law_source, .. } = evidence.pose(&model, Asked::default());
+        // Flags give a whole controller, so a law that is only assumed, or lacks a part of it, gives way.
+        let is_lacking = |pid: PidGains| {
+            let (real, usual) = (problem.law.effective(pid), PidGains::new(pid.p, pid.i, pid.d));
+            law_source == LawSource::Assumed || real.b != pid.b || ![real.tf, usual.tf].contains(&pid.tf)
         };
-        let mut problem = Problem::of(&plant);
-        if let Some(fit) = fit {
-            let doubts = fit.doubts.iter().flatten().map(|model| model.transfer.clone());
-            problem.variants = doubts.filter(|plant| *plant != fit.model.transfer).collect();
+        if gains.and_then(|gains| gains.pid()).is_some_and(is_lacking) {
+            problem = problem.under(Law::OURS);
         }
-        let traced_law = self.rounds.last().map(|(_, filed)| filed.rig.law);
-        let recovered = self.findings.controller.as_ref().filter(|_| self.witness != Witness::Trace);
-        problem.law = traced_law
-            .or(recovered.map(|found| found.law()))
-            .or_else(|| self.run.trace.latest(NoteKind::Link, "law"))
-            .unwrap_or(if self.witness == Witness::Flags { Law::OURS } else { Law::USUAL });
-        let OutputLimits { min, max, .. } = problem.limits;
-        let seen = recovered.map(|law| OutputLimits::new(law.output_min.unwrap_or(min), law.output_max.unwrap_or(max)));
-        if self.run.plant.is_none() {
-            // The model's rest level may lie far outside the data.
-            let (low, high) = range(self.run.log.samples.iter().map(|sample| sample.measurement));
-            let [from, to] = [0.25, 0.75].map(|share| round_to(low + share * (high - low), 3));
-            let is_outside = problem
-                .step
-                .is_none_or(|step| !(low - 0.1 * (high - low)..=high + 0.1 * (high - low)).contains(&step.0));
-            problem.step = Some((from, to)).filter(|_| is_outside && from < to).or(problem.step);
-        }
-        problem.limits = self.limits.or(seen.and_then(Result::ok)).unwrap_or(problem.limits);
-        Some(Basis { plant, problem, name })
+        Some(Basis { plant: model.plant, problem, name: model.name })
     }
 
     fn propose(&self) -> Option<Result<Design, DesignError>> {
-        let basis = self.basis.as_ref().filter(|_| self.ending().is_none())?;
+        let Basis { problem, .. } = self.basis.as_ref().filter(|_| self.ending().is_none())?;
         let ran_adrc = self.last_gains().is_some_and(|gains| gains.adrc().is_some());
-        let step = self.findings.steps.last().filter(|step| step.metrics.is_some()).map(|step| (step.from, step.to));
-        let problem = Problem { step: step.or(basis.problem.step), ..basis.problem.clone() };
-        Some(design(&problem, &Wish { controller: if ran_adrc { Form::Adrc } else { Form::Pid }, ..Wish::default() }))
+        let wish = Wish { controller: if ran_adrc { Form::Adrc } else { Form::Pid }, ..Wish::default() };
+        Some(design(problem, &wish).map(|mut design| {
+            design.warnings.extend(logged::beyond_data(problem, &self.run.log.samples));
+            design
+        }))
     }
 
     fn fill_store(&mut self) {
@@ -196,8 +176,7 @@ impl Study {
 }
 
 fn history(run: &Run) -> (Vec<(f64, Gains)>, Witness) {
-    let mut confirmed: Vec<(f64, Gains)> = Note::timed(&run.trace.notes, NoteKind::Confirmation);
-    confirmed.retain(|entry| entry.1.validate().is_ok());
+    let confirmed = logged::confirmed(&run.trace.notes);
     match run.gains {
         Some(gains) => (vec![(0.0, gains)], Witness::Flags),
         None if !confirmed.is_empty() => (confirmed, Witness::Trace),

@@ -5,6 +5,7 @@ use super::steps::{Comparison, Response};
 use super::study::Study;
 use crate::analysis::metrics::Status;
 use crate::engine::NoteKind;
+use crate::guidance::Rules;
 use crate::identify::Quality;
 use crate::text::{duration, number};
 use crate::tune::Ending;
@@ -37,11 +38,14 @@ pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
             };
             (tone, note.text.clone())
         }
-        (None, Some(step)) => of_step(step, &study.units().measurement),
+        (None, Some(step)) => of_step(study, step),
         (None, None) => of_model(study),
     };
     let doubtful_stop = study.notes(NoteKind::Stopped).next_back().filter(|note| note.data["confirmed"] == false);
     let mut details: Vec<_> = doubtful_stop.map(|note| note.text.clone()).into_iter().collect();
+    if doubtful_stop.is_some() && tone == Tone::Good {
+        tone = Tone::Caution;
+    }
     if let Some((before, after)) = comparison.before.as_ref().zip(comparison.after.as_ref()) {
         let [old, new] = [before, after].map(|step| percent(step.metrics.overshoot));
         let how = if before.at_s.is_some() { "" } else { " (predicted)" };
@@ -59,15 +63,19 @@ pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
     Verdict { tone, headline, details }
 }
 
-fn of_step(step: &Response, unit: &str) -> (Tone, String) {
-    let (metrics, overshoot) = (&step.metrics, percent(step.metrics.overshoot));
+/// A step is good by the rules that a tuning would hold it to.
+fn of_step(study: &Study, step: &Response) -> (Tone, String) {
+    let (metrics, overshoot, unit) = (&step.metrics, percent(step.metrics.overshoot), &study.units().measurement);
+    let failed = study.rounds.last().map_or_else(Rules::default, |(_, filed)| filed.rules.clone()).failed(metrics);
     let (tone, outcome) = match (metrics.status, metrics.settling_time_s.map(duration)) {
         (Status::Oscillating, _) => (Tone::Bad, "oscillates, and the swings do not die out".into()),
         _ if metrics.overshoot.is_none() => (Tone::Plain, "is too small to be told from the noise".into()),
-        (status, Some(settled)) => (
-            if status == Status::Stable { Tone::Good } else { Tone::Caution },
-            format!("overshoots by {overshoot} and settles in {settled}"),
-        ),
+        (_, Some(settled)) => match failed.last() {
+            None => (Tone::Good, format!("overshoots by {overshoot} and settles in {settled}")),
+            Some(rule) => {
+                (Tone::Caution, format!("overshoots by {overshoot} and settles in {settled}, but is not good: {rule}"))
+            }
+        },
         (_, None) => {
             let error = amount(metrics.steady_state_error, unit);
             (Tone::Caution, format!("overshoots by {overshoot} and does not settle: it ends {error} from the setpoint"))

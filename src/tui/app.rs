@@ -303,6 +303,7 @@ impl App {
             Action::Slide(notches) => self.slide(notches),
             Action::Column(step) => self.choose_column(step),
             Action::NextGoal => self.next_goal(),
+            Action::NextTarget(step) => self.next_target(step),
             Action::Derivative => self.toggle_derivative(),
             Action::Apply => self.apply_design(),
             Action::SaveDesign(extension) => self.save_design(extension),

@@ -8,7 +8,7 @@ use ratatui::widgets::Paragraph;
 
 use super::app::App;
 use super::chart::{Chart, swatch};
-use super::designing::{Column, Draft, INKS, MS_RANGE, Sheet, controller_name, goal_name};
+use super::designing::{Column, Draft, INKS, MS_RANGE, Sheet, controller_name, goal_name, target_name};
 use super::fields::gain_rows;
 use super::layout::{FRAME_WIDTH, draw_pane};
 use super::panes::Content;
@@ -62,7 +62,7 @@ pub fn summary(draft: &Draft) -> (String, bool) {
         _ if draft.is_foreign => {
             ("This model was made before this source was opened; be sure that it fits.".into(), true)
         }
-        Some(Ok(Column { design, .. })) => match design.warnings.first() {
+        Some(Ok(Column { design, .. })) => match design.warnings.first().or(draft.doubt.as_ref()) {
             Some(warning) => (warning.clone(), true),
             None => (design.gains.to_string(), false),
         },
@@ -171,7 +171,7 @@ fn table(app: &App, draft: &Draft, sheet: &Sheet, width: u16, height: u16) -> Co
     }
     let tag = if draft.is_ready() { format!("{} model", draft.source) } else { "working…".into() };
     Content {
-        title: "Design".into(),
+        title: format!("For {}", target_name(draft.wish.to)),
         tag: Some(Span::styled(tag, theme::KEY)),
         paragraphs: lines.into_iter().map(|line| vec![line]).collect(),
         ..Content::default()
@@ -186,9 +186,13 @@ fn notes(draft: &Draft, sheet: &Sheet, width: u16) -> Content {
             |text| words::wrap(Span::styled("! ", theme::CAUTION), &format!("{name}: {text}"), theme::PLAIN, width);
         paragraphs.extend(texts.into_iter().map(note));
     }
+    let caution = |text: &String| words::wrap(Span::styled("! ", theme::CAUTION), text, theme::PLAIN, width);
+    paragraphs.extend(draft.doubt.iter().map(caution));
+    let target = |target| format!(" The {} is as {target} runs it.", draft.names()[1]);
+    let target = sheet.wish.to.map_or(String::new(), target);
     let asides = [
         format!("Goal {}.", goal_name(sheet.wish.goal).join(": ")),
-        "These are predictions, with this loop's limits, period and PID law, and no noise.".into(),
+        format!("These are predictions, with this loop's limits, period and PID law, and no noise.{target}"),
         "A lower Ms tolerates more change in the plant.".into(),
     ];
     paragraphs.extend(asides.iter().map(|text| words::wrap(Span::raw("  "), text, theme::FAINT, width)));

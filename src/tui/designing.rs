@@ -3,10 +3,12 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::app::App;
+use super::app::{App, Source};
 use crate::control::Gains;
 use crate::design::{self, Design, Form, Goal, Problem, Scenario, Wish};
 use crate::engine::Command;
+use crate::export::Target;
+use crate::logged::{self, Asked, Evidence};
 use crate::picture::{Figure, Ink, Panel, Series};
 use crate::plant::{PlantSpec, Units};
 use crate::sample::{Sample, range};
@@ -19,6 +21,17 @@ pub const GOALS: [Goal; 3] = [Goal::Balanced, Goal::Load, Goal::Setpoint];
 /// The patterns of the current gains, the proposed ones and the ADRC: dotted, solid and dashed.
 pub const INKS: [Ink; 3] = [Ink::Ghost, Ink::Measurement, Ink::Load];
 const MOST_POINTS: usize = 1500;
+/// A longer history is thinned to this before a problem is drawn from it.
+const MOST_ROWS: usize = 1 << 18;
+
+/// Whose PID the gains may be for: the loop's own, and then each target.
+pub fn targets() -> Vec<Option<Target>> {
+    [None].into_iter().chain(Target::ALL.map(Some)).collect()
+}
+
+pub fn target_name(to: Option<Target>) -> String {
+    to.map_or("this loop".into(), |target| target.to_string())
+}
 
 pub fn controller_name(controller: Form) -> &'static str {
     match controller {
@@ -44,6 +57,8 @@ pub struct Draft {
     pub source: &'static str,
     /// The model was made for another source than the one that would get the gains.
     pub is_foreign: bool,
+    /// Where the model is asked about levels that its data never reached.
+    pub doubt: Option<String>,
     /// Its controller is the middle column's.
     pub wish: Wish,
     /// The column that is applied or exported.
@@ -117,11 +132,16 @@ impl Draft {
 
 impl Sheet {
     fn work_out(problem: &Problem, wish: Wish, current: Option<Gains>, takes_adrc: bool) -> Self {
-        let propose = |controller| design::design(problem, &Wish { controller, ..wish }).map_err(|why| why.to_string());
+        let on_target = wish.to.map_or(Ok(problem.clone()), |target| problem.on_target(target));
+        // Only the middle column is for the target: the current gains run here, and so would the ADRC.
+        let problems = [problem, on_target.as_ref().unwrap_or(problem), problem];
+        let propose = |column: usize, controller| {
+            design::design(problems[column], &Wish { controller, ..wish }).map_err(|why| why.to_string())
+        };
         let designs = [
             current.map(|gains| design::assess(problem, gains)).ok_or("there are no gains yet".to_owned()),
-            propose(wish.controller),
-            propose(Form::Adrc).map(|mut adrc| {
+            on_target.as_ref().map_err(ToString::to_string).and_then(|_| propose(1, wish.controller)),
+            propose(2, Form::Adrc).map(|mut adrc| {
                 let only_pid = "This device takes no output from loopbench, so only its own PID can run.";
                 adrc.warnings.splice(..0, (!takes_adrc).then(|| only_pid.to_owned()));
                 adrc
@@ -129,17 +149,22 @@ impl Sheet {
         ];
         let load = usual_load(problem);
         let scenarios = [Scenario::Setpoint, Scenario::Load(load)];
-        let needed_s =
-            |design: &Design| scenarios.map(|run| lively_s(&design::predict(problem, design.gains, run, None)));
-        let proposed_s = range(designs[1..].iter().flatten().flat_map(needed_s)).1;
+        let needed_s = |column: usize| {
+            let gains = designs[column].as_ref().ok()?.gains;
+            Some(scenarios.map(|run| lively_s(&design::predict(problems[column], gains, run, None))))
+        };
+        let proposed_s = range([1, 2].into_iter().filter_map(needed_s).flatten()).1;
         // The time axis moves in whole doublings, so that it mostly holds still while the control moves.
         let span_s = 2f64.powf((1.15 * proposed_s.max(problem.plant.time_scale_s() / 2.0).max(1e-6)).log2().ceil());
-        let run = |gains, scenario| {
+        let run = |problem, gains, scenario| {
             let samples = design::predict(problem, gains, scenario, Some(span_s));
             samples.iter().step_by(samples.len().div_ceil(MOST_POINTS).max(1)).copied().collect()
         };
-        let column = |design: Design| Column { runs: scenarios.map(|scenario| run(design.gains, scenario)), design };
-        Self { wish, current, columns: designs.map(|design| design.map(column)), load, span_s }
+        let columns = std::array::from_fn(|column| {
+            let design = designs[column].clone()?;
+            Ok(Column { runs: scenarios.map(|scenario| run(problems[column], design.gains, scenario)), design })
+        });
+        Self { wish, current, columns, load, span_s }
     }
 }
 
@@ -159,6 +184,10 @@ fn usual_load(problem: &Problem) -> f64 {
 
 impl App {
     pub(super) fn open_design(&mut self) {
+        if self.model.is_some() && matches!(&self.source, Source::Replay(replay) if replay.findings.is_none()) {
+            // The law that ran has to be found first.
+            return self.examine(Self::open_design);
+        }
         let own = self.live().and_then(|live| live.plant.as_ref());
         let (plant, source) = match (&self.model, self.model_source, own) {
             (Some(model), Some(source), _) => (model, source),
@@ -169,8 +198,12 @@ impl App {
             }
         };
         let controller = if self.wish.controller == Form::Pi { Form::Pi } else { Form::Pid };
+        let problem = self.problem(plant);
+        let is_fitted = self.model_source == Some("fitted");
+        let fitted_to = self.study.as_ref().filter(|_| is_fitted).map(|study| &study.stretch.samples);
         self.draft = Some(Draft {
-            problem: Arc::new(self.problem(plant)),
+            doubt: fitted_to.and_then(|samples| logged::beyond_data(&problem, samples)),
+            problem: Arc::new(problem),
             source,
             is_foreign: own.is_none() && self.model_source.is_none(),
             wish: Wish { controller, ..self.wish },
@@ -181,25 +214,29 @@ impl App {
 
     /// The model under this loop's own law, limits, period and setpoint.
     pub(super) fn problem(&self, plant: &PlantSpec) -> Problem {
+        let samples = self.store.samples(self.store.rows(), MOST_ROWS);
+        let Source::Replay(replay) = &self.source else { return self.live_problem(plant, &samples) };
+        let found = self.study.as_ref().filter(|study| study.plant() == Some(plant)).and_then(|it| it.found.as_ref());
+        let model = found.and_then(logged::Model::fitted).unwrap_or_else(|| logged::Model::given(plant.clone()));
+        let recovered = replay.findings.as_ref().and_then(|findings| findings.controller.as_ref());
+        let notes: Vec<_> = self.notes.iter().cloned().collect();
+        Evidence { samples: &samples, notes: &notes, recovered }.pose(&model, Asked::default()).problem
+    }
+
+    fn live_problem(&self, plant: &PlantSpec, samples: &[Sample]) -> Problem {
         let (rig, status) = (self.rig(), self.status());
         let chosen = status.and_then(|status| status.setpoint.filter(|&level| level != 0.0 || status.is_armed()));
         let mut problem = Problem::of(&PlantSpec { setpoint: chosen.or(plant.setpoint), ..plant.clone() });
         // An ADRC runs on the host for now, but a PID would go back to the device.
         let on_device = status.filter(|status| status.limits.real && self.gains().is_some_and(|g| g.adrc().is_some()));
-        problem.law = on_device.and_then(|status| status.traits.law).unwrap_or(rig.law);
-        for (most, given) in
-            problem.law.max_gains.iter_mut().zip([self.rules.max_p, self.rules.max_i, self.rules.max_d])
-        {
+        let mut law = on_device.and_then(|status| status.traits.law).unwrap_or(rig.law);
+        for (most, given) in law.max_gains.iter_mut().zip([self.rules.max_p, self.rules.max_i, self.rules.max_d]) {
             *most = given.unwrap_or(*most);
         }
         problem.limits = if rig.limits.span().is_finite() { rig.limits } else { problem.limits };
-        problem.period_s = Some(rig.period_s).filter(|period_s| *period_s > 0.0).or(problem.period_s);
-        if problem.step.is_none() && problem.limits.span().is_finite() && !problem.plant.is_integrating() {
-            let level = |output: f64| problem.offset + problem.plant.gain() * output;
-            let rest = problem.limits.clamp(0.0);
-            problem.step = Some((level(rest), level(rest.midpoint(problem.limits.max))));
-        }
-        problem
+        problem.period_s = Some(round_to(rig.period_s, 3)).filter(|period_s| *period_s > 0.0).or(problem.period_s);
+        let problem = if self.model_source == Some("fitted") { problem.fitted_under(law) } else { problem.under(law) };
+        problem.with_some_step().holding_as_seen(samples, self.gains().and_then(|gains| gains.pid()))
     }
 
     /// Shows the sheet for the controls' position, or has it worked out. Says whether the screen has changed.
@@ -242,6 +279,14 @@ impl App {
         }
     }
 
+    pub(super) fn next_target(&mut self, step: usize) {
+        if let Some(Draft { wish, chosen, .. }) = &mut self.draft {
+            let targets = targets();
+            let at = targets.iter().position(|to| *to == wish.to).unwrap_or(0);
+            (wish.to, *chosen) = (targets[(at + step) % targets.len()], 1);
+        }
+    }
+
     pub(super) fn toggle_derivative(&mut self) {
         if let Some(Draft { wish, .. }) = &mut self.draft {
             wish.controller = if wish.controller == Form::Pid { Form::Pi } else { Form::Pid };
@@ -269,6 +314,13 @@ impl App {
         let (now, is_armed) = (self.gains(), self.context().armed);
         let is_current = self.draft.as_ref().is_some_and(|draft| draft.chosen == 0);
         let only_heard = self.context().only_heard;
+        let (law, meant) = (self.rig().law, self.draft.as_ref().filter(|draft| draft.chosen == 1));
+        let period_s = meant.and_then(|draft| draft.problem.period_s);
+        let is_other = |target: &Target| !target.law(period_s).is_ok_and(|own| own.has_form_of(&law));
+        if let Some(target) = meant.and_then(|draft| draft.wish.to).filter(is_other) {
+            return self
+                .warn(&format!("these gains are for {target}, and would make another loop here; x exports them"));
+        }
         let Some(live) = self.live_mut().filter(|_| !only_heard) else {
             let plant = self.model.clone().map(|model| PlantSpec { pid: gains.pid(), adrc: gains.adrc(), ..model });
             return plant.into_iter().for_each(|plant| self.simulate(plant, "these"));

@@ -50,6 +50,7 @@ pub enum Action {
     /// This many to the right, and round again.
     Column(usize),
     NextGoal,
+    NextTarget(usize),
     Derivative,
     Apply,
     SaveDesign(&'static str),
@@ -261,6 +262,7 @@ const DESIGN_BINDINGS: &[Binding] = {
         bind("Enter", "apply", "apply the chosen gains", Context::drives, &[(Enter, Apply)]),
         bind("Enter", "simulate", "try them on the model", |c| !c.drives(), &[(Enter, Apply)]),
         bind("x", "export", "export them for a firmware", |_| true, EXPORT),
+        bind("f F", "for", "design for the next, last firmware", |_| true, &[(Char('f'), NextTarget(1)), (Char('F'), NextTarget(crate::export::Target::ALL.len()))]),
         bind("g", "", "balanced, load or setpoint", |_| true, &[(Char('g'), NextGoal)]),
         bind("c", "", "switch between PI and PID", |_| true, &[(Char('c'), Derivative)]),
         bind("e E", "picture", "save the chart as PNG, SVG", |_| true, &[(Char('e'), SaveDesign("png")), (Char('E'), SaveDesign("svg"))]),

@@ -242,18 +242,57 @@ fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
     insta::assert_snapshot!("design_80x24", screen(&app, 80, 24));
     insta::assert_snapshot!("design_160x48", screen(&app, 160, 48));
     draws_at_every_size(&app);
-    press(&mut app, "x→→");
+    press(&mut app, "x→→→r");
     insta::assert_snapshot!("export_80x24", screen(&app, 80, 24));
     draws_at_every_size(&app);
     press(&mut app, "␛␛25\nd");
     finish_jobs(&mut app);
-    press(&mut app, "x");
+    press(&mut app, "x→");
     assert!(screen(&app, 160, 48).contains("Press r to design"));
     press(&mut app, "r");
     let text = screen(&app, 160, 48);
-    assert!(text.contains("Designed again for b = 1") && !text.contains("no setpoint weight"), "{text}");
+    assert!(text.contains("Designed for Arduino PID_v1") && text.contains("setupPid"), "{text}");
     press(&mut app, "␛\t\n");
     assert!(app.gains().unwrap().adrc().is_some());
+}
+
+#[test]
+fn a_design_for_another_firmware_is_exported_and_not_applied() {
+    let (mut app, _session) = after_two_steps(100);
+    let before = app.gains();
+    press(&mut app, "dffffff");
+    finish_jobs(&mut app);
+    let there = crate::design::Problem::of(&PlantSpec { setpoint: Some(70.0), ..PlantSpec::parse(OVEN).unwrap() });
+    let expected = crate::design::design(&there.on_target(crate::export::Target::Esphome).unwrap(), &Wish::default());
+    assert_eq!(app.chosen_design().unwrap().gains, expected.unwrap().gains);
+    press(&mut app, "\n");
+    assert!(app.gains() == before && screen(&app, 80, 24).contains("For ESPHome"));
+    press(&mut app, "x");
+    assert!(screen(&app, 160, 48).contains("max_integral: 1"));
+}
+
+#[test]
+fn a_replay_designs_for_the_problem_that_the_commands_pose() {
+    let mut app = replaying(&open_loop_log());
+    for key in ["F", "d", ""] {
+        press(&mut app, key);
+        finish_jobs(&mut app);
+    }
+    let samples = app.store.samples(app.store.rows(), usize::MAX);
+    let log = logs::Log { samples, ..logs::Log::default() };
+    let model = crate::logged::Model::fitted(&crate::logged::fit(&log)).unwrap();
+    let evidence = crate::logged::Evidence { samples: &log.samples, notes: &[], recovered: None };
+    assert_eq!(*app.draft.unwrap().problem, evidence.pose(&model, Default::default()).problem);
+}
+
+#[test]
+fn the_design_screen_reaches_a_setpoint_that_the_loop_holds() {
+    let (mut app, _session) = after_two_steps(600);
+    let cold = PlantSpec { offset: -60.0, ..PlantSpec::parse(OVEN).unwrap() };
+    (app.model, app.model_source) = (Some(cold), Some("fitted"));
+    press(&mut app, "d");
+    finish_jobs(&mut app);
+    assert!(app.chosen_design().is_some(), "{}", screen(&app, 80, 24));
 }
 
 #[test]

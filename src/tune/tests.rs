@@ -245,9 +245,12 @@ fn a_hotend_is_tuned_from_outside_the_band_in_which_its_pid_runs() {
         run(&spec, config.clone(), &brief(&spec, &config), None).0
     };
     for initial_output in [0.0, 82.0] {
-        let Tuned { status, metrics, plant_time_s, reason, .. } = tuned(hotend(2.3, [245.0, 4.5], initial_output));
+        let spec = hotend(2.3, [245.0, 4.5], initial_output);
+        let Tuned { status, metrics, plant_time_s, reason, gains, .. } = tuned(spec.clone());
         assert!(status == Ending::Done && plant_time_s < 2500.0, "{plant_time_s} s: {reason}");
-        assert!(metrics.unwrap().settling_time_s.unwrap() < 200.0, "{reason}");
+        assert!(metrics.unwrap().settling_time_s.unwrap() < 245.0, "{reason}");
+        let small = Problem { step: Some((210.0, 215.0)), ..Problem::of(&spec).under(crate::control::Law::MARLIN) };
+        assert!(design::assess(&small, gains.unwrap()).predicted.overshoot.unwrap() < 5.0, "{gains:?}");
     }
     let stalls = tuned(hotend(1.1, [70.0, 7.0], 0.0));
     assert!(

@@ -21,12 +21,69 @@ fn the_simulator_bears_out_the_prediction() {
 }
 
 #[test]
-fn a_log_gives_gains_for_the_law_that_made_it() {
+fn design_and_report_agree_on_a_recording_with_its_trace_and_without() {
     let home = Home::new();
-    home.run("sim --plant heater --p 2 --i 0.06 --duration 200 --out run.csv");
-    let (code, design) = home.run("design run.csv --output-max 100");
-    assert!(code == 0 && design["pid"]["p"].as_f64().unwrap() > 0.0, "{design}");
-    assert!(design["warnings"].to_string().contains("law found in the log"), "{design}");
+    home.run("sim --plant heater --p 2.5 --i 0.06 --duration 200 --out run.csv");
+    home.write("bare.csv", home.read("run.csv"));
+    let designed = |name: &str, law: &str| {
+        let (code, design) = home.run(&format!("design {name}.csv"));
+        assert!(code == 0 && design["warnings"].to_string().contains(law), "{design}");
+        home.run(&format!("report {name}.csv --out {name}.html"));
+        let [p, i] = ["p", "i"].map(|gain| design["pid"][gain].as_f64().unwrap());
+        assert!(home.read(&format!("{name}.html")).contains(&format!("not yet run: P {p}  I {i} ")), "{design}");
+        p
+    };
+    let best = home.run("design --plant heater").1["pid"]["p"].as_f64().unwrap();
+    assert!((designed("run", "the recording ran under") / best - 1.0).abs() < 0.05);
+    designed("bare", "law found in the log");
+}
+
+#[test]
+fn a_tunings_recording_gives_the_tuners_gains() {
+    let home = Home::new();
+    let (_, tuned) = home.run("tune --plant heater --out run.csv");
+    let (_, design) = home.run("design run.csv");
+    for gain in ["p", "i", "d"] {
+        let ratio = design["pid"][gain].as_f64().unwrap() / tuned["pid"][gain].as_f64().unwrap();
+        assert!((ratio - 1.0).abs() < 0.1, "{design}");
+    }
+}
+
+#[test]
+fn only_a_step_beyond_the_data_is_said_to_be() {
+    let home = Home::new();
+    home.run("sim --plant heater --p 2.5 --i 0.06 --setpoint 35 --duration 200 --out run.csv");
+    for (flag, is_beyond) in [("", false), (" --setpoint 36", false), (" --setpoint 120", true)] {
+        let (_, design) = home.run(&format!("design run.csv{flag}"));
+        assert_eq!(design["warnings"][0].to_string().contains("far outside the data"), is_beyond, "{design}");
+    }
+}
+
+#[test]
+fn a_design_for_a_target_carries_what_export_answers_for_its_gains() {
+    let home = Home::new();
+    for target in ["arduino", "quickpid", "marlin", "klipper", "esphome", "simplefoc", "cmsis", "isa", "c"] {
+        let (code, design) = home.run(&format!("design --plant heater --to {target}"));
+        assert!(code == 0 && design["predicted"]["overshoot"].as_f64().unwrap() < 1.0, "{design}");
+        let flags: String =
+            ["p", "i", "d", "tf", "b"].map(|name| format!(" --{name} {}", design["pid"][name])).concat();
+        let period = if ["marlin", "klipper"].contains(&target) { "" } else { " --period 0.1" };
+        let words = format!("export --to {target}{flags}{period} --output-min 0 --output-max 100");
+        let exported = home.run(&words).1;
+        assert_eq!(design["export"]["numbers"], exported["numbers"], "{exported}");
+        assert_eq!(design["export"]["warnings"], exported["warnings"]);
+    }
+}
+
+#[test]
+fn the_next_line_runs_and_keeps_the_range_and_the_period() {
+    let home = Home::new();
+    let words = ["design", "--plant", "heater", "--dialect", "marlin"];
+    let printed = home.program(env!("CARGO_BIN_EXE_loopbench")).args(words).output().unwrap().stdout;
+    let printed = String::from_utf8(printed).unwrap();
+    let next = printed.lines().find_map(|line| line.strip_prefix("Next: loopbench ")).unwrap();
+    assert!(next.ends_with("--output-min 0 --output-max 100 --period 0.164 --to marlin"), "{next}");
+    assert_eq!(home.run(next).1["numbers"]["scale"], 2.55);
 }
 
 #[test]
@@ -49,6 +106,16 @@ fn what_cannot_be_designed_says_why() {
         ("design --plant runaway.toml", 4, "unstable"),
         ("design --plant heater --ms 1", 2, "1.05"),
         ("design --plant heater --controller adrc --rule simc", 2, "--rule"),
+        ("design --plant heater --controller adrc --no-weight", 2, "--no-weight"),
+        ("design --plant heater --controller adrc --to arduino", 2, "no ADRC"),
+        ("design --plant heater --controller adrc --dialect marlin", 2, "cannot run an ADRC"),
+        ("design --plant heater --rule simc --ms 1.3", 2, "--ms"),
+        ("design --plant heater --time-col 1", 2, "no columns"),
+        ("design --plant heater --to marlin --period 1", 2, "--period"),
+        ("design --plant heater --to arduino --output-rate 5", 2, "--output-rate"),
+        ("design --plant heater --to c --dialect marlin", 2, "--dialect"),
+        ("design --plant heater --to esphome --output-max 50", 2, "whole range"),
+        ("design --plant peltier --to klipper", 2, "only heats"),
         ("design", 2, "--plant"),
     ] {
         let (code, answer) = home.run(words);

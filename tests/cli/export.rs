@@ -5,11 +5,10 @@ use crate::common::Home;
 #[test]
 fn stdout_is_only_what_to_paste_and_no_file_is_written_over() {
     let home = Home::new();
-    let words = "export --to marlin --p 4 --i 0.2 --b 0.5 --output-min 0 --output-max 100";
+    let words = "export --to marlin --p 4 --i 0.2 --output-min 0 --output-max 100";
     let plain = home.program(env!("CARGO_BIN_EXE_loopbench")).args(words.split(' ')).output().expect("it runs");
     let (code, json) = home.run(&format!("{words} --output gains.gcode"));
     assert_eq!((code, json["numbers"]["kp"].as_f64()), (0, Some(10.2)));
-    assert!(json["warnings"].to_string().contains("weight"));
     assert_eq!(plain.stdout, home.read("gains.gcode").as_bytes());
     assert_eq!(home.run("export --to isa --p 1 --output gains.gcode").0, 1);
     assert!(home.read("gains.gcode").contains("M301 P10.2"));
@@ -23,6 +22,12 @@ fn what_is_missing_is_named() {
         ("--to c --adrc 1 --b0 1 --wc 1 --wo 4 --observer-delay 1", "--period"),
         ("--to pid_v1", "--p"),
         ("--p 1", "--to"),
+        ("--to marlin --p 1 --b 0.5", "design --to marlin"),
+        ("--to arduino --plant heater --p 12 --i 0.9 --d 32", "in Arduino PID_v1"),
+        ("--to arduino --p 1 --name left", "--name"),
+        ("--to c --p 1 --name 1;", "--name"),
+        ("--to esphome --adrc 1 --b0 1 --wc 1 --wo 4 --tracking 1 --output-max 1", "--tracking"),
+        ("--history [] --period 1", "--period"),
         (r#"--history [{"round":1,"pid":{"p":"x","i":0,"d":0},"metrics":{"status":"STABLE"}}]"#, "pid.p"),
         (r#"--history [{"round":1,"pid":{"p":1,"i":0,"d":0},"metrics":{"status":"=1"}}]"#, "metrics.status"),
     ] {
@@ -30,6 +35,7 @@ fn what_is_missing_is_named() {
         assert!(code != 0 && json["error"].to_string().contains(named), "{words}: {json}");
     }
     assert_eq!(home.run("export --to cmsis --plant heater").1["numbers"]["period_s"], 0.1);
+    assert_eq!(home.run("export --to c --plant heater --p 3").1["numbers"]["i"], 0.06);
 }
 
 #[test]
@@ -98,13 +104,64 @@ int main(void) {
         }
     }
 
+    /// What `cc` makes of `files` prints this.
+    fn printed(home: &Home, files: &str) -> String {
+        let mut cc = home.program("cc");
+        cc.args(format!("-std=c99 -pedantic -Wall -Wextra -Werror -o main {files} -lm").split(' '));
+        assert!(cc.stderr(std::process::Stdio::inherit()).status().expect("cc is installed").success());
+        let printed = home.program(&home.path("main").to_string_lossy()).output().expect("it runs").stdout;
+        String::from_utf8_lossy(&printed).into()
+    }
+
+    #[test]
+    fn loops_share_a_program_and_start_with_their_p_term() {
+        let home = Home::new();
+        for flags in ["--p 2 --output a.c", "--p 3 --name b --output b.c", "--p 4 --output c.c"] {
+            home.run(&format!("export --to c --i 1 {flags}"));
+        }
+        let first = |function: &str, name: &str| {
+            let run = format!("{name}_start(&s, 30, 20, 5); return {name}_update(&s, 30, 20, 0.1);");
+            format!("double {function}(void) {{ {name}_state s; {run} }}\n")
+        };
+        home.write("other.c", format!("#include \"c.c\"\n{}", first("c", "loop")));
+        let main = r#"double c(void); int main(void) { printf("%g %g %g", a(), b(), c()); return 0; }"#;
+        let includes = "#include <stdio.h>\n#include \"a.c\"\n#include \"b.c\"";
+        home.write("main.c", format!("{includes}\n{}{}{main}\n", first("a", "loop"), first("b", "b")));
+        assert_eq!(printed(&home, "main.c other.c"), "26 36 46");
+        // The Arduino IDE declares every function at the top of a sketch, above any typedef.
+        assert!(!home.read("a.c").contains("(loop_state"));
+    }
+
+    /// The header has only the recurrence that CMSIS-DSP documents.
+    #[test]
+    fn cmsis_keeps_p_and_loses_no_derivative_at_a_limit() {
+        let home = Home::new();
+        home.write(
+            "arm_math.h",
+            "typedef float float32_t;
+typedef struct { float Kp, Ki, Kd, state[3]; } arm_pid_instance_f32;
+static void arm_pid_init_f32(arm_pid_instance_f32 *c, int reset) { (void)c; (void)reset; }
+static float arm_pid_f32(arm_pid_instance_f32 *c, float e) {
+    float *x = c->state;
+    x[2] += c->Kp * (e - x[0]) + c->Ki * e + c->Kd * (e - 2 * x[0] + x[1]);
+    x[1] = x[0], x[0] = e;
+    return x[2];
+}
+",
+        );
+        home.run("export --to cmsis --p 2 --i 1 --d 5 --period 0.1 --output-min -100 --output-max 100 --output pid.c");
+        let main = r#"int main(void) { pid_setup(); for (int k = 0; k < 3; k++) printf("%.1f ", pid_update(10, 0)); }"#;
+        home.write("main.c", format!("#include <stdio.h>\n#include \"pid.c\"\n{main}\n"));
+        assert_eq!(printed(&home, "main.c"), "100.0 21.0 22.0 ");
+    }
+
     #[test]
     fn the_pid_matches_ours() {
         for (flags, limits) in [(LIMITS, limits()), ("--period 1", OutputLimits::NONE)] {
             let mut gains = PidGains::new(3.0, 2.0, 0.2);
             gains.b = 0.6;
             let mut pid = Pid::new(gains, limits).expect("the gains are sound");
-            pid.hand_over(0.5, 0.25, 1.0);
+            pid.hand_over(0.25, 0.25, 1.0);
             assert_matches(&format!("--p 3 --i 2 --d 0.2 --b 0.6 {flags}"), |r, y, dt_s| pid.update(r, y, dt_s));
         }
     }
@@ -120,7 +177,7 @@ int main(void) {
                 flags += " --observer-delay 0.15 --tracking 8 --fal 0.5 0.3";
             }
             let mut adrc = Adrc::new(gains, limits(), 0.05).expect("the gains are sound");
-            adrc.hand_over(0.5, 0.25, 1.0);
+            adrc.hand_over(0.25, 0.25, 1.0);
             assert_matches(&flags, |r, y, dt_s| adrc.update(r, y, dt_s));
         }
     }

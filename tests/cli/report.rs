@@ -95,3 +95,30 @@ fn a_picture_is_written_once_and_other_formats_are_refused() {
     assert_eq!(std::fs::read(home.path("step.png")).unwrap(), picture);
     assert_eq!((home.run("report step.csv --out step.pdf").0, home.path("step.pdf").exists()), (2, false));
 }
+
+#[test]
+fn a_trace_that_is_not_the_logs_gives_no_verdict() {
+    let home = Home::new();
+    home.run("tune --plant heater --out run.csv");
+    home.run("sim --plant heater --p 8 --i 1 --duration 200 --out rings.csv");
+    let cut: String = home.read("run.csv").split_inclusive('\n').take(300).collect();
+    for (name, rows) in [("cut", cut), ("other", home.read("rings.csv")), ("same", home.read("run.csv"))] {
+        home.write(&format!("{name}.csv"), rows);
+        home.write(&format!("{name}.csv.events.jsonl"), home.read("run.csv.events.jsonl"));
+        let (code, answer) = home.run(&format!("report {name}.csv --out {name}.html"));
+        let is_done = answer["verdict"].as_str().unwrap().starts_with("Done");
+        let is_doubted = answer["warnings"].to_string().contains("does not match");
+        assert_eq!((code, is_done, is_doubted), (0, name == "same", name != "same"), "{answer}");
+    }
+}
+
+#[test]
+fn a_step_is_good_only_if_a_round_would_be() {
+    let home = Home::new();
+    for (name, i) in [("calm", 0.055), ("over", 0.075)] {
+        let (_, round) = home.run(&format!("sim --plant heater --p 2.5 --i {i} --duration 400 --out {name}.csv"));
+        let (_, answer) = home.run(&format!("report {name}.csv --out {name}.html"));
+        let is_good = !answer["verdict"].as_str().unwrap().contains("not good");
+        assert_eq!((is_good, is_good), (round["convergence"]["good_enough"] == true, name == "calm"), "{answer}");
+    }
+}

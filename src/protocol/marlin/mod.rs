@@ -5,7 +5,7 @@ mod device;
 use super::exchange::{BOOT_S, Exchange, Pace, decimal};
 use super::{Dialect, Entry, Heard, Mode, Reading, Reply, Setup, Traits, Wire, keyed, keyed_gains};
 use crate::channels::number;
-use crate::control::{Filter, IntegralClamp, Law, OutputLimits, PidGains};
+use crate::control::{Law, OutputLimits, PidGains};
 use crate::plant::Units;
 use crate::safety::{Cleared, Order};
 use crate::text::printable;
@@ -18,16 +18,7 @@ pub const ENTRY: Entry = Entry {
     device: device::Device::boot,
 };
 
-/// The functional range cannot be asked for. It is 10 °C or 20 °C, and the narrower is safe to assume.
-const LAW: Law = Law {
-    filter: Filter::FixedS(3.1),
-    weighted: false,
-    integral_clamp: IntegralClamp::OutputRange,
-    linear_range: 10.0,
-    clears_on_set: true,
-    max_gains: [1e5; 3],
-    ..Law::OURS
-};
+const LAW: Law = Law { clears_on_set: true, max_gains: [1e5; 3], ..Law::MARLIN };
 const RANGE: OutputLimits = OutputLimits { min: 0.0, max: 255.0, ..OutputLimits::NONE };
 /// A little over the firmware's own period, so that no reading repeats the last.
 const PERIOD_S: f64 = 0.2;

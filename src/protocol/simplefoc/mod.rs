@@ -6,7 +6,7 @@ mod monitor;
 
 use super::exchange::{Exchange, Pace, decimal};
 use super::{Dialect, Entry, Heard, Mode, Reading, Reply, Setup, Traits, Wire, printed};
-use crate::control::{DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, PidGains};
+use crate::control::{Law, OutputLimits, PidGains};
 use crate::plant::Units;
 use crate::safety::{Cleared, Order};
 use crate::text::{printable, round_to};
@@ -23,14 +23,7 @@ pub const ENTRY: Entry = Entry {
 
 /// Keeps every command within the Commander's 20 bytes.
 const MOST: f64 = 1e6;
-const LAW: Law = Law {
-    derivative_on: DerivativeOn::Error,
-    filter: Filter::FixedS(0.0),
-    weighted: false,
-    integral_clamp: IntegralClamp::OutputRange,
-    max_gains: [MOST; 3],
-    ..Law::OURS
-};
+const LAW: Law = Law { max_gains: [MOST; 3], ..Law::SIMPLEFOC };
 const PATIENCE_S: f64 = 0.4;
 const STATUS_EVERY_S: f64 = 0.5;
 /// A monitor that is silent for this long has lost its settings, and the device is met anew.
@@ -194,7 +187,10 @@ impl Simplefoc {
                 .law
                 .iter_mut()
                 .for_each(|law| law.slew_per_s = if value > 0.0 { value } else { f64::INFINITY }),
-            Ask::Lag => self.traits.law.iter_mut().for_each(|law| law.measurement_filter_s = value.max(0.0)),
+            // The monitor prints the velocity after its filter, so a model of it has that lag already.
+            Ask::Lag if self.is_angle => {
+                self.traits.law.iter_mut().for_each(|law| law.measurement_filter_s = value.max(0.0));
+            }
             Ask::Limit => {
                 self.traits.range = OutputLimits::new(-value, value).unwrap_or(OutputLimits::NONE);
                 self.traits.range_is_assumed = !self.traits.range.span().is_finite();
@@ -326,7 +322,10 @@ impl Dialect for Simplefoc {
             }
             Phase::Timing(rate) => match rate.judge(wire.now_s) {
                 monitor::Verdict::Wait => {}
-                monitor::Verdict::Good => (self.phase, self.traits.obstacle) = (Phase::Ready, None),
+                monitor::Verdict::Good { loop_period_s } => {
+                    self.traits.law.iter_mut().for_each(|law| law.period_s = loop_period_s);
+                    (self.phase, self.traits.obstacle) = (Phase::Ready, None);
+                }
                 monitor::Verdict::Retry(rate) => {
                     self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
                     self.phase = Phase::Timing(rate);

@@ -1,6 +1,7 @@
 //! The monitor's lines, and the search for a rate that suits the sketch's unknown loop speed.
 
 use crate::channels::number;
+use crate::text::round_to;
 
 /// About a quarter of what 115200 baud carries, so that printing does not hold up the motor's loop.
 const WANTED_HZ: f64 = 100.0;
@@ -28,7 +29,10 @@ pub struct Rate {
 
 pub enum Verdict {
     Wait,
-    Good,
+    /// With the period of the motor's own loop, if that is shorter than the monitor's.
+    Good {
+        loop_period_s: Option<f64>,
+    },
     Retry(Rate),
     Silent,
 }
@@ -49,7 +53,9 @@ impl Rate {
         let ratio = f64::from(self.rows) / (now_s - self.since_s) / WANTED_HZ;
         let downsample = (f64::from(self.downsample) * ratio.max(0.05)).round().clamp(1.0, 30_000.0) as u32;
         if (0.6..1.5).contains(&ratio) || self.tries == MAX_TRIES || downsample == self.downsample {
-            return if self.rows > 0 { Verdict::Good } else { Verdict::Silent };
+            let calls = f64::from(self.rows) * f64::from(self.downsample);
+            let loop_period_s = (self.downsample > 1).then(|| round_to((now_s - self.since_s) / calls, 2));
+            return if self.rows > 0 { Verdict::Good { loop_period_s } } else { Verdict::Silent };
         }
         Verdict::Retry(Self { downsample, since_s: now_s, rows: 0, tries: self.tries + 1 })
     }

@@ -8,97 +8,139 @@ use ratatui::text::{Line, Span};
 
 use super::form::turn;
 use super::{Dialog, draw_box, text_width};
-use crate::control::{Gains, Law, PidGains};
-use crate::design::{self, Problem};
+use crate::control::Gains;
+use crate::design::{self, Form, Problem, Wish};
 use crate::export::{self, Context, Exported, Target};
-use crate::text::{number, printable};
+use crate::text::{number, printable, round_to};
 use crate::tui::app::{App, fresh_path};
 use crate::tui::{theme, words};
 
 const MOST_ROWS: u16 = 30;
 
 pub struct Export {
-    gains: Gains,
+    /// Those of the loop here, or those that were designed for a target.
+    given: Candidate,
+    /// Designed again for a target.
+    redesigned: Option<Candidate>,
+    /// The loop here, if there is a model of it.
+    problem: Option<Problem>,
     context: Context,
     target: Target,
-    /// The loop with no setpoint weight, if there is a model, and the gains' overshoot there in percent.
-    unweighted: Option<(Problem, f64)>,
+    /// What the model says of the gains on this target.
+    outlook: Option<String>,
     /// What else to know, whatever the target.
     cautions: Vec<String>,
     /// The first line in view. Drawing keeps it within the text.
     scroll: Cell<usize>,
 }
 
+#[derive(Clone, Copy)]
+struct Candidate {
+    gains: Gains,
+    meant_for: Option<Target>,
+}
+
 impl App {
     /// Of the chosen design, the result on the screen, or else the present gains.
     pub(in crate::tui) fn open_export(&mut self) {
-        let gains = match self.draft {
-            Some(_) => self.chosen_design().map(|design| design.gains),
-            None => self.verified_gains().or(self.gains()).or_else(|| {
-                self.warn("there are no gains to export yet");
-                None
-            }),
+        let (gains, meant_for) = match self.draft.as_ref().map(|draft| draft.wish.to.filter(|_| draft.chosen == 1)) {
+            Some(to) => (self.chosen_design().map(|design| design.gains), to),
+            None if self.verified_gains().is_some() => (self.verified_gains(), self.wish.to),
+            None => (self.gains(), None),
         };
-        let Some(gains) = gains else { return };
+        let Some(gains) = gains else {
+            return if self.draft.is_none() {
+                self.warn("there are no gains to export yet")
+            };
+        };
         let rig = self.rig();
-        let context = Context {
-            period_s: Some(crate::text::round_to(rig.period_s, 3)).filter(|period_s| *period_s > 0.0),
-            limits: self.draft.as_ref().map_or(rig.limits, |draft| draft.problem.limits),
-            units: self.units().clone(),
-        };
-        let target = if gains.adrc().is_some() { Target::C } else { Target::ALL[0] };
-        let unweighted = self.model.as_ref().or(self.live().and_then(|live| live.plant.as_ref())).and_then(|model| {
-            let problem = self.draft.as_ref().map_or_else(|| self.problem(model), |draft| (*draft.problem).clone());
-            let problem = Problem { law: Law { weighted: false, ..problem.law }, ..problem };
-            let plain = Gains::Pid(PidGains { b: 1.0, ..gains.pid().filter(|pid| pid.b != 1.0)? });
-            design::assess(&problem, plain)
-                .predicted
-                .overshoot
-                .filter(|&percent| percent > 1.0)
-                .map(|percent| (problem, percent))
-        });
+        let model = self.model.as_ref().or(self.live().and_then(|live| live.plant.as_ref()));
+        let drafted = self.draft.as_ref().map(|draft| (*draft.problem).clone());
+        let problem = drafted.or_else(|| model.map(|model| self.problem(model)));
+        let period_s = Some(round_to(rig.period_s, 3)).filter(|period_s| *period_s > 0.0);
+        let bare = Context { period_s, limits: rig.limits, units: self.units().clone(), name: None };
+        let context = problem.as_ref().map_or(bare, |problem| problem.context(self.units()));
+        let target = meant_for.or(Target::running(gains.pid().map(|_| &rig.law), period_s)).unwrap_or(Target::C);
         let is_guessed = context.limits.span().is_finite() && !rig.limits.span().is_finite();
         let guessed = is_guessed.then(|| {
             let [min, max] = [context.limits.min, context.limits.max].map(number);
             format!("The output's range, {min} to {max}, is only what the data used. Put in your own.")
         });
-        let dialog = Export {
-            gains,
+        let mut dialog = Export {
+            given: Candidate { gains, meant_for },
+            redesigned: None,
+            problem,
             context,
             target,
-            unweighted,
+            outlook: None,
             cautions: guessed.into_iter().collect(),
             scroll: Cell::new(0),
         };
-        dialog.keep(self);
+        dialog.refresh(self);
         self.dialog = Some(Box::new(dialog));
     }
 }
 
 impl Export {
+    fn candidate(&self) -> Candidate {
+        self.redesigned.filter(|candidate| candidate.meant_for == Some(self.target)).unwrap_or(self.given)
+    }
+
+    fn on_target(&self) -> Option<Problem> {
+        self.problem.as_ref()?.on_target(self.target).ok()
+    }
+
     fn render(&self) -> Result<Exported, String> {
-        let mut exported = export::render(self.target, self.gains, &self.context).map_err(|error| error.to_string())?;
-        exported.warnings.splice(..0, self.cautions.iter().cloned());
+        let context = self.on_target().map_or(self.context.clone(), |problem| problem.context(&self.context.units));
+        let gains = self.candidate().gains;
+        if let (Some(pid), Some(_)) = (gains.pid(), &self.problem)
+            && let Some(lacks) = export::lacking(self.target, pid, context.period_s)
+        {
+            return Err(format!("{} cannot run {lacks}. Press r to design for it", self.target));
+        }
+        let mut exported = export::render(self.target, gains, &context).map_err(|error| error.to_string())?;
+        exported.warnings.splice(..0, self.outlook.iter().chain(&self.cautions).cloned());
         Ok(exported)
     }
 
+    /// What to expect on the target, unless that is what the gains were seen or predicted to do.
+    fn foresee(&self) -> Option<String> {
+        let (Candidate { gains, meant_for }, there) = (self.candidate(), self.on_target()?);
+        if gains == self.given.gains
+            && meant_for.map_or(there.law == self.problem.as_ref()?.law, |to| to == self.target)
+        {
+            return None;
+        }
+        let design = design::assess(&there, export::as_run(self.target, gains, there.period_s).ok()?);
+        let outcome = match design.predicted.overshoot.filter(|_| design.margins.stable) {
+            Some(percent) => format!("overshoots by {percent:.0} %, with Ms {:.2}", design.margins.ms),
+            None => "is UNSTABLE".into(),
+        };
+        Some(match meant_for == Some(self.target) {
+            true => format!("Designed for {}, and not measured. The model {outcome}.", self.target),
+            false => format!("In {} the model {outcome}. Press r to design for it.", self.target),
+        })
+    }
+
     fn redesign(&mut self, app: &mut App) {
-        let drops_weight = self.render().is_ok_and(|exported| exported.drops_weight);
-        let Some((problem, _)) = self.unweighted.as_ref().filter(|_| drops_weight) else { return };
-        match design::design(problem, &app.draft.as_ref().map_or(app.wish, |draft| draft.wish)) {
+        let Some(problem) = &self.problem else {
+            return app.warn("a design needs a model: tune, or fit one");
+        };
+        let wish = app.draft.as_ref().map_or(app.wish, |draft| draft.wish);
+        let wish = Wish { to: Some(self.target), ..wish };
+        let wish = if wish.conflict().is_some() { Wish { controller: Form::Pid, ..wish } } else { wish };
+        let there = problem.on_target(self.target).map_err(|why| why.to_string());
+        match there.and_then(|there| design::design(&there, &wish).map_err(|why| why.to_string())) {
             Ok(design) => {
-                (self.gains, self.unweighted) = (design.gains, None);
-                let percent = design.predicted.overshoot.unwrap_or(0.0);
-                self.cautions.push(format!(
-                    "Designed again for b = 1, and not measured. The model overshoots by {percent:.0} %."
-                ));
-                self.keep(app);
+                self.redesigned = Some(Candidate { gains: design.gains, meant_for: wish.to });
+                self.refresh(app);
             }
-            Err(why) => app.warn(&why.to_string()),
+            Err(why) => app.warn(&why),
         }
     }
 
-    fn keep(&self, app: &mut App) {
+    fn refresh(&mut self, app: &mut App) {
+        self.outlook = self.foresee();
         self.render().into_iter().for_each(|exported| app.keep_export(exported));
     }
 
@@ -110,12 +152,10 @@ impl Export {
 
     fn text(&self, width: u16) -> Vec<Line<'static>> {
         let warning = |text: &str| words::wrap(Span::styled("! ", theme::CAUTION), text, theme::CAUTION, width);
-        let Exported { text, mut warnings, drops_weight, .. } = match self.render() {
+        let Exported { text, warnings, .. } = match self.render() {
             Ok(exported) => exported,
             Err(why) => return warning(&words::sentence(&why)),
         };
-        let offer = |percent| format!("With b = 1 the model overshoots by {percent:.0} %. Press r to design for that.");
-        warnings.splice(..0, self.unweighted.as_ref().filter(|_| drops_weight).map(|(_, percent)| offer(percent)));
         let code = text.lines().flat_map(|line| {
             let indent = " ".repeat(line.len() - line.trim_start().len());
             words::wrap(Span::raw(indent), &printable(line), theme::STRONG, width)
@@ -173,7 +213,7 @@ impl Dialog for Export {
             KeyCode::Down => self.scroll.set(self.scroll.get() + 1),
             KeyCode::Left | KeyCode::Right => {
                 (self.target, self.scroll) = (turn(&Target::ALL, &self.target, key), Cell::new(0));
-                self.keep(app);
+                self.refresh(app);
             }
             _ => {}
         }

@@ -23,9 +23,14 @@ impl App {
     pub(in crate::tui) fn diagnose(&mut self) {
         let Source::Replay(replay) = &self.source else { return };
         self.dialog = Some(Box::new(Shown::default()));
-        if replay.findings.is_some() || self.jobs.is_running(JOB) {
-            return;
+        if replay.findings.is_none() && !self.jobs.is_running(JOB) {
+            self.examine(|_| {});
         }
+    }
+
+    /// Works out a replay's findings, and `then` goes on.
+    pub(in crate::tui) fn examine(&mut self, then: fn(&mut Self)) {
+        let Source::Replay(replay) = &self.source else { return };
         let samples = self.store.samples(self.store.rows(), usize::MAX);
         let (breaks_s, gains) = (replay.breaks_s.clone(), replay.gains.clone());
         self.jobs.start(JOB, move || {
@@ -34,6 +39,7 @@ impl App {
             move |app: &mut App| {
                 if let Source::Replay(replay) = &mut app.source {
                     replay.findings = Some(findings);
+                    then(app);
                 }
             }
         });

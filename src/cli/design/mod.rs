@@ -1,0 +1,113 @@
+//! `loopbench design`
+
+mod posing;
+mod words;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::answer::misuse;
+use super::args::{dialects, finite, positive};
+use super::export::{self, Written};
+use super::log_args::LogArgs;
+use super::{Answer, Exit};
+use crate::control::PidGains;
+use crate::design::{Design, DesignError, Wish, design};
+use crate::diagnosis::RecoveredLaw;
+use crate::text::number;
+use posing::Posed;
+
+/// Choose gains for a plant model, or for the plant in a log
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  loopbench design --plant heater --ms 1.4
+  loopbench design run.csv --to esphome --setpoint 60 --output-max 100")]
+pub struct Args {
+    /// A log to identify the plant from
+    #[arg(conflicts_with = "plant")]
+    file: Option<PathBuf>,
+    /// A plant file, or heater, motor, servo, tclab, peltier or latency
+    #[arg(long, value_name = "PLANT")]
+    plant: Option<String>,
+    #[command(flatten)]
+    wish: Wish,
+    /// The end of the step to design for [default: the plant's setpoint, else a small step]
+    #[arg(long, value_name = "Y", value_parser = finite, help_heading = "Design")]
+    setpoint: Option<f64>,
+    /// Design for the PID of a device that speaks this, in the plant's units
+    #[arg(long, value_parser = dialects(), conflicts_with = "to", help_heading = "Design")]
+    dialect: Option<String>,
+    /// The least output to drive
+    #[arg(long, value_name = "U", value_parser = finite, help_heading = "Limits")]
+    output_min: Option<f64>,
+    /// The most output to drive
+    #[arg(long, value_name = "U", value_parser = finite, help_heading = "Limits")]
+    output_max: Option<f64>,
+    /// The most that the output may move in a second
+    #[arg(long, value_name = "U_PER_S", value_parser = positive, help_heading = "Limits")]
+    output_rate: Option<f64>,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Printed<'a> {
+    #[serde(flatten)]
+    design: &'a Design,
+    /// What `export --json` answers for these gains. Null without --to.
+    export: Option<&'a Written>,
+}
+
+pub fn run(args: Args, as_json: bool) -> Result<Answer> {
+    let wish = args.wish;
+    wish.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
+    let Posed { problem, units, notes, recovered } = posing::pose(&args)?;
+    let mut chosen = match design(&problem, &wish) {
+        Ok(chosen) => chosen,
+        Err(error) => {
+            let code = match error {
+                DesignError::Saturated(_) => Some("saturated"),
+                DesignError::IntegratorClamp(_) => Some("integrator_clamp"),
+                DesignError::GainLimit(_) => Some("gain_limit"),
+                DesignError::Impossible(_) => None,
+            };
+            let lines = notes.iter().map(|note| format!("Note: {note}")).collect();
+            return Ok(
+                Answer::new(json!({ "reason_code": code, "warnings": notes }), lines).failing(Exit::Untrusted, error)
+            );
+        }
+    };
+    chosen.warnings.extend(notes);
+    chosen.warnings.extend(recovered.and_then(|law| to_enter(&law, chosen.gains.pid()?)));
+    let (context, is_stable) = (problem.context(&units), chosen.margins.stable);
+    let written = wish.to.filter(|_| is_stable).map(|to| Written::new(to, chosen.gains, &context)).transpose()?;
+    let mut lines = Vec::new();
+    // The comparison takes two more searches, which a script need not wait for.
+    if !as_json {
+        lines = words::describe(&problem, &wish, &chosen, &units);
+        lines.extend(words::compare(&problem, &wish, &chosen));
+        lines.extend(chosen.warnings.iter().map(|warning| format!("Note: {warning}")));
+        match &written {
+            Some(written) => lines.extend(written.lines()),
+            None if is_stable => lines.extend(export::next_steps(chosen.gains, &problem.law, &context)),
+            None => {}
+        }
+    }
+    let answer = Answer::new(json!(Printed { design: &chosen, export: written.as_ref() }), lines);
+    Ok(match is_stable {
+        true => answer,
+        false => answer.failing(Exit::Untrusted, format!("{} is unstable on this plant; leave out --rule", wish.rule)),
+    })
+}
+
+/// What to type into a firmware whose real gains are not those that it prints, such as one that leaves out dt.
+fn to_enter(law: &RecoveredLaw, gains: PidGains) -> Option<String> {
+    let (printed, real) = (law.printed?, law.gains());
+    let scaled =
+        [("P", gains.p, printed.p / real.p), ("I", gains.i, printed.i / real.i), ("D", gains.d, printed.d / real.d)];
+    let differs = scaled.into_iter().filter(|(_, _, ratio)| ratio.is_normal() && !(0.75..1.33).contains(ratio));
+    let values: Vec<_> = differs.map(|(name, gain, ratio)| format!("{name} as {}", number(gain * ratio))).collect();
+    (!values.is_empty()).then(|| format!("This firmware scales its gains: enter {}.", values.join(" and ")))
+}

@@ -1,0 +1,109 @@
+//! Fitting a problem to the firmware that will run the gains, and to what the loop was seen to do.
+
+use super::Problem;
+use super::problem::CLAMP_MARGIN;
+use crate::control::{IntegralClamp, Law, OutputLimits, ParameterError, PidGains};
+use crate::export::{Context, Target};
+use crate::plant::Units;
+use crate::sample::{Sample, range};
+
+/// A loop holds its setpoint if its mean error is under this share of all that the measurement has covered.
+const HELD_SHARE: f64 = 0.01;
+/// Fewer samples than this say little of a mean.
+const LEAST_HELD_SAMPLES: usize = 20;
+
+impl Problem {
+    /// The same plant under `law`, at the law's own period if it has one.
+    pub fn under(&self, law: Law) -> Self {
+        let problem = Self { law, period_s: law.period_s.or(self.period_s), ..self.clone() };
+        problem.delayed(law.output_delay_s() - self.law.output_delay_s())
+    }
+
+    /// As [`Self::under`], for a model fitted to samples of a loop that ran under `law`. The fit holds each output
+    /// for a whole sample. Where the loop ran faster, that makes the output late by half the difference of the two
+    /// periods, and the fitted dead time short by as much.
+    pub fn fitted_under(&self, law: Law) -> Self {
+        let faster_s = self.period_s.zip(law.period_s).map_or(0.0, |(sample_s, own_s)| (sample_s - own_s).max(0.0));
+        self.under(law).delayed(faster_s / 2.0)
+    }
+
+    fn delayed(mut self, by_s: f64) -> Self {
+        for plant in self.variants.iter_mut().chain([&mut self.plant]) {
+            plant.delay_s = (plant.delay_s + by_s).max(0.0);
+        }
+        self
+    }
+
+    /// The loop that the target's text makes of this one.
+    pub fn on_target(&self, target: Target) -> Result<Self, ParameterError> {
+        target.check_direction(self.plant.gain())?;
+        let mut law = target.law(self.period_s)?;
+        let mut limits = self.limits;
+        if self.law.has_form_of(&law) {
+            // It is this very firmware, so its settings stand.
+            let rate_per_s = self.law.slew_per_s;
+            (limits.fall_per_s, limits.rise_per_s) =
+                (limits.fall_per_s.min(rate_per_s), limits.rise_per_s.min(rate_per_s));
+            law =
+                Law { linear_range: self.law.linear_range, measurement_filter_s: self.law.measurement_filter_s, ..law };
+        }
+        Ok(Self { limits: target.limits(limits)?, ..self.under(law) })
+    }
+
+    /// What an export needs to make this loop.
+    pub fn context(&self, units: &Units) -> Context {
+        Context { period_s: self.period_s, limits: self.limits, units: units.clone(), name: None }
+    }
+
+    /// Without a step, one from rest to what half the output holds.
+    pub fn with_some_step(mut self) -> Self {
+        if self.step.is_none() && self.limits.span().is_finite() && !self.plant.is_integrating() {
+            let rest = self.limits.clamp(0.0);
+            self.step = Some((self.level(rest), self.level(rest.midpoint(self.limits.max))));
+        }
+        self
+    }
+
+    /// Where a plant that does not integrate comes to rest under `output`.
+    fn level(&self, output: f64) -> f64 {
+        self.offset + self.plant.gain() * output
+    }
+
+    /// If `samples` end with a loop holding the step's end under `gains`, the output that this took outranks the
+    /// model's, which drift, friction or a short fit may have put anywhere.
+    pub fn holding_as_seen(mut self, samples: &[Sample], gains: Option<PidGains>) -> Self {
+        let Some((from, to)) = self.step else { return self };
+        let Some(output) = held_output(samples, to, self.scale_s(), self.noise) else { return self };
+        let OutputLimits { min, max, .. } = self.limits;
+        self.limits = OutputLimits { min: min.min(output), max: max.max(output), ..self.limits };
+        if !self.plant.is_integrating() {
+            self.offset = to - self.plant.gain() * output;
+            let holding = self.holding(from);
+            let reachable = self.limits.clamp(holding);
+            self.step = Some((if reachable == holding { from } else { self.level(reachable) }, to));
+        }
+        if let (IntegralClamp::ErrorSeconds(bound), Some(pid)) = (&mut self.law.integral_clamp, gains)
+            && pid.i != 0.0
+            && (output / pid.i).abs() > *bound
+        {
+            *bound = CLAMP_MARGIN * (output / pid.i).abs();
+        }
+        self
+    }
+}
+
+/// The mean output over the last `span_s` for which the setpoint was `level`, if the loop held it then.
+fn held_output(samples: &[Sample], level: f64, span_s: f64, noise: f64) -> Option<f64> {
+    let is_aimed = |sample: &&Sample| sample.setpoint == level && (sample.measurement + sample.output).is_finite();
+    let mut held: Vec<&Sample> = Vec::new();
+    for sample in samples.iter().rev().skip_while(|sample| !is_aimed(sample)).take_while(is_aimed) {
+        held.push(sample);
+        if held.len() >= LEAST_HELD_SAMPLES && held[0].time_s - sample.time_s >= span_s / 2.0 {
+            break;
+        }
+    }
+    let (low, high) = range(samples.iter().map(|sample| sample.measurement));
+    let mean = |value: fn(&Sample) -> f64| held.iter().map(|sample| value(sample)).sum::<f64>() / held.len() as f64;
+    let is_held = mean(|sample| sample.error().abs()) <= (HELD_SHARE * (high - low)).max(2.0 * noise);
+    (held.len() >= LEAST_HELD_SAMPLES && is_held).then(|| mean(|sample| sample.output))
+}
