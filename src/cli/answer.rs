@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use crate::bench::Halt;
+use crate::engine::Status;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -42,6 +43,13 @@ impl Answer {
     pub fn failing(mut self, exit: Exit, why: impl std::fmt::Display) -> Self {
         self.json["error"] = why.to_string().into();
         Self { exit, ..self }
+    }
+
+    /// A stop that went astray outranks any result, and any other failure.
+    pub fn after_stop(self, status: &Status) -> Self {
+        let Some(parting) = status.parting().filter(|_| status.stop_failed()) else { return self };
+        let before = self.json["error"].as_str().map_or(String::new(), |error| format!(" Before that: {error}"));
+        self.failing(Exit::Stopped, format!("{parting}{before}"))
     }
 
     pub fn failure(error: &anyhow::Error) -> Self {

@@ -48,6 +48,9 @@ pub struct LinkArgs {
     /// Which of the device's loops, where it has several
     #[arg(long, value_name = "LOOP")]
     pub target: Option<String>,
+    /// How long to wait for the device to make sense [default: 15; for `doctor`, 6]
+    #[arg(long, value_name = "S", value_parser = positive)]
+    pub wait: Option<f64>,
     /// A profile's file, or the name of a saved one; flags outrank it
     #[arg(long, value_name = "FILE.toml")]
     pub profile: Option<String>,

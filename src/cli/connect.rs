@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::answer::{misuse, tell};
+use super::answer::{Exit, Failure, misuse, tell};
 use super::args::PlantArgs;
 use crate::bench::{Bench, Halt, SimulatedBench};
 use crate::engine::{Config, Event, Note, NoteKind, Status};
@@ -58,18 +58,22 @@ pub fn simulated<T>(
 
 /// Runs `experiment` on a device, and stops the output afterwards whatever happens.
 pub fn live<T>(
-    port: PortSettings,
+    (port, wait_s): (PortSettings, Option<f64>),
     config: Config,
     out: Option<&Path>,
     experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
 ) -> Result<Ended<T>> {
     let session = Session::open(port, config, Outputs { recording: out.map(Path::to_owned), ..Outputs::default() })?;
-    let result = LiveBench::new(session.handle(), echo)
+    let result = LiveBench::new(session.handle(), wait_s.unwrap_or(runtime::USUAL_WAIT_S), echo)
         .map_err(anyhow::Error::from)
         .and_then(|mut bench| experiment(&mut bench));
     let last = session.close();
     last.parting().iter().chain(&last.restored).for_each(|parting| tell(parting));
-    let recording_error = last.recording.and_then(|recording| recording.error);
+    let recording_error = last.recording.clone().and_then(|recording| recording.error);
+    let result = result.map_err(|error| match last.parting().filter(|_| last.stop_failed()) {
+        Some(parting) => Failure(Exit::Stopped, format!("{parting} Before that: {error:#}")).into(),
+        None => error,
+    });
     Ok(Ended { result: result?, status: last.engine, recording_error })
 }
 

@@ -66,6 +66,8 @@ pub struct Desk {
     /// The last device's answer to the stop, and the last recording.
     pub parting: Option<String>,
     pub recording: Option<String>,
+    /// How a device was left whose stop went astray.
+    pub failed_stop: Option<String>,
     pub export: Option<Exported>,
 }
 
@@ -101,6 +103,7 @@ impl Desk {
         let parting = is_device.then(|| last.parting().unwrap_or_else(|| "The device was never armed.".into()));
         let restored = last.restored.clone().filter(|_| is_device);
         self.farewells.extend([trip(&last), parting.clone(), restored, recorded(&last)].into_iter().flatten());
+        self.failed_stop = parting.clone().filter(|_| last.stop_failed()).or(self.failed_stop.take());
         self.parting = parting.clone().or(self.parting.take());
         let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
         self.recording = path.or(self.recording.take());

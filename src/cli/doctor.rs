@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::answer::tell;
-use super::args::{LinkArgs, positive};
+use super::args::LinkArgs;
 use super::{Answer, Exit};
 use crate::channels::{self, Choice, Role, column_name};
 use crate::engine::Link;
@@ -18,6 +18,7 @@ use crate::text::{duration, number, printable, significant};
 
 /// The smallest terminal that shows the whole workstation.
 const FULL_SIZE: (u16, u16) = (80, 24);
+const USUAL_WAIT_S: f64 = 6.0;
 const LONGEST_WAIT_S: f64 = 3600.0;
 /// Dialects whose devices send nothing until they are polled.
 const ASKED: [&str; 3] = ["tclab", "marlin", "simplefoc"];
@@ -31,9 +32,6 @@ Examples:
   loopbench doctor --port /dev/ttyACM0
   loopbench doctor --port /dev/ttyACM0 --dialect marlin")]
 pub struct Args {
-    /// How long to wait for the device to make sense
-    #[arg(long, value_name = "S", value_parser = positive, default_value_t = 6.0)]
-    wait: f64,
     #[command(flatten)]
     link: LinkArgs,
 }
@@ -58,7 +56,10 @@ pub fn run(args: Args) -> Result<Answer> {
     if let Some(why) = access::busy(&port.path) {
         return Ok(answer.failing(Exit::Error, why));
     }
-    let (choice, patience) = (config.setup.channels.clone(), Duration::from_secs_f64(args.wait.min(LONGEST_WAIT_S)));
+    let (choice, patience) = (
+        config.setup.channels.clone(),
+        Duration::from_secs_f64(args.link.wait.unwrap_or(USUAL_WAIT_S).min(LONGEST_WAIT_S)),
+    );
     Ok(match probe::listen(&port, config, patience, || tell("Only noise so far; listening at other baud rates.")) {
         Ok(hearing) => report(answer, &args.link, &port, &choice, &hearing),
         Err(why) => answer.failing(Exit::Error, why),

@@ -59,10 +59,15 @@ impl ExperimentArgs {
             });
         }
         let config = self.setup.config(&profile, None)?;
-        connect::live(self.setup.link.port(&profile, false)?, config.clone(), out, |bench| {
+        connect::live((self.setup.link.port(&profile, false)?, self.setup.link.wait), config.clone(), out, |bench| {
             // The limits shown are those of the test itself: in open loop, and bound for its aim.
             let status = bench.status();
             let aim = tune::aim(&status, config.setpoint);
+            if aim.is_none() && !status.is_only_heard() {
+                return Err(super::answer::misuse(
+                    "nothing was driven, since nothing bounds the test; give --setpoint, or --trip-above or --trip-below",
+                ));
+            }
             aim.map(Command::Setpoint)
                 .into_iter()
                 .chain([Command::Pin(status.test_band(aim))])

@@ -30,7 +30,7 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
     let config = round.setup.config(&profile, None)?;
     let rules = config.rules.clone();
     let port = round.setup.link.port(&profile, false)?;
-    let ended = connect::live(port.clone(), config.clone(), round.out.as_deref(), |bench| {
+    let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
         connect::recall(&port.path, &config, &status);
         status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
@@ -49,7 +49,8 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
             None => bench::step(bench, None, round.duration),
         })
     })?;
-    round::report(ended, &progress, &rules)
+    let status = ended.status.clone();
+    Ok(round::report(ended, &progress, &rules).unwrap_or_else(|error| Answer::failure(&error)).after_stop(&status))
 }
 
 /// A level that the device takes, and well inside the limits.

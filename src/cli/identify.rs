@@ -59,10 +59,8 @@ pub struct Printed<'a> {
 }
 
 pub fn run(args: Args) -> Result<Answer> {
-    if let Some(path) = args.save.as_ref().filter(|path| path.exists()) {
-        return Err(record::FileError::Exists(path.clone()).into());
-    }
-    let (mut answer, found) = match &args.file {
+    args.save.as_deref().map_or(Ok(()), record::check_free)?;
+    let (answer, found, status) = match &args.file {
         Some(path) => {
             let options = args.timing.options(&args.experiment.setup.link.columns);
             let mut log = crate::logs::read(path, &options)?;
@@ -73,7 +71,7 @@ pub fn run(args: Args) -> Result<Answer> {
                 &log.units,
             );
             found.warnings.extend(log.warnings);
-            (describe(&found, log.rows, Some(&log.columns), &log.units), found)
+            (describe(&found, log.rows, Some(&log.columns), &log.units), found, None)
         }
         None if args.plant.plant.is_none() && !args.experiment.has_port()? => {
             return Err(misuse("give a log's file, --port or --plant"));
@@ -87,20 +85,26 @@ pub fn run(args: Args) -> Result<Answer> {
                     (crate::sample::finite(limits.min), crate::sample::finite(limits.max));
                 plant.setpoint = status.setpoint.or(plant.setpoint);
             }
-            (describe(&found, samples.len(), None, units), found)
+            (describe(&found, samples.len(), None, units), found, Some(status))
         }
     };
+    let answer = conclude(answer, &found, args.save.as_deref());
+    Ok(status.iter().fold(answer, Answer::after_stop))
+}
+
+fn conclude(mut answer: Answer, found: &Identified, save_to: Option<&Path>) -> Answer {
     if found.quality == Quality::Unusable {
-        return Ok(answer.failing(Exit::Untrusted, format!("no trustworthy model. {}", found.warnings[0])));
+        return answer.failing(Exit::Untrusted, format!("no trustworthy model. {}", found.warnings[0]));
     }
-    answer.lines.push(match args.save.as_deref().zip(found.plant.as_ref()) {
-        Some((path, plant)) => save(path, plant)?,
+    answer.lines.push(match save_to.zip(found.plant.as_ref()).map(|(path, plant)| save(path, plant)) {
+        Some(Ok(saved)) => saved,
+        Some(Err(error)) => return answer.failing(Exit::Error, error),
         None => {
             "Next: add --save plant.toml, then `loopbench design --plant plant.toml` or `loopbench --plant plant.toml`."
                 .into()
         }
     });
-    Ok(answer)
+    answer
 }
 
 fn save(path: &Path, plant: &crate::plant::PlantSpec) -> Result<String> {

@@ -42,7 +42,7 @@ const EXAMPLES: &str = "Examples:
   loopbench --port /dev/ttyACM0               your device; nothing is driven until you arm it
   loopbench replay run.csv                    a recording or any log
 
-Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost link, 4 no trustworthy result.";
+Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost link, or a stop not confirmed,\n4 no trustworthy result.";
 
 /// A terminal workstation for tuning PID and ADRC loops on a serial device, a simulator or a log.
 #[derive(Parser)]

@@ -132,12 +132,11 @@ pub fn run(args: Args) -> Result<Answer> {
     }
     let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
     answer.lines.extend(renewal.change);
-    if let Some((path, plant)) = args.save.as_ref().zip(tuned.plant.clone()) {
-        let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
-        if let Err(error) = record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes()) {
-            return Ok(answer.failing(Exit::Error, error));
-        }
-    }
+    let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
+    let saved = args.save.as_ref().map_or(Ok(()), |path| match tuned.plant.clone() {
+        Some(plant) => Ok(record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes())?),
+        None => Err(anyhow::anyhow!("no model was found, so {} was not written", path.display())),
+    });
     if let Some(gains) = tuned.gains.filter(|_| tuned.status == Ending::Done) {
         let (range, period_s) = (status.limits.output, status.period_s.unwrap_or(f64::NAN));
         let range = if range.span().is_finite() {
@@ -151,14 +150,15 @@ pub fn run(args: Args) -> Result<Answer> {
             significant(period_s, 3)
         ));
     }
-    Ok(match (tuned.status, recording_error) {
+    let answer = match (tuned.status, recording_error.or(saved.err().map(|error| error.to_string()))) {
         (Ending::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
         (Ending::NotConverged, _) => {
             answer.failing(if tuned.reason_code.is_some() { Exit::Untrusted } else { Exit::Error }, &tuned.reason)
         }
         (Ending::Done, Some(error)) => answer.failing(Exit::Error, error),
         (Ending::Done, None) => answer,
-    })
+    };
+    Ok(answer.after_stop(&status))
 }
 
 fn describe(tuned: &Tuned, units: &crate::plant::Units) -> Vec<String> {

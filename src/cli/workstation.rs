@@ -58,7 +58,8 @@ pub fn attend(app: App, desk: Desk) -> Answer {
         let warnings = exported.warnings.iter().map(|warning| format!("Warning: {warning}"));
         exported.text.lines().map(String::from).chain([String::new()]).chain(warnings)
     });
-    conclude(Answer::new(json, exported.chain(desk.farewells).collect()), ending)
+    let answer = conclude(Answer::new(json, exported.chain(desk.farewells).collect()), ending);
+    desk.failed_stop.into_iter().fold(answer, |answer, parting| answer.failing(Exit::Stopped, parting))
 }
 
 /// `answer`, with the exit code for how the screen ended.

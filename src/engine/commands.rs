@@ -38,6 +38,7 @@ impl Engine {
                     self.note(Note::new(NoteKind::Mode, "The loop is closed."));
                 }
             }
+            Command::PreferHost(prefers) => self.prefers_host = prefers,
             Command::Release if self.is_in_step() && self.manual.is_none() && self.closer() == Closer::Device => {
                 self.steering.releasing = true;
             }
@@ -48,6 +49,7 @@ impl Engine {
                 self.dialect.assign(&channels);
                 (self.config.setup.channels, self.unassigned) = (channels, None);
                 self.clock.forget();
+                self.supervisor.forget_plant();
             }
             Command::Note(note) => self.note(note),
         }
@@ -64,13 +66,16 @@ impl Engine {
         }
         let (Some(Frame { sample, .. }), setpoint) = (self.last, self.setpoint()) else { return Ok(()) };
         self.supervisor.arm(&sample, setpoint);
+        if self.manual.is_some() {
+            self.supervisor.open_loop();
+        }
         // The device's own setpoint is kept, since a stop may replace it.
         self.steering =
             Steering::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
         (self.restoring, self.restored) = (None, None);
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
         (self.stopping, self.released, self.budget) = (None, false, BudgetWatch::default());
-        let envelope = self.supervisor.envelope(sample.measurement, setpoint);
+        let envelope = self.envelope();
         let data = serde_json::json!({ "trip_above": envelope.above, "trip_below": envelope.below });
         self.note(Note::new(NoteKind::Armed, "Armed.").with(data));
         Ok(())
@@ -141,6 +146,7 @@ impl Engine {
         let present = self.last.and_then(|last| finite(last.sample.output)).unwrap_or(limits.safe);
         let output = finite(output.unwrap_or(present)).ok_or("the output must be a finite number")?;
         if self.manual.replace(limits.output.clamp(output)).is_none() && self.is_armed() {
+            self.supervisor.open_loop();
             self.note(Note::new(NoteKind::Mode, "Manual: the loop is open."));
         }
         (self.controller, self.steering.hold) = (None, None);

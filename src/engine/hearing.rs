@@ -2,9 +2,11 @@
 
 use super::steering::reads_as;
 use super::{Closer, Controller, Engine, Event, Link, Note, NoteKind, StopState};
+use crate::control::PidGains;
 use crate::protocol::{Heard, Mode, Reading, Tick};
-use crate::safety::{Order, Trip};
+use crate::safety::{Context, Order, Trip};
 use crate::sample::{Frame, Sample, finite};
+use crate::text::number;
 
 /// A device that chatters is noted only this often, so that it cannot fill a trace.
 const MESSAGES_PER_S: f64 = 5.0;
@@ -62,7 +64,7 @@ impl Engine {
         });
         self.note(Note::new(NoteKind::Link, format!("The device speaks {}.", traits.name)).with(data));
         // A stop that a lost link swallowed is still owed.
-        if matches!(self.stop_state(), Some(StopState::Unsent | StopState::Unconfirmed)) {
+        if matches!(self.stop_state(), Some(StopState::Unsent | StopState::Sent | StopState::Unconfirmed)) {
             self.send_stop(1);
         }
     }
@@ -70,6 +72,10 @@ impl Engine {
     fn hear(&mut self, heard: Heard) {
         match heard {
             Heard::Gains { pid, rounding } => self.hear_gains(pid, rounding),
+            Heard::Shaping { tf, b } => {
+                self.device.shaping = Some((tf, b));
+                self.device.gains = self.device.gains.map(|(pid, rounding)| (PidGains { tf, b, ..pid }, rounding));
+            }
             Heard::Setpoint(setpoint) => self.hear_setpoint(setpoint),
             Heard::Mode(mode) => {
                 self.device.mode = Some(mode);
@@ -126,7 +132,7 @@ impl Engine {
         self.clock.push(reading, arrival_s, &mut ticks);
         for tick in ticks.drain(..) {
             match tick {
-                Tick::At(time_s, reading) => self.step(time_s, reading),
+                Tick::At(time_s, reading) => self.step(time_s, arrival_s, reading),
                 Tick::Skipped => self.counts.bad_lines += 1,
                 Tick::Reboot => self.hear_reboot(),
             }
@@ -146,7 +152,7 @@ impl Engine {
     }
 
     /// The control step. While nothing changes it does not allocate.
-    fn step(&mut self, time_s: f64, reading: Reading) {
+    fn step(&mut self, time_s: f64, arrival_s: f64, reading: Reading) {
         let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
         self.counts.samples += 1;
         self.counts.not_finite += u64::from(measurement.is_nan());
@@ -168,8 +174,11 @@ impl Engine {
         let is_ours = self.manual.is_some() || self.closer() == Closer::Host;
         let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
         let heats = self.gains().is_some_and(|gains| gains.acts() && gains.direction() > 0.0);
-        if let Err(trip) = self.supervisor.inspect(&Sample { output, ..sample }, heats) {
-            self.trip(trip);
+        let context = Context { arrival_s, period_s: self.period_s().unwrap_or(dt_s), heats };
+        match self.supervisor.inspect(&Sample { output, ..sample }, context) {
+            Ok(true) => {}
+            Ok(false) => return self.leave_out(measurement),
+            Err(trip) => self.trip(trip),
         }
         let told_to_stop =
             self.stop_state() == Some(StopState::Confirmed) || self.stop_state() == Some(StopState::Waiting);
@@ -188,6 +197,13 @@ impl Engine {
         if self.is_armed() {
             self.audit(&frame);
         }
+    }
+
+    /// An implausible reading goes the way of a corrupt line, so the output stays as it is. The trace keeps its value.
+    fn leave_out(&mut self, reading: f64) {
+        self.counts.bad_lines += 1;
+        let text = format!("A reading of {} was left out, as too far from the last.", number(reading));
+        self.chatter(Note::new(NoteKind::Guardrail, text));
     }
 
     fn drive(&mut self, frame: &mut Frame, last: &Sample, applied: f64, dt_s: f64) {

@@ -96,6 +96,8 @@ pub enum Command {
     Manual(Option<f64>),
     /// Closes the loop again, without a bump.
     Auto,
+    /// While true, the host closes any loop that it can, unless the user chose who does.
+    PreferHost(bool),
     /// Lets go of a device whose own PID runs, and leaves it running.
     Release,
     Model(Option<Model>),

@@ -27,11 +27,15 @@ const MIN_STALE_S: f64 = 0.5;
 const STALE_PERIODS: f64 = 5.0;
 const STOP_REPEAT_S: f64 = 0.25;
 const STOP_TRIES: u32 = 4;
+/// A device that is stopped through its own PID takes a while to wind down, and is waited for while it does.
+pub const MAX_STOP_TRIES: u32 = 20;
 
 /// What the device has told us of itself.
 #[derive(Clone, Copy, Debug, Default)]
 struct Device {
     gains: Option<(PidGains, [f64; 3])>,
+    /// Its `tf` and `b`, if it has told them or been sent them. Otherwise `gains` has the defaults.
+    shaping: Option<(f64, f64)>,
     /// It was sent other gains, and has not said whether it took them.
     unsure: bool,
     setpoint: Option<f64>,
@@ -43,6 +47,8 @@ struct Stopping {
     state: StopState,
     sent_s: f64,
     tries: u32,
+    /// How far the output was from the safe one.
+    drive: f64,
 }
 
 pub struct Engine {
@@ -60,6 +66,7 @@ pub struct Engine {
     restoring: Option<restoring::Restoring>,
     restored: Option<String>,
     released: bool,
+    prefers_host: bool,
     /// The output asked for, in open loop.
     manual: Option<f64>,
     controller: Option<Controller>,
@@ -94,6 +101,7 @@ impl Engine {
             restoring: None,
             restored: None,
             released: false,
+            prefers_host: false,
             manual: None,
             controller: None,
             proven: Vec::new(),
@@ -162,10 +170,11 @@ impl Engine {
         }
         self.steer();
         self.keep_alive();
-        if let Some(Stopping { state: StopState::Waiting, sent_s, tries }) = self.stopping
+        if let Some(Stopping { state: StopState::Waiting, sent_s, tries, drive }) = self.stopping
             && now_s - sent_s > STOP_REPEAT_S.max(self.period_s().unwrap_or(0.0))
         {
-            if tries < STOP_TRIES { self.send_stop(tries + 1) } else { self.settle_stop(StopState::Unconfirmed) }
+            let most = if self.drive_now() < drive { MAX_STOP_TRIES } else { STOP_TRIES };
+            if tries < most { self.send_stop(tries + 1) } else { self.settle_stop(StopState::Unconfirmed) }
         }
     }
 
@@ -184,7 +193,7 @@ impl Engine {
         if self.is_armed() || self.released {
             self.supervisor.disarm();
             self.halt();
-        } else if self.stop_state() == Some(StopState::Unconfirmed) {
+        } else if matches!(self.stop_state(), Some(StopState::Sent | StopState::Unconfirmed)) {
             self.send_stop(1);
         }
     }
@@ -196,7 +205,8 @@ impl Engine {
     }
 
     fn send_stop(&mut self, tries: u32) {
-        self.stopping = Some(Stopping { state: StopState::Waiting, sent_s: self.wire.now_s, tries });
+        self.stopping =
+            Some(Stopping { state: StopState::Waiting, sent_s: self.wire.now_s, tries, drive: self.drive_now() });
         if matches!(self.link, Link::Lost(_)) {
             return self.settle_stop(StopState::Unsent);
         }
@@ -205,8 +215,12 @@ impl Engine {
         if self.dialect.stopping() == Reply::None {
             // With no answer to wait for, a second copy is the only guard against a garbled first.
             self.wire.out.extend(self.stop_frame());
-            self.settle_stop(StopState::Unconfirmed);
+            self.settle_stop(StopState::Sent);
         }
+    }
+
+    fn drive_now(&self) -> f64 {
+        self.last.map_or(f64::NAN, |last| (last.sample.output - self.supervisor.limits.safe).abs())
     }
 
     fn settle_stop(&mut self, state: StopState) {
@@ -232,6 +246,7 @@ impl Engine {
         self.dialect = (self.config.dialect.host)(&self.config.setup);
         (self.link, self.device, self.framer) = (Link::Waiting, Device::default(), Framer::new());
         self.clock.forget();
+        self.supervisor.forget_plant();
         self.mark_gap();
         self.note(Note::new(NoteKind::Link, "The port is back. The output stays disarmed."));
     }
@@ -279,7 +294,6 @@ impl Engine {
     }
 
     pub fn status(&self) -> Status {
-        let measurement = self.last.map_or(f64::NAN, |last| last.sample.measurement);
         Status {
             link: self.link.clone(),
             traits: self.traits(),
@@ -293,9 +307,10 @@ impl Engine {
             gains: self.gains(),
             gain_state: self.gain_state(),
             device_gains: self.device.gains.map(|(pid, _)| pid),
+            knows_device_gains: self.knows_device_gains(),
             setpoint: self.setpoint(),
             limits: self.supervisor.limits,
-            envelope: self.supervisor.envelope(measurement, self.setpoint()),
+            envelope: self.envelope(),
             obstacle: if self.is_armed() { None } else { self.obstacle() },
             observer: self.watcher.observer(),
             last: self.last,

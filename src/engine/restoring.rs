@@ -16,7 +16,8 @@ impl Engine {
     pub(super) fn restore(&mut self, gains: PidGains) -> Result<(), String> {
         self.stop();
         if self.device.gains.is_some_and(|(held, _)| held == gains) && !self.device.unsure {
-            self.config.gains = Some(Gains::Pid(gains));
+            // Nothing is to be sent, now or at the next arming.
+            self.config.gains = None;
         } else if self.proven.contains(&Gains::Pid(gains)) {
             (self.config.gains, self.restoring) = (Some(Gains::Pid(gains)), Some(Restoring { gains, sent_s: None }));
             self.go_on_restoring();
@@ -56,6 +57,7 @@ impl Engine {
         let Some(Restoring { gains, .. }) = self.restoring.take() else { return };
         let text = if done {
             (self.device.gains, self.device.unsure) = (Some((gains, [0.0; 3])), false);
+            self.device.shaping = Some((gains.tf, gains.b));
             format!("The device has its old gains again: {gains}.")
         } else {
             let left = self.device.gains.map_or(String::new(), |(held, _)| format!(" It last had {held}."));

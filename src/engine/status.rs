@@ -5,7 +5,7 @@ use crate::channels::AssignError;
 use crate::control::{AdrcGains, Gains, Law, PidGains};
 use crate::guidance::Rig;
 use crate::protocol::Traits;
-use crate::safety::{Envelope, Limits, State};
+use crate::safety::{Envelope, Limits, State, USUAL_PATIENCE_S};
 use crate::sample::Frame;
 use crate::text::{duration, number};
 
@@ -32,7 +32,9 @@ pub enum GainState {
 pub enum StopState {
     Waiting,
     Confirmed,
-    /// Sent, but the device did not answer or cannot.
+    /// To a device that has no way to answer.
+    Sent,
+    /// The device should have answered, and did not.
     Unconfirmed,
     /// The link was already gone.
     Unsent,
@@ -68,6 +70,8 @@ pub struct Status {
     pub gains: Option<Gains>,
     pub gain_state: GainState,
     pub device_gains: Option<PidGains>,
+    /// They are known whole, with their `tf` and `b`, or there are none to lose.
+    pub knows_device_gains: bool,
     /// The one asked for, or else the device's.
     pub setpoint: Option<f64>,
     pub limits: Limits,
@@ -122,6 +126,11 @@ impl Status {
         self.stop.filter(|_| self.limits.real).map(|stop| stop == StopState::Confirmed)
     }
 
+    /// Whether a stop went astray, so that the output may still be on.
+    pub fn stop_failed(&self) -> bool {
+        self.limits.real && matches!(self.stop, Some(StopState::Unconfirmed | StopState::Unsent))
+    }
+
     /// Whether the device has been met, and takes no command at all.
     pub fn is_only_heard(&self) -> bool {
         self.link == Link::Ready && self.traits.takes_nothing()
@@ -156,15 +165,16 @@ impl Status {
                 .into_iter()
                 .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
                 .collect();
-        trips.extend(limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))));
-        trips.push("on bad or missing readings".into());
-        lines.push(format!("It trips {}.", trips.join(", ")));
-        lines.extend(
-            self.envelope
-                .above
-                .is_none()
-                .then(|| "No limit bounds the measurement from above: give --trip-above.".into()),
+        let usual =
+            limits.real.then(|| format!("after about {} of full output with no response", duration(USUAL_PATIENCE_S)));
+        trips.extend(
+            limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))).or(usual),
         );
+        trips.push("on bad, frozen or missing readings".into());
+        lines.push(format!("It trips {}.", trips.join(", ")));
+        let is_open_above = limits.real && self.envelope.above.is_none() && self.manual.is_none();
+        lines
+            .extend(is_open_above.then(|| "It also trips if full output takes the measurement a step upwards.".into()));
         lines.push(match &self.traits.stop_means {
             Some(means) => format!("A stop {means}."),
             None => format!("A stop sets the output to {}.", u(limits.safe)),
@@ -183,12 +193,15 @@ impl Status {
         }
         match self.counts {
             Counts { bytes: 0, .. } => {
-                "the device sent nothing; check the port, and give --dialect if it speaks only when asked".into()
+                "the device sent nothing; check the port and --baud, give --dialect if it speaks only when asked, or --wait if it speaks seldom".into()
             }
             Counts { samples: 0, bytes, .. } => {
                 format!(
                     "{bytes} bytes came, but no telemetry; check --baud and --dialect, or run `loopbench doctor --port`"
                 )
+            }
+            _ if self.period_s.is_none() && self.counts.samples > 2 => {
+                "samples came, but their time stands still; check the firmware's clock, or give --time-col none".into()
             }
             _ => format!("samples came, but the device did not answer as {}; check --dialect", self.traits.name),
         }
@@ -204,8 +217,11 @@ impl Status {
             _ if self.released => "The device was left running, with no supervisor.".into(),
             None => return None,
             Some(StopState::Confirmed) => "The device confirmed the stop.".into(),
-            Some(StopState::Unsent) => format!("The stop could not be sent. {then}"),
-            Some(_) => format!("The stop was sent, but the device did not confirm it. {then}"),
+            Some(StopState::Sent) => {
+                "The stop was sent. This device has no way to confirm it, so check the rig.".into()
+            }
+            Some(StopState::Unsent) => format!("THE STOP COULD NOT BE SENT. {then}"),
+            Some(_) => format!("THE DEVICE DID NOT CONFIRM THE STOP. {then}"),
         })
     }
 }

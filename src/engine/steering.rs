@@ -191,6 +191,9 @@ impl Engine {
         if self.device.gains.is_some_and(|(known, _)| within(known, pid, rounding)) {
             return;
         }
+        // A greeting may come before the first gains, but says nothing of later ones.
+        self.device.shaping = self.device.shaping.filter(|_| self.device.gains.is_none());
+        let pid = self.device.shaping.map_or(pid, |(tf, b)| PidGains { tf, b, ..pid });
         self.device.gains = Some((pid, rounding));
         let amended = std::mem::take(&mut self.config.amend).over(Some(pid)).filter(|_| !self.is_armed());
         self.config.gains = amended.map(Gains::Pid).or(self.config.gains);
@@ -209,7 +212,7 @@ impl Engine {
                 (self.steering.setpoint, self.device.setpoint) = (Some(setpoint), Some(setpoint))
             }
             Order::Gains(gains) => {
-                self.device.unsure = false;
+                (self.device.unsure, self.device.shaping) = (false, Some((gains.tf, gains.b)));
                 (self.steering.gains, self.device.gains) = (Some((gains, confirmed)), Some((gains, [0.0; 3])));
                 self.prove(Gains::Pid(gains), if confirmed { "confirmed by the device" } else { "sent, unconfirmed" });
             }

@@ -1,8 +1,8 @@
 //! The terms on which a device may be driven: its limits, who closes the loop, and what stands in the way.
 
 use super::{Closer, Engine, Link};
-use crate::control::{Adrc, Gains, OutputLimits, ParameterError, require};
-use crate::safety::Limits;
+use crate::control::{Adrc, Filter, Gains, OutputLimits, ParameterError, require};
+use crate::safety::{Envelope, Limits};
 use crate::text::number;
 
 impl Engine {
@@ -25,19 +25,30 @@ impl Engine {
         require(traits.fixed_safe.unwrap_or(holdable.clamp(safe)) == safe, "--output-safe", safe, &rule)?;
         let output = OutputLimits { min: overlap.min, max: overlap.max, ..wanted };
         let bounds_device = !traits.range_is_assumed && overlap != range;
-        Ok(Limits { bounds_device, ..Limits::new(asked, output, safe, self.config.real) })
+        let limits = Limits::new(asked, output, safe, self.config.real);
+        let is_range_known = limits.is_range_known && (!traits.range_is_assumed || asked.output_max.is_some());
+        Ok(Limits { bounds_device, is_range_known, ..limits })
     }
 
     pub(super) fn closer(&self) -> Closer {
         let traits = self.dialect.traits();
         // Only the host can keep to a narrower range, or a rate, than the device knows of.
-        let needs_host = self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some();
+        let needs_host =
+            self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some() || self.prefers_host;
         match self.config.closer {
             _ if matches!(self.config.gains, Some(Gains::Adrc(_))) => Closer::Host,
             Some(closer) => closer,
             None if traits.law.is_none() || (traits.manual && needs_host) => Closer::Host,
             None => Closer::Device,
         }
+    }
+
+    /// Whether the device's gains could be sent back just as they are.
+    pub(super) fn knows_device_gains(&self) -> bool {
+        let has_shaping = self.traits().law.is_some_and(|law| law.weighted || law.filter == Filter::Settable);
+        !has_shaping
+            || self.device.shaping.is_some()
+            || self.device.gains.is_none_or(|(pid, _)| !Gains::Pid(pid).acts())
     }
 
     /// Why the device cannot be told to run `gains` now.
@@ -121,9 +132,26 @@ impl Engine {
             _ if self.manual.is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
                 self.objection(None)
             }
-            _ if self.manual.is_some() => None,
-            _ => self.loop_obstacle(),
+            _ if self.manual.is_some() => self.unbounded(),
+            _ => self.loop_obstacle().or_else(|| self.unbounded()),
         }
+    }
+
+    /// The trip limits in force, or those that arming now would bring.
+    pub(super) fn envelope(&self) -> Envelope {
+        let measurement = self.last.map_or(f64::NAN, |last| last.sample.measurement);
+        let envelope = self.supervisor.envelope(measurement, self.setpoint());
+        if self.manual.is_some() { envelope.with_top(&self.supervisor.limits, measurement) } else { envelope }
+    }
+
+    /// Why a device may not be driven with nothing to take a trip limit from.
+    fn unbounded(&self) -> Option<String> {
+        // In open loop the setpoint that a device happens to print is no word from the user.
+        let setpoint = if self.manual.is_some() { self.config.setpoint } else { self.setpoint() };
+        let limits = &self.config.limits;
+        (self.config.real && setpoint.or(limits.trip_above).or(limits.trip_below).is_none()).then(|| {
+            "nothing bounds the measurement; give a setpoint (--setpoint), or --trip-above or --trip-below".into()
+        })
     }
 
     /// Why the loop cannot be closed.

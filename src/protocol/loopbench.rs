@@ -43,7 +43,7 @@ impl Loopbench {
         Self { traits, columns, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
     }
 
-    fn greet(&mut self, hello: &str) {
+    fn greet(&mut self, hello: &str, wire: &mut Wire) {
         let value = |key| keyed(hello, key).map(|(value, _)| value);
         let seconds = |key| value(key).filter(|&ms| ms > 0.0).map(|ms| ms / 1e3);
         let none = OutputLimits::NONE;
@@ -59,6 +59,7 @@ impl Loopbench {
             ..self.traits.clone()
         };
         self.greeted = true;
+        wire.heard.extend(value("tf_s=").zip(value("b=")).map(|(tf, b)| Heard::Shaping { tf, b }));
     }
 }
 
@@ -76,7 +77,7 @@ impl Dialect for Loopbench {
         if let Some(hello) = line.strip_prefix("# loopbench ") {
             // A garbled repeat must not change the limits of a loop that runs.
             if !self.greeted {
-                self.greet(hello);
+                self.greet(hello, wire);
             }
         } else if let Some(mode) = line.strip_prefix("# Mode: ") {
             wire.heard.push(match mode.split(' ').next() {
@@ -196,10 +197,11 @@ impl Firmware for Device {
             ("OUT", Some(output)) => (self.mode, self.board.output) = (Mode::Manual, output.clamp(min, max)),
             ("PING", _) => {}
             ("HELLO", _) => {
+                let PidGains { tf, b, .. } = self.pid.gains();
                 let [period_ms, watchdog_ms] = [self.board.period_s, self.watchdog_s()].map(|time_s| time_s * 1e3);
                 say!(
                     out,
-                    "# loopbench 1 period_ms={period_ms} output_min={min} output_max={max} watchdog_ms={watchdog_ms}"
+                    "# loopbench 1 period_ms={period_ms} output_min={min} output_max={max} watchdog_ms={watchdog_ms} tf_s={tf} b={b}"
                 );
                 if self.mode == Mode::Stopped {
                     say!(out, "# Mode: stopped");

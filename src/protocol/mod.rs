@@ -197,6 +197,11 @@ pub enum Heard {
         pid: PidGains,
         rounding: [f64; 3],
     },
+    /// The device's derivative filter and setpoint weight, which its stream leaves out.
+    Shaping {
+        tf: f64,
+        b: f64,
+    },
     Setpoint(f64),
     Safe(f64),
     /// `Manual` confirms `Order::Arm`, and `Stopped` a stop.

@@ -24,6 +24,8 @@ const GREETING_S: f64 = 1.0;
 /// A reading that leaps this far is read again, in case it answered something else.
 const LEAP_C: f64 = 15.0;
 const MAX_IGNORED: u32 = 3;
+/// APMonitor's firmware 1.01 passes over `R1` in silence. After this many, what it acknowledged stands for the heater.
+const MAX_UNANSWERED_POLLS: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Ask {
@@ -47,6 +49,8 @@ struct Tclab {
     /// The output that the board last acknowledged.
     held: Option<f64>,
     ignored: u32,
+    /// Polls of the heater that timed out; `None` once one has been answered.
+    unanswered_polls: Option<u32>,
     power: f64,
     temperature: f64,
     safe: f64,
@@ -74,6 +78,7 @@ impl Tclab {
             wanted: None,
             held: None,
             ignored: 0,
+            unanswered_polls: Some(0),
             power: f64::NAN,
             temperature: f64::NAN,
             safe: 0.0,
@@ -112,7 +117,9 @@ impl Tclab {
     fn answer(&mut self, ask: Ask, value: f64, wire: &mut Wire) {
         match ask {
             Ask::Version => {}
-            Ask::Set(asked) if self.agrees(asked, value) => (self.held, self.ignored) = (Some(value), 0),
+            Ask::Set(asked) if self.agrees(asked, value) => {
+                (self.held, self.power, self.ignored) = (Some(value), value, 0)
+            }
             Ask::Set(_) => {
                 self.ignore(wire);
                 self.lose_step();
@@ -122,7 +129,7 @@ impl Tclab {
                 if self.held.take().is_some_and(|held| held > 0.0) && value == 0.0 {
                     wire.heard.push(Heard::Reboot);
                 }
-                self.power = value;
+                (self.power, self.unanswered_polls) = (value, None);
             }
             Ask::Temperature
                 if (value - std::mem::replace(&mut self.temperature, value)).abs() > LEAP_C && self.stray.is_none() =>
@@ -180,11 +187,16 @@ impl Dialect for Tclab {
             }
             self.in_step = true;
             if self.stopping && self.stray.is_some_and(|echo| self.agrees(self.safe, echo)) {
-                self.stopping = false;
+                (self.stopping, self.power) = (false, self.safe);
                 wire.heard.push(Heard::Mode(Mode::Stopped));
             }
             // Nothing is asked before the next tick, so that a late answer shows as one.
             return;
+        }
+        if line.starts_with("High Temp") {
+            // Firmware 1.01 has switched both heaters off, and prints the temperature next.
+            wire.heard.push(Heard::Fault(printable(line.trim().trim_end_matches(':'))));
+            return self.lose_step();
         }
         let Some(value) = number(line.trim()) else { return wire.heard.push(Heard::Skipped) };
         if !self.in_step {
@@ -200,8 +212,10 @@ impl Dialect for Tclab {
 
     fn tick(&mut self, wire: &mut Wire) {
         if let Some(ask) = self.exchange.expire(wire.now_s) {
-            if matches!(ask, Ask::Set(_)) {
-                self.ignore(wire);
+            match ask {
+                Ask::Set(_) => self.ignore(wire),
+                Ask::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
+                _ => {}
             }
             self.lose_step();
         }
@@ -213,7 +227,7 @@ impl Dialect for Tclab {
             if !self.in_step && (self.is_ready() || self.pace.is_due(wire.now_s, period_s)) {
                 self.exchange.push(Ask::Version, "\nVER");
             } else if self.in_step && self.wanted.is_none() && self.pace.is_due(wire.now_s, period_s) {
-                if self.has((1, 1)) {
+                if self.has((1, 1)) && self.unanswered_polls < Some(MAX_UNANSWERED_POLLS) {
                     self.exchange.push(Ask::Power, format!("R{}", self.heater));
                 }
                 self.exchange.push(Ask::Temperature, format!("T{}", self.heater));

@@ -10,8 +10,11 @@ use crate::safety::{State, Trip};
 use crate::sample::Frame;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
-/// Longer than any board takes to boot.
-const MEET_PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than any board takes to boot, or most take between two lines.
+pub const USUAL_WAIT_S: f64 = 15.0;
+/// A device that speaks seldom gets this many of its own pauses to show what it is.
+const GREETING_PAUSES: f64 = 10.0;
+const ENGINE_PATIENCE: Duration = Duration::from_secs(10);
 const ENGINE_GONE: Halt = Halt::Tripped(Trip::Internal("its engine stopped answering"));
 
 pub struct LiveBench {
@@ -25,19 +28,26 @@ pub struct LiveBench {
 }
 
 impl LiveBench {
-    /// Waits until the device is ready.
-    pub fn new(handle: Handle, on_note: impl FnMut(&Note) + Send + 'static) -> Result<Self, Halt> {
+    /// Waits until the device is ready, unless it is silent for `wait_s` or goes on making no sense.
+    pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Note) + Send + 'static) -> Result<Self, Halt> {
         let (pulls, began) = (handle.brake.pulls(), Instant::now());
         let simulated = handle.status().pace.is_some();
         handle.control(Control::Lockstep(true));
         let mut bench =
             Self { events: handle.subscribe(), handle, pulls, driving: false, simulated, on_note: Box::new(on_note) };
+        let (mut bytes, mut heard_s, mut pause_s) = (0, 0.0, 0.0f64);
         loop {
-            let status = bench.status();
+            let (status, now_s) = (bench.status(), began.elapsed().as_secs_f64());
+            if status.counts.bytes > bytes {
+                pause_s = if bytes > 0 { pause_s.max(now_s - heard_s) } else { 0.0 };
+                (bytes, heard_s) = (status.counts.bytes, now_s);
+            }
+            let is_hopeless =
+                now_s - heard_s > wait_s || (pause_s > 0.0 && heard_s > wait_s.max(GREETING_PAUSES * pause_s));
             match &status.unassigned {
                 _ if status.link == Link::Ready => return Ok(bench),
                 Some((_, why)) => return Err(Halt::Refused(why.to_string())),
-                None if began.elapsed() > MEET_PATIENCE => return Err(Halt::Refused(status.silence())),
+                None if is_hopeless => return Err(Halt::Refused(status.silence())),
                 None => drop(bench.poll()?),
             }
         }
@@ -89,7 +99,7 @@ impl Bench for LiveBench {
         };
         let (reply, outcome) = sync_channel(1);
         self.handle.control(Control::Command(command, self.pulls, Some(reply)));
-        outcome.recv_timeout(MEET_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
+        outcome.recv_timeout(ENGINE_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
         self.driving = driving;
         Ok(())
     }
@@ -101,7 +111,7 @@ impl Bench for LiveBench {
                 return Ok(frame);
             }
             // While armed, the supervisor notices silence much sooner.
-            let patience_s = MEET_PATIENCE.as_secs_f64();
+            let patience_s = USUAL_WAIT_S;
             if !self.simulated
                 && !self.driving
                 && began.elapsed().as_secs_f64() > patience_s + 3.0 * self.status().period_s.unwrap_or(0.0)

@@ -24,14 +24,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-pub use bench::LiveBench;
+pub use bench::{LiveBench, USUAL_WAIT_S};
 pub use guard::{guard, interrupted, stop_on_panic};
 pub use ports::PortSettings;
 pub use serve::serve;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::control::ParameterError;
-use crate::engine::{Command, Config, Engine, Event, Status};
+use crate::engine::{Command, Config, Engine, Event, MAX_STOP_TRIES, Status};
 use crate::record::{self, FileError, Header, Writer};
 use crate::safety::Trip;
 use crate::sim::Simulation;
@@ -250,7 +250,9 @@ impl Session {
         }
         self.handle.control(Control::Close);
         let began = Instant::now();
-        while !thread.is_finished() && began.elapsed() < CLOSE_PATIENCE {
+        // A slow device may read its commands only once a sample.
+        let tries_s = f64::from(MAX_STOP_TRIES) * self.handle.status().period_s.unwrap_or(0.0);
+        while !thread.is_finished() && began.elapsed().as_secs_f64() < CLOSE_PATIENCE.as_secs_f64() + tries_s {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.handle.brake.answer_for_a_dead_engine(&mut lock(&self.handle.snapshot).engine);

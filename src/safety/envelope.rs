@@ -62,6 +62,12 @@ impl Envelope {
         Self { is_pinned: true, start, ..self }
     }
 
+    /// With an upper limit a step above `measurement`, if a device has none.
+    pub fn with_top(self, limits: &Limits, measurement: f64) -> Self {
+        let top = (limits.real && self.reach > 0.0).then_some(measurement.max(self.start) + self.reach);
+        Self { above: self.above.or(top), ..self }
+    }
+
     pub(super) fn reach(&self) -> f64 {
         self.reach
     }
@@ -91,7 +97,7 @@ impl Envelope {
     }
 
     /// `heats` if the gains say that more output raises the measurement.
-    pub(super) fn check(&mut self, sample: &Sample, limits: &Limits, heats: bool) -> Result<(), Trip> {
+    pub(super) fn check(&mut self, sample: &Sample, limits: &Limits, resolution: f64, heats: bool) -> Result<(), Trip> {
         let value = sample.measurement;
         // A heater cools through a soft limit by itself, and so may an unknown plant at rest. A stop would change nothing.
         let (is_resting, room) = (sample.setpoint.is_nan() && sample.output == limits.safe, value - self.reach / 2.0);
@@ -100,15 +106,19 @@ impl Envelope {
             true => self.below.filter(|_| !heats).map(|below| below.min(self.sunk)),
             false => self.below,
         };
-        if let Some(limit) = self.above.filter(|&limit| value > limit) {
+        // A limit that nobody gave may lie within a count or two of a small setpoint, so rounding alone must not pass it.
+        let rounding =
+            |given: Option<f64>| if given.is_none() && resolution > 0.25 * self.reach { resolution } else { 0.0 };
+        if let Some(limit) = self.above.filter(|&limit| value > limit + rounding(limits.trip_above)) {
             return Err(Trip::Above { value, limit });
         }
-        if let Some(limit) = below.filter(|&limit| value < limit) {
+        if let Some(limit) = below.filter(|&limit| value < limit - rounding(limits.trip_below)) {
             return Err(Trip::Below { value, limit });
         }
         // On a side with no limit a load may pull as far as it likes, but full output may not.
         let open_side = if value > self.start { self.above.is_none() } else { below.is_none() };
-        let backwards = (value - self.start) * sample.error() < 0.0 && sample.error().abs() > 2.0 * self.reach;
+        let backwards =
+            (value - self.start) * sample.error() < 0.0 && sample.error().abs() > 2.0 * self.reach + rounding(None);
         if limits.real && open_side && backwards && self.reach > 0.0 && limits.is_flat_out(sample.output) {
             return Err(Trip::WrongWay(value));
         }

@@ -27,10 +27,10 @@ pub struct AskedLimits {
     /// Stop below this measurement
     #[arg(long, value_name = "Y")]
     pub trip_below: Option<f64>,
-    /// Stop if the measurement moves by more than this in one sample
+    /// Stop if the measurement moves by more than this in one sample [default on a device: from how fast it has moved]
     #[arg(long, value_name = "Y")]
     pub max_jump: Option<f64>,
-    /// Stop if a driven output gets no answer for this long [default on a device: 60]
+    /// Stop if a driven output gets no answer for this long [default on a device: from the plant's pace, at first 60 at full output]
     #[arg(long, value_name = "S")]
     pub no_response_s: Option<f64>,
 }
@@ -83,8 +83,11 @@ pub struct Limits {
     pub safe: f64,
     pub trip_above: Option<f64>,
     pub trip_below: Option<f64>,
+    /// This and the next replace what the supervisor works out from the data.
     pub max_jump: Option<f64>,
     pub no_response_s: Option<f64>,
+    /// `output` is finite, and is not just what such firmware usually has.
+    pub is_range_known: bool,
     /// A real device, which also gets the trips that nobody asked for.
     pub real: bool,
     /// The device's own loop could leave `output`, so leaving it trips.
@@ -92,17 +95,30 @@ pub struct Limits {
 }
 
 impl Limits {
-    const NO_RESPONSE_S: f64 = 60.0;
-
     /// Whether the output only goes one way, and any lower limit is one that nobody asked for.
     pub fn is_soft_below(&self) -> bool {
         self.trip_below.is_none() && self.safe == self.output.min
     }
 
     pub fn new(asked: &AskedLimits, output: OutputLimits, safe: f64, real: bool) -> Self {
-        let AskedLimits { trip_above, trip_below, max_jump, .. } = *asked;
-        let no_response_s = asked.no_response_s.or(real.then_some(Self::NO_RESPONSE_S));
-        Self { output, safe, trip_above, trip_below, max_jump, no_response_s, real, bounds_device: false }
+        let AskedLimits { trip_above, trip_below, max_jump, no_response_s, .. } = *asked;
+        let is_range_known = output.span().is_finite();
+        Self {
+            output,
+            safe,
+            trip_above,
+            trip_below,
+            max_jump,
+            no_response_s,
+            is_range_known,
+            real,
+            bounds_device: false,
+        }
+    }
+
+    /// Whether the output drives both ways from its safe value, as a motor's bridge does.
+    pub(super) fn is_two_way(&self) -> bool {
+        self.is_range_known && self.output.min < self.safe && self.safe < self.output.max
     }
 
     /// Devices round what they report, so the ends of the range have this width.

@@ -2,7 +2,11 @@
 //! which only the [`Supervisor`] can make.
 
 mod budget;
+mod clock;
 mod envelope;
+mod frozen;
+mod history;
+mod jump;
 mod limits;
 mod oscillation;
 mod response;
@@ -11,10 +15,15 @@ mod trip;
 pub use budget::{Budget, BudgetWatch, Fallback};
 pub use envelope::Envelope;
 pub use limits::{AskedLimits, Limits};
+pub use response::USUAL_PATIENCE_S;
 pub use trip::Trip;
 
 use crate::control::PidGains;
 use crate::sample::Sample;
+use clock::ClockWatch;
+use frozen::FrozenWatch;
+use history::History;
+use jump::{JumpWatch, Verdict};
 use oscillation::OscillationWatch;
 use response::ResponseWatch;
 
@@ -53,6 +62,25 @@ impl Cleared {
     }
 }
 
+/// What the engine knows of a sample, beyond its values.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    /// On the host's clock.
+    pub arrival_s: f64,
+    pub period_s: f64,
+    /// There are gains, and they are positive.
+    pub heats: bool,
+}
+
+/// The watches that start afresh at each arming.
+#[derive(Clone, Debug, Default)]
+struct Watches {
+    clock: ClockWatch,
+    frozen: FrozenWatch,
+    response: ResponseWatch,
+    oscillation: OscillationWatch,
+}
+
 #[derive(Clone, Debug)]
 pub struct Supervisor {
     state: State,
@@ -60,14 +88,9 @@ pub struct Supervisor {
     envelope: Envelope,
     /// The band that the next arming must keep to.
     pledged: Option<Envelope>,
-    response: ResponseWatch,
-    oscillation: OscillationWatch,
-    /// The two newest finite measurements, newest first.
-    recent: [f64; 2],
-    /// About the noise's standard deviation.
-    noise: f64,
-    seen: u32,
-    last_time_s: f64,
+    history: History,
+    jump: JumpWatch,
+    watches: Watches,
 }
 
 impl Supervisor {
@@ -77,12 +100,9 @@ impl Supervisor {
             limits,
             envelope: Envelope::default(),
             pledged: None,
-            response: ResponseWatch::default(),
-            oscillation: OscillationWatch::default(),
-            recent: [f64::NAN; 2],
-            noise: 0.0,
-            seen: 0,
-            last_time_s: 0.0,
+            history: History::default(),
+            jump: JumpWatch::default(),
+            watches: Watches::default(),
         }
     }
 
@@ -98,8 +118,7 @@ impl Supervisor {
     pub fn arm(&mut self, sample: &Sample, setpoint: Option<f64>) {
         self.envelope = self.envelope(sample.measurement, setpoint);
         self.pledged = None;
-        self.response = ResponseWatch::new(sample);
-        self.oscillation = OscillationWatch::default();
+        self.watches = Watches { response: ResponseWatch::new(sample), ..Watches::default() };
         self.state = State::Armed;
     }
 
@@ -121,10 +140,10 @@ impl Supervisor {
         if self.is_armed() {
             return self.envelope;
         }
-        let usual = Envelope::new(&self.limits, measurement, self.noise);
+        let usual = Envelope::new(&self.limits, measurement, self.history.noise);
         let mut envelope = self.pledged.map_or(usual, |band| band.pinned_at(measurement));
         if let Some(setpoint) = setpoint {
-            envelope.widen(&self.limits, measurement, setpoint, self.noise);
+            envelope.widen(&self.limits, measurement, setpoint, self.history.noise);
         }
         envelope.is_pinned = self.pledged.is_some_and(|band| band.is_pinned);
         envelope
@@ -133,20 +152,25 @@ impl Supervisor {
     /// Puts `band`'s limits in force now, or else at the next arming. `None` takes such a pledge back.
     pub fn pin(&mut self, band: Option<Envelope>) {
         match band.filter(|_| self.is_armed()) {
-            Some(band) => self.envelope = band.pinned_at(self.recent[0]),
+            Some(band) => self.envelope = band.pinned_at(self.history.last.measurement),
             None => self.pledged = band,
         }
     }
 
     /// The user has moved the setpoint.
     pub fn aim(&mut self, setpoint: f64) {
-        self.envelope.widen(&self.limits, self.recent[0], setpoint, self.noise);
+        self.envelope.widen(&self.limits, self.history.last.measurement, setpoint, self.history.noise);
         self.changed();
+    }
+
+    /// The loop has been opened, so nothing but a limit would now notice a runaway.
+    pub fn open_loop(&mut self) {
+        self.envelope = self.envelope.with_top(&self.limits, self.history.last.measurement);
     }
 
     /// The loop was changed on purpose, so the swings so far say nothing about it.
     pub fn changed(&mut self) {
-        self.oscillation = OscillationWatch::default();
+        self.watches.oscillation = OscillationWatch::default();
     }
 
     /// Lets `order` through, within the limits, or not at all.
@@ -169,41 +193,55 @@ impl Supervisor {
         (!self.is_armed() && gains.validate().is_ok()).then_some(Cleared(Order::Gains(gains)))
     }
 
-    /// Looks at each sample before any output is computed from it. Its `output` is the one that led
-    /// to it, and its `setpoint` is NaN in open loop. `heats` if there are gains, and they are positive.
-    pub fn inspect(&mut self, sample: &Sample, heats: bool) -> Result<(), Trip> {
-        let (y, [last, before]) = (sample.measurement, self.recent);
-        let dt_s = sample.time_s - std::mem::replace(&mut self.last_time_s, sample.time_s);
-        if y.is_finite() {
-            self.recent = [y, last];
-        }
-        // Half the second difference: a ramp cancels, and its mean size is about sigma.
-        let roughness = (y - 2.0 * last + before).abs() / 2.0;
-        if roughness.is_finite() {
-            self.seen = (self.seen + 1).min(100);
-            // One jump must not blunt the watches just when they are needed.
-            let roughness =
-                if self.seen > 10 && self.noise > 0.0 { roughness.min(30.0 * self.noise) } else { roughness };
-            self.noise += (roughness - self.noise) / f64::from(self.seen);
-        }
-        if !self.is_armed() {
-            return Ok(());
-        }
+    /// The readings now come from another sensor, or another device.
+    pub fn forget_plant(&mut self) {
+        (self.history, self.jump) = Default::default();
+    }
+
+    /// Looks at each sample before any output is computed from it, and says whether its reading may be used.
+    /// Its `output` is the one that led to it, and its `setpoint` is NaN in open loop.
+    pub fn inspect(&mut self, sample: &Sample, context: Context) -> Result<bool, Trip> {
+        let (y, last) = (sample.measurement, self.history.last);
         if !y.is_finite() {
-            return Err(Trip::NotFinite);
+            return if self.is_armed() { Err(Trip::NotFinite) } else { Ok(true) };
         }
-        if let Some(limit) = self.limits.max_jump.filter(|&limit| (y - last).abs() > limit) {
-            return Err(Trip::Jump { size: (y - last).abs(), limit });
+        self.history.period_s = context.period_s;
+        let (size, limits) = ((y - last.measurement).abs(), self.limits);
+        let verdict = match limits.max_jump {
+            Some(limit) if size > limit => Err(Trip::Jump { size, limit }),
+            None if limits.real => self.jump.check(sample, &self.history, &limits),
+            _ => Ok(Verdict::Ordinary),
+        };
+        if !self.is_armed() {
+            // A board that boots, or a shaft that is zeroed, says nothing of how the plant moves.
+            match verdict {
+                Ok(Verdict::Ordinary) => self.history.push(sample, &limits),
+                Ok(Verdict::Doubtful) => {}
+                Ok(Verdict::Confirmed) | Err(_) => self.history.restart_at(sample),
+            }
+            return Ok(true);
         }
-        if self.limits.bounds_device && !self.limits.holds(sample.output) {
+        if limits.real {
+            self.watches.clock.check(context.arrival_s, sample.time_s)?;
+        }
+        if verdict.inspect_err(|_| self.history.restart_at(sample))? == Verdict::Doubtful {
+            return Ok(false);
+        }
+        self.history.push(sample, &limits);
+        if limits.bounds_device && !limits.holds(sample.output) {
             return Err(Trip::Output(sample.output));
         }
-        self.envelope.check(sample, &self.limits, heats)?;
-        let reach = self.envelope.reach();
-        self.response.check(sample, dt_s, self.noise, reach, &self.limits)?;
-        if self.limits.real && sample.setpoint.is_finite() {
-            self.oscillation.check(sample, self.noise, reach, &self.limits)?;
+        let (history, dt_s, reach) = (&self.history, (sample.time_s - last.time_s).max(0.0), self.envelope.reach());
+        self.envelope.check(sample, &limits, history.resolution(), context.heats)?;
+        if limits.real {
+            self.watches.frozen.check(history, dt_s, reach, &limits)?;
         }
-        Ok(())
+        if limits.real || limits.no_response_s.is_some() {
+            self.watches.response.check(history, dt_s, reach, &limits)?;
+        }
+        if limits.real && sample.setpoint.is_finite() {
+            self.watches.oscillation.check(history, reach, &limits)?;
+        }
+        Ok(true)
     }
 }

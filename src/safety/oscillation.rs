@@ -1,7 +1,7 @@
 //! Notices swings that grow, or that throw the output from end to end.
 
+use super::history::History;
 use super::{Limits, Trip};
-use crate::sample::Sample;
 
 const GROWING_SWINGS: u32 = 5;
 const RAILED_SWINGS: u32 = 10;
@@ -21,7 +21,8 @@ pub struct OscillationWatch {
 
 impl OscillationWatch {
     /// `reach` is the size of the move that was asked of the plant; small swings beside it are harmless.
-    pub fn check(&mut self, sample: &Sample, noise: f64, reach: f64, limits: &Limits) -> Result<(), Trip> {
+    pub fn check(&mut self, history: &History, reach: f64, limits: &Limits) -> Result<(), Trip> {
+        let sample = history.last;
         if let Some(end) = limits.end_at(sample.output) {
             self.crossed |= self.end.replace(end) == Some(-end);
         }
@@ -31,7 +32,7 @@ impl OscillationWatch {
             *extreme = y;
             return Ok(());
         }
-        if (y - *extreme).abs() <= (0.02 * reach).max(8.0 * noise) {
+        if (y - *extreme).abs() <= (0.02 * reach).max(history.visible()) {
             return Ok(());
         }
         let swing = (*extreme - *turn).abs();

@@ -1,10 +1,15 @@
-//! Notices a driven output that gets no answer: a dead heater, or a sensor that has fallen off.
+//! Notices a driven output that gets no answer: a dead heater, a jammed motor, or a sensor that has fallen off.
 
+use super::history::{History, TELLING_SHARE};
 use super::{Limits, Trip};
 use crate::sample::Sample;
 
-/// A change of output, as a share of its range, that a working plant must answer.
-const TELLING_SHARE: f64 = 0.05;
+/// How long full output may go unanswered on a plant that has not yet shown its pace, in seconds and in samples.
+pub const USUAL_PATIENCE_S: f64 = 60.0;
+const PATIENCE_PERIODS: f64 = 15.0;
+/// A plant that has shown itself faster gets this many times as long as its whole travel takes, and at least this.
+const PATIENCE_TRAVELS: f64 = 5.0;
+const LEAST_PATIENCE_S: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
 struct Mark {
@@ -21,10 +26,20 @@ pub struct ResponseWatch {
     level: f64,
     /// Where the measurement last came to rest.
     rest: Option<Mark>,
-    /// Since when a resting measurement has ignored the output.
-    ignored_since_s: Option<f64>,
+    /// For how long a resting measurement has ignored the output, and that in seconds of full output.
+    ignored_s: (f64, f64),
     /// Under full output: the last progress, and the worst level since.
     flat_out: Option<Mark>,
+}
+
+/// How long full output may go unanswered, unless the user has said.
+fn patience_s(history: &History) -> f64 {
+    let by_travel_s = history.travel_s().map_or(USUAL_PATIENCE_S, |travel_s| {
+        // A coarse sensor on a slow plant takes this long over a few counts.
+        let counts_s = 4.0 * history.resolution() / history.peak_rate_per_s;
+        (PATIENCE_TRAVELS * travel_s).clamp(LEAST_PATIENCE_S, USUAL_PATIENCE_S).max(counts_s)
+    });
+    by_travel_s.max(1.5 * history.answer_s().unwrap_or(0.0)).max(PATIENCE_PERIODS * history.period_s)
 }
 
 impl ResponseWatch {
@@ -33,20 +48,23 @@ impl ResponseWatch {
         Self { start_level: level, start_output: sample.output, level, ..Self::default() }
     }
 
-    /// `reach` is the size of the move that was asked of the plant.
-    pub fn check(&mut self, sample: &Sample, dt_s: f64, noise: f64, reach: f64, limits: &Limits) -> Result<(), Trip> {
-        let Some(allowed_s) = limits.no_response_s else { return Ok(()) };
+    /// Looks at the newest sample in `history`. `reach` is the size of the move that was asked of the plant.
+    pub fn check(&mut self, history: &History, dt_s: f64, reach: f64, limits: &Limits) -> Result<(), Trip> {
+        let (sample, noise) = (history.last, history.noise);
+        let allowed_s = limits.no_response_s.unwrap_or_else(|| patience_s(history));
         let weight = (dt_s / (allowed_s / 20.0)).clamp(0.0, 1.0);
         self.level += weight * (sample.measurement - self.level);
         let now = Mark { time_s: sample.time_s, level: self.level, output: sample.output };
         let error = sample.setpoint - self.level;
         // Seven standard deviations of the smoothed level, so that noise never passes for an answer.
         let visible = (7.0 * noise * (weight / (2.0 - weight)).sqrt().max(0.2)).max(0.002 * error.abs());
-        let arrived = error.abs() <= (0.02 * reach).max(4.0 * noise);
+        let arrived = error.abs() <= (0.02 * reach).max(4.0 * noise).max(history.resolution());
 
-        if error.is_finite() && !arrived && limits.is_flat_out(sample.output) {
+        // In open loop a fast plant is soon at its top speed, and may stay there.
+        if limits.is_flat_out(sample.output) && (error.is_finite() || !history.is_fast()) {
             let mark = self.flat_out.get_or_insert(now);
-            match (now.level - mark.level) * error.signum() {
+            let moved = now.level - mark.level;
+            match if error.is_finite() && !arrived { moved * error.signum() } else { moved.abs() } {
                 gained if gained > visible => *mark = now,
                 gained if gained < 0.0 => mark.level = now.level,
                 _ => {}
@@ -60,24 +78,21 @@ impl ResponseWatch {
 
         let rest = self.rest.get_or_insert(now);
         if arrived || (now.level - rest.level).abs() > visible {
-            (*rest, self.ignored_since_s) = (now, None);
+            (*rest, self.ignored_s) = (now, (0.0, 0.0));
         }
-        // How much harder than `before` the output drives; one that is not reported counts as driving.
-        let harder_than = |before: f64| {
-            let scale = if limits.output.span().is_finite() { limits.output.span() } else { sample.output.abs() };
-            let more = (sample.output - limits.safe).abs() - (before - limits.safe).abs();
-            more.is_nan() || more > TELLING_SHARE * scale
-        };
+        let harder_than = |before: f64| history.effort(sample.output, limits) - history.effort(before, limits);
         let where_it_began =
             (now.level - self.start_level).abs() <= visible.max(0.05 * reach * f64::from(error.is_finite()));
-        let ramping = sample.output.is_finite() && harder_than(rest.output);
-        if !arrived && (ramping || (where_it_began && harder_than(self.start_output))) {
-            if now.time_s - *self.ignored_since_s.get_or_insert(now.time_s) > allowed_s {
-                return Err(Trip::NoResponse(allowed_s));
-            }
-        } else {
-            self.ignored_since_s = None;
+        // An output that is not reported counts as flat out.
+        let since_start = crate::sample::finite(harder_than(self.start_output)).unwrap_or(1.0);
+        let excess = harder_than(rest.output).max(if where_it_began { since_start } else { 0.0 });
+        if arrived || excess <= TELLING_SHARE {
+            self.ignored_s = (0.0, 0.0);
+            return Ok(());
         }
-        Ok(())
+        // A small output may lie in a dead zone, or be slow to show. It gets as much energy as a full one would.
+        let share = if limits.no_response_s.is_some() { 1.0 } else { excess };
+        self.ignored_s = (self.ignored_s.0 + dt_s, self.ignored_s.1 + share * dt_s);
+        if self.ignored_s.1 > allowed_s { Err(Trip::NoResponse(self.ignored_s.0)) } else { Ok(()) }
     }
 }

@@ -15,9 +15,17 @@ pub enum Trip {
     NotFinite,
     #[error("the measurement jumped by {} in one sample, more than --max-jump {}; check the sensor", number(*.size), number(*.limit))]
     Jump { size: f64, limit: f64 },
+    #[error("the reading leapt from {} to {} and stayed there, which this plant cannot do; check the sensor and its wiring, or give --max-jump", number(*.from), number(*.to))]
+    ImpossibleReading { from: f64, to: f64 },
+    #[error("the reading has been exactly {} for {}, under an output that should have moved it; check the sensor, or give a longer --no-response-s", number(*.value), duration(*.for_s))]
+    Frozen { value: f64, for_s: f64 },
+    #[error("nothing moved for {} under an output of {}, as when a motor is stalled; free it and check the sensor, or give a longer --no-response-s", duration(*.for_s), number(*.output))]
+    Stalled { output: f64, for_s: f64 },
+    #[error("the device's clock advanced {} in {}; check how the firmware keeps time, and --time-unit", duration(*.device_s), duration(*.host_s))]
+    Clock { device_s: f64, host_s: f64 },
     #[error("no sample came for {}; check the cable and the board", duration(*.0))]
     Stale(f64),
-    #[error("the measurement did not answer the output for {}; check the actuator and that the sensor is attached, or raise --no-response-s", duration(*.0))]
+    #[error("the measurement did not answer the output for {}; check the actuator and that the sensor is attached, or give a longer --no-response-s", duration(*.0))]
     NoResponse(f64),
     #[error("the output stood at its limit for {} and the measurement came no closer; check the actuator and the sensor, or ask for less", duration(*.0))]
     NoProgress(f64),

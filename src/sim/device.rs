@@ -10,6 +10,8 @@ pub enum Fault {
     Nan,
     /// The sensor falls off, and reads what the plant did at the start
     Detach,
+    /// The sensor repeats its last reading
+    Frozen,
     /// The output no longer reaches the plant
     Dead,
     /// The device sends nothing more
@@ -20,6 +22,10 @@ pub enum Fault {
     Garbage,
     /// The device restarts
     Reboot,
+    /// Its greeting leaves out the derivative's filter and the setpoint's weight
+    #[value(skip)]
+    #[cfg(test)]
+    Terse,
 }
 
 const GARBAGE: [&[u8]; 3] = [b"\xfe\x1b[2Jrst cause:2, boot mode:(3,6)\r\n", b"77,1\r\n", b"0.25,21.\x00\x00\r\n"];
@@ -30,11 +36,17 @@ pub struct VirtualDevice {
     /// Loads still to come, timed from the plant's start.
     pub loads: Vec<Load>,
     pub fault: Option<Fault>,
+    /// What the sensor gives in place of the measurement.
+    pub false_reading: Option<f64>,
+    /// Seconds on the device's clock to one of the plant's.
+    pub clock_rate: f64,
     dialect: Entry,
     board: Board,
     firmware: Box<dyn Firmware>,
     framer: Framer,
+    /// The plant's time at which the device's clock would have read 0, had it kept time since.
     booted_s: f64,
+    reading: f64,
     samples: u64,
 }
 
@@ -49,7 +61,20 @@ impl VirtualDevice {
             output: spec.limits().clamp(spec.initial_output),
         };
         let (firmware, framer) = ((dialect.device)(board)?, Framer::new());
-        Ok(Self { plant, loads: Vec::new(), fault: None, dialect, board, firmware, framer, booted_s: 0.0, samples: 0 })
+        Ok(Self {
+            plant,
+            loads: Vec::new(),
+            fault: None,
+            false_reading: None,
+            clock_rate: 1.0,
+            dialect,
+            board,
+            firmware,
+            framer,
+            booted_s: 0.0,
+            reading: board.measurement,
+            samples: 0,
+        })
     }
 
     pub fn output(&self) -> f64 {
@@ -65,10 +90,12 @@ impl VirtualDevice {
             self.plant.step(if self.fault == Some(Fault::Dead) { 0.0 } else { self.output() });
         }
         self.samples += 1;
-        let mut measurement = self.plant.measure();
+        self.booted_s += (1.0 - self.clock_rate) * self.plant.period_s();
+        let mut measurement = self.false_reading.unwrap_or(self.plant.measure());
         match self.fault {
             Some(Fault::Nan) => measurement = f64::NAN,
             Some(Fault::Detach) => measurement = self.board.measurement,
+            Some(Fault::Frozen) => measurement = self.reading,
             Some(Fault::Garbage) if self.samples.is_multiple_of(GARBAGE_EVERY) => {
                 out.extend(GARBAGE[(self.samples / GARBAGE_EVERY) as usize % GARBAGE.len()]);
             }
@@ -79,6 +106,7 @@ impl VirtualDevice {
             }
             _ => {}
         }
+        self.reading = measurement;
         self.firmware.sample(self.plant.time_s() - self.booted_s, measurement, out);
         self.muffle(out);
     }
@@ -96,6 +124,10 @@ impl VirtualDevice {
     fn muffle(&self, out: &mut Vec<u8>) {
         if self.fault == Some(Fault::Silent) {
             out.clear();
+        }
+        #[cfg(test)]
+        if self.fault == Some(Fault::Terse) {
+            *out = String::from_utf8_lossy(out).replace("tf_s=", "other=").into_bytes();
         }
     }
 }

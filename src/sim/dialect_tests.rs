@@ -66,7 +66,8 @@ fn a_capped_marlin_target_is_never_taken_for_ours() {
 
 #[test]
 fn a_velocity_target_does_not_become_an_angle() {
-    let config = Config { setpoint: None, gains: Some(pid(2.0, 0.0, 0.0)), ..config("simplefoc", "angle") };
+    let limits = crate::safety::AskedLimits { trip_above: Some(1e4), ..Default::default() };
+    let config = Config { setpoint: None, gains: Some(pid(2.0, 0.0, 0.0)), limits, ..config("simplefoc", "angle") };
     let mut rig = met(&PlantSpec::built_in("motor").unwrap(), config);
     rig.sim.device.receive(b"M50\n", &mut Vec::new());
     let before = rig.run(0.5).sample;
@@ -160,4 +161,37 @@ fn an_unknown_target_is_an_error() {
             && !takes("tclab", "3")
             && !takes("auto", "bed")
     );
+}
+
+/// The board is played by hand, as APMonitor's firmware 1.01 behaves: it passes over `R1` in silence.
+#[test]
+fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
+    let (mut engine, mut heater) =
+        (Engine::new(Config { gains: Some(pid(1.0, 0.0, 0.0)), ..config("tclab", "1") }), 0.0);
+    for tick in 0..800 {
+        let now_s = 0.025 * f64::from(tick);
+        match tick {
+            400 => engine.command(now_s, Command::Arm).unwrap(),
+            600 => {
+                assert_eq!((heater, engine.status().last.unwrap().sample.output), (39.0, 39.0));
+                engine.receive(now_s, b"High Temp 2 (>100C): \r\n100.20\r\n");
+            }
+            _ => engine.tick(now_s),
+        }
+        for line in String::from_utf8(std::mem::take(engine.outbox())).unwrap().lines() {
+            let reply = match line.split_once(' ').unwrap_or((line, "")) {
+                ("VER", _) => "TCLab Firmware Version 1.01".into(),
+                ("T1", _) => "21.00".into(),
+                ("Q1", value) => {
+                    heater = value.parse().unwrap();
+                    format!("{heater:.2}")
+                }
+                _ => continue,
+            };
+            engine.receive(now_s, format!("{reply}\r\n").as_bytes());
+        }
+    }
+    let status = engine.status();
+    assert_eq!((heater, status.stop), (0.0, Some(StopState::Confirmed)));
+    assert_eq!(status.state, crate::safety::State::Tripped(crate::safety::Trip::Fault("High Temp 2 (>100C)".into())));
 }

@@ -28,7 +28,7 @@ fn faults_while_holding_trip() {
         (Fault::Nan, 0.1, |trip| *trip == Trip::NotFinite),
         (Fault::Silent, 0.7, |trip| matches!(trip, Trip::Stale(_))),
         (Fault::Reboot, 0.3, |trip| matches!(trip, Trip::Reboot | Trip::DeviceStopped)),
-        (Fault::Detach, 70.0, |trip| matches!(trip, Trip::NoProgress(_) | Trip::NoResponse(_))),
+        (Fault::Detach, 2.0, |trip| matches!(trip, Trip::ImpossibleReading { .. })),
         (Fault::Dead, 130.0, |trip| matches!(trip, Trip::NoProgress(_) | Trip::NoResponse(_))),
     ];
     for (closer, (fault, within_s, expected)) in CLOSERS.into_iter().flat_map(|closer| cases.map(|case| (closer, case)))
@@ -42,12 +42,13 @@ fn faults_while_holding_trip() {
 
 #[test]
 fn a_dead_heater_trips_even_if_the_output_never_saturates() {
-    for manual in [None, Some(30.0)] {
+    // Each gets the heat of a minute at full power: P alone gives 19.5 %.
+    for (manual, due_s) in [(None, 308.0), (Some(30.0), 200.0)] {
         let mut rig =
             Rig::armed(&heater(), Config { gains: Some(pid(0.5, 0.0, 0.0)), ..holding("loopbench", Closer::Host) });
         manual.into_iter().for_each(|output| rig.sim.command(Command::Manual(Some(output))).unwrap());
         rig.sim.device.fault = Some(Fault::Dead);
-        rig.run(55.0);
+        rig.run(due_s - 5.0);
         assert_trips(&mut rig, 10.0, |trip| matches!(trip, Trip::NoResponse(_)));
     }
 }

@@ -7,6 +7,8 @@ mod dialect_tests;
 #[cfg(test)]
 mod fault_tests;
 #[cfg(test)]
+mod sensor_tests;
+#[cfg(test)]
 pub mod tests;
 
 pub use device::{Fault, VirtualDevice};

@@ -83,7 +83,9 @@ fn alarm(app: &App, width: u16) -> Vec<Line<'static>> {
         (State::Tripped(trip), Link::Ready) => ("TRIPPED", trip.to_string(), "Press a to arm again."),
         (State::Tripped(trip), _) => ("TRIPPED", trip.to_string(), ""),
         (_, Link::Lost(why)) => ("NO LINK", format!("the link was lost: {why}; check the cable"), ""),
-        (State::Disarmed, _) if matches!(status.stop, Some(StopState::Unconfirmed | StopState::Unsent)) => {
+        (State::Disarmed, _)
+            if matches!(status.stop, Some(StopState::Sent | StopState::Unconfirmed | StopState::Unsent)) =>
+        {
             ("STOPPED?", String::new(), "")
         }
         _ => return Vec::new(),

@@ -97,7 +97,7 @@ impl App {
             return Err(Halt::Refused("the device is not answering; check the cable".into()));
         }
         // Made on this thread, so that a stop which follows the key cannot come before it.
-        let mut bench = LiveBench::new(live.handle.clone(), |_| {})?;
+        let mut bench = LiveBench::new(live.handle.clone(), crate::runtime::USUAL_WAIT_S, |_| {})?;
         brief.setpoint.map_or(Ok(()), |setpoint| bench.send(Command::Setpoint(setpoint)))?;
         let (headway, key) = (self.begin_watching(), self.recall.key.clone());
         self.wish = brief.wish;
@@ -222,7 +222,7 @@ impl App {
         let Some(live) = self.live().filter(|live| live.handle.status().link == Link::Ready) else {
             return self.warn("the device is not answering; check the cable");
         };
-        let bench = LiveBench::new(live.handle.clone(), |_| {});
+        let bench = LiveBench::new(live.handle.clone(), crate::runtime::USUAL_WAIT_S, |_| {});
         self.jobs.start("release", move || {
             let outcome = bench.and_then(|mut bench| {
                 bench.send(Command::Arm)?;

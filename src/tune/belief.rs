@@ -3,6 +3,7 @@
 use num_complex::Complex64;
 
 use super::Lab;
+use super::resonance::Resonance;
 use crate::analysis::noise;
 use crate::bench::Bench;
 use crate::design::Problem;
@@ -17,7 +18,7 @@ use crate::text::round_to;
 const SURE: f64 = 0.05;
 
 /// The sensor's noise, counting its rounding even where the readings do not flicker.
-fn noise_of(samples: &[Sample]) -> f64 {
+pub fn noise_of(samples: &[Sample]) -> f64 {
     let noise = noise::estimate(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
     noise.sigma.max(noise.resolution / 12f64.sqrt())
 }
@@ -66,8 +67,13 @@ pub fn fit(lab: &Lab) -> Option<Fit> {
         .iter()
         .enumerate()
         .map(|(row, sample)| if is_coasting(row, sample) { Sample::gap(sample.time_s) } else { *sample });
-    let driven = identify::fit(Data::of(&driven.collect::<Vec<_>>()), Family::Rich)
-        .filter(|fit| fit.rms_error < 0.5 * whole.rms_error);
+    let driven: Vec<_> = driven.collect();
+    // A stretch that is over within the dead time fits any model, and so is no evidence for one.
+    let stretches = driven.split(|sample| sample.output.is_nan()).filter(|stretch| stretch.len() > 1);
+    let shortest_s = crate::sample::range(stretches.map(|rows| rows[rows.len() - 1].time_s - rows[0].time_s)).0;
+    let is_shown = |fit: &Fit| fit.model.transfer.delay_s < shortest_s.max(2.0 * whole.model.transfer.delay_s);
+    let driven = identify::fit(Data::of(&driven), Family::Rich)
+        .filter(|fit| fit.rms_error < 0.5 * whole.rms_error && is_shown(fit));
     let plain = (doubt(&whole, &lab.samples, &status) > SURE).then(|| lab.fit(Family::Auto)).flatten();
     let doubted = [whole].into_iter().chain(driven).chain(plain).map(|fit| (doubt(&fit, &lab.samples, &status), fit));
     doubted.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, fit)| fit)
@@ -132,9 +138,21 @@ pub fn problem(fit: &Fit, samples: &[Sample], status: &Status, rules: &Rules, st
     }
 }
 
+/// `problem` with a resonance that its model lacks. A peak this narrow is known less well than the rest, so the
+/// bounds must also hold with it a quarter larger and half a radian either way.
+pub fn with_resonance(problem: Problem, resonance: Resonance) -> Problem {
+    let plant = resonance.added_to(&problem.plant);
+    let doubted = [-0.5, 0.5].map(|turn| resonance.times(Complex64::from_polar(1.25, turn)).added_to(&problem.plant));
+    let variants = problem.variants.iter().map(|variant| resonance.added_to(variant)).chain(doubted).collect();
+    Problem { plant, variants, ..problem }
+}
+
 /// The model as a plant file for this bench.
 pub fn plant(fit: &Fit, problem: &Problem, status: &Status) -> PlantSpec {
+    let short = |poly: &[f64]| poly.iter().map(|&c| round_to(c, 6)).collect();
     PlantSpec {
+        num: short(&problem.plant.num),
+        den: short(&problem.plant.den),
         output_min: finite(problem.limits.min),
         output_max: finite(problem.limits.max),
         noise: round_to(problem.noise, 2),

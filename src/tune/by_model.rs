@@ -1,10 +1,14 @@
 //! Tuning through a model: excite, fit, design, and prove the result with a measured step.
 
+use num_complex::Complex64;
+
 use super::excite::{Excited, aim, excite};
 use super::firmware::{Firmware, linear_range};
+use super::resonance::{self, Resonance};
+use super::sweep::{Sweep, sweep};
 use super::trial::{self, Trial};
-use super::{Abort, Lab, Ledger, ReasonCode, belief};
-use crate::analysis::metrics;
+use super::{Abort, Lab, Ledger, ReasonCode, belief, reach};
+use crate::analysis::{Status, metrics};
 use crate::bench::Bench;
 use crate::control::{Gains, Law, PidGains};
 use crate::design::{self, Design, DesignError, Goal, Problem, Rule, Scenario, Wish};
@@ -22,6 +26,10 @@ const MS_SLACK: f64 = 1.08;
 const AGREEMENT: f64 = 0.05;
 /// The doubt in the frequency response beyond which no gains are tried.
 const MAX_DOUBT: f64 = 0.35;
+const MOST_SLOWING: f64 = 3.0;
+const LEAST_FIT_PERCENT: f64 = 50.0;
+/// A resonance whose peak is under this share of the plant's gain at the sweep's start cannot touch the margins.
+const LEAST_PEAK_SHARE: f64 = 0.05;
 
 impl From<DesignError> for Abort {
     fn from(error: DesignError) -> Self {
@@ -41,6 +49,9 @@ struct Tuner<'a, 'b> {
     rules: &'a Rules,
     wish: Wish,
     fit: Fit,
+    sweep: Option<Sweep>,
+    /// What the sweep shows and `fit` lacks.
+    resonance: Option<Resonance>,
     firmware: Firmware,
     /// The whole step that the gains are for, and the level from which trial steps start.
     step: (f64, f64),
@@ -70,11 +81,21 @@ pub fn tune(
 ) -> Result<String, Abort> {
     let aim = aim(&lab.status(), setpoint);
     let enough = |fit: &Fit, lab: &Lab| belief::is_enough(fit, &lab.samples, &lab.status(), aim);
-    let Excited { fit, from, to } = excite(lab, aim, belief::fit, &enough)?;
+    let mut excited = excite(lab, aim, belief::fit, &enough)?;
+    if reach::climb(lab, &excited.fit, (excited.from, excited.to))? {
+        // The plant is another one up here, so what was measured below would only blur it.
+        lab.samples.clear();
+        excited = excite(lab, aim, belief::fit, &enough)?;
+    }
+    let Excited { fit, from, to } = excited;
     let doubt = belief::doubt(&fit, &lab.samples, &lab.status());
-    if fit.percent < 50.0 || doubt > MAX_DOUBT {
+    if fit.percent < LEAST_FIT_PERCENT || doubt > MAX_DOUBT {
+        let fix = match fit.rms_error > 5.0 * belief::noise_of(&lab.samples) {
+            true => "the plant is far from linear, as under dry friction, so try --strategy staged",
+            false => "tune with a larger step, or with less noise",
+        };
         let why = format!(
-            "the best model fits {:.0} % and is known to only ±{:.0} %; tune with a larger step, or with less noise",
+            "the best model fits {:.0} % and is known to only ±{:.0} %; {fix}",
             fit.percent,
             100.0 * doubt.min(9.99)
         );
@@ -91,21 +112,74 @@ pub fn tune(
     let unchanged = before.filter(|&told| !status.traits.manual && status.gains == Some(Gains::Pid(told)));
     let firmware = unchanged.map_or(Firmware::AS_TOLD, |told| Firmware::seen(&lab.samples, told, &status.rig().law));
     ledger.tuned.warnings.extend(firmware.warning());
-    Tuner { lab, ledger, rules, wish, fit, firmware, step: (from, to), part_way }.run(before)
+    Tuner { lab, ledger, rules, wish, fit, sweep: None, resonance: None, firmware, step: (from, to), part_way }
+        .run(before)
 }
 
 impl Tuner<'_, '_> {
     fn problem(&self) -> Problem {
-        let problem = belief::problem(&self.fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
+        let problem = self.problem_of(&self.fit);
+        self.resonance.into_iter().fold(problem, belief::with_resonance)
+    }
+
+    fn problem_of(&self, fit: &Fit) -> Problem {
+        let problem = belief::problem(fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
         let law = self.wish.narrow(self.firmware.law(problem.law));
         let linear_range = linear_range(&self.lab.samples, law.linear_range, problem.limits);
         Problem { law: Law { linear_range, ..law }, ..problem }
     }
 
+    fn find_resonance(&mut self) {
+        let plant = &self.fit.model.transfer;
+        self.resonance = self.sweep.as_ref().and_then(|Sweep { rows, band_rad_s }| {
+            let least = LEAST_PEAK_SHARE * plant.response(Complex64::I * band_rad_s.0).norm();
+            resonance::find(&self.lab.samples[rows.clone()], plant, self.lab.period_s(), *band_rad_s)
+                .filter(|resonance| resonance.peak() > least)
+        });
+    }
+
+    /// Takes a new fit of all the data in place of the old one, unless it is a worse account of the step just `tried`.
+    fn refit(&mut self, noise: f64, gains: Gains, tried: &Tried) {
+        let is_better = |fit: &Fit| {
+            let is_usable = fit.percent >= LEAST_FIT_PERCENT
+                && belief::doubt(fit, &self.lab.samples, &self.lab.status()) <= MAX_DOUBT;
+            // A model that predicted the step is not given up for one that only averages a plant that is not linear.
+            let only_averages = tried.mismatch <= AGREEMENT
+                && fit.rms_error > 2.5 * self.fit.rms_error.max(noise)
+                && fit.percent < 99.5;
+            let mismatch = self.compare_step(&self.problem_of(fit), gains, &tried.trial).1;
+            // A step that was too slow is no reason for far slower gains.
+            let is_absurd = || {
+                let integral = |gains: Gains| gains.pid().map(|pid| pid.i.abs());
+                let next = design::design(&self.problem_of(fit), &self.wish).ok().and_then(|next| integral(next.gains));
+                next.zip(integral(gains)).is_some_and(|(next, now)| next * MOST_SLOWING < now)
+            };
+            let was_slow = !tried.is_good && tried.trial.metrics.status == Status::SlowResponse;
+            is_usable && !only_averages && mismatch <= AGREEMENT.max(tried.mismatch) && !(was_slow && is_absurd())
+        };
+        if let Some(fit) = belief::fit(self.lab).filter(is_better) {
+            self.fit = fit;
+            self.find_resonance();
+        }
+    }
+
+    /// What `problem` predicts of a measured step, on the run's clock, and how far off that is as a share of the step.
+    fn compare_step(&self, problem: &Problem, gains: Gains, trial: &Trial) -> (Vec<Sample>, f64) {
+        let (to, measured) = (self.step.1, &self.lab.samples[trial.start..]);
+        let problem = Problem { step: Some((trial.from, to)), ..problem.clone() };
+        let predicted = design::predict(&problem, gains, Scenario::Setpoint, trial.metrics.duration_s);
+        let predicted = &predicted[predicted.iter().position(|sample| sample.setpoint == to).unwrap_or(0)..];
+        let shift_s = measured[0].time_s - predicted.first().map_or(0.0, |first| first.time_s);
+        let shifted = predicted.iter().map(|sample| Sample { time_s: sample.time_s + shift_s, ..*sample }).collect();
+        (shifted, mismatch(measured, predicted) / (to - trial.from).abs())
+    }
+
     /// Puts the model in the result and the trace, and lets the engine estimate the load with it.
     fn publish(&mut self, problem: &Problem) -> Result<(), Abort> {
         let (info, plant) = (SystemInfo::of(&self.fit), belief::plant(&self.fit, problem, &self.lab.status()));
-        let text = format!("Model, fitting {:.1} %: {}.", self.fit.percent, info.summary(&plant.units));
+        let ringing =
+            self.resonance.as_ref().map_or(String::new(), |resonance| format!(", and {}", describe(resonance)));
+        let text = format!("Model, fitting {:.1} %: {}{ringing}.", self.fit.percent, info.summary(&plant.units));
         self.lab.note(
             Note::new(NoteKind::Model, text)
                 .with(serde_json::json!({ "plant": plant, "fit_percent": self.fit.percent })),
@@ -119,6 +193,13 @@ impl Tuner<'_, '_> {
         let (asked_ms, mut problem) = (self.wish.ms, self.problem());
         self.publish(&problem)?;
         let (mut plan, mut failure, mut weight) = (design::design(&problem, &self.wish)?, String::new(), 1.0);
+        self.sweep = sweep(self.lab, &self.fit.model, &problem, &plan)?;
+        self.find_resonance();
+        if self.resonance.is_some() {
+            problem = self.problem();
+            self.publish(&problem)?;
+            plan = design::design(&problem, &self.wish)?;
+        }
         for attempt in 1..=MAX_DESIGNS {
             if !plan.margins.stable {
                 return Err(Abort::Stop(
@@ -128,13 +209,7 @@ impl Tuner<'_, '_> {
             }
             let tried = self.try_out(&problem, &plan)?;
             self.lab.begin("Fitting again on all the data", Some(tried.duration_s / 2.0));
-            // A model that foretold the step is not given up for one that only averages a plant that is not linear.
-            let is_kept = |fit: &Fit| {
-                tried.mismatch <= AGREEMENT
-                    && fit.rms_error > 2.5 * self.fit.rms_error.max(problem.noise)
-                    && fit.percent < 99.5
-            };
-            self.fit = belief::fit(self.lab).filter(|fit| !is_kept(fit)).unwrap_or(self.fit);
+            self.refit(problem.noise, plan.gains, &tried);
             problem = self.problem();
             self.publish(&problem)?;
             let now = design::assess(&problem, plan.gains);
@@ -193,15 +268,8 @@ impl Tuner<'_, '_> {
     fn try_out(&mut self, problem: &Problem, plan: &Design) -> Result<Tried, Abort> {
         self.ledger.check_budget()?;
         let (gains, to) = (self.firmware.told(plan.gains), self.step.1);
-        let predict = |from: f64, duration_s| {
-            design::predict(
-                &Problem { step: Some((from, to)), ..problem.clone() },
-                plan.gains,
-                Scenario::Setpoint,
-                duration_s,
-            )
-        };
-        let expected = predict(self.part_way, None);
+        let from_part_way = Problem { step: Some((self.part_way, to)), ..problem.clone() };
+        let expected = design::predict(&from_part_way, plan.gains, Scenario::Setpoint, None);
         let size = (to - self.part_way).abs();
         let within_s = |share: f64| {
             expected
@@ -248,11 +316,7 @@ impl Tuner<'_, '_> {
         }
         self.lab.begin("Measuring a step", Some(1.4 * duration_s));
         let trial = trial::step(self.lab, to, duration_s, &rules)?;
-        let foretold = predict(trial.from, trial.metrics.duration_s);
-        let foretold = &foretold[foretold.iter().position(|sample| sample.setpoint == to).unwrap_or(0)..];
-        let mismatch = mismatch(&self.lab.samples[trial.start..], foretold) / (to - trial.from).abs();
-        let shift_s = self.lab.samples[trial.start].time_s - foretold.first().map_or(0.0, |first| first.time_s);
-        let foretold = foretold.iter().map(|sample| Sample { time_s: sample.time_s + shift_s, ..*sample }).collect();
+        let (foretold, mismatch) = self.compare_step(problem, plan.gains, &trial);
         let is_good = self.ledger.file(self.lab, gains, trial.metrics, &rules).convergence.good_enough;
         Ok(Tried { trial, rules, duration_s, is_good, foretold, mismatch })
     }
@@ -313,6 +377,7 @@ impl Tuner<'_, '_> {
         );
         tuned.foretold = tried.foretold;
         tuned.warnings.extend(plan.warnings);
+        tuned.warnings.extend(self.resonance.map(|found| format!("The gains allow for {}.", describe(&found))));
         if tried.mismatch > AGREEMENT {
             let share = significant(100.0 * tried.mismatch, 2);
             tuned.warnings.push(format!(
@@ -326,6 +391,12 @@ impl Tuner<'_, '_> {
             metrics.overshoot.unwrap_or(0.0)
         )))
     }
+}
+
+fn describe(resonance: &Resonance) -> String {
+    let [hz, damping] =
+        [resonance.rad_s() / std::f64::consts::TAU, resonance.damping()].map(|value| significant(value, 2));
+    format!("a resonance at {hz} Hz with a damping of about {damping}")
 }
 
 /// How the old gains do on the verified model, and whether they are near enough to be worth measuring.

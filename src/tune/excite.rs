@@ -1,6 +1,6 @@
 //! Moves a plant about, inside its limits, until a model of it is good enough.
 
-use super::pulse::{self, Baseline, FAR_ENOUGH, Push, is_flat};
+use super::pulse::{self, Baseline, FAR_ENOUGH, FARTHEST, Push, final_rate_per_s, is_flat};
 use super::{Abort, Lab, ReasonCode};
 use crate::bench::Bench;
 use crate::control::Gains;
@@ -159,14 +159,18 @@ fn open_loop(
     let limits = lab.status().limits.output;
     let way = |sample: Sample| (sample.measurement - base.level) / span;
     let first_s = lab.sample()?.time_s - base.time_s;
+    // The last pulse: its direction, the share of the way at which it began, and its rate when it ended.
+    let (mut direction, mut start) = (1.0, 0.0);
+    let mut rate_per_s = final_rate_per_s(&lab.samples[lab.samples.len().saturating_sub(12)..]) / span;
     for _ in 0..MAX_PULSES {
         lab.send(Command::Manual(Some(base.output)))?;
         lab.begin("Resting, and fitting a model", Some(4.0 * first_s));
         let (mut sample, from) = (lab.sample()?, lab.samples.len());
-        let (since_s, mut peak) = (sample.time_s, way(sample));
+        let (since_s, ended, mut peak) = (sample.time_s, way(sample), way(sample));
+        let mut coasted = 0.0f64;
         loop {
             sample = lab.sample()?;
-            peak = peak.max(way(sample));
+            (peak, coasted) = (peak.max(way(sample)), coasted.max(direction * (way(sample) - ended)));
             let rested_s = sample.time_s - since_s;
             // The push has had its whole effect once the measurement turns back, or stops.
             let turned = peak - way(sample) > (0.03f64).max(2.0 * base.visible() / span.abs());
@@ -181,20 +185,34 @@ fn open_loop(
                 break;
             }
         }
-        size *= (0.75 / peak).clamp(0.1, 1.5);
+        // The size is set so that a pulse, with its coasting, would have ended three quarters of the way along.
+        let (went, wanted) =
+            (direction * (ended - start) + coasted, if direction > 0.0 { 0.75 - start } else { start - 0.15 });
+        size *= (wanted / went.max(0.01)).clamp(0.1, 1.5);
+        let coast_s = (coasted / (direction * rate_per_s)).clamp(0.0, first_s);
         // A plant that does not come back by itself is driven back, if the output can go that way.
-        let start = way(lab.catch_up()?);
-        let (direction, goal) = if start > FAR_ENOUGH { (-1.0, 0.3) } else { (1.0, FAR_ENOUGH.max(start + 0.15)) };
+        start = way(lab.catch_up()?);
+        direction = if start > FAR_ENOUGH { -1.0 } else { 1.0 };
+        let (goal, farthest) =
+            if direction < 0.0 { (0.3, 1.0 - FARTHEST) } else { (FAR_ENOUGH.max(start + 0.15), FARTHEST) };
         let output = limits.clamp(base.output + direction * size);
         if output == base.output {
+            // Nothing was learnt of the size.
+            (direction, start, rate_per_s) = (1.0, 0.0, f64::INFINITY);
             continue;
         }
         lab.send(Command::Manual(Some(output)))?;
         lab.begin("Pulsing the output again, for a surer model", None);
-        let until_s = lab.sample()?.time_s + 1.5 * first_s;
-        while Some(lab.sample()?)
-            .is_some_and(|sample| direction * (goal - way(sample)) > 0.0 && sample.time_s < until_s)
-        {}
+        let (until_s, first) = (lab.sample()?.time_s + 1.5 * first_s, lab.samples.len() - 1);
+        loop {
+            let sample = lab.sample()?;
+            rate_per_s = final_rate_per_s(&lab.samples[first..]) / span;
+            let is_moving = direction * (way(sample) - start) > 3.0 * base.visible() / span.abs();
+            let would_pass = is_moving && direction * (way(sample) + rate_per_s * coast_s - farthest) >= 0.0;
+            if direction * (goal - way(sample)) <= 0.0 || would_pass || sample.time_s >= until_s {
+                break;
+            }
+        }
     }
     lab.send(Command::Manual(Some(base.output)))?;
     lab.wait(first_s).map(|_| ())

@@ -32,6 +32,8 @@ pub struct Headway {
 pub struct Lab<'a> {
     bench: &'a mut dyn Bench,
     pub samples: Vec<Sample>,
+    /// The first sample's time.
+    start_s: Option<f64>,
     max_time_s: f64,
     headway: Headway,
     expected_end_s: Option<f64>,
@@ -46,6 +48,7 @@ impl<'a> Lab<'a> {
         Self {
             bench,
             samples: Vec::new(),
+            start_s: None,
             max_time_s,
             headway: Headway::default(),
             expected_end_s: None,
@@ -117,7 +120,7 @@ impl<'a> Lab<'a> {
     /// Whether the next sample would end the experiment, for use while none is read.
     pub fn is_over(&self) -> bool {
         let status = self.status();
-        let elapsed_s = status.last.zip(self.samples.first()).map(|(last, first)| last.sample.time_s - first.time_s);
+        let elapsed_s = status.last.zip(self.start_s).map(|(last, start_s)| last.sample.time_s - start_s);
         !status.is_armed() || elapsed_s >= Some(self.max_time_s)
     }
 
@@ -144,7 +147,7 @@ impl Bench for Lab<'_> {
         }
         let frame = self.bench.next()?;
         self.samples.push(frame.sample);
-        let elapsed_s = frame.sample.time_s - self.samples[0].time_s;
+        let elapsed_s = frame.sample.time_s - *self.start_s.get_or_insert(frame.sample.time_s);
         // An estimate that has run out is stretched, rather than left at zero.
         let left_s = self.expected_end_s.map(|end_s| (end_s - elapsed_s).max(0.03 * elapsed_s));
         (self.headway.elapsed_s, self.headway.left_s) = (elapsed_s, left_s);

@@ -10,9 +10,14 @@ mod firmware;
 mod lab;
 mod ledger;
 mod pulse;
+mod reach;
+mod resonance;
 mod staged;
+mod sweep;
 mod trial;
 
+#[cfg(test)]
+mod bench_tests;
 #[cfg(test)]
 mod tests;
 
@@ -119,17 +124,28 @@ fn conduct(
 ) -> Tuned {
     let start = lab.status();
     let mut ledger = Ledger::new(start.rig(), brief.max_rounds);
-    let outcome = strategy(lab, &mut ledger);
+    // Gains that could not be put back whole stay in the device, untouched, until new ones have been proved here.
+    let outcome = lab.send(Command::PreferHost(!start.knows_device_gains)).map_err(Abort::from);
+    let outcome = outcome.and_then(|()| strategy(lab, &mut ledger));
     let outcome = outcome.and_then(|reason| leave(lab, brief.afterwards).map(|()| reason));
     if outcome.is_err() {
         lab.restore(start.device_gains);
         // Gains that were only ever the host's go back too.
-        start.gains.into_iter().for_each(|gains| drop(lab.send(Command::Gains(gains, None))));
+        let on_host = start.gains.filter(|gains| gains.pid() != start.device_gains);
+        let commands = [Command::PreferHost(false)].into_iter().chain(on_host.map(|gains| Command::Gains(gains, None)));
+        commands.for_each(|command| drop(lab.send(command)));
     }
     ledger.close(lab, outcome)
 }
 
 fn leave(lab: &mut Lab, afterwards: Afterwards) -> Result<(), Abort> {
+    let closer = lab.status().closer;
+    lab.send(Command::PreferHost(false))?;
+    if lab.status().closer != closer {
+        lab.begin("Handing the gains to the device", None);
+        trial::until_obeyed(lab)?;
+        trial::hold(lab, 0.0)?;
+    }
     match afterwards {
         Afterwards::Hold => {}
         Afterwards::Stop => lab.send(Command::Stop)?,

@@ -4,7 +4,7 @@ use super::{Abort, Lab, ReasonCode};
 use crate::analysis::noise::{self, Noise};
 use crate::bench::Bench;
 use crate::engine::Command;
-use crate::sample::Sample;
+use crate::sample::{Sample, finite};
 use crate::text::{duration, significant};
 
 const BASELINE: (usize, f64) = (24, 0.3);
@@ -15,6 +15,8 @@ const MAX_SILENT_WAITS: u32 = 10;
 const FIRST_PUSH_SHARE: f64 = 0.1;
 /// The share of the way to the aim at which a push ends.
 pub const FAR_ENOUGH: f64 = 0.45;
+/// The share of the way that no pulse should coast beyond.
+pub const FARTHEST: f64 = 0.9;
 
 /// The plant before it is pushed.
 #[derive(Clone, Copy, Debug)]
@@ -62,9 +64,25 @@ pub fn is_flat(samples: &[Sample], visible: f64) -> bool {
     let (low, high) = crate::sample::range(samples[2 * samples.len() / 3..].iter().map(|sample| sample.measurement));
     samples.len() >= 12 && {
         let moved = (level(samples.len()) - samples[0].measurement).abs();
-        (level(samples.len()) - level(2 * samples.len() / 3)).abs() < 0.06 * moved
-            && high - low < 0.1 * moved + 2.0 * visible
+        (level(samples.len()) - level(2 * samples.len() / 3)).abs() <= 0.06 * moved
+            && high - low <= 0.1 * moved + 2.0 * visible
     }
+}
+
+/// The measurement's rate over the last quarter of `samples`.
+pub fn final_rate_per_s(samples: &[Sample]) -> f64 {
+    let part = &samples[(3 * samples.len() / 4).min(samples.len().saturating_sub(2))..];
+    let rate = |first: &Sample, last: &Sample| (last.measurement - first.measurement) / (last.time_s - first.time_s);
+    part.first().zip(part.last()).and_then(|(first, last)| finite(rate(first, last))).unwrap_or(0.0)
+}
+
+/// How much farther the measurement would go at its final rate, in as long again as it has been moving.
+fn momentum(samples: &[Sample]) -> f64 {
+    let (Some(first), Some(last)) = (samples.first(), samples.last()) else { return 0.0 };
+    let begun = 0.05 * (last.measurement - first.measurement).abs();
+    let start = samples.partition_point(|sample| (sample.measurement - first.measurement).abs() < begun);
+    let moving = &samples[start.saturating_sub(1)..];
+    final_rate_per_s(moving) * (last.time_s - moving[0].time_s)
 }
 
 /// What the first push found.
@@ -125,7 +143,9 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
                 answer_s: answer_s.unwrap_or(window_s),
             })
         };
-        if moved >= FAR_ENOUGH * reach {
+        // A plant that is gathering speed would coast on for at least as long as it has been pushed.
+        let coast = toward * momentum(&lab.samples[changed_at..]);
+        if moved >= FAR_ENOUGH * reach || (moved > 10.0 * visible && moved + coast >= FARTHEST * reach) {
             return done(toward);
         }
         // An inverse response also starts the wrong way, but does not go this far on a small push.

@@ -49,7 +49,8 @@ fn it_boots_stopped_and_a_stop_latches() {
         "HELLO\nOUT:50\nAUTO\nRUN\n@50 20\nSAFE:5\nARM\nOUT:500\n@50 20\nOUT:3\nSTOP\nOUT:50\n@50 20\nSTATUS\r\n",
     );
     assert_eq!(played.pins(), [0.0, 100.0, 5.0]);
-    let hello = "loopbench 1 period_ms=50 output_min=0 output_max=100 watchdog_ms=1000 measurement_unit=deg_C";
+    let hello =
+        "loopbench 1 period_ms=50 output_min=0 output_max=100 watchdog_ms=1000 measurement_unit=deg_C tf_s=0 b=1";
     let (stopped, refused) = ("Mode: stopped", "ERROR: not armed");
     let status = "STATUS: Kp=0 Ki=0 Kd=0 Setpoint=20 Temp=20";
     assert_eq!(

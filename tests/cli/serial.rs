@@ -161,7 +161,7 @@ fn an_unplug_trips_a_round_and_ends_a_recording() {
         assert_eq!(running.finish().0, code);
     }
     home.run("report 3.csv --out 3.html");
-    assert!(home.read("3.html").contains("The stop could not be sent"));
+    assert!(home.read("3.html").contains("THE STOP COULD NOT BE SENT"));
 }
 
 #[test]

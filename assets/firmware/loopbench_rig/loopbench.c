@@ -276,6 +276,8 @@ static void hello(lb_device *lb) {
     put_count(lb, TEXT(" watchdog_ms="), lb->config.watchdog_ms);
     put_unit(lb, TEXT(" measurement_unit="), lb->config.measurement_unit);
     put_unit(lb, TEXT(" output_unit="), lb->config.output_unit);
+    put_number(lb, TEXT(" tf_s="), lb->gains.tf);
+    put_number(lb, TEXT(" b="), lb->gains.b);
     end_line(lb, ROOM_AFTER_REPLY);
     if (lb->fault) say(lb, TEXT("# FAULT: "), lb->fault, ROOM_AFTER_REPLY);
     if (lb->mode == LB_STOPPED) say(lb, TEXT("# Mode: "), TEXT("stopped"), ROOM_AFTER_REPLY);
