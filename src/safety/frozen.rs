@@ -38,6 +38,8 @@ struct Dwell {
     /// `History::visible` and the smoothed effort when it began.
     visible: f64,
     effort_before: f64,
+    /// The reading came to it ever more slowly.
+    has_settled: bool,
     effort_s: f64,
     /// At least the effort that holds this level.
     holding: f64,
@@ -45,6 +47,7 @@ struct Dwell {
     missing: f64,
     excess_since_s: f64,
     stalled_s: f64,
+    flat_out_s: f64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,13 +80,17 @@ impl FrozenWatch {
         self.smoothed_effort += (effort - self.smoothed_effort) * dt_s / (memory_s + dt_s);
 
         let Some(dwell) = self.dwell.as_mut().filter(|dwell| dwell.since.level == now.measurement) else {
-            self.follow(&now, effort, history.visible());
-            self.dwell = Some(Dwell::new(&now, history.visible(), self.smoothed_effort));
+            self.follow(&now, if now.setpoint.is_nan() { effort } else { self.smoothed_effort }, history.visible());
+            // The last count of a lag takes about its time constant. Friction and a jam stop a shaft far sooner.
+            let last_count_s = self.dwell.map_or(0.0, |dwell| now.time_s - dwell.since.time_s);
+            let has_settled = history.travel_s().is_some_and(|travel_s| last_count_s > 0.2 * travel_s);
+            self.dwell = Some(Dwell { has_settled, ..Dwell::new(&now, history.visible(), self.smoothed_effort) });
             return Ok(());
         };
         dwell.extend(history, effort, dt_s);
-        let stalls = limits.is_two_way() && effort >= STALL_SHARE && !is_arrived;
+        let stalls = limits.is_two_way() && effort >= STALL_SHARE && !is_arrived && !dwell.has_settled;
         dwell.stalled_s = if stalls { dwell.stalled_s + dt_s } else { 0.0 };
+        dwell.flat_out_s = if limits.is_flat_out(now.output) { dwell.flat_out_s + dt_s } else { 0.0 };
         if stall_patience_s(history, limits).is_some_and(|allowed_s| dwell.stalled_s > allowed_s) {
             return Err(Trip::Stalled { output: now.output, for_s: dwell.stalled_s });
         }
@@ -97,7 +104,7 @@ impl FrozenWatch {
         let stopped_dead =
             || self.movement.is_some_and(|movement| dwell.stopped_dead(&movement, history, effort, limits));
         let is_abrupt = !has_friction && (dwell.lost_its_noise(history) || stopped_dead());
-        if is_abrupt || dwell.ignores_output(history, effort, limits) {
+        if is_abrupt || dwell.ignores_output(history, effort, limits) || dwell.ignores_full_output(history) {
             return Err(Trip::Frozen { value: now.measurement, for_s });
         }
         Ok(())
@@ -117,8 +124,11 @@ impl FrozenWatch {
         }
         let (step, least_effort) = (here.level - from.level, least_effort.min(effort));
         if step.abs() > visible {
-            let going_on =
-                self.movement.filter(|movement| step * (movement.latest.level - movement.previous.level) > 0.0);
+            // A turn, or a sudden change of pace, has a new cause.
+            let going_on = self.movement.filter(|Movement { previous, latest, .. }| {
+                let pace = (latest.time_s - previous.time_s) / (here.time_s - from.time_s);
+                step * (latest.level - previous.level) > 0.0 && (0.25..4.0).contains(&pace)
+            });
             self.movement =
                 Some(Movement { first: going_on.map_or(here, |on| on.first), previous: from, latest: here });
         }
@@ -126,12 +136,14 @@ impl FrozenWatch {
     }
 }
 
-/// `None` for a plant that is not known to be a motor.
+/// `None` for a plant that has shown itself too slow to be a motor.
 fn stall_patience_s(history: &History, limits: &Limits) -> Option<f64> {
     let by_period_s = (STALL_PERIODS * history.period_s).max(STALL_S);
     let by_answer_s = history.answer_s().map_or(STALL_S, |answer_s| STALL_S.max(1.5 * answer_s));
     let usual_s = if history.is_fast() { by_period_s.min(by_answer_s) } else { by_period_s };
-    (history.is_fast() || history.awaits_answer()).then_some(limits.no_response_s.unwrap_or(usual_s))
+    let is_driven = history.awaits_answer() || history.answer_s().is_some();
+    (history.is_fast() || (is_driven && history.travel_s().is_none()))
+        .then_some(limits.no_response_s.unwrap_or(usual_s))
 }
 
 impl Dwell {
@@ -141,11 +153,13 @@ impl Dwell {
             samples: 1,
             visible,
             effort_before,
+            has_settled: false,
             effort_s: 0.0,
             holding: f64::INFINITY,
             missing: 0.0,
             excess_since_s: now.time_s,
             stalled_s: 0.0,
+            flat_out_s: 0.0,
         }
     }
 
@@ -190,6 +204,12 @@ impl Dwell {
         // And whatever a loop does, a plant stops no more sharply than it first got going.
         let is_coasting = history.answer_s().is_some_and(|answer_s| rate_per_s * answer_s > 2.0 * self.visible);
         was_under_way && is_overdue && (is_pushed || (is_coasting && history.last.setpoint.is_finite()))
+    }
+
+    /// Full output has not moved it one count, in the time that it once took over thirty.
+    fn ignores_full_output(&self, history: &History) -> bool {
+        let missing = (self.flat_out_s - lag_s(history)) * history.peak_rate_per_s;
+        !history.is_fast() && history.travel_s().is_some() && missing > 3.0 * MISSING_COUNTS * history.resolution()
     }
 
     /// The output has risen above the one that held this level, by enough and for long enough to have moved it.

@@ -2,7 +2,7 @@
 //! moved, and how long it took to answer. The watches scale their limits by these, and need no model.
 
 use super::Limits;
-use crate::sample::Sample;
+use crate::sample::{Sample, finite};
 
 /// A change of output, as a share of its room, that a working plant must answer.
 pub const TELLING_SHARE: f64 = 0.05;
@@ -63,7 +63,9 @@ pub struct History {
     levels: (f64, f64),
     outputs: (f64, f64),
     smallest_change: f64,
-    /// The least distance between two levels on which the reading rested, and the newest such level.
+    /// One count of a converter whose readings are averaged.
+    count: f64,
+    /// The newest level on which the reading rested, and its distance from the one before.
     resting: (f64, f64),
     /// The last change, and the last that was not 0.
     changes: (f64, f64),
@@ -89,7 +91,8 @@ impl Default for History {
             levels: empty,
             outputs: empty,
             smallest_change: f64::INFINITY,
-            resting: (f64::INFINITY, f64::NAN),
+            count: f64::INFINITY,
+            resting: (f64::NAN, f64::NAN),
             changes: (f64::NAN, 0.0),
             dwell: 0,
             samples: 0,
@@ -109,7 +112,7 @@ impl History {
         self.last = *sample;
         self.levels = (self.levels.0.min(y), self.levels.1.max(y));
         self.outputs = (self.outputs.0.min(sample.output), self.outputs.1.max(sample.output));
-        self.learn_sensor(y - last.measurement);
+        self.learn_sensor(y - last.measurement, limits);
         let periods = (sample.time_s - last.time_s) / self.period_s;
         self.largest_change = self.largest_change.max((y - last.measurement).abs() / periods.max(1.0));
 
@@ -128,7 +131,7 @@ impl History {
         (self.last, self.mark, self.first_level, self.changes.0) = (*sample, Mark::of(sample), y, f64::NAN);
     }
 
-    fn learn_sensor(&mut self, change: f64) {
+    fn learn_sensor(&mut self, change: f64, limits: &Limits) {
         // Half the second difference: a ramp cancels, and its mean size is about sigma.
         let roughness = (change - std::mem::replace(&mut self.changes.0, change)).abs() / 2.0;
         if roughness.is_finite() {
@@ -139,10 +142,9 @@ impl History {
         }
         self.dwell = self.dwell.saturating_add(1);
         if change == 0.0 {
-            if self.dwell == RESTING_SAMPLES {
-                let distance = (self.last.measurement - self.resting.1).abs();
-                let least = if distance > 0.0 { self.resting.0.min(distance) } else { self.resting.0 };
-                self.resting = (least, self.last.measurement);
+            // A shaft that sticks and slips rests at even distances too.
+            if self.dwell == RESTING_SAMPLES && !limits.is_two_way() {
+                self.learn_count(self.last.measurement);
             }
             return;
         }
@@ -151,6 +153,16 @@ impl History {
         let turns = change * std::mem::replace(&mut self.changes.1, change) < 0.0;
         self.flicker +=
             (f64::from(turns && change.abs() > 1.5 * self.smallest_change) - self.flicker) / f64::from(MEMORY);
+    }
+
+    /// The reading rests at `level`. Two equal stairs in a row are counts.
+    fn learn_count(&mut self, level: f64) {
+        let (before, stair) = self.resting;
+        let next = level - before;
+        if (next / stair - 1.0).abs() < 0.15 && next.abs() < MOST_AVERAGED * self.smallest_change {
+            self.count = self.count.min(next.abs());
+        }
+        self.resting = (level, if next == 0.0 { stair } else { next });
     }
 
     fn time_onset(&mut self, before: &Sample, limits: &Limits) {
@@ -172,11 +184,7 @@ impl History {
 
     /// One count of the sensor; 0 until the reading has changed.
     pub fn resolution(&self) -> f64 {
-        match self.resting.0 {
-            _ if self.smallest_change.is_infinite() => 0.0,
-            count if count < MOST_AVERAGED * self.smallest_change => count.max(self.smallest_change),
-            _ => self.smallest_change,
-        }
+        finite(self.count).or(finite(self.smallest_change)).unwrap_or(0.0)
     }
 
     /// A movement that neither noise nor rounding can make.

@@ -35,6 +35,7 @@ struct Doubt {
 #[derive(Clone, Debug, Default)]
 pub struct JumpWatch {
     doubt: Option<Doubt>,
+    leaps: u32,
     /// The largest step of the output that the plant has had time to answer.
     answered_step: f64,
     /// The largest since, and when it was made.
@@ -50,11 +51,14 @@ impl JumpWatch {
         let periods = ((sample.time_s - last.time_s) / history.period_s).max(1.0);
         let (leap, usual) = ((y - last.measurement).abs(), (GROWTH + periods - 1.0) * history.largest_change);
         let repeats = self.doubt.is_some_and(|doubt| doubt.reading == y);
-        if leap.is_nan() || (leap <= usual.max(SMALL_SHARE * scale) && !repeats) {
+        // A reading that has never changed has yet to show its count, which may be as large as a low setpoint.
+        let is_count = history.largest_change == 0.0 && (history.awaits_answer() || self.leaps >= GLITCH_SAMPLES);
+        if leap.is_nan() || is_count || (leap <= usual.max(SMALL_SHARE * scale) && !repeats) {
             self.doubt = None;
             return Ok(Verdict::Ordinary);
         }
         let Some(Doubt { since_s, samples, .. }) = self.doubt.take() else {
+            self.leaps = self.leaps.saturating_add(1);
             self.doubt = Some(Doubt { since_s: sample.time_s, samples: 1, reading: y });
             return Ok(Verdict::Doubtful);
         };
