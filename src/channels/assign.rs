@@ -2,7 +2,7 @@
 
 use super::choice::{Choice, Role, TimeUnit};
 use super::label::Label;
-use super::vocabulary::{Strength, claim, is_bystander, is_input, is_output};
+use super::vocabulary::{Sensed, Strength, claim, is_bystander, is_heater, is_input, is_output, is_row_number, sensed};
 use crate::plant::Units;
 use crate::text::printable;
 
@@ -81,7 +81,10 @@ pub fn assign(labels: &[String], choice: &Choice) -> Result<Assignment, AssignEr
             columns.taken[role as usize] = columns.named(role, wanted.trim())?;
         }
     }
-    let claims = columns.claims(choice)?;
+    let mut claims = columns.claims(choice)?;
+    if choice.measurement.is_none() {
+        columns.weigh_quantities(&mut claims)?;
+    }
     for role in [Role::Measurement, Role::Time, Role::Setpoint, Role::Output] {
         if choice.get(role).is_none() {
             columns.taken[role as usize] = columns.strongest(role, &claims)?;
@@ -90,7 +93,8 @@ pub fn assign(labels: &[String], choice: &Choice) -> Result<Assignment, AssignEr
     let [time, setpoint, measurement, output] = columns.taken;
     let measurement = measurement.map_or_else(|| columns.last_left(), Ok)?;
     let unit = |column: Option<usize>| column.map_or("", |column| columns.parsed[column].unit.as_str());
-    let labelled_s = time.and_then(|column| columns.parsed[column].seconds());
+    // A count of minutes is too coarse to time a port's samples by.
+    let labelled_s = time.and_then(|column| columns.parsed[column].seconds()).filter(|unit_s| *unit_s <= 1.0);
     let time_unit = choice.time_unit.or(TimeUnit::ALL.into_iter().find(|unit| Some(unit.seconds()) == labelled_s));
     let units = Units::new(unit(Some(measurement)), unit(output));
     Ok(Assignment { time, setpoint, measurement, output, time_unit, units })
@@ -193,6 +197,45 @@ impl Columns<'_> {
             }
         }
         Ok(claims)
+    }
+
+    /// A familiar word shows what a column holds, not that the loop controls it. A heater controls a temperature.
+    /// Any other quantity beside a heater, and a pressure or the like anywhere, must have no unfamiliar rival.
+    fn weigh_quantities(&self, claims: &mut Claims) -> Result<(), AssignError> {
+        let free = self.free();
+        let claiming = |role: Role, least: Strength| -> Vec<usize> {
+            let is_firm = |column: &usize| claims[*column].is_some_and(|claim| claim.0 == role && claim.1 >= least);
+            free.iter().copied().filter(is_firm).collect()
+        };
+        if !claiming(Role::Measurement, Strength::Named).is_empty() {
+            return Ok(());
+        }
+        let (readings, likely) =
+            (claiming(Role::Measurement, Strength::Hint), claiming(Role::Measurement, Strength::Likely));
+        let output = self.taken[Role::Output as usize].or(self.strongest(Role::Output, claims).ok().flatten());
+        let is_heated = output.is_some_and(|column| is_heater(&self.parsed[column]));
+        let quantity = |column: usize| sensed(&self.parsed[column]);
+        if is_heated && readings.iter().any(|&column| quantity(column) == Some(Sensed::Temperature)) {
+            let is_other = |column: &usize| quantity(*column).is_some_and(|sensed| sensed != Sensed::Temperature);
+            readings.into_iter().filter(is_other).for_each(|column| claims[column] = None);
+            return Ok(());
+        }
+        let is_doubtful = |&column: &usize| quantity(column).is_some_and(|is| is_heated || is == Sensed::Condition);
+        let is_unfamiliar = |&column: &usize| {
+            let label = &self.parsed[column];
+            claims[column].is_none() && !label.words.is_empty() && !is_bystander(label) && !is_row_number(label)
+        };
+        let mut rivals: Vec<usize> = free.iter().copied().filter(is_unfamiliar).collect();
+        // With no output found, one unfamiliar column is that.
+        if output.is_none() && rivals.len() == 1 {
+            rivals.clear();
+        }
+        rivals.extend(readings);
+        rivals.sort_unstable();
+        match !likely.is_empty() && likely.iter().all(is_doubtful) && rivals.len() > likely.len() {
+            true => Err(self.ambiguous(Role::Measurement, rivals)),
+            false => Ok(()),
+        }
     }
 
     fn strongest(&self, role: Role, claims: &Claims) -> Result<Option<usize>, AssignError> {

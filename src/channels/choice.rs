@@ -33,20 +33,21 @@ pub enum TimeUnit {
     S,
     Ms,
     Us,
+    Min,
 }
 
 impl TimeUnit {
-    pub const ALL: [Self; 3] = [Self::S, Self::Ms, Self::Us];
+    pub const ALL: [Self; 4] = [Self::S, Self::Ms, Self::Us, Self::Min];
 
     /// The length of one unit.
     pub fn seconds(self) -> f64 {
-        [1.0, 1e-3, 1e-6][self as usize]
+        [1.0, 1e-3, 1e-6, 60.0][self as usize]
     }
 }
 
 impl fmt::Display for TimeUnit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["s", "ms", "us"][*self as usize])
+        f.pad(["s", "ms", "us", "min"][*self as usize])
     }
 }
 

@@ -37,9 +37,15 @@ pub struct Field<'a> {
     pub name: &'a str,
     pub unit: &'a str,
     pub value: f64,
+    /// The digits after the point, as a labelled value was printed.
+    pub decimals: usize,
 }
 
-impl Field<'_> {
+impl<'a> Field<'a> {
+    fn new(name: &'a str, unit: &'a str, value: f64) -> Self {
+        Self { name, unit, value, decimals: 0 }
+    }
+
     pub fn label(&self) -> String {
         match (self.name, self.unit) {
             (name, unit) if name.is_empty() || unit.is_empty() => name.into(),
@@ -89,7 +95,7 @@ fn bare<'a>(line: &'a str, prefix: &'a str, mut visit: impl FnMut(Field<'a>)) ->
     let separators: &[char] = if line.trim_end_matches(';').contains(';') { &[';'] } else { &[',', ' ', '\t', ';'] };
     for field in line.split(separators).filter(|field| !field.is_empty()) {
         let (value, unit) = quantity(field)?;
-        visit(Field { name: "", unit: prefix.take().unwrap_or(unit), value });
+        visit(Field::new("", prefix.take().unwrap_or(unit), value));
     }
     Some(())
 }
@@ -107,7 +113,11 @@ fn labelled<'a>(line: &'a str, mut visit: impl FnMut(Field<'a>)) -> Option<()> {
         let after = after.trim_start();
         let (token, tail) = after.split_at(after.find([',', '\t', ';', '|', ' ', '}']).unwrap_or(after.len()));
         match suffixed(token) {
-            Some((value, unit)) => visit(Field { name, unit, value }),
+            Some((value, unit)) => {
+                let point = token.bytes().position(|byte| byte == b'.');
+                let decimals = point.map_or(0, |point| token.len() - unit.len() - point - 1);
+                visit(Field { name, unit, value, decimals });
+            }
             None if token.starts_with(|c: char| c.is_ascii_digit()) => return None,
             // A word for a value, as in `mode:auto`, is not a channel.
             None => {}
@@ -137,8 +147,8 @@ pub fn teleplot(line: &str) -> Teleplot<'_> {
         let name = name.split(',').next().map(str::trim).filter(|name| !name.is_empty())?;
         let newest = points.rsplit(';').find(|point| !point.is_empty())?;
         Some(match newest.split_once(':') {
-            Some((stamp, value)) => Teleplot::Point(Field { name, unit, value: number(value)? }, Some(number(stamp)?)),
-            None => Teleplot::Point(Field { name, unit, value: number(newest)? }, None),
+            Some((stamp, value)) => Teleplot::Point(Field::new(name, unit, number(value)?), Some(number(stamp)?)),
+            None => Teleplot::Point(Field::new(name, unit, number(newest)?), None),
         })
     };
     point().unwrap_or(Teleplot::Corrupt)

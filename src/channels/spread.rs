@@ -20,6 +20,8 @@ struct Variable {
 pub struct Census {
     variables: Vec<Variable>,
     last_stamp_ms: Option<f64>,
+    /// Where a new variable belongs: after the one just heard.
+    next: usize,
 }
 
 impl Census {
@@ -27,14 +29,17 @@ impl Census {
     pub fn hear(&mut self, field: Field, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
         let lead_ms = stamp_ms.zip(self.last_stamp_ms).map_or(0.0, |(now, before)| now - before);
         self.last_stamp_ms = stamp_ms.or(self.last_stamp_ms);
-        let Some(variable) = self.variables.iter_mut().find(|variable| variable.name == field.name) else {
+        let Some(at) = self.variables.iter().position(|variable| variable.name == field.name) else {
             if self.variables.len() == MAX_NAMES {
                 self.variables.remove(0);
             }
-            let (name, label) = (field.name.into(), field.label());
-            self.variables.push(Variable { name, label, heard: 1, stamped: stamp_ms.is_some(), lead_ms });
+            let (name, label, at) = (field.name.into(), field.label(), self.next.min(self.variables.len()));
+            self.variables.insert(at, Variable { name, label, heard: 1, stamped: stamp_ms.is_some(), lead_ms });
+            self.next = at + 1;
             return None;
         };
+        self.next = at + 1;
+        let variable = &mut self.variables[at];
         variable.heard += 1;
         variable.lead_ms = lead_ms;
         // `Waiting: 3` recurs too, so an unfamiliar name has to last longer.
@@ -47,7 +52,7 @@ impl Census {
         let first = (0..variables.len()).rev().max_by(|a, b| variables[*a].lead_ms.total_cmp(&variables[*b].lead_ms));
         variables.rotate_left(first.unwrap_or(0));
         let stamped = variables.iter().any(|variable| variable.stamped);
-        let gathered = vec![f64::NAN; variables.len() + usize::from(stamped)];
+        let gathered = vec![None; variables.len() + usize::from(stamped)];
         Some(Spread { variables, stamped, gathered, last: None })
     }
 }
@@ -57,7 +62,7 @@ impl Census {
 pub struct Spread {
     variables: Vec<Variable>,
     stamped: bool,
-    gathered: Vec<f64>,
+    gathered: Vec<Option<f64>>,
     last: Option<usize>,
 }
 
@@ -72,7 +77,7 @@ impl Spread {
     }
 
     /// Adds a value. True if that completed a sample, which is then in `row`.
-    pub fn add(&mut self, position: usize, value: f64, stamp_ms: Option<f64>, row: &mut Vec<f64>) -> bool {
+    pub fn add(&mut self, position: usize, value: f64, stamp_ms: Option<f64>, row: &mut Vec<Option<f64>>) -> bool {
         let overtaken = self.last.is_some_and(|last| position <= last);
         if overtaken {
             self.finish(row);
@@ -80,10 +85,10 @@ impl Spread {
             // The tail of a sample whose start was never heard.
             return false;
         }
-        if let Some(stamp_ms) = stamp_ms.filter(|_| self.stamped && self.gathered[0].is_nan()) {
-            self.gathered[0] = stamp_ms;
+        if self.stamped {
+            self.gathered[0] = self.gathered[0].or(stamp_ms);
         }
-        self.gathered[position + usize::from(self.stamped)] = value;
+        self.gathered[position + usize::from(self.stamped)] = Some(value);
         self.last = Some(position);
         let complete = !overtaken && position + 1 == self.variables.len();
         if complete {
@@ -93,9 +98,9 @@ impl Spread {
     }
 
     /// Moves what has been gathered into `row`.
-    pub fn finish(&mut self, row: &mut Vec<f64>) {
+    pub fn finish(&mut self, row: &mut Vec<Option<f64>>) {
         row.clone_from(&self.gathered);
-        self.gathered.fill(f64::NAN);
+        self.gathered.fill(None);
         self.last = None;
     }
 }

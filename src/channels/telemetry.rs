@@ -1,10 +1,11 @@
 //! Turns lines of plotter text into rows, learning the format from the lines themselves.
 
 use super::fields::{Field, Syntax, Teleplot, number, teleplot};
+use super::keys::{Keys, Match, Streak};
 use super::spread::{Census, Spread};
 use super::vocabulary::is_known;
 
-const MAX_LINE_BYTES: usize = 2048;
+const MAX_LINE_BYTES: usize = 1 << 16;
 
 /// What a line turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,33 +20,42 @@ pub enum Line {
     Bad,
 }
 
-/// What every row of a stream has in common: its syntax, and each field's name and unit.
+/// What every unlabelled row of a stream has in common: its syntax, and each field's unit.
 #[derive(Debug, PartialEq)]
 struct Shape {
     syntax: Syntax,
-    fields: Vec<(String, String)>,
+    units: Vec<String>,
 }
 
 #[derive(Debug)]
 enum Layout {
     Rows(Shape),
+    Keys(Keys),
     Spread { spread: Spread, teleplot: bool },
 }
 
-/// A parser for one stream. Once its columns are locked they never change, so an assignment stays true.
+/// A parser for one stream. Once a port's columns are locked they never change, so an assignment stays true.
 #[derive(Debug, Default)]
 pub struct Telemetry {
     layout: Option<Layout>,
     format: Option<&'static str>,
     labels: Vec<String>,
+    row: Vec<Option<f64>>,
     values: Vec<f64>,
+    may_grow: bool,
     /// The latest shape, and how many rows running have had it.
     streak: Option<(Shape, usize)>,
+    keyed: Streak,
     header: Vec<String>,
     census: Census,
 }
 
 impl Telemetry {
+    /// For a file, which can be read again: a key that turns up late becomes a column too.
+    pub fn growing() -> Self {
+        Self { may_grow: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, line: &str) -> Line {
         let line = line.trim();
         let garbled = |c: char| c == char::REPLACEMENT_CHARACTER || c.is_control() && c != '\t';
@@ -72,6 +82,25 @@ impl Telemetry {
         &self.values
     }
 
+    /// The same, with `None` for each column that the sample left out.
+    pub fn row(&self) -> &[Option<f64>] {
+        &self.row
+    }
+
+    /// Rises whenever it learns something that would change how it read earlier lines.
+    pub fn revisions(&self) -> usize {
+        if let Some(Layout::Keys(keys)) = &self.layout { keys.revisions } else { 0 }
+    }
+
+    /// Whether a bad line is what is left of a whole sample.
+    pub fn is_lost_sample(&self, line: &str) -> bool {
+        match &self.layout {
+            Some(Layout::Keys(keys)) => keys.begins(line),
+            Some(Layout::Rows(shape)) => shape.units.first().is_some_and(|prefix| line.starts_with(prefix)),
+            _ => false,
+        }
+    }
+
     /// The format's name, once the columns are locked.
     pub fn format(&self) -> Option<&'static str> {
         self.format
@@ -80,32 +109,33 @@ impl Telemetry {
     /// Keeps the columns and forgets any half-gathered sample, so that a capture can be read again from its start.
     pub fn rewind(&mut self) {
         if let Some(Layout::Spread { spread, .. }) = &mut self.layout {
-            spread.finish(&mut self.values);
+            spread.finish(&mut self.row);
         }
-        self.values.clear();
+        self.row.clear();
     }
 
     fn read(&mut self, line: &str) -> Line {
-        match &mut self.layout {
+        let read = match &mut self.layout {
             None => Line::Pending,
-            Some(Layout::Rows(shape)) => read_row(shape, line, &mut self.values),
-            Some(Layout::Spread { spread, teleplot: marked }) => {
-                let (field, stamp_ms) = match line.strip_prefix('>').filter(|_| *marked).map(teleplot) {
-                    Some(Teleplot::Point(field, stamp_ms)) => (field, stamp_ms),
-                    Some(Teleplot::Other) => return Line::Pending,
-                    Some(Teleplot::Corrupt) => return Line::Bad,
-                    None => match lone_field(line).filter(|_| !*marked) {
-                        Some(field) => (field, None),
-                        None => return torn_or_text(line),
-                    },
-                };
-                match spread.position(field.name) {
-                    Some(position) if spread.add(position, field.value, stamp_ms, &mut self.values) => Line::Row,
-                    None if !*marked => Line::Text,
-                    _ => Line::Pending,
+            Some(Layout::Rows(shape)) => read_row(shape, line, &mut self.row),
+            Some(Layout::Keys(keys)) => match keys.read(line, self.may_grow, &mut self.row) {
+                Match::Row => {
+                    if self.row.len() > self.labels.len() {
+                        self.labels = keys.labels();
+                    }
+                    Line::Row
                 }
-            }
+                Match::Torn => Line::Bad,
+                Match::Foreign => torn_or_text(line),
+            },
+            Some(Layout::Spread { spread, teleplot: true }) => read_teleplot(spread, line, &mut self.row),
+            Some(Layout::Spread { spread, teleplot: false }) => read_variables(spread, line, &mut self.row),
+        };
+        if read == Line::Row {
+            self.values.clear();
+            self.values.extend(self.row.iter().map(|value| value.unwrap_or(f64::NAN)));
         }
+        read
     }
 
     fn learn(&mut self, line: &str) -> Line {
@@ -119,12 +149,16 @@ impl Telemetry {
         if syntax.scan(line, |field| fields.push(field)).is_none() || fields.is_empty() {
             return self.note_header(line);
         }
-        if let (Syntax::Labelled, [field]) = (syntax, &fields[..]) {
-            return self.learn_spread(line, *field, None, false);
+        match (syntax, &fields[..]) {
+            (Syntax::Labelled, [field]) => return self.learn_spread(line, *field, None, false),
+            (Syntax::Labelled, _) => {
+                return self.keyed.hear(&fields).map_or(Line::Pending, |keys| self.lock(keys, line));
+            }
+            _ => {}
         }
-        let shape = Shape { syntax, fields: fields.iter().map(|f| (f.name.into(), f.unit.into())).collect() };
+        let shape = Shape { syntax, units: fields.iter().map(|field| field.unit.into()).collect() };
         let rows = 1 + self.streak.take().filter(|(before, _)| *before == shape).map_or(0, |(_, rows)| rows);
-        let headed = syntax != Syntax::Labelled && self.header.len() == fields.len();
+        let headed = self.header.len() == fields.len();
         // A lone number may be a countdown, so it has to last longer.
         let needed = match fields.len() {
             _ if headed => 2,
@@ -138,17 +172,25 @@ impl Telemetry {
         self.labels = if headed { std::mem::take(&mut self.header) } else { fields.iter().map(Field::label).collect() };
         self.format = Some(match syntax {
             Syntax::Prefixed => "FireWater",
-            Syntax::Labelled => "Arduino plotter",
-            Syntax::Bare if headed => "CSV with a header",
-            Syntax::Bare => "unlabelled numbers",
+            _ if headed => "CSV with a header",
+            _ => "unlabelled numbers",
         });
         self.layout = Some(Layout::Rows(shape));
+        self.read(line)
+    }
+
+    fn lock(&mut self, keys: Keys, line: &str) -> Line {
+        (self.labels, self.format) = (keys.labels(), Some("Arduino plotter"));
+        self.layout = Some(Layout::Keys(keys));
         self.read(line)
     }
 
     fn learn_spread(&mut self, line: &str, field: Field, stamp_ms: Option<f64>, teleplot: bool) -> Line {
         let Some(spread) = self.census.hear(field, stamp_ms, teleplot) else { return Line::Pending };
         self.labels = spread.labels();
+        if self.labels.len() == 1 && !teleplot {
+            return self.lock(Keys::only(&field), line);
+        }
         self.format = Some(if teleplot { "Teleplot" } else { "Arduino plotter" });
         self.layout = Some(Layout::Spread { spread, teleplot });
         self.read(line)
@@ -173,26 +215,51 @@ impl Telemetry {
     }
 }
 
-fn read_row(shape: &Shape, line: &str, values: &mut Vec<f64>) -> Line {
-    values.clear();
-    let (mut fits, mut familiar) = (true, false);
+fn read_row(shape: &Shape, line: &str, row: &mut Vec<Option<f64>>) -> Line {
+    row.clear();
+    let mut fits = true;
     let scanned = shape.syntax.scan(line, |field| {
-        let expected = shape.fields.get(values.len());
-        fits &= expected.is_some_and(|(name, unit)| name == field.name && (unit == field.unit || field.value.is_nan()));
-        familiar |= shape.fields.iter().any(|(name, _)| name == field.name);
-        values.push(field.value);
+        fits &= shape.units.get(row.len()).is_some_and(|unit| unit == field.unit || field.value.is_nan());
+        row.push(Some(field.value));
     });
     match scanned {
-        Some(()) if fits && values.len() == shape.fields.len() => Line::Row,
-        _ if familiar => Line::Bad,
+        Some(()) if fits && row.len() == shape.units.len() => Line::Row,
+        _ if !row.is_empty() => Line::Bad,
         _ => torn_or_text(line),
     }
 }
 
-fn lone_field(line: &str) -> Option<Field<'_>> {
-    let (mut last, mut count) = (None, 0);
-    Syntax::Labelled.scan(line, |field| (last, count) = (Some(field), count + 1))?;
-    last.filter(|_| count == 1)
+fn read_teleplot(spread: &mut Spread, line: &str, row: &mut Vec<Option<f64>>) -> Line {
+    match line.strip_prefix('>').map(teleplot) {
+        Some(Teleplot::Point(field, stamp_ms)) => match spread.position(field.name) {
+            Some(position) if spread.add(position, field.value, stamp_ms, row) => Line::Row,
+            _ => Line::Pending,
+        },
+        Some(Teleplot::Other) => Line::Pending,
+        Some(Teleplot::Corrupt) => Line::Bad,
+        None => torn_or_text(line),
+    }
+}
+
+/// A line with one of the cycle's variables, and perhaps some other key beside it.
+fn read_variables(spread: &mut Spread, line: &str, row: &mut Vec<Option<f64>>) -> Line {
+    let (mut known, mut count) = (None, 0);
+    let scanned = Syntax::Labelled.scan(line, |field| {
+        if let Some(position) = spread.position(field.name) {
+            (known, count) = (Some((position, field.value)), count + 1);
+        }
+    });
+    match (scanned, known) {
+        (Some(()), Some((position, value))) if count == 1 => {
+            if spread.add(position, value, None, row) {
+                Line::Row
+            } else {
+                Line::Pending
+            }
+        }
+        (Some(()), None) if line.contains([':', '=']) => Line::Text,
+        _ => torn_or_text(line),
+    }
 }
 
 /// A line that is not a row is a piece of one if it starts as no sentence does, or is mostly digits.

@@ -55,6 +55,23 @@ fn doubt_names_the_candidates_and_the_flag() {
 }
 
 #[test]
+fn a_familiar_word_does_not_make_a_column_the_measurement() {
+    for (header, column) in [
+        ("Time1,Time2,BT,ET,Event,Heater,Pressure", 3),
+        ("time,pressure,thermocouple,burner", 3),
+        ("time,humidity,temp,heater", 3),
+        ("time,pressure,pwm", 2),
+        ("time,pressure,pump", 2),
+        ("time,temp,pwm,heap", 2),
+    ] {
+        assert_eq!(roles(header, &Choice::default()).map(|roles| roles[2]), Ok(column), "{header}");
+    }
+    for header in ["time,BT,Pressure,pwm", "time,Kessel,flow,pwm", "time,Kessel,fan_speed,heater"] {
+        assert_eq!(roles(header, &Choice::default()).unwrap_err().candidates(), [1, 2], "{header}");
+    }
+}
+
+#[test]
 fn a_choice_settles_it() {
     assert_eq!(roles("t,Speed (rpm),position", &choose(Role::Measurement, "speed")), Ok([1, 0, 2, 0]));
     assert_eq!(roles("time,input,output", &choose(Role::Measurement, "output")), Ok([1, 0, 3, 2]));
@@ -115,6 +132,35 @@ fn damage_is_told_from_messages() {
     assert!(telemetry.values()[1].is_nan() && telemetry.values()[2] == 4.0);
     assert!(["nan", "-inf", " OVF"].iter().all(|field| number(field).is_some_and(f64::is_nan)));
     assert_eq!([number("1e3"), number("1x"), number("")], [Some(1000.0), None, None]);
+}
+
+#[test]
+fn a_port_keeps_its_columns_while_keys_come_and_go() {
+    let mut telemetry = hear("", |k| format!("t:{k},heat:1,temp:20.5,pwm:7{}", [",ambient:21", ""][k as usize % 2]));
+    assert_eq!(telemetry.labels(), labels("t,heat,temp,pwm,ambient"));
+    assert_eq!(telemetry.push("t:10,heat:1,fan:3,temp:21.5,pwm:8"), Line::Row);
+    assert_eq!(telemetry.row(), [Some(10.0), Some(1.0), Some(21.5), Some(8.0), None]);
+    assert_eq!([0; 3].map(|_| telemetry.push("t:11,temp:22.5,pwm:0")), [Line::Bad, Line::Bad, Line::Row]);
+    assert_eq!(telemetry.row(), [Some(11.0), None, Some(22.5), Some(0.0), None]);
+    // A value that was cut short, or a line run into the next, is never a row.
+    for torn in ["t:12,temp:2", "t:12,tet:13,temp:22.5,pwm:0"] {
+        assert_eq!([0; 9].map(|_| telemetry.push(torn)), [Line::Bad; 9], "{torn}");
+    }
+}
+
+#[test]
+fn a_live_angle_is_carried_on_and_a_leap_is_not_hidden() {
+    let shafts: [(f64, f64, f64); 3] =
+        [(360.0, 300.0, 7.0), (65_536.0, 500.0, -90.0), (std::f64::consts::TAU, 6.0, 0.01)];
+    for (modulus, start, step) in shafts {
+        let mut turns = Turns::default();
+        for truth in (0..200).map(|k| start + step * f64::from(k)) {
+            assert!((turns.carry(truth.rem_euclid(modulus)) - truth).abs() < 1e-9, "{truth}");
+        }
+    }
+    let mut turns = Turns::default();
+    let readings = [200.0, 201.0, 202.0, 0.0, 0.0, 204.0];
+    assert_eq!(readings.map(|reading| turns.carry(reading)), readings);
 }
 
 proptest! {

@@ -110,7 +110,10 @@ impl Lines {
             self.stopping = false;
             wire.heard.push(Heard::Mode(Mode::Stopped));
         }
-        wire.heard.push(Heard::Reading(reading));
+        // A line that leaves the measurement out says nothing of the sensor.
+        if self.mapping.assignment().is_some_and(|roles| self.telemetry.row()[roles.measurement].is_some()) {
+            wire.heard.push(Heard::Reading(reading));
+        }
     }
 }
 
@@ -208,5 +211,23 @@ impl Firmware for Device {
 
     fn output(&self) -> f64 {
         self.board.output
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_angle_on_every_other_line_is_heard_through_its_wrap() {
+        let (mut lines, mut wire) = (Lines::new(&Setup::default()), Wire::default());
+        for k in 0..20 {
+            let angle = if k % 2 == 0 { format!("angle:{},", (300 + 5 * k) % 360) } else { String::new() };
+            lines.hear(format!("millis:{k}0,{angle}pwm:9").as_bytes(), &mut wire);
+        }
+        let reading =
+            |heard: &Heard| if let Heard::Reading(r) = heard { Some((r.measurement, r.output)) } else { None };
+        let truth: Vec<_> = (1..10).map(|k| (f64::from(300 + 10 * k), 9.0)).collect();
+        assert_eq!(wire.heard.iter().filter_map(reading).collect::<Vec<_>>(), truth);
     }
 }

@@ -1,7 +1,8 @@
 //! Makes readings of rows whose columns the device chose.
 
 use super::{Heard, Reading, Stamp, Traits, Wire};
-use crate::channels::{self, Assignment, Choice, TimeUnit};
+use crate::channels::{self, Assignment, Choice, Label, Sensed, TimeUnit, Turns, sensed};
+use crate::text::number;
 
 /// How long a clock of unknown unit is timed against ours.
 const TIMING_S: f64 = 0.5;
@@ -13,11 +14,13 @@ pub struct Mapping {
     assignment: Option<Assignment>,
     /// A count on the device's clock, and our time then.
     timing_from: Option<(f64, f64)>,
+    /// Set where the measurement is a position that may wrap.
+    turns: Option<Turns>,
 }
 
 impl Mapping {
     pub fn new(choice: &Choice) -> Self {
-        Self { choice: choice.clone(), labels: Vec::new(), assignment: None, timing_from: None }
+        Self { choice: choice.clone(), labels: Vec::new(), assignment: None, timing_from: None, turns: None }
     }
 
     pub fn assignment(&self) -> Option<&Assignment> {
@@ -30,7 +33,12 @@ impl Mapping {
             traits.columns = labels.iter().cloned().zip(values.iter().copied()).collect();
             let assigned = channels::assign(labels, &self.choice);
             self.assignment = assigned.map_err(|why| wire.heard.push(Heard::Unassigned(labels.to_vec(), why))).ok();
-            traits.units = self.assignment.as_ref()?.units.clone();
+            let roles = self.assignment.as_ref()?;
+            traits.units = roles.units.clone();
+            // A device with a setpoint of its own compares it with the reading as printed.
+            let has_setpoint = roles.setpoint.is_some() || traits.takes_setpoint || traits.law.is_some();
+            let is_position = sensed(&Label::parse(&labels[roles.measurement])) == Some(Sensed::Position);
+            self.turns = (is_position && !has_setpoint).then(Turns::default);
         }
         let roles = self.assignment.as_mut()?;
         let at = |column: Option<usize>| column.and_then(|column| values.get(column)).copied().unwrap_or(f64::NAN);
@@ -45,11 +53,17 @@ impl Mapping {
             }
         }
         let stamp = roles.time_unit.filter(|_| count.is_finite()).map(|unit| Stamp { count, unit_s: unit.seconds() });
-        Some(Reading {
-            stamp,
-            setpoint: at(roles.setpoint),
-            measurement: at(Some(roles.measurement)),
-            output: at(roles.output),
-        })
+        let (setpoint, reading, output) = (at(roles.setpoint), at(Some(roles.measurement)), at(roles.output));
+        Some(Reading { stamp, setpoint, measurement: self.unwrapped(reading, wire), output })
+    }
+
+    fn unwrapped(&mut self, reading: f64, wire: &mut Wire) -> f64 {
+        let Some(turns) = &mut self.turns else { return reading };
+        let (known, measurement) = (turns.modulus, turns.carry(reading));
+        if let (None, Some(modulus)) = (known, turns.modulus) {
+            let news = format!("The measurement wraps round every {}, and is carried on.", number(modulus));
+            wire.heard.push(Heard::Message(news));
+        }
+        measurement
     }
 }
