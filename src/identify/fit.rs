@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::grid::Grid;
 use super::search::{Coordinates, Found};
 use super::shape::{Guess, Start};
-use super::solve::{Term, friction, reference_output, sign, terms};
+use super::solve::{Term, friction, reference_output, sign, solve, terms};
 use super::{Family, Kind, Model};
 use crate::plant::Transfer;
 
@@ -79,7 +79,11 @@ impl Fit {
         let spare = (independent_points(grid, &solution.errors) - guess.shape.size() as f64 - 3.0).max(1.0);
         let variance = (solution.cost / spare).max(1e-20 * grid.spread);
         let (coordinates, x) = Coordinates::around(grid, &guess);
-        let (by_errors, by_shared) = coordinates.slopes(grid, &x, &solution)?;
+        // A lag at its bound lies outside the coordinates, and a slope must start from where they do.
+        let inside = coordinates.guess(x.as_slice());
+        let is_moved = inside.lags_s.iter().zip(&guess.lags_s).any(|(a, b)| (a / b - 1.0).abs() > 1e-12);
+        let moved_inside = if is_moved { Some(solve(grid, &inside)?) } else { None };
+        let (by_errors, by_shared) = coordinates.slopes(grid, &x, moved_inside.as_ref().unwrap_or(&solution))?;
         let precision =
             by_errors.tr_mul(&by_errors) / variance + DMatrix::identity(x.len(), x.len()) / PRIOR_SIGMA.powi(2);
         // The linear parameters follow the others, and have a doubt of their own besides.

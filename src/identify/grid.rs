@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Data;
+use super::{Data, dropouts};
 use crate::analysis::{median, noise};
 use crate::sample::Sample;
 
@@ -27,6 +27,8 @@ pub struct Stretch {
     /// It begins where the experiment did, so what is known of the state before applies.
     pub is_first: bool,
     pub first_output: f64,
+    /// The outputs in the steps before its start, oldest first, as far as they are known.
+    pub earlier: Vec<f64>,
     pub outputs: Vec<f64>,
     pub points: Vec<Point>,
 }
@@ -48,11 +50,19 @@ pub struct Source<'a> {
     pub ranges: Vec<Range<usize>>,
     pub period_s: f64,
     pub wild: Vec<bool>,
+    /// The rows in the sensor's dropouts. They are wild too, and no model brings them back.
+    pub dropped: Vec<bool>,
     is_even: bool,
 }
 
 /// Marks readings, up to three in a row, that stand far out from those around them.
 pub fn wild(values: &[f64]) -> Vec<bool> {
+    let mut marks =
+        wild_among(&values.iter().copied().filter(|value| value.is_finite()).collect::<Vec<_>>()).into_iter();
+    values.iter().map(|value| value.is_finite() && marks.next() == Some(true)).collect()
+}
+
+fn wild_among(values: &[f64]) -> Vec<bool> {
     let noise = noise::estimate(values);
     let (low, high) = super::range(values.iter().copied());
     let floor = 6.0 * noise.sigma + 2.0 * noise.resolution + 1e-3 * (high - low);
@@ -81,9 +91,10 @@ impl<'a> Source<'a> {
                 start = index + usize::from(unknown);
             }
         }
-        let measured = |range: &Range<usize>| {
-            samples[range.clone()].iter().filter(|sample| sample.measurement.is_finite()).count()
-        };
+        let mut dropped = vec![false; samples.len()];
+        dropouts(samples, data.breaks).into_iter().for_each(|rows| dropped[rows].fill(true));
+        let reading = |row: usize| if dropped[row] { f64::NAN } else { samples[row].measurement };
+        let measured = |range: &Range<usize>| range.clone().filter(|row| reading(*row).is_finite()).count();
         ranges.retain(|range| range.start < range.end && measured(range) >= MIN_STRETCH_ROWS);
         ranges.sort_by_key(|range| std::cmp::Reverse(range.len()));
         ranges.truncate(MAX_STRETCHES);
@@ -99,8 +110,9 @@ impl<'a> Source<'a> {
         let total_s: f64 = ranges.iter().map(|range| samples[range.end - 1].time_s - samples[range.start].time_s).sum();
         // The bound keeps a log of bursts from costing more than its rows.
         let period_s = if is_even { mean_s } else { median(steps_s())? }.max(total_s / (8 * samples.len()) as f64);
-        let wild = wild(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
-        (period_s > 0.0).then_some(Self { data, ranges, period_s, wild, is_even })
+        let mut wild = wild(&(0..samples.len()).map(reading).collect::<Vec<_>>());
+        wild.iter_mut().zip(&dropped).for_each(|(wild, dropped)| *wild |= dropped);
+        (period_s > 0.0).then_some(Self { data, ranges, period_s, wild, dropped, is_even })
     }
 
     pub fn rows(&self) -> usize {
@@ -183,7 +195,20 @@ impl<'a> Source<'a> {
             if block == 1 { usable } else { usable.chunk_by(|a, b| a.at.round() == b.at.round()).map(mean).collect() };
         let is_first =
             self.data.samples[..range.start].iter().all(|sample| !(sample.output + sample.measurement).is_finite());
-        Stretch { start_s, is_first, first_output: rows[0].output, outputs, points }
+        let earlier = if range.start == 0 { self.earlier(step_s, outputs.len()) } else { Vec::new() };
+        Stretch { start_s, is_first, first_output: rows[0].output, earlier, outputs, points }
+    }
+
+    /// The output in the middle of each of up to `steps` steps before the first sample.
+    fn earlier(&self, step_s: f64, steps: usize) -> Vec<f64> {
+        let output = |back: usize| {
+            let time_s = self.data.samples[0].time_s - (back as f64 + 0.5) * step_s;
+            let row = self.data.earlier.partition_point(|sample| sample.time_s <= time_s).checked_sub(1)?;
+            crate::sample::finite(self.data.earlier[row].output)
+        };
+        let mut outputs: Vec<f64> = (0..steps).map_while(output).collect();
+        outputs.reverse();
+        outputs
     }
 }
 

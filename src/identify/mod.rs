@@ -1,9 +1,10 @@
 //! From samples to a model, by output-error least squares. See docs/identify.md.
 //!
-//! `grid` prepares the data and `shape` names what can be fitted. `solve` finds the linear parameters
-//! for given time constants, `search` finds those, and `select` takes the simplest shape that will do.
+//! `grid` prepares the data, less its `dropouts`, and `shape` names what can be fitted. `solve` finds the linear
+//! parameters for given time constants, `search` finds those, and `select` takes the simplest shape that will do.
 //! `verdict` says how far to trust the result, with the side tests of `survey`.
 
+mod dropouts;
 mod fit;
 mod grid;
 mod model;
@@ -20,6 +21,7 @@ pub mod tests;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use dropouts::dropouts;
 pub use fit::Fit;
 pub use model::{Kind, Model, SystemInfo};
 pub use select::{Family, fit};
@@ -35,6 +37,8 @@ pub struct Data<'a> {
     pub breaks: &'a [usize],
     /// The output under which the plant rested before the first sample, if that is known.
     pub output_before: Option<f64>,
+    /// The rows just before the first sample, whose outputs may still be on their way through the dead time.
+    pub earlier: &'a [Sample],
     /// Once set, the work ends soon and gives no model.
     pub cancel: Option<&'a AtomicBool>,
 }

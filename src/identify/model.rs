@@ -78,7 +78,10 @@ impl Model {
         let short = |values: &[f64]| values.iter().map(|&value| round_to(value, 6)).collect::<Vec<_>>();
         let Transfer { num, den, delay_s } = &self.transfer;
         let transfer = Transfer::new(&short(num), &short(den), round_to(*delay_s, 6));
+        let holding_output = round_to(self.holding_output, 6);
         PlantSpec {
+            holding_output,
+            initial_output: holding_output,
             friction: round_to(self.friction.max(0.0), 4),
             ..PlantSpec::of(&transfer, round_to(self.offset, 7))
         }
@@ -172,6 +175,8 @@ impl SystemInfo {
         }
         rows.push(("dead time", time(value.dead_time_s, sigma.dead_time_s)));
         rows.push(("offset", plain(value.offset, sigma.offset, &units.measurement)));
+        let holding = value.holding_output.zip(sigma.holding_output).filter(|(value, _)| *value != 0.0);
+        rows.extend(holding.map(|(value, sigma)| ("holds at", plain(value, sigma, &units.output))));
         rows
     }
 }

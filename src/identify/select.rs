@@ -133,9 +133,11 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
     let mut errors = vec![f64::NAN; source.data.samples.len()];
     full.points()
         .zip(Found::of(&full, chosen.guess.clone())?.solution.errors)
+        .filter(|(point, _)| !source.dropped[point.row])
         .for_each(|(point, error)| errors[point.row] = error);
     let (wild, telling) = (grid::wild(&errors), 0.2 * (full.spread / full.count as f64).sqrt());
-    let full = full.keeping(|point| !(wild[point.row] && errors[point.row].abs() > telling));
+    let full =
+        full.keeping(|point| !(source.dropped[point.row] || wild[point.row] && errors[point.row].abs() > telling));
     let found = hold_to(&full, descend(&full, &chosen.guess)?, family)?;
     Some((full, found))
 }

@@ -80,15 +80,23 @@ fn regressors(grid: &Grid, stretch: &Stretch, guess: &Guess, terms: &[Term]) -> 
     let mut values = vec![0.0; rows * width];
     let mut columns = values.chunks_mut(rows.max(1));
 
-    let before = if stretch.is_first { reference } else { stretch.first_output };
+    // A free state covers all of the past but what is still in the dead time.
+    let in_transit = if is_free { (guess.delay_s / grid.step_s) as usize + 2 } else { 0 };
+    let earlier = &stretch.earlier[stretch.earlier.len().saturating_sub(in_transit)..];
+    let before = earlier.first().copied().unwrap_or(if stretch.is_first { reference } else { stretch.first_output });
     let mut series = Vec::with_capacity(stretch.outputs.len() + 1);
     for (term, column) in terms.iter().zip(&mut columns) {
         let mut respond = |num: &[f64], input: &dyn Fn(f64) -> f64| {
             let mut plant = Transfer::new(num, &den, guess.delay_s).sampled(grid.step_s);
             series.clear();
             series.push(plant.settle(input(before)));
-            plant.run(stretch.outputs.iter().map(|&output| input(output)), &mut series);
-            at_points(stretch, &series, column);
+            plant.run(earlier.iter().chain(&stretch.outputs).map(|&output| input(output)), &mut series);
+            // An integrator's level is counted from the stretch's start.
+            let (series, start) = (&series[earlier.len()..], series[earlier.len()]);
+            at_points(stretch, series, column);
+            if shape.integrator && !earlier.is_empty() {
+                column.iter_mut().for_each(|slot| *slot -= start);
+            }
         };
         match term {
             Term::Gain => respond(&[1.0], &|output| shape.drive(output) - shape.drive(reference)),

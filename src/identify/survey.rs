@@ -3,13 +3,22 @@
 use super::grid::{Grid, Source};
 use super::search::{Found, best, descend, first_order};
 use super::select::earns;
-use super::shape::{Lags, Shape};
+use super::shape::{Guess, Lags, Shape};
 use super::{Data, Family, Fit, Kind, range};
-use crate::analysis::noise;
+use crate::analysis::{median, noise};
 use crate::sample::Sample;
 
 /// For the side tests, which need not see every row.
 pub const TEST_POINTS: usize = 3000;
+
+/// A leap by this share of the measurement's range, and by this many times its noise, bends a model that ignores it.
+const LEAP_SHARE: f64 = 0.15;
+const LEAP_SIGMAS: f64 = 10.0;
+/// The rows on each side that show a leap to last.
+const LASTING_ROWS: usize = 5;
+
+/// A cost that is higher by less than this many points' shares is within three standard deviations.
+const SAME_COST_POINTS: f64 = 9.0;
 
 /// What the data is like, before any model.
 pub struct Survey {
@@ -24,8 +33,8 @@ impl Survey {
     pub fn of(data: &Data, wild: &[bool]) -> Self {
         let samples = data.samples;
         let is_tame = |&(row, _): &(usize, &Sample)| wild.get(row) != Some(&true);
-        let values: Vec<f64> =
-            samples.iter().enumerate().filter(is_tame).map(|(_, sample)| sample.measurement).collect();
+        let values = samples.iter().enumerate().filter(is_tame).map(|(_, sample)| sample.measurement);
+        let values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
         let (low, high) = range(samples.iter().map(|sample| sample.output));
         let before = data.output_before.unwrap_or(if low == high { 0.0 } else { f64::NAN });
         let first = samples.iter().map(|sample| sample.output).find(|output| output.is_finite());
@@ -54,6 +63,37 @@ pub fn clipped_share(samples: &[Sample], survey: &Survey, fit: &Fit) -> Option<f
         if moves_on && !is_start && fit.percent < 99.0 { stuck().count() as f64 / samples.len() as f64 } else { 0.0 }
     };
     Some(share(survey.levels.0).max(share(survey.levels.1))).filter(|&share| share > 0.1)
+}
+
+/// The time and the size of the first large and lasting leap that the model does not make.
+pub fn unexplained_leap(source: &Source, survey: &Survey, fit: &Fit) -> Option<(f64, f64)> {
+    let samples = source.data.samples;
+    let least = (LEAP_SHARE * (survey.levels.1 - survey.levels.0)).max(LEAP_SIGMAS * survey.noise.sigma);
+    source.ranges.iter().find_map(|range| {
+        let is_fitted =
+            |row: &usize| !source.wild[*row] && (samples[*row].measurement + fit.simulated[*row]).is_finite();
+        let rows: Vec<usize> = range.clone().filter(is_fitted).collect();
+        rows.windows(2 * LASTING_ROWS).find_map(|rows| {
+            let (before, after) = rows.split_at(LASTING_ROWS);
+            let leap = samples[after[0]].measurement - samples[before[LASTING_ROWS - 1]].measurement;
+            if leap.abs() <= least {
+                return None;
+            }
+            let error = |rows: &[usize]| {
+                median(rows.iter().map(|row| samples[*row].measurement - fit.simulated[*row]).collect())
+            };
+            ((error(after)? - error(before)?) / leap > 0.5).then_some((samples[after[0]].time_s, leap))
+        })
+    })
+}
+
+/// The share by which the gain differs, if half the dead time fits as well. Where the readings around a step are
+/// missing, the two trade off, and a fit that stops at the edge of that valley seems sure of both.
+pub fn gain_traded_for_delay(grid: &Grid, found: &Found) -> Option<f64> {
+    let here = Found::of(grid, found.guess.clone())?.solution;
+    let there = Found::of(grid, Guess { delay_s: found.guess.delay_s / 2.0, ..found.guess.clone() })?.solution;
+    let is_as_good = there.cost <= here.cost * (1.0 + SAME_COST_POINTS / grid.count as f64) + 1e-8 * grid.spread;
+    is_as_good.then(|| (there.shared[0] / here.shared[0] - 1.0).abs())
 }
 
 /// The ratio of the gains at the two ends of the output's range, if a curve fits much better than a line.

@@ -178,6 +178,34 @@ fn the_rich_family_finds_a_zero_drift_and_friction() {
 }
 
 #[test]
+fn a_pure_integrator_keeps_the_output_that_holds_it() {
+    let tank = PlantSpec { holding_output: 40.0, initial_output: 40.0, ..plant(&[0.02], &[1.0, 0.0], 0.0, 0.05) };
+    for outputs in [[40.0, 50.0, 40.0, 30.0, 40.0, 40.0], [0.0, 70.0, 45.0, 20.0, 60.0, 60.0]] {
+        let found = auto(&run(&tank, 600, 1, |t, _| outputs[t as usize / 100]));
+        assert_eq!(found.quality, Quality::Good, "{:?}", found.warnings);
+        let saved = PlantSpec::parse(&toml::to_string(&found.plant.unwrap()).unwrap()).unwrap();
+        assert!((saved.holding_output - 40.0).abs() < 0.05 && saved.output_min == Some(0.0), "{saved:?}");
+        let rise = run(&saved, 101, 1, |_, _| 45.0)[100].measurement - saved.offset;
+        assert!((rise - 10.0).abs() < 0.25, "{rise}");
+    }
+}
+
+#[test]
+fn a_stretch_that_starts_within_the_dead_time_of_a_step_gives_the_plant() {
+    let samples = run(&lag(0.05), 400, 1, |t, _| [30.0, 90.0, 70.0, 70.0][t as usize / 100]);
+    let (earlier, stretch) = samples.split_at(103);
+    let found = identify(Data { earlier, output_before: Some(90.0), ..Data::of(stretch) }, None, &Units::default());
+    assert_finds("in transit", &found, Kind::Fopdt, [0.8, 60.0, 7.4], [0.01, 0.01, 0.03]);
+}
+
+#[test]
+fn a_step_whose_start_was_not_measured_gives_no_gains() {
+    let mut samples = run(&lag(0.1), 500, 1, step(100.0, 50.0));
+    samples[..170].iter_mut().for_each(|sample| sample.measurement = f64::NAN);
+    assert_eq!(auto(&samples).quality, Quality::Unusable);
+}
+
+#[test]
 fn cancelling_gives_no_model() {
     let samples = run(&lag(0.1), 400, 1, step(20.0, 50.0));
     assert!(fit(Data { cancel: Some(&AtomicBool::new(true)), ..Data::of(&samples) }, Family::Auto).is_none());

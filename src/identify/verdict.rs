@@ -5,7 +5,9 @@ use serde::Serialize;
 use super::grid::Source;
 use super::search::Found;
 use super::select::choose;
-use super::survey::{Survey, TEST_POINTS, clipped_share, curvature, held_out, swapped};
+use super::survey::{
+    Survey, TEST_POINTS, clipped_share, curvature, gain_traded_for_delay, held_out, swapped, unexplained_leap,
+};
 use super::{Data, Family, Fit, Kind, SystemInfo, suggest};
 use crate::control::PidGains;
 use crate::plant::{PlantSpec, Units};
@@ -16,6 +18,11 @@ const MIN_ROWS: usize = 20;
 const GOOD: (f64, f64, f64) = (85.0, 70.0, 0.07);
 /// The fit and the doubt beyond which a model is `unusable`.
 const USABLE: (f64, f64) = (50.0, 0.3);
+
+/// With more than this share of the readings lost, a poor fit may be a sensor's faults that were not found.
+const MOST_LOST: f64 = 0.1;
+/// A holding output within this many standard deviations of 0 is taken as none.
+const HOLDING_SIGMAS: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -129,6 +136,17 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
     let only_noise = fit.rms_error < 1.3 * survey.noise.sigma;
     let grade = |usable: bool| if usable { Quality::Approximate } else { Quality::Unusable };
 
+    if fit.percent < GOOD.0
+        && let Some((time_s, leap)) = unexplained_leap(source, survey, &fit)
+    {
+        let why = format!(
+            "The measurement leaps by {} at {} and the output does not explain it, as when a counter is zeroed or a \
+             sensor fails. Fit the rows on one side of that.",
+            short(leap),
+            duration(time_s)
+        );
+        verdict.lower(Quality::Unusable, why);
+    }
     if signal < 0.7 * survey.noise.sigma || fit.percent < 5.0 {
         let size = short(survey.outputs.1 - survey.outputs.0);
         verdict.lower(
@@ -148,6 +166,12 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             fit.percent
         );
         verdict.lower(grade(fit.percent >= USABLE.0), why);
+        let is_lost = |row: &usize| source.dropped[*row] || samples[*row].measurement.is_nan();
+        let lost = source.ranges.iter().cloned().flatten().filter(is_lost).count() as f64 / source.rows() as f64;
+        if lost > MOST_LOST {
+            let why = format!("The sensor failed in {:.0} % of the rows, so the rest may be false too.", 100.0 * lost);
+            verdict.lower(Quality::Unusable, why);
+        }
     }
     let unsettled = model.kind != Kind::Integrating && survey.excited_s < scale_s;
     if (worst_doubt > GOOD.2 || unsettled) && fit.percent >= 5.0 {
@@ -168,6 +192,13 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             duration(model.transfer.delay_s)
         );
         verdict.lower(grade(fit.percent >= 95.0), why);
+    }
+    if let Some(share) = gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD.2.max(2.0 * gain_doubt)) {
+        let why = format!(
+            "Too little of the response's start was measured: half the dead time fits as well, with a gain {:.0} % away.",
+            100.0 * share
+        );
+        verdict.lower(Quality::Unusable, why);
     }
     if let Some(share) = clipped_share(samples, survey, &fit) {
         verdict.lower(grade(share < 0.25), format!("Saturated: the measurement sits at one extreme value for {:.0} % of the rows, as a sensor at its limit does.", 100.0 * share));
@@ -223,13 +254,19 @@ fn plant(fit: &Fit, source: &Source, survey: &Survey, pid: Option<PidGains>, uni
         survey.levels.0
     };
     let reach = low.abs().max(high.abs());
-    let both_ways = fit.model.kind == Kind::Integrating;
+    let is_held = spec.holding_output.abs() > HOLDING_SIGMAS * fit.sigma(|model| model.holding_output);
+    let holding_output = if is_held { spec.holding_output } else { 0.0 };
+    // An integrator must be able to go back. A tank does that by draining, and a motor by reversing.
+    let drains = low.min(0.0) < holding_output && holding_output < high.max(0.0) && low * high >= 0.0;
+    let both_ways = fit.model.kind == Kind::Integrating && !drains;
     PlantSpec {
         noise: round_to(survey.noise.sigma, 2),
         sample_s: Some(round_to(source.period_s, 3)),
         output_min: Some(if both_ways { -reach } else { low.min(0.0) }),
         output_max: Some(if both_ways { reach } else { high.max(0.0) }),
         setpoint: Some(round_to(spec.offset + round_to(0.6 * (farthest - spec.offset), 2), 4)),
+        holding_output,
+        initial_output: holding_output,
         units: units.clone(),
         pid,
         ..spec

@@ -33,7 +33,7 @@ impl Simulator {
     pub fn new(spec: &PlantSpec, seed: u64) -> Self {
         let period_s = spec.period_s();
         let mut linear = spec.transfer().sampled(period_s);
-        let rise = linear.settle(spec.initial_output);
+        let rise = linear.settle(spec.initial_output - spec.holding_output);
         let paces = spec.cooling_ratio.map(|ratio| {
             let slowed = Transfer { delay_s: spec.delay_s / ratio, ..spec.transfer() };
             ([linear.clone(), slowed.sampled(period_s / ratio)], slowed.gain())
@@ -69,7 +69,7 @@ impl Simulator {
     /// Holds `output` for one period.
     pub fn step(&mut self, output: f64) {
         let drive = self.spec.limits().clamp(output) + self.load;
-        let drive = drive - drive.clamp(-self.spec.friction, self.spec.friction);
+        let drive = drive - drive.clamp(-self.spec.friction, self.spec.friction) - self.spec.holding_output;
         if let Some((paces, gain)) = &self.paces {
             self.linear.pace_as(&paces[usize::from((gain * drive - self.rise) * self.rise < 0.0)]);
         }
@@ -95,6 +95,16 @@ mod tests {
         assert_eq!(settled("friction = 3", 2.0, 0), 20.0);
         assert!((settled("friction = 3", -5.0, 0) - 16.0).abs() < 1e-9);
         assert_eq!(settled("resolution = 0.25", 0.3, 0), 20.5);
+    }
+
+    #[test]
+    fn an_integrator_stands_still_at_its_holding_output() {
+        let text = "num = [0.02]\nden = [1, 0]\ndelay_s = 2\nsample_s = 1\nholding_output = 40\ninitial_output = 40";
+        for (output, rise) in [(40.0, 0.0), (50.0, 2.0), (0.0, -8.0)] {
+            let mut plant = Simulator::new(&PlantSpec::parse(text).unwrap(), 0);
+            (0..12).for_each(|_| plant.step(output));
+            assert!((plant.measure() - rise).abs() < 1e-9, "{output}");
+        }
     }
 
     #[test]

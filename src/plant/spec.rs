@@ -67,6 +67,9 @@ pub struct PlantSpec {
     pub drift_per_s: f64,
     /// How many times slower it moves back towards its offset than away from it.
     pub cooling_ratio: Option<f64>,
+    /// The output at which an integrating plant stands still, as a tank's inflow matches its drain.
+    #[serde(skip_serializing_if = "is_default")]
+    pub holding_output: f64,
     /// The plant starts at rest under this output: warm, or running.
     #[serde(skip_serializing_if = "is_default")]
     pub initial_output: f64,
@@ -145,11 +148,14 @@ impl PlantSpec {
         for (name, value) in [
             ("offset", self.offset),
             ("drift_per_s", self.drift_per_s),
+            ("holding_output", self.holding_output),
             ("initial_output", self.initial_output),
             ("setpoint", setpoint),
         ] {
             require_finite(name, value)?;
         }
+        let is_held_rightly = self.holding_output == 0.0 || self.transfer().is_integrating();
+        require(is_held_rightly, "holding_output", self.holding_output, "left out unless den ends in 0; use offset")?;
         let ratio = self.cooling_ratio.unwrap_or(1.0);
         require((0.01..=100.0).contains(&ratio), "cooling_ratio", ratio, "between 0.01 and 100")?;
         OutputLimits::new(self.limits().min, self.limits().max)?;
@@ -207,6 +213,7 @@ mod tests {
             ("num = [1]\nden = [1, 1]\nsample_s = 0", "sample_s is 0"),
             ("num = [1]\nden = [1, 1]\noutput_min = 5\noutput_max = 5", "below output_max"),
             ("num = [1]\nden = [1, 1]\ndelay = 1", "did you mean `delay_s`"),
+            ("num = [1]\nden = [1, 1]\nholding_output = 5", "unless den ends in 0"),
             ("version = 2\nnum = [1]\nden = [1, 1]", "newer loopbench"),
         ] {
             let error = PlantSpec::parse(text).unwrap_err().to_string();

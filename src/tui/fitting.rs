@@ -11,7 +11,7 @@ use crate::engine::{Command, Model};
 use crate::identify::{Data, Identified, Kind, identify};
 use crate::picture::Figure;
 use crate::plant::PlantSpec;
-use crate::sample::{Sample, finite, range};
+use crate::sample::{Sample, finite};
 
 /// The order in which the key offers them. `None` is the simplest that the data supports.
 const KINDS: [Option<Kind>; 5] =
@@ -20,6 +20,8 @@ const KINDS: [Option<Kind>; 5] =
 /// A copy of the rows to fit, which stays as it is while a live run goes on.
 pub struct Stretch {
     pub samples: Vec<Sample>,
+    /// The rows that led up to them.
+    earlier: Vec<Sample>,
     output_before: Option<f64>,
 }
 
@@ -82,15 +84,19 @@ impl App {
         if samples.len() < 2 {
             return self.warn("there is no stretch to fit here; widen the view or the marks");
         }
-        let (low, high) = range(samples.iter().map(|sample| sample.output));
-        let output_before = match (rows.start.checked_sub(1).and_then(|row| self.store.get(row)), &self.source) {
-            (None, Source::Replay(replay)) => replay.output_before,
-            // A constant output would be taken for a step from 0, and here the history knows better.
-            (before, _) if low == high => before.and_then(|frame| finite(frame.sample.output)),
-            _ => None,
+        let earlier = self.store.samples(rows.start.saturating_sub(samples.len())..rows.start, usize::MAX);
+        let first_output = samples.iter().find_map(|sample| finite(sample.output));
+        let output_before = match (rows.start, &self.source) {
+            (0, Source::Replay(replay)) => replay.output_before,
+            (0, Source::Live(_)) => None,
+            // Only a run's first row can follow a step from 0. After a gap, nothing shows that there was a step.
+            _ => earlier.last().and_then(|sample| finite(sample.output)).or(first_output),
         };
         self.paused |= self.live().is_none();
-        self.start_fit(Arc::new(Stretch { samples, output_before }), self.study.as_ref().and_then(|study| study.kind));
+        self.start_fit(
+            Arc::new(Stretch { samples, earlier, output_before }),
+            self.study.as_ref().and_then(|study| study.kind),
+        );
     }
 
     pub(super) fn next_kind(&mut self) {
@@ -107,7 +113,8 @@ impl App {
         };
         let (rows, flag, mut charts) = (Arc::clone(&stretch), Arc::clone(&cancel), figure.clone());
         self.jobs.start("fit", move || {
-            let data = Data { output_before: rows.output_before, cancel: Some(&flag), ..Data::of(&rows.samples) };
+            let Stretch { samples, earlier, output_before } = &*rows;
+            let data = Data { earlier, output_before: *output_before, cancel: Some(&flag), ..Data::of(samples) };
             let found = identify(data, kind, &units);
             found.fit.iter().for_each(|fit| charts.add_model(&rows.samples, &fit.simulated));
             move |app: &mut App| {
@@ -178,5 +185,27 @@ impl App {
         let source = if self.context().simulated { " (simulated)" } else { "" };
         let title = format!("{}{source}   {}, {quality}, fits {percent:.1} %", self.name, info.kind);
         self.save_figure(Figure { title, ..study.figure.clone() }, extension);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::identify::tests::{plant, run};
+    use crate::tui::tests::{finish_jobs, replaying};
+
+    #[test]
+    fn a_stretch_in_the_middle_starts_from_the_output_before_it() {
+        let drive = |t: f64, _| [40.0, 60.0, 61.0][t as usize / 400];
+        let rows = run(&plant(&[0.8], &[30.0, 1.0], 4.0, 0.02), 1000, 1, drive);
+        let lines: String = rows.iter().map(|s| format!("{},{:.3},{}\n", s.time_s, s.measurement, s.output)).collect();
+        let mut app = replaying(&format!("time_s,temp,pwm\n{lines}"));
+        for start_s in [400.0, 402.0] {
+            app.fit_between(start_s..950.0);
+            finish_jobs(&mut app);
+            let found = app.study.as_ref().and_then(|study| study.found.as_ref()).unwrap();
+            let figures = found.system_info.as_ref().unwrap().figures;
+            assert!((figures.gain - 0.8).abs() < 0.01 && (figures.offset - 21.0).abs() < 0.6, "{figures:?}");
+            assert!((figures.dead_time_s - 4.0).abs() < 0.1 && found.warnings.is_empty(), "{found:?}");
+        }
     }
 }
