@@ -1,7 +1,7 @@
 //! The flags that say what a log or a stream does not say itself.
 
 use crate::channels::{Choice, TimeUnit};
-use crate::logs::Options;
+use crate::logs::{DecimalMark, Options};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ColumnArgs {
@@ -17,7 +17,7 @@ pub struct ColumnArgs {
     /// The column that drives the plant: its label, its number, or `none`
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     pub output_col: Option<String>,
-    /// The time column's unit, if its label does not give one
+    /// The time column's unit, if its label does not give one; of a time like 08:00, the last field's
     #[arg(long, value_name = "UNIT", ignore_case = true, help_heading = "Columns")]
     pub time_unit: Option<TimeUnit>,
 }
@@ -53,6 +53,9 @@ pub struct TimingArgs {
     /// The output throughout, for a log with no output column
     #[arg(long, value_name = "U", allow_negative_numbers = true, help_heading = "Columns")]
     pub output_value: Option<f64>,
+    /// The decimal mark, for a table that does not show what 1,234 means
+    #[arg(long, value_name = "MARK", ignore_case = true, help_heading = "Columns")]
+    pub decimal_mark: Option<DecimalMark>,
 }
 
 impl LogArgs {
@@ -68,6 +71,7 @@ impl TimingArgs {
             period_s: self.period,
             output_before: self.output_before,
             output_value: self.output_value,
+            decimal_mark: self.decimal_mark,
         }
     }
 }

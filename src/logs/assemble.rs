@@ -1,12 +1,14 @@
 //! From a file's text to a `Log`.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use super::extract::{Extract, Wanted};
 use super::found::Found;
 use super::layout::Layout;
 use super::stamp::{DateOrder, StampKind};
-use super::{Log, LogError, Options};
+use super::text::{MAX_LINE_BYTES, Text};
+use super::{Log, LogError, Options, sensor};
 use crate::channels::{AssignError, Assignment, Choice, Label, Role, assign};
 use crate::sample::Sample;
 use crate::text::printable;
@@ -16,21 +18,72 @@ const RECORDING: [&str; 5] = ["time_s", "setpoint", "measurement", "output", "fh
 /// Columns beside the four roles, by their labels' letters.
 const EXTRAS: [&str; 11] = ["fhat", "load", "pterm", "iterm", "dterm", "kp", "ki", "kd", "p", "i", "d"];
 
-pub fn parse(text: &str, options: &Options) -> Result<Log, LogError> {
+type Unreadable<'a> = &'a dyn Fn(io::Error) -> LogError;
+
+/// A log of more than `max_rows` is thinned.
+pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unreadable) -> Result<Log, LogError> {
     check(options)?;
-    let text = text.trim_start_matches('\u{feff}');
     let mut log = Log { output_before: options.output_before, ..Log::default() };
-    let mut layout = Layout::learn(text, &mut log.warnings)
-        .filter(|_| !is_binary(text))
-        .ok_or_else(|| if is_binary(text) { LogError::NotText } else { LogError::NoRows })?;
+    let mut layout = learn(&text.head().map_err(unreadable)?, options, &mut log.warnings)?;
+    let (revisions, warned) = (layout.revisions(), log.warnings.len());
+    let mut found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+    if layout.revisions() > revisions {
+        drop(found);
+        log.warnings.truncate(warned);
+        found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+    }
+    let recording = is_recording(&found.labels);
+    found.require_values(options)?;
+    let first_skipped = found.extract.first_skipped.map(|offset| text.line_number(offset));
+    found.note_losses(first_skipped.transpose().map_err(unreadable)?, &mut log.warnings);
+    found.note_labels(options, &mut log.warnings);
+    if !recording {
+        found.fill_blanks(&mut log.warnings);
+    }
+    found.align_manual_outputs(&mut log.warnings);
+    let timeline = found.timeline(options, &mut log)?;
+    found.fill_samples(&timeline, options, &mut log);
+    found.fill_extras(&timeline, &mut log);
+    log.rows = log.samples.len() + found.extract.rows_read - found.extract.rows;
+    drop(found);
+    log.breaks = timeline.breaks;
+    if recording {
+        mark_recorded_gaps(&mut log);
+    }
+    sensor::mend(&mut log, recording);
+    Ok(log)
+}
+
+fn learn(head: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Layout, LogError> {
+    if is_binary(head) {
+        return Err(LogError::NotText);
+    }
+    Layout::learn(head, options.decimal_mark, warnings).ok_or_else(|| {
+        let is_too_wide = head.split(['\n', '\r']).any(|line| line.len() > MAX_LINE_BYTES);
+        if is_too_wide { LogError::TooWide } else { LogError::NoRows }
+    })
+}
+
+fn is_recording(labels: &[String]) -> bool {
+    labels.get(..RECORDING.len()).is_some_and(|start| start == RECORDING)
+}
+
+/// Gives the columns their roles, and takes them from the text.
+fn find(
+    text: &mut Text,
+    layout: &mut Layout,
+    options: &Options,
+    max_rows: usize,
+    warnings: &mut Vec<String>,
+    unreadable: Unreadable,
+) -> Result<Found, LogError> {
     let labels: Vec<String> = layout.labels().iter().map(|label| printable(label)).collect();
     let mut choice = options.columns.clone();
     if options.period_s.is_some() {
         choice.set(Role::Time, "none".into());
     }
     let roles =
-        find_roles(&labels, &choice, &layout).map_err(|error| LogError::Columns { labels: labels.clone(), error })?;
-    let recording = labels.get(..RECORDING.len()).is_some_and(|start| start == RECORDING);
+        find_roles(&labels, &choice, layout).map_err(|error| LogError::Columns { labels: labels.clone(), error })?;
 
     let mut columns: Vec<usize> = Role::ALL.into_iter().filter_map(|role| roles.column(role)).collect();
     let vital = columns.len();
@@ -38,27 +91,11 @@ pub fn parse(text: &str, options: &Options) -> Result<Log, LogError> {
     let extra = |name| letters.iter().position(|letters| letters == name).filter(|column| !columns.contains(column));
     let extras: BTreeMap<&str, usize> = EXTRAS.into_iter().filter_map(|name| Some((name, extra(name)?))).collect();
     columns.extend(extras.values());
-    let wanted = Wanted { columns, vital, time: roles.time, always_ended: recording };
-    let mut extract = extract(text, &mut layout, &wanted, &mut log.warnings);
+    let always_ended = is_recording(&labels);
+    let wanted = Wanted { columns, vital, time: roles.time, output: roles.output, max_rows, always_ended };
+    let mut extract = extract(text, layout, &wanted, warnings).map_err(unreadable)?;
     let series = wanted.columns.iter().copied().zip(std::mem::take(&mut extract.series)).collect();
-
-    let mut found = Found { labels, roles, extras, series, extract };
-    found.require_values()?;
-    found.note_losses(text, &mut log.warnings);
-    found.note_labels(options, &mut log.warnings);
-    if !recording {
-        found.hold_blanks(&mut log.warnings);
-    }
-    found.align_manual_outputs(&mut log.warnings);
-    let timeline = found.timeline(options, &mut log)?;
-    found.fill_samples(&timeline, options, &mut log);
-    found.fill_extras(&timeline, &mut log);
-    log.breaks = timeline.breaks;
-    log.rows = log.samples.len();
-    if recording {
-        mark_recorded_gaps(&mut log);
-    }
-    Ok(log)
+    Ok(Found { labels, roles, extras, series, extract })
 }
 
 fn check(options: &Options) -> Result<(), LogError> {
@@ -69,6 +106,9 @@ fn check(options: &Options) -> Result<(), LogError> {
             bad("--period", "a positive number of seconds")
         }
         Options { period_s: Some(_), .. } if timed => bad("--period", "left out when --time-col names a column"),
+        Options { period_s: Some(_), .. } if options.columns.time_unit.is_some() => {
+            bad("--time-unit", "left out with --period, which is in seconds")
+        }
         Options { output_before: Some(output), .. } if !output.is_finite() => bad("--output-before", "a finite number"),
         Options { output_value: Some(output), .. } if !output.is_finite() => bad("--output-value", "a finite number"),
         _ => Ok(()),
@@ -107,24 +147,24 @@ fn is_binary(text: &str) -> bool {
 }
 
 /// Takes the columns. Dates like 01/02/2024 are read both ways, and the reading that fits the rows better is kept.
-fn extract(text: &str, layout: &mut Layout, wanted: &Wanted, warnings: &mut Vec<String>) -> Extract {
-    let day_first = Extract::run(text, layout, wanted);
+fn extract(text: &mut Text, layout: &mut Layout, wanted: &Wanted, warnings: &mut Vec<String>) -> io::Result<Extract> {
+    let day_first = Extract::run(text, layout, wanted)?;
     let time = &day_first.series[0];
     let in_doubt = time.stamps == Some(StampKind::OrderedDate) || time.values.is_empty();
-    let (Layout::Table(table), true) = (&mut *layout, in_doubt && wanted.time.is_some()) else { return day_first };
+    let (Layout::Table(table), true) = (&mut *layout, in_doubt && wanted.time.is_some()) else { return Ok(day_first) };
     table.notation.dates = DateOrder::MonthFirst;
-    let month_first = Extract::run(text, layout, wanted);
+    let month_first = Extract::run(text, layout, wanted)?;
     let travel_s = |extract: &Extract| extract.series[0].values.windows(2).map(|t| (t[1] - t[0]).abs()).sum::<f64>();
-    if day_first.rows != month_first.rows {
-        return if day_first.rows > month_first.rows { day_first } else { month_first };
+    if day_first.rows_read != month_first.rows_read {
+        return Ok(if day_first.rows_read > month_first.rows_read { day_first } else { month_first });
     }
     let (better, order) = match travel_s(&day_first) - travel_s(&month_first) {
-        -1.0..=1.0 => return day_first,
+        -1.0..=1.0 => return Ok(day_first),
         ..0.0 => (day_first, "day"),
         _ => (month_first, "month"),
     };
     warnings.push(format!("Dates were read with the {order} first, since the other order leaves longer gaps."));
-    better
+    Ok(better)
 }
 
 /// In a recording, a row with only a time marks a lost link.

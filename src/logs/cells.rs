@@ -40,29 +40,50 @@ impl Cell {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
 /// How a file spells numbers and dates.
 #[derive(Clone, Copy, Debug)]
 pub struct Notation {
     /// The mark that groups thousands, if the file shows its decimal mark to be the other one.
     grouping: Option<char>,
-    /// Every comma in a number is followed by three digits, and nothing else says what it means.
-    pub comma_in_doubt: bool,
+    /// Nothing says what the comma in 1,234 means.
+    comma_in_doubt: bool,
     pub dates: DateOrder,
 }
 
 impl Notation {
     pub const UNKNOWN: Self = Self { grouping: None, comma_in_doubt: false, dates: DateOrder::DayFirst };
 
-    pub fn learn<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
-        let (mut decimal_point, mut decimal_comma, mut any_comma) = (false, false, false);
+    /// From rows of cells, unless the mark is `given`.
+    pub fn learn(rows: &[&[&str]], delimiter: u8, given: Option<DecimalMark>) -> Self {
+        let (mut point, mut comma) = (given == Some(DecimalMark::Point), given == Some(DecimalMark::Comma));
+        let cells = rows.iter().copied().flatten().filter(|_| given.is_none());
         for cell in cells.filter(|cell| matches!(Self::UNKNOWN.read(cell), Cell::Number(_))) {
             let Some(last) = cell.rfind(['.', ',']) else { continue };
             let mark = char::from(cell.as_bytes()[last]);
-            any_comma |= mark == ',';
-            *if mark == '.' { &mut decimal_point } else { &mut decimal_comma } |= !could_group(cell, mark);
+            *if mark == '.' { &mut point } else { &mut comma } |= !could_group(cell, mark);
         }
-        let grouping = (decimal_point != decimal_comma).then_some(if decimal_point { ',' } else { '.' });
-        Self { grouping, comma_in_doubt: any_comma && !decimal_point && !decimal_comma, ..Self::UNKNOWN }
+        // A column that goes from 987 to 1,012 groups its thousands.
+        let passes_1000 = |(a, b): (&&str, &&str)| {
+            let is_hundreds = |cell: &str| cell.parse().is_ok_and(|whole: i32| (500..1000).contains(&whole.abs()));
+            is_hundreds(a) && could_group(b, ',') || is_hundreds(b) && could_group(a, ',')
+        };
+        point |= !point && !comma && rows.windows(2).any(|pair| pair[0].iter().zip(pair[1]).any(passes_1000));
+        let grouping = (point != comma).then_some(if point { ',' } else { '.' });
+        // Semicolons part the cells where the comma is the decimal mark.
+        Self { grouping, comma_in_doubt: !point && !comma && delimiter != b';', ..Self::UNKNOWN }
+    }
+
+    pub fn is_in_doubt(&self, cell: &str) -> bool {
+        self.comma_in_doubt
+            && cell.as_bytes().iter().rev().nth(3) == Some(&b',')
+            && could_group(cell, ',')
+            && cell.matches(',').count() == 1
     }
 
     pub fn read(&self, cell: &str) -> Cell {

@@ -1,6 +1,5 @@
 //! Why a log could not be read, in a form that a screen can turn into a question.
 
-use super::MAX_GIB;
 use crate::channels::AssignError;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -9,8 +8,12 @@ pub enum LogError {
     Unreadable { path: String, cause: String },
     #[error("{path} is not a regular file; name a log file, or use --port for a device")]
     NotAFile { path: String },
-    #[error("{path} is over the limit of {MAX_GIB} GiB; split it, or cut out the stretch that matters")]
-    TooLarge { path: String },
+    #[error(
+        "the file has a line of over 1 MiB and no shorter rows of numbers; leave out the columns that do not matter"
+    )]
+    TooWide,
+    #[error("the comma in `{cell}` may mark decimals or thousands; add --decimal-mark comma or --decimal-mark point")]
+    DecimalMarkUnknown { cell: String },
     #[error("the file is not text; save it as CSV in UTF-8")]
     NotText,
     #[error("the file has no rows of numbers; a log is a table of numbers or a serial monitor's capture")]
@@ -25,6 +28,11 @@ pub enum LogError {
     /// Settled by `Options::columns.time_unit`.
     #[error("`{column}` advances by {step} a row, in a unit that the log does not give; add --time-unit s, ms or us")]
     TimeUnitUnknown { column: String, step: String },
+    /// Settled by `Options::columns.time_unit`.
+    #[error(
+        "`{column}` may be hours:minutes or minutes:seconds; add --time-unit min for hh:mm, or --time-unit s for mm:ss"
+    )]
+    FieldsUnknown { column: String },
     /// Settled by `Options::period_s`, or by choosing one of `labels` as the time.
     #[error(
         "no column gives an advancing time; give the seconds between rows with --period, or name one with --time-col"

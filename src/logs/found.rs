@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::extract::{Extract, Series};
-use super::lines::line_number;
+use super::clock::Clock;
+use super::extract::Extract;
+use super::series::Series;
 use super::timeline::{Timeline, usual_step};
-use super::{Columns, Log, LogError, Options, clock};
-use crate::channels::{Assignment, Role, column_name};
+use super::{Columns, Log, LogError, Options};
+use crate::channels::{Assignment, Label, Role, Sensed, column_name, is_date, is_heater, sensed};
 use crate::control::PidGains;
 use crate::sample::Sample;
-use crate::text::{number, printable};
+use crate::text::printable;
 
 /// The columns as the file has them.
 pub struct Found {
@@ -26,7 +27,14 @@ impl Found {
         self.series.get(&column?).filter(|series| series.has_values()).map(|series| &series.values[..])
     }
 
-    pub fn require_values(&self) -> Result<(), LogError> {
+    pub fn require_values(&self, options: &Options) -> Result<(), LogError> {
+        if let Some(cell) = &self.extract.in_doubt {
+            return Err(LogError::DecimalMarkUnknown { cell: printable(cell) });
+        }
+        if self.values(self.roles.output).is_some() && options.output_value.is_some() {
+            let wanted = "left out for a log with an output column, or given with --output-col none";
+            return Err(LogError::BadOption { flag: "--output-value", wanted });
+        }
         if self.values(Some(self.roles.measurement)).is_some() {
             return Ok(());
         }
@@ -42,9 +50,15 @@ impl Found {
         Err(LogError::EmptyColumn { column: column_name(&self.labels, column), example, flag: role.flag() })
     }
 
-    pub fn note_losses(&self, text: &str, warnings: &mut Vec<String>) {
-        if let Some(offset) = self.extract.first_skipped {
-            let (line, count) = (line_number(text, offset), self.extract.skipped);
+    pub fn note_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
+        if let stride @ 2.. = self.extract.stride {
+            warnings.push(format!(
+                "The log is too long to hold, so one row in {stride} was kept, with the mean output of the {stride}. \
+                 To see what happens faster than that, cut out a shorter stretch."
+            ));
+        }
+        if let Some(line) = first_skipped_line {
+            let count = self.extract.skipped;
             warnings.push(format!("Torn or unreadable rows were skipped, the first at line {line} ({count} in all)."));
         }
         if self.extract.torn_end {
@@ -71,15 +85,23 @@ impl Found {
         }
     }
 
-    pub fn hold_blanks(&mut self, warnings: &mut Vec<String>) {
+    pub fn fill_blanks(&mut self, warnings: &mut Vec<String>) {
+        const HELD: &str = "keep the value above them";
         for (&column, series) in self.series.iter_mut().filter(|(_, series)| !series.blanks.is_empty()) {
-            // A logger that writes a reading twice running does not leave out repeats, so its blanks are lost readings.
-            if column == self.roles.measurement && series.values.windows(2).any(|pair| pair[0] == pair[1]) {
-                continue;
+            let (filled, how) = match column {
+                _ if column == self.roles.measurement => match series.interpolate() {
+                    0 => (series.hold_readings(), HELD),
+                    filled => (filled, "were interpolated"),
+                },
+                _ if Some(column) == self.roles.output => (series.hold_output(), HELD),
+                _ => (series.hold(), HELD),
+            };
+            let (name, unknown) = (column_name(&self.labels, column), series.blank_count() - filled);
+            if filled > 0 {
+                warnings.push(format!("Blank cells in `{name}` {how} ({filled} in all)."));
             }
-            if let held @ 1.. = series.hold_blanks() {
-                let name = column_name(&self.labels, column);
-                warnings.push(format!("Blank cells in `{name}` keep the value above them ({held} in all)."));
+            if unknown > 0 && Some(column) == self.roles.output {
+                warnings.push(format!("`{name}` is missing for long stretches, which no fit uses ({unknown} rows)."));
             }
         }
     }
@@ -95,9 +117,16 @@ impl Found {
         }
     }
 
+    /// What the loop controls, by the label of its measurement, its setpoint or its output.
+    fn sensed(&self) -> Option<Sensed> {
+        let label = |role: Role| self.roles.column(role).map(|column| Label::parse(&self.labels[column]));
+        let named = [Role::Measurement, Role::Setpoint].into_iter().find_map(|role| sensed(&label(role)?));
+        named.or(label(Role::Output).filter(is_heater).map(|_| Sensed::Temperature))
+    }
+
     pub fn timeline(&self, options: &Options, log: &mut Log) -> Result<Timeline, LogError> {
         if let Some(period_s) = options.period_s {
-            return Ok(Timeline::even(self.extract.rows, period_s));
+            return Ok(Timeline::even(&self.extract.places, self.extract.stride, period_s));
         }
         let arrival = &self.extract.arrival;
         let (name, time) = match self.roles.time.and_then(|column| self.series.get_key_value(&column)) {
@@ -107,8 +136,16 @@ impl Found {
         let lone = (time.values.len() == 1).then_some(1.0);
         let step =
             usual_step(&time.values).or(lone).ok_or_else(|| LogError::NeedsPeriod { labels: self.labels.clone() })?;
-        let (unit, unit_s) = clock::unit(&name, time, step, self.roles.time_unit, arrival, &mut log.warnings)
-            .ok_or_else(|| LogError::TimeUnitUnknown { column: name.clone(), step: number(step) })?;
+        let clock = Clock {
+            label: &name,
+            time,
+            step: if time.stamps.is_some() { step } else { step / self.extract.stride as f64 },
+            given: options.columns.time_unit,
+            arrival,
+            sensed: self.sensed(),
+            is_beside_date: self.labels.iter().any(|label| *label != name && is_date(&Label::parse(label))),
+        };
+        let (unit, unit_s) = clock.unit(&mut log.warnings)?;
         let timeline = Timeline::repair(&time.values, step, unit_s, time.stamps, &mut log.warnings);
         if !timeline.points.iter().all(|point| point.0.is_finite()) {
             return Err(LogError::NeedsPeriod { labels: self.labels.clone() });
@@ -129,10 +166,6 @@ impl Found {
             ..std::mem::take(&mut log.columns)
         };
         log.units = self.roles.units.clone();
-        if let (Some(name), Some(_)) = (&log.columns.output, options.output_value) {
-            log.warnings
-                .push(format!("--output-value was not used, since `{name}` is the output. Add --output-col none."));
-        }
         let sample = |&(time_s, row): &(f64, usize)| Sample {
             time_s,
             setpoint: setpoint.map_or(f64::NAN, |values| values[row]),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::cells::{Cell, split};
 use super::layout::{DELIMITERS, Row, is_comment};
-use crate::channels::{Label, is_known, known_unit, number, seconds_in};
+use crate::channels::{Choice, Label, assign, is_known, known_unit, number, seconds_in};
 
 /// The labels, and the offset from which rows count. `first` is the first row of data.
 pub fn find(rows: &[Row], first: &Row, delimiter: u8, widths: RangeInclusive<usize>) -> Option<(Vec<String>, usize)> {
@@ -22,9 +22,11 @@ pub fn find(rows: &[Row], first: &Row, delimiter: u8, widths: RangeInclusive<usi
             let known = labels.iter().filter(|label| is_known(label)).count();
             let named = labels.iter().filter(|label| !label.is_empty()).count();
             let fits = widths.contains(&labels.len()) || labels.len() == filled;
-            let is_setting = |label: &String| number(label).is_some() || label.contains('=') || label.contains(": ");
+            // A line of settings is no header, but a header may have a label such as pandas' `Unnamed: 0`.
+            let settings = labels.iter().filter(|label| label.contains('=') || label.contains(": ")).count();
+            let is_settings = settings > 0 && !(own && fits && named >= settings + 2 && (adjacent || known >= 2));
             let plausible = match (fits, early) {
-                _ if labels.iter().any(is_setting) => false,
+                _ if is_settings || labels.iter().any(|label| number(label).is_some()) => false,
                 (true, true) if own && !comment && (delimiter != b' ' || adjacent) => known > 1 || 2 * named > filled,
                 (true, true) => known >= filled.min(2),
                 // A board that resets during a capture prints its header after some rows.
@@ -46,15 +48,27 @@ pub fn find(rows: &[Row], first: &Row, delimiter: u8, widths: RangeInclusive<usi
     Some((labels, if early { rows[at].offset } else { 0 }))
 }
 
+/// Whether the rows start with a number that the header leaves out, as R writes them: the first label is the time's,
+/// but the first column counts rows and the second rises too.
+pub fn omits_row_numbers(labels: &[String], rows: &[&Row]) -> bool {
+    let rises = |pair: &[&Row]| match (&pair[0].kinds[..], &pair[1].kinds[..]) {
+        ([Cell::Number(n), before, ..], [Cell::Number(next), after, ..]) if *next == n + 1.0 => match (before, after) {
+            (Cell::Number(before), Cell::Number(after)) => after > before,
+            (Cell::Stamp(_), Cell::Stamp(_)) => true,
+            _ => false,
+        },
+        _ => false,
+    };
+    let is_timed = assign(labels, &Choice::default()).is_ok_and(|roles| roles.time == Some(0));
+    is_timed && rows.iter().all(|row| row.cells.len() == labels.len() + 1) && rows.windows(2).all(rises)
+}
+
 /// The ways to cut a line into labels, each with whether it uses the rows' own delimiter.
 fn readings(line: &str, delimiter: u8) -> Vec<(bool, Vec<String>)> {
-    let mut line = if is_comment(line) { line.trim_start().trim_start_matches(['#', '%', '/']) } else { line };
+    let line = if is_comment(line) { line.trim_start().trim_start_matches(['#', '%', '/']) } else { line };
     // As in `# columns: t,y,u`.
-    if let Some((lead, rest)) = line.split_once(": ")
-        && !lead.contains(char::from(delimiter))
-    {
-        line = rest;
-    }
+    let listed = line.split_once(": ").filter(|(lead, _)| !lead.contains(char::from(delimiter))).map(|(_, rest)| rest);
+    let (whole, line) = (line, listed.unwrap_or(line));
     let cut = |line: &str, delimiter: u8| {
         let (mut cells, mut labels) = (Vec::new(), Vec::<String>::new());
         split(line, delimiter, &mut cells);
@@ -71,6 +85,7 @@ fn readings(line: &str, delimiter: u8) -> Vec<(bool, Vec<String>)> {
     // Aligned columns are two or more spaces apart, and their labels may hold single ones.
     let aligned = line.split("  ").map(str::trim).filter(|label| !label.is_empty());
     readings.push((delimiter == b' ', aligned.map(String::from).collect()));
+    readings.extend(listed.map(|_| (true, cut(whole, delimiter))));
     readings
 }
 

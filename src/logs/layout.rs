@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::cells::{Cell, Notation, split};
+use super::cells::{Cell, DecimalMark, Notation, split};
 use super::header;
 use super::lines::lines;
+use super::ragged::Insertion;
 use super::stamp::DateOrder;
+use super::text::MAX_LINE_BYTES;
 use crate::channels::{Line, Telemetry, is_known};
 use crate::text::printable;
 
 const SURVEYED_LINES: usize = 1000;
-const MAX_LINE_BYTES: usize = 16_384;
 /// In order of preference. A space stands for any run of white space.
 pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
 
@@ -29,6 +30,7 @@ pub struct Table {
     pub start: usize,
     /// The numbers of cells that a whole row has.
     pub widths: RangeInclusive<usize>,
+    pub insertion: Option<Insertion>,
     /// The decimals in every row's last cell, if they never vary.
     pub last_decimals: Option<usize>,
     /// The columns with words or nothing in the surveyed rows.
@@ -78,7 +80,7 @@ pub fn decimals(cell: &str) -> usize {
 
 impl Layout {
     /// None if the file has no rows.
-    pub fn learn(file: &str, warnings: &mut Vec<String>) -> Option<Self> {
+    pub fn learn(file: &str, mark: Option<DecimalMark>, warnings: &mut Vec<String>) -> Option<Self> {
         // A long preamble must not use up the survey.
         let mut with_digits = 0;
         let head = lines(file).filter(|line| line.text.len() <= MAX_LINE_BYTES).take(20 * SURVEYED_LINES);
@@ -98,14 +100,19 @@ impl Layout {
         let (delimiter, rows) = DELIMITERS.into_iter().filter(occurs).rev().map(survey).max_by_key(merit)?;
         let data: Vec<&Row> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
 
-        let mut telemetry = Box::<Telemetry>::default();
+        let mut telemetry = Box::new(Telemetry::growing());
         let labelled = head.iter().filter(|line| line.text.contains([':', '=']));
         labelled.clone().for_each(|line| _ = telemetry.push(line.text));
         let heard = labelled.filter(|line| matches!(telemetry.push(line.text), Line::Row | Line::Pending)).count();
         if telemetry.format().is_some() && heard > data.len() {
             return Some(Self::Capture(telemetry));
         }
-        Table::learn(delimiter, &rows, &data, warnings).map(Self::Table)
+        Table::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
+    }
+
+    /// Rises when reading on shows more of the form than the first lines did.
+    pub fn revisions(&self) -> usize {
+        if let Self::Capture(telemetry) = self { telemetry.revisions() } else { 0 }
     }
 
     pub fn labels(&self) -> &[String] {
@@ -131,7 +138,13 @@ fn row(text: &str, offset: usize, delimiter: u8) -> Row<'_> {
 }
 
 impl Table {
-    fn learn(delimiter: u8, rows: &[Row], data: &[&Row], warnings: &mut Vec<String>) -> Option<Self> {
+    fn learn(
+        delimiter: u8,
+        rows: &[Row],
+        data: &[&Row],
+        mark: Option<DecimalMark>,
+        warnings: &mut Vec<String>,
+    ) -> Option<Self> {
         // A column of values is one with more values than words. A row has no word in such a column.
         let mut balance = vec![0isize; data.iter().map(|row| row.cells.len()).max()?];
         for (column, kind) in data.iter().flat_map(|row| row.kinds.iter().enumerate()) {
@@ -148,10 +161,20 @@ impl Table {
         let whole: Vec<&Row> = data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
 
         let first = whole.iter().find(|row| row.values() > 1).or(whole.first())?;
-        let (mut labels, start) = header::find(rows, first, delimiter, usual..=widest)
+        let (mut labels, start) = header::find(rows, first, delimiter, narrowest..=widest)
             .or_else(|| header::of_device_stream(&whole, warnings).map(|labels| (labels, 0)))
             .unwrap_or_default();
-        if (1..usual).contains(&labels.len()) && first.cells.iter().skip(labels.len()).any(|cell| !cell.is_empty()) {
+        if whole.len() > 10 && header::omits_row_numbers(&labels, &whole) {
+            labels.insert(0, String::new());
+        }
+        let are_columns = if labels.is_empty() { usual == widest } else { labels.len() > narrowest };
+        let insertion = Insertion::find(&whole, narrowest, widest, are_columns);
+        if let Some(Insertion { cells, .. }) = &insertion {
+            let place = cells.start + 1;
+            warnings.push(format!("Only some rows have cell {place}, and the later cells were kept in their columns."));
+        } else if (1..usual).contains(&labels.len())
+            && first.cells.iter().skip(labels.len()).any(|cell| !cell.is_empty())
+        {
             warnings.push(format!("The header names {} of {usual} columns, counted from the left.", labels.len()));
         }
         let widths = narrowest..=widest.max(labels.len());
@@ -160,10 +183,12 @@ impl Table {
         let named = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
         labels.resize(whole.iter().map(filled).max()?.max(named), String::new());
 
-        let notation = Notation::learn(whole.iter().flat_map(|row| row.cells.iter().copied()));
-        if notation.comma_in_doubt {
-            warnings.push("Commas in numbers were read as decimal marks: 1,234 is 1.234, not 1234.".into());
+        if let Some(Insertion { are_columns: false, .. }) = insertion {
+            labels.truncate(narrowest);
         }
+
+        let cells: Vec<&[&str]> = whole.iter().map(|row| &row.cells[..]).collect();
+        let notation = Notation::learn(&cells, delimiter, mark);
         let mut endings = whole[..whole.len() - 1].iter().filter_map(|row| row.cells.last()).map(|cell| decimals(cell));
         let last_decimals = endings.next().filter(|first| whole.len() > 10 && endings.all(|other| other == *first));
         let valueless = (0..labels.len()).filter(|column| balance.get(*column).is_none_or(|sum| *sum <= 0)).collect();
@@ -172,6 +197,6 @@ impl Table {
             warnings
                 .push(format!("Most cells in `{}` are not numbers, so it is of no use as a signal.", printable(label)));
         }
-        Some(Self { delimiter, notation, labels, start, widths, last_decimals, valueless, wordy })
+        Some(Self { delimiter, notation, labels, start, widths, insertion, last_decimals, valueless, wordy })
     }
 }

@@ -27,12 +27,6 @@ pub fn lines(file: &str) -> impl Iterator<Item = TextLine<'_>> {
     })
 }
 
-/// The number of the line that starts at `offset`, as an editor shows it.
-pub fn line_number(file: &str, offset: usize) -> usize {
-    let ending = if file.contains('\n') { '\n' } else { '\r' };
-    file[..offset].matches(ending).count() + 1
-}
-
 /// `12:00:01.250 -> …` (Arduino IDE), `12:00:01.250 > …` (PlatformIO) or `[12:00:01.250] …` (most terminals).
 fn split_arrival(line: &str) -> Option<(Stamp, &str)> {
     let (stamp, rest) = match line.strip_prefix('[') {

@@ -1,29 +1,36 @@
 //! Reads logs as they are: recordings, tables from any program, and serial monitors' captures.
 //!
 //! `layout` learns a file's form from its first lines, `extract` takes the wanted columns from every line,
-//! `timeline` repairs their time, and `assemble` makes the `Log`.
+//! `timeline` repairs their time, `sensor` their measurement, and `assemble` makes the `Log`.
 
 mod assemble;
 mod cells;
 mod clock;
 mod error;
 mod extract;
+#[cfg(test)]
+mod fault_tests;
 mod found;
 mod header;
 mod layout;
 mod lines;
+mod ragged;
+mod sensor;
+mod series;
 mod stamp;
 #[cfg(test)]
 mod tests;
+mod text;
 mod timeline;
+mod wraps;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use serde::Serialize;
 
-pub use assemble::parse;
+pub use cells::DecimalMark;
 pub use error::LogError;
 
 use crate::channels::Choice;
@@ -32,8 +39,8 @@ use crate::plant::Units;
 use crate::sample::Sample;
 use crate::text::printable;
 
-/// A day's recording at 100 Hz is about 1 GiB.
-const MAX_GIB: u64 = 4;
+/// A longer log is thinned as it is read. Fitting or replaying this many rows takes about 1 GB.
+const MAX_ROWS: usize = 4_000_000;
 
 /// What the user says that the log does not.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +49,7 @@ pub struct Options {
     pub period_s: Option<f64>,
     pub output_before: Option<f64>,
     pub output_value: Option<f64>,
+    pub decimal_mark: Option<DecimalMark>,
 }
 
 /// The column that was read for each role.
@@ -59,7 +67,7 @@ pub struct Columns {
 pub struct Log {
     /// Never empty. Time rises from 0, and what the log lacks is NaN.
     pub samples: Vec<Sample>,
-    /// The rows of data that were used.
+    /// The rows of data that were read. In a thinned log they outnumber the samples.
     pub rows: usize,
     /// This and the next two have one entry a sample, or none if the log has no such column.
     pub fhat: Vec<f64>,
@@ -95,7 +103,6 @@ impl Log {
 }
 
 pub fn read(path: &Path, options: &Options) -> Result<Log, LogError> {
-    let max_bytes = MAX_GIB << 30;
     let name = || printable(&path.display().to_string());
     let unreadable = |error: io::Error| LogError::Unreadable { path: name(), cause: error.to_string() };
     // Asked before opening, since opening a serial port resets the board on it.
@@ -103,10 +110,11 @@ pub fn read(path: &Path, options: &Options) -> Result<Log, LogError> {
     if !metadata.is_file() {
         return Err(LogError::NotAFile { path: name() });
     }
-    if metadata.len() > max_bytes {
-        return Err(LogError::TooLarge { path: name() });
-    }
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(unreadable)?;
-    parse(&encoding_rs::UTF_8.decode(&bytes).0, options)
+    let mut file = File::open(path).map_err(unreadable)?;
+    assemble::read(&mut text::Text(&mut file), options, MAX_ROWS, &unreadable)
+}
+
+#[cfg(test)]
+pub fn parse(text: &str, options: &Options) -> Result<Log, LogError> {
+    tests::parse_at_most(text, options, MAX_ROWS)
 }

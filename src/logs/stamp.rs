@@ -16,13 +16,13 @@ pub enum StampKind {
     /// With a date whose reading depends on the `DateOrder`.
     OrderedDate,
     TimeOfDay,
-    /// Two fields and nothing else, read as minutes and seconds.
-    MinutesSeconds,
+    /// Hours and minutes, or minutes and seconds.
+    TwoFields,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {
-    /// Since 1970 if there is a date, else since midnight.
+    /// Since 1970 if there is a date, else since midnight. With two fields, in the unit of the last.
     pub seconds: f64,
     pub kind: StampKind,
 }
@@ -40,7 +40,7 @@ impl Stamp {
             None if date.is_empty() && rest.is_empty() => {
                 return Some(Self {
                     seconds: f64::from(first) * 60.0 + sexagesimal(clock)?,
-                    kind: StampKind::MinutesSeconds,
+                    kind: StampKind::TwoFields,
                 });
             }
             None => (sexagesimal(clock)?, 0.0),

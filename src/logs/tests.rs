@@ -3,6 +3,10 @@ use proptest::prelude::*;
 use super::*;
 use crate::channels::{Role, TimeUnit};
 
+pub fn parse_at_most(text: &str, options: &Options, max_rows: usize) -> Result<Log, LogError> {
+    assemble::read(&mut text::Text(&mut io::Cursor::new(text)), options, max_rows, &|error| panic!("{error}"))
+}
+
 fn log(text: &str) -> Log {
     parse(text, &Options::default()).unwrap_or_else(|error| panic!("{error}:\n{text}"))
 }
@@ -163,8 +167,8 @@ fn files_are_decoded_or_refused() {
     let utf16: Vec<u8> = "\u{feff}time_s\tT (°C)\n0\t1\n1\t2\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(&path, utf16).unwrap();
     assert_eq!(read(&path).unwrap().units.measurement, "°C");
-    File::create(&path).unwrap().set_len((MAX_GIB << 30) + 1).unwrap();
-    assert!(matches!(read(&path), Err(LogError::TooLarge { .. })));
+    File::create(&path).unwrap().set_len(5 << 30).unwrap();
+    assert_eq!(read(&path).unwrap_err(), LogError::NotText);
 }
 
 proptest! {

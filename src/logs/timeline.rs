@@ -1,10 +1,15 @@
 //! Makes a log's stamps into time that only rises: through wraps, restarts, disorder and repeats.
 
 use super::stamp::StampKind;
+use crate::sample::range;
 use crate::text::duration;
 
 /// A jump of more than this many usual steps is a gap, a restart or a corrupt stamp.
 const FAR_STEPS: f64 = 10.0;
+/// A restart falls this near to a counter's top only by a chance of under one in ten thousand.
+const RARE_SHARE: f64 = 1e-4;
+/// The steps before a wrap that show how evenly the clock ticks.
+const NEAR_STEPS: usize = 16;
 const TWO_32: f64 = 4_294_967_296.0;
 
 #[derive(Debug, Default)]
@@ -24,8 +29,13 @@ pub fn usual_step(stamps: &[f64]) -> Option<f64> {
 }
 
 impl Timeline {
-    pub fn even(rows: usize, period_s: f64) -> Self {
-        Self { points: (0..rows).map(|row| (row as f64 * period_s, row)).collect(), breaks: Vec::new() }
+    /// For rows at `places`, usually `stride` apart, among those of a logger that writes one every `period_s`.
+    pub fn even(places: &[usize], stride: usize, period_s: f64) -> Self {
+        let first = places.first().copied().unwrap_or(0);
+        let points = places.iter().map(|place| (place - first) as f64 * period_s).zip(0..).collect();
+        let mut line = Self { points, breaks: Vec::new() };
+        line.mark_gaps(stride as f64 * period_s);
+        line
     }
 
     /// `stamps` are finite, in units of `unit_s`, and usually `step` apart.
@@ -44,10 +54,13 @@ impl Timeline {
         let dated = matches!(kind, Some(StampKind::Dated | StampKind::OrderedDate));
         if !dated {
             note(line.drop_strays(step), "Rows whose time is far from both neighbours' were skipped");
-            note(line.unwrap_clock(step, kind), "The clock wraps round, and time was carried on");
+            note(line.unwrap_clock(stamps, step, unit_s, kind), "The clock wraps round, and time was carried on");
         }
         line.join_restarts(step, dated);
-        note(line.breaks.len(), "Time starts again; the runs were put end to end, and no fit crosses a join");
+        note(
+            line.breaks.len(),
+            "Time starts again, as after a reset; the runs were put end to end, and no fit crosses a join",
+        );
         note(line.sort(), "Rows out of order were sorted by time");
         note(line.spread_repeats(step), "Rows that repeat a time were spread evenly up to the next");
         let (gaps, longest) = line.mark_gaps(step);
@@ -80,18 +93,30 @@ impl Timeline {
         strays.len()
     }
 
-    fn unwrap_clock(&mut self, step: f64, kind: Option<StampKind>) -> usize {
+    fn unwrap_clock(&mut self, stamps: &[f64], step: f64, unit_s: f64, kind: Option<StampKind>) -> usize {
         let moduli: &[f64] = match kind {
-            Some(StampKind::MinutesSeconds) => &[3600.0, 1440.0],
+            Some(StampKind::TwoFields) if unit_s > 1.0 => &[1440.0, 720.0],
+            Some(StampKind::TwoFields) => &[3600.0],
             Some(_) => &[86_400.0, 43_200.0],
             // A 32-bit counter may have been divided down before it was printed.
             None => &[TWO_32, TWO_32 / 1e3, TWO_32 / 1e6, 65_536.0],
         };
         let (mut wraps, mut carried, mut before) = (0, 0.0, f64::NEG_INFINITY);
-        for (time, _) in &mut self.points {
+        for (time, row) in &mut self.points {
             let fall = before - *time;
-            let fits =
-                |modulus: &&f64| fall > **modulus / 2.0 && (0.0..=FAR_STEPS * step).contains(&(**modulus - fall));
+            // A counter stays below its modulus, and keeps its beat through a wrap. A board that resets does not.
+            let is_counted = |modulus: f64| {
+                let near = stamps[row.saturating_sub(NEAR_STEPS)..stamps.len().min(*row + NEAR_STEPS)].windows(2);
+                let steps = near.map(|pair| (pair[1] - pair[0]).abs()).filter(|size| *size <= 2.0 * step);
+                let (least, most) = range(steps.chain([step]));
+                let slack = (most - least) / 2.0 + step / 100.0;
+                let keeps_beat = (least - slack..=most + slack).contains(&(modulus - fall));
+                before <= modulus && (keeps_beat || FAR_STEPS * step < RARE_SHARE * modulus)
+            };
+            let fits = |&&modulus: &&f64| {
+                let is_near = fall > modulus / 2.0 && (0.0..=FAR_STEPS * step).contains(&(modulus - fall));
+                is_near && (kind.is_some() || is_counted(modulus))
+            };
             if let Some(modulus) = moduli.iter().find(fits) {
                 (wraps, carried) = (wraps + 1, carried + modulus);
             }

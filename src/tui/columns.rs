@@ -27,6 +27,9 @@ fn ask(picker: &mut ChannelPicker, error: &LogError) -> bool {
         LogError::TimeUnitUnknown { column, step } => {
             picker.ask_for_unit(&format!("`{column}` advances by {step} a row; choose its unit"));
         }
+        LogError::FieldsUnknown { column } => {
+            picker.ask_for_unit(&format!("`{column}` has two fields; choose min for hh:mm, or s for mm:ss"));
+        }
         _ => return false,
     }
     true
