@@ -119,6 +119,12 @@ impl<'a> Source<'a> {
         self.ranges.iter().map(Range::len).sum()
     }
 
+    /// The share of the rows whose reading is missing or a dropout.
+    pub fn lost_share(&self) -> f64 {
+        let is_lost = |row: &usize| self.dropped[*row] || self.data.samples[*row].measurement.is_nan();
+        self.ranges.iter().cloned().flatten().filter(is_lost).count() as f64 / self.rows() as f64
+    }
+
     /// Every row.
     pub fn full(&self) -> Grid<'a> {
         self.cut(&self.ranges, 1)

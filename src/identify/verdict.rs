@@ -109,7 +109,9 @@ pub fn identify(data: Data, kind: Option<Kind>, units: &Units) -> Identified {
         verdict.lower(Quality::Unusable, why_not);
     }
     if verdict.quality < Quality::Good && !data.is_cancelled() {
-        verdict.warnings.splice(..0, source.as_ref().and_then(|source| swapped(source, verdict.fit_percent)));
+        // A measurement with holes would be an output in short stretches, which anything fits.
+        let whole = source.as_ref().filter(|source| source.lost_share() <= MOST_LOST);
+        verdict.warnings.splice(..0, whole.and_then(|source| swapped(source, verdict.fit_percent)));
         verdict.next_experiment = Some(next_experiment(&verdict, &survey, &data, units));
     }
     verdict
@@ -133,6 +135,7 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
         verdict.lower(Quality::Approximate, why);
     }
     let signal = fit.rms_error * (f64::powi(1.0 - fit.percent / 100.0, -2) - 1.0).max(0.0).sqrt();
+    let lost = source.lost_share();
     let only_noise = fit.rms_error < 1.3 * survey.noise.sigma;
     let grade = |usable: bool| if usable { Quality::Approximate } else { Quality::Unusable };
 
@@ -166,8 +169,6 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             fit.percent
         );
         verdict.lower(grade(fit.percent >= USABLE.0), why);
-        let is_lost = |row: &usize| source.dropped[*row] || samples[*row].measurement.is_nan();
-        let lost = source.ranges.iter().cloned().flatten().filter(is_lost).count() as f64 / source.rows() as f64;
         if lost > MOST_LOST {
             let why = format!("The sensor failed in {:.0} % of the rows, so the rest may be false too.", 100.0 * lost);
             verdict.lower(Quality::Unusable, why);
@@ -191,7 +192,7 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             "Too short: a dead time of {} leaves too little of the data to tell it from chance.",
             duration(model.transfer.delay_s)
         );
-        verdict.lower(grade(fit.percent >= 95.0), why);
+        verdict.lower(grade(fit.percent >= 95.0 && lost <= MOST_LOST), why);
     }
     if let Some(share) = gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD.2.max(2.0 * gain_doubt)) {
         let why = format!(
