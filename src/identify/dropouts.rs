@@ -27,8 +27,10 @@ const UNDER_WAY: f64 = 0.05;
 /// On a plant that might leap, flat stretches that fill more than this share of the rows are its own levels:
 /// where the output never steps, and where its steps bring no leaps.
 const MOST_DROPPED: [f64; 2] = [0.25, 0.5];
-/// A plant answers in leaps if this share of the output's largest steps bring one.
+/// A plant answers in leaps if this share of the output's largest steps bring one, and this share of the leaps come
+/// so. Frequent glitches follow any step by chance.
 const ANSWERED: f64 = 0.6;
+const ANSWERING: f64 = 0.2;
 /// How many rows after the output's steps a fast plant's leaps are looked for, and after how many of the steps.
 const MOST_DELAY_ROWS: usize = 100;
 const TRIED_STEPS: usize = 1000;
@@ -225,6 +227,7 @@ impl<'a> Readings<'a> {
             rows.extend(steps(TELLING_SHARE).flat_map(|row| row + delay - 1..row + delay + ANSWER_ROWS));
             rows.sort_unstable();
         }
-        Some(rows)
+        let answering = leaps.iter().filter(|row| rows.binary_search(row).is_ok()).count();
+        Some(if answering as f64 >= ANSWERING * leaps.len() as f64 { rows } else { Vec::new() })
     }
 }
