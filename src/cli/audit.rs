@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Answer, Exit};
 use crate::record::{Trace, trace_path};
+use crate::tune::Audit;
 
 /// Run the rounds in a recording's trace through the rules again, and compare the decisions
 #[derive(clap::Args)]
@@ -37,9 +38,13 @@ pub fn run(Args { file }: Args) -> Result<Answer> {
     );
     let answer =
         Answer::new(json, trace.warning.into_iter().chain(audit.differences.clone()).chain([counts]).collect());
-    Ok(if audit.differences.is_empty() {
-        answer
-    } else {
-        answer.failing(Exit::Untrusted, "the trace and today's rules disagree")
-    })
+    let why = match audit {
+        Audit { unreadable: count @ 1.., .. } => {
+            format!("{count} of the trace's rounds and decisions could not be read; it is damaged or was edited")
+        }
+        Audit { rounds: 0, .. } => "the trace holds no round, so nothing was checked; `tune --out` records them".into(),
+        _ if !audit.differences.is_empty() => "the trace and today's rules disagree".into(),
+        _ => return Ok(answer),
+    };
+    Ok(answer.failing(Exit::Untrusted, why))
 }

@@ -12,7 +12,7 @@ use crate::bench::{Bench, Halt, SimulatedBench};
 use crate::engine::{Config, Event, Note, NoteKind, Status};
 use crate::memory::{self, Key};
 use crate::plant::{Load, PlantSpec};
-use crate::record::{Header, Writer};
+use crate::record::{Header, Keep, Writer};
 use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session};
 use crate::safety::Trip;
 use crate::sim::Simulation;
@@ -39,7 +39,7 @@ pub fn simulated<T>(
 ) -> Result<Ended<T>> {
     runtime::guard()?;
     let simulation = Simulation::new(spec, config, args.seed)?;
-    let mut writer = out.map(|path| Writer::create(path, &Header::now())).transpose()?;
+    let mut writer = out.map(|path| Writer::create(path, &Header::now(), Keep::IfArmed)).transpose()?;
     let mut bench = SimulatedBench::new(simulation, |event: &Event| {
         writer
             .as_mut()
@@ -63,7 +63,8 @@ pub fn live<T>(
     out: Option<&Path>,
     experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
 ) -> Result<Ended<T>> {
-    let session = Session::open(port, config, Outputs { recording: out.map(Path::to_owned), ..Outputs::default() })?;
+    let outputs = Outputs { recording: out.map(Path::to_owned), keep: Keep::IfArmed, ..Outputs::default() };
+    let session = Session::open(port, config, outputs)?;
     let result = LiveBench::new(session.handle(), wait_s.unwrap_or(runtime::USUAL_WAIT_S), echo)
         .map_err(anyhow::Error::from)
         .and_then(|mut bench| experiment(&mut bench));

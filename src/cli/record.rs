@@ -9,12 +9,21 @@ use serde_json::json;
 use super::answer::tell;
 use super::args::{LinkArgs, positive};
 use super::{Answer, Exit};
-use crate::engine::Link;
-use crate::runtime::{self, Outputs, Session, Snapshot};
+use crate::engine::{Link, Status};
+use crate::runtime::{self, Handle, Outputs, Session};
+use crate::text::duration;
 
 const LOOK_EVERY: Duration = Duration::from_millis(25);
-/// After this long without a sample, the user is told why.
-const HINT_AFTER: Duration = Duration::from_secs(10);
+/// After this long without a first sample, the user is told what to check. Any board has booted by then.
+const HINT_AFTER_S: f64 = 10.0;
+/// The longest time between a device's lines that is waited for, as a kiln's controller may take.
+const SLOWEST_PERIOD_S: f64 = 30.0;
+/// A first sample can take a torn line, a header, and the rows that show the dialect.
+const LINES_TO_MEET: f64 = 5.0;
+/// This many bytes are many more lines than that, so waiting for more will not help.
+const BYTES_TO_MEET: u64 = 4096;
+/// Telemetry has stopped once this many samples are missed, and this long has passed, which outlasts a USB stall.
+const STOPPED_AFTER: (f64, f64) = (3.0, 2.0);
 
 /// Listen to a device and record it, without ever driving it
 #[derive(clap::Args)]
@@ -36,30 +45,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Answer> {
     let profile = args.link.profile()?;
-    let outputs = Outputs { recording: Some(args.out.clone()), duration_s: args.duration, events: None };
+    let outputs = Outputs { recording: Some(args.out.clone()), duration_s: args.duration, ..Outputs::default() };
     let session = Session::open(args.link.port(&profile, args.reconnect)?, args.link.config(&profile)?, outputs)?;
     tell(&format!("Recording to {}. Ctrl-C ends it.", args.out.display()));
-    let (handle, began, mut hinted) = (session.handle(), Instant::now(), false);
-    let cut_short = loop {
-        std::thread::sleep(LOOK_EVERY);
-        let status = handle.status();
-        if let Some(signal) = runtime::interrupted() {
-            break Some((Exit::Stopped, format!("stopped by {signal}")));
-        }
-        if let Some((_, why)) = &status.unassigned {
-            break Some((Exit::Error, why.to_string()));
-        }
-        if is_over(&status, &args) {
-            break None;
-        }
-        if status.counts.samples == 0 && began.elapsed() > HINT_AFTER {
-            if args.duration.is_some() && !args.reconnect {
-                break Some((Exit::Error, status.silence()));
-            } else if !std::mem::replace(&mut hinted, true) {
-                tell(&format!("Still waiting: {}.", status.silence()));
-            }
-        }
-    };
+    let failure = listen(&session.handle(), &args).err();
     let last = session.close();
     let (rows, error) = last.recording.clone().map_or((0, None), |recording| (recording.rows, recording.error));
     let (bad_lines, dropped) = (last.counts.bad_lines, last.dropped);
@@ -68,23 +57,65 @@ pub fn run(args: Args) -> Result<Answer> {
         "not_finite": last.counts.not_finite, "dialect": last.traits.name,
     });
     let mut lines = vec![format!("{rows} rows recorded; {bad_lines} lines skipped, {dropped} rows dropped.")];
-    if last.counts.samples == 0 {
-        // Empty files would only block the next try.
-        [crate::record::trace_path(&args.out), args.out].iter().for_each(|path| drop(std::fs::remove_file(path)));
-    } else {
+    if rows > 0 && error.is_none() {
         lines.push(format!("Next: loopbench replay {}", super::answer::typed(&args.out)));
     }
     let answer = Answer::new(json, lines);
-    Ok(match error.map(|error| (Exit::Error, error)).or(cut_short) {
+    let nothing = (rows == 0).then(|| (Exit::Error, format!("nothing was recorded: {}", last.silence())));
+    Ok(match error.map(|error| (Exit::Error, error)).or(failure).or(nothing) {
         Some((exit, why)) => answer.failing(exit, why),
         None => answer,
     })
 }
 
-fn is_over(status: &Snapshot, args: &Args) -> bool {
-    // A device that falls silent must not hold a timed recording open.
-    let elapsed_s = status.last.map(|last| last.sample.time_s + status.age_s.unwrap_or(0.0));
-    let overdue = args.duration.zip(elapsed_s).is_some_and(|(duration_s, elapsed_s)| elapsed_s > duration_s + 1.0);
-    let closed = matches!(status.link, Link::Lost(_)) && !args.reconnect;
-    overdue || closed || status.recording.as_ref().is_some_and(|recording| !recording.active)
+/// Waits until the recording is over.
+fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
+    let (began, mut has_told) = (Instant::now(), false);
+    loop {
+        std::thread::sleep(LOOK_EVERY);
+        let (status, waited_s) = (handle.status(), began.elapsed().as_secs_f64());
+        if let Some(signal) = runtime::interrupted() {
+            return Err((Exit::Stopped, format!("stopped by {signal}")));
+        }
+        if let Some((_, why)) = &status.unassigned {
+            return Err((Exit::Error, why.to_string()));
+        }
+        let is_closed = matches!(status.link, Link::Lost(_)) && !args.reconnect;
+        if is_closed || status.recording.as_ref().is_some_and(|recording| !recording.active) {
+            return Ok(());
+        }
+        let trouble = match status.last.map(|last| last.sample.time_s).zip(status.age_s) {
+            None if args.duration.is_some() && !args.reconnect && waited_s > meeting_s(status.counts.bytes) => {
+                return Err((Exit::Error, status.silence()));
+            }
+            None => (waited_s > HINT_AFTER_S).then(|| status.silence()),
+            Some((last_s, age_s)) if has_stopped(&status, age_s) => {
+                let why = format!("the telemetry stopped after {}; check the device and its cable", duration(last_s));
+                // It may come back, so the recording stays open for all of its time.
+                match args.duration.filter(|&duration_s| last_s + age_s > duration_s) {
+                    Some(duration_s) if last_s + status.period_s.unwrap_or(0.0) >= duration_s => return Ok(()),
+                    Some(_) => return Err((Exit::Stopped, why)),
+                    None => Some(why),
+                }
+            }
+            Some(_) => None,
+        };
+        if !std::mem::replace(&mut has_told, trouble.is_some()) {
+            trouble.inspect(|why| tell(&format!("Still waiting: {why}.")));
+        }
+    }
+}
+
+/// How long a first sample is waited for, when `bytes` have come.
+fn meeting_s(bytes: u64) -> f64 {
+    match bytes {
+        0 => HINT_AFTER_S + SLOWEST_PERIOD_S,
+        ..BYTES_TO_MEET => HINT_AFTER_S + LINES_TO_MEET * SLOWEST_PERIOD_S,
+        _ => HINT_AFTER_S,
+    }
+}
+
+fn has_stopped(status: &Status, age_s: f64) -> bool {
+    let (samples, least_s) = STOPPED_AFTER;
+    age_s > (samples * status.period_s.unwrap_or(SLOWEST_PERIOD_S)).max(least_s)
 }

@@ -32,7 +32,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::control::ParameterError;
 use crate::engine::{Command, Config, Engine, Event, MAX_STOP_TRIES, Status};
-use crate::record::{self, FileError, Header, Writer};
+use crate::record::{self, FileError, Header, Keep, Writer};
 use crate::safety::Trip;
 use crate::sim::Simulation;
 use brake::Brake;
@@ -152,7 +152,8 @@ impl Handle {
     }
 
     pub fn record(&self, path: &Path) -> Result<(), StartError> {
-        self.control(Control::Record(Some(Recorder::start(Writer::create(path, &Header::now())?, None)?)));
+        let writer = Writer::create(path, &Header::now(), Keep::IfAnySample)?;
+        self.control(Control::Record(Some(Recorder::start(writer, None)?)));
         Ok(())
     }
 
@@ -180,6 +181,7 @@ pub struct Session {
 #[derive(Debug, Default)]
 pub struct Outputs {
     pub recording: Option<PathBuf>,
+    pub keep: Keep,
     /// The recording ends this long after the first sample.
     pub duration_s: Option<f64>,
     pub events: Option<SyncSender<Event>>,
@@ -226,7 +228,7 @@ impl Session {
         let (controls, inbox) = unbounded_channel();
         let snapshot = Snapshot { engine, recording: None, dropped: 0, pace, load: 0.0, taken: Instant::now() };
         let handle = Handle { controls, snapshot: Arc::new(Mutex::new(snapshot)), brake: Arc::new(Brake::new()) };
-        let writer = outputs.recording.map(|path| Writer::create(&path, &Header::now())).transpose()?;
+        let writer = outputs.recording.map(|path| Writer::create(&path, &Header::now(), outputs.keep)).transpose()?;
         let recorder = writer.map(|writer| Recorder::start(writer, outputs.duration_s)).transpose()?;
         guard::watch(&handle.brake)?;
         let hub = Hub::new(inbox, &handle, recorder, outputs.events);

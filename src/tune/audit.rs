@@ -11,6 +11,8 @@ use crate::guidance::Progress;
 pub struct Audit {
     pub rounds: usize,
     pub decisions: usize,
+    /// Rounds and decisions that could not be read, and so were not checked.
+    pub unreadable: usize,
     /// Where today's rules decide otherwise than the trace says.
     pub differences: Vec<String>,
 }
@@ -38,6 +40,8 @@ pub fn audit(notes: &[Note]) -> Audit {
                 format!("After round {after} the trace chose {}, and the rules now choose {}.", then.next, now.next)
             }));
             audit.decisions += 1;
+        } else if note.kind == NoteKind::Round || note.data.get("decision").is_some() {
+            audit.unreadable += 1;
         }
     }
     audit

@@ -21,7 +21,7 @@ mod bench_tests;
 #[cfg(test)]
 mod tests;
 
-pub use audit::audit;
+pub use audit::{Audit, audit};
 pub use decide::Answer;
 pub use excite::{aim, plan, step_test};
 pub use lab::{Abort, Headway, Lab};

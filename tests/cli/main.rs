@@ -12,6 +12,8 @@ mod firmware;
 mod layers;
 #[cfg(unix)]
 mod manual;
+#[cfg(unix)]
+mod recording;
 mod report;
 #[cfg(unix)]
 mod scripts;
