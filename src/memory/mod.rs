@@ -6,9 +6,10 @@ mod renew;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub use entry::Entry;
 use etcetera::AppStrategy;
@@ -17,13 +18,16 @@ use serde::{Deserialize, Serialize};
 use serialport::UsbPortInfo;
 
 use crate::control::ParameterError;
-use crate::runtime::ports;
+use crate::runtime::{interrupted, ports};
 use crate::text::printable;
 use crate::{profile, protocol};
 
 const VERSION: u64 = 1;
 const MAX_ENTRIES: usize = 200;
 const MAX_BYTES: u64 = 4 << 20;
+/// A writer holds the lock for milliseconds, so one that holds it this long is stuck.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum MemoryError {
@@ -33,6 +37,8 @@ pub enum MemoryError {
     Newer(PathBuf, u64),
     #[error("cannot write {0}: {1}")]
     Write(PathBuf, io::Error),
+    #[error("another program holds {0}; end it, or remove that file")]
+    Locked(PathBuf),
     #[error(transparent)]
     Parameter(#[from] ParameterError),
 }
@@ -87,7 +93,7 @@ pub fn recall(key: &Key) -> Result<Option<Entry>, MemoryError> {
 
 /// Replaces what was known of the device.
 pub fn remember(key: &Key, entry: Entry) -> Result<(), MemoryError> {
-    remember_in(&path()?, key, entry)
+    remember_in(&path()?, key, entry, LOCK_PATIENCE)
 }
 
 fn path() -> Result<PathBuf, ParameterError> {
@@ -99,20 +105,35 @@ fn recall_from(path: &Path, key: &Key) -> Result<Option<Entry>, MemoryError> {
     Ok(load(path)?.into_iter().find(|device| device.key == *key).map(|device| device.entry))
 }
 
-fn remember_in(path: &Path, key: &Key, entry: Entry) -> Result<(), MemoryError> {
+fn remember_in(path: &Path, key: &Key, entry: Entry, patience: Duration) -> Result<(), MemoryError> {
     entry.validate()?;
     let failed = |error| MemoryError::Write(path.into(), error);
     let folder = path.with_file_name("");
     std::fs::create_dir_all(&folder).map_err(failed)?;
     // The lock is on a file of its own, because one on the memory would go when that is replaced.
-    let lock = File::options().create(true).truncate(false).write(true).open(path.with_extension("lock"));
-    let _held = lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(failed)?;
+    let _held = lock(&path.with_extension("lock"), patience)?;
 
     let mut devices = load(path)?;
     devices.retain(|device| device.key != *key);
     devices.push(Device { key: key.clone(), entry });
     devices.drain(..devices.len().saturating_sub(MAX_ENTRIES));
     replace(path, &folder, &Contents { version: VERSION, devices }).map_err(failed)
+}
+
+/// Tries again and again, since a wait in the system has no end and no signal cuts it short.
+fn lock(path: &Path, patience: Duration) -> Result<File, MemoryError> {
+    let (failed, began) = (|error| MemoryError::Write(path.into(), error), Instant::now());
+    let file = File::options().create(true).truncate(false).write(true).open(path).map_err(failed)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::WouldBlock) if began.elapsed() >= patience || interrupted().is_some() => {
+                return Err(MemoryError::Locked(path.into()));
+            }
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOOK_EVERY),
+        }
+    }
 }
 
 fn replace(path: &Path, folder: &Path, contents: &Contents) -> io::Result<()> {

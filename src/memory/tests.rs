@@ -36,7 +36,7 @@ fn writers_at_once_lose_nothing() {
     let fresh = &Entry::now(gains, 50.0, Some(15.0), plant, metrics);
     std::thread::scope(|scope| {
         for n in 0..8 {
-            scope.spawn(move || remember_in(path, &key(&(n % 6).to_string()), fresh.clone()).unwrap());
+            scope.spawn(move || remember_in(path, &key(&(n % 6).to_string()), fresh.clone(), Duration::MAX).unwrap());
         }
     });
     assert_eq!(load(path).unwrap().len(), 6);
@@ -48,7 +48,7 @@ fn the_oldest_device_makes_room() {
     let entry = entry();
     let devices = (0..MAX_ENTRIES).map(|n| Device { key: key(&n.to_string()), entry: entry.clone() }).collect();
     let (_folder, path) = scratch(&serde_json::to_string(&Contents { version: VERSION, devices }).unwrap());
-    remember_in(&path, &key("new"), entry).unwrap();
+    remember_in(&path, &key("new"), entry, Duration::MAX).unwrap();
     let devices = load(&path).unwrap();
     assert_eq!((devices.len(), &devices[0].key), (MAX_ENTRIES, &key("1")));
 }
@@ -57,7 +57,7 @@ fn the_oldest_device_makes_room() {
 fn a_damaged_or_newer_file_is_left_alone() {
     for (text, why) in [(&VERSION_1[..200], "cannot read"), (r#"{"version": 2, "rigs": {}}"#, "newer loopbench")] {
         let (_folder, path) = scratch(text);
-        let error = remember_in(&path, &key("a"), entry()).unwrap_err().to_string();
+        let error = remember_in(&path, &key("a"), entry(), Duration::MAX).unwrap_err().to_string();
         assert!(error.contains(why) && error.contains("memory.json"), "{error}");
         assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
     }
@@ -66,7 +66,7 @@ fn a_damaged_or_newer_file_is_left_alone() {
 #[test]
 fn an_entry_that_could_not_be_read_back_is_refused() {
     let (_folder, path) = scratch(VERSION_1);
-    assert!(remember_in(&path, &key("a"), Entry { setpoint: f64::NAN, ..entry() }).is_err());
+    assert!(remember_in(&path, &key("a"), Entry { setpoint: f64::NAN, ..entry() }, Duration::MAX).is_err());
     assert_eq!(load(&path).unwrap().len(), 1);
 }
 
@@ -98,4 +98,12 @@ fn drift_needs_the_same_level_and_a_clear_difference() {
     assert!(entry().drift(60.0, 26.0).unwrap().contains("26, against 20"));
     assert_eq!((entry().drift(60.0, 22.0), entry().drift(80.0, 30.0)), (None, None));
     assert_eq!(Entry { holding_output: Some(0.01), ..entry() }.drift(60.0, 0.5), None);
+}
+
+#[test]
+fn a_held_lock_is_not_waited_on_for_ever() {
+    let (_folder, path) = scratch(VERSION_1);
+    let _held = lock(&path.with_extension("lock"), Duration::ZERO).unwrap();
+    assert!(matches!(remember_in(&path, &key("a"), entry(), LOOK_EVERY), Err(MemoryError::Locked(_))));
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), VERSION_1);
 }
