@@ -25,9 +25,9 @@ pub struct Args {
 }
 
 pub fn run(Args { yes, round }: Args) -> Result<Answer> {
-    let progress = round.state.progress()?;
     let profile = round.setup.link.profile()?;
     let config = round.setup.config(&profile, None)?;
+    let progress = round.state.progress(config.gains)?;
     let rules = config.rules.clone();
     let port = round.setup.link.port(&profile, false)?;
     let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {

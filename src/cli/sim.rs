@@ -7,6 +7,8 @@ use super::args::PlantArgs;
 use super::round::{self, RoundArgs};
 use super::{Answer, connect};
 use crate::bench;
+use crate::plant::Load;
+use crate::text::number;
 
 /// About half a minute of computing.
 const MAX_SAMPLES: f64 = 2e7;
@@ -25,10 +27,9 @@ pub struct Args {
 }
 
 pub fn run(Args { plant, round }: Args) -> Result<Answer> {
-    if round.setup.link.port.is_some() {
-        return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
+    if round.setup.link.port.is_some() || round.setup.link.baud.is_some() {
+        return Err(misuse("`sim` has no --port or --baud; use `loopbench hw` for a device"));
     }
-    let progress = round.state.progress()?;
     let spec = plant.spec()?;
     let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);
     if config.setpoint.is_none() || config.gains.is_none() {
@@ -41,6 +42,14 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
             "--duration is over the limit of 20 million samples; shorten it, or raise the plant's sample_s",
         ));
     }
+    let too_late = |load: &&Load| round.duration.is_some_and(|duration_s| load.time_s >= duration_s);
+    if let Some(load) = plant.load.iter().find(too_late) {
+        return Err(misuse(format!(
+            "--load at {} s would come after the round; raise --duration",
+            number(load.time_s)
+        )));
+    }
+    let progress = round.state.progress(config.gains)?;
     let rules = config.rules.clone();
     // A round that is left to end by itself must not end before its last load.
     let last_load_s = plant.load.iter().map(|load| load.time_s).reduce(f64::max);

@@ -53,7 +53,8 @@ pub struct PastRound {
 }
 
 impl StateArgs {
-    pub fn progress(&self) -> Result<Progress> {
+    /// `gains` are this round's; with none, a device runs its own PID.
+    pub fn progress(&self, gains: Option<Gains>) -> Result<Progress> {
         let history = self.history.as_deref().map_or(Ok(Vec::new()), |given| read("--history", given, history))?;
         let round = self.round.unwrap_or_else(|| next_number(&history));
         let mut best = None;
@@ -63,7 +64,30 @@ impl StateArgs {
             let found = history.iter().rfind(|past| past.gains == gains).map(|past| past.round);
             best = Some(Round { round: self.best_round.or(found).unwrap_or(round - 1), gains, metrics });
         }
-        Ok(Progress { round, stable_rounds: self.stable_rounds, best, history })
+        let progress = Progress { round, stable_rounds: self.stable_rounds, best, history };
+        self.contradiction(&progress, gains).map_or(Ok(progress), |why| Err(misuse(why)))
+    }
+
+    /// Why these flags cannot all be true, so that one of them would have to be ignored.
+    fn contradiction(&self, progress: &Progress, gains: Option<Gains>) -> Option<String> {
+        let Progress { round, stable_rounds, best, history } = progress;
+        let is_adrc = |gains: Option<Gains>| gains.is_some_and(|gains| gains.adrc().is_some());
+        // With neither flag, the round's number is only a default.
+        let is_numbered = self.round.is_some() || !history.is_empty();
+        let is_bad = |past: &&Round| past.metrics.status == Status::Oscillating;
+        Some(if let Some(last) = history.last().filter(|last| last.round > *round) {
+            format!("--round: {round} is before round {} of --history; give the one after it", last.round)
+        } else if is_numbered && stable_rounds >= round {
+            format!("--stable-rounds: {stable_rounds} good rounds cannot have come before round {round}")
+        } else if let Some(bad) = history.iter().rev().take(*stable_rounds as usize).find(is_bad) {
+            format!("--stable-rounds: round {} of --history was not good; give the last round's count", bad.round)
+        } else if let Some(number) = self.best_round.filter(|number| is_numbered && number >= round) {
+            format!("--best-round: {number} is not before this round, which is {round}")
+        } else if best.as_ref().is_some_and(|best| is_adrc(Some(best.gains)) != is_adrc(gains)) {
+            "--best-pid: a PID and an ADRC are not ranked together; leave out the --best flags".into()
+        } else {
+            return None;
+        })
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Args {
     /// Take the maxima and the PID law of this firmware
     #[arg(long, value_parser = dialects())]
     dialect: Option<String>,
-    /// Take the rules and the dialect of this profile
+    /// Take the rules, the dialect and the model of this profile
     #[arg(long, value_name = "FILE.toml")]
     profile: Option<String>,
     /// Refuse gains that are unstable on this plant: a file, or a built-in name
@@ -53,10 +53,19 @@ pub struct Validated {
     margins: Option<Margins>,
 }
 
+/// A whole `suggestion` will do, but the zeros in an ADRC's are no PID.
+fn proposal(text: &str) -> Result<PidGains, String> {
+    let pid = state::json(text)?;
+    match state::json::<serde_json::Value>(text)?["adrc"].is_null() {
+        true => Ok(pid),
+        false => Err("adrc: `validate` takes only a PID; try an ADRC with `loopbench sim`".into()),
+    }
+}
+
 pub fn run(args: Args) -> Result<Answer> {
     let current: PidGains = state::read("--current-pid", &args.current_pid, state::json)?;
     current.validate().map_err(|error| misuse(format!("--current-pid: {error}")))?;
-    let asked = state::read("--suggested-pid", &args.suggested_pid, state::json)?;
+    let asked = state::read("--suggested-pid", &args.suggested_pid, proposal)?;
     let measured = args.metrics.map(|given| state::read("--metrics", &given, state::metrics)).transpose()?;
     let profile = args.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
     let dialect = args.dialect.or(profile.link.dialect).map(|name| protocol::find(&name)).transpose()?;
@@ -67,7 +76,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let limits = GuardrailLimits::for_validate(&Rules { max_p: p.max, max_i: i.max, max_d: d.max, ..profile.rules });
     let clipped = guardrails::clip(current, asked, &limits, measured.as_ref());
     let gains = Gains::Pid(clipped.pid);
-    let margins = args.plant.as_deref().map(profile::load_plant).transpose()?.map(|plant| {
+    let margins = args.plant.or(profile.model).as_deref().map(profile::load_plant).transpose()?.map(|plant| {
         let period_s = plant.sample_s.or(traits.and_then(|traits| traits.period_s));
         margins(&Problem { law, period_s, ..Problem::of(&plant) }, gains)
     });

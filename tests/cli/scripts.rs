@@ -96,6 +96,30 @@ fn bad_json_is_named_before_a_port_is_opened() {
 }
 
 #[test]
+fn a_flag_that_would_be_ignored_is_refused() {
+    let home = Home::new();
+    let history = format!(r#"--history [{{"round":4,"pid":{PID},"metrics":{{"status":"OSCILLATING"}}}}]"#);
+    let best = format!(r#"--best-pid {PID} --best-metrics {{"avg_error":1}}"#);
+    let adrc = r#"{"p":0,"i":0,"d":0,"adrc":{"order":1,"b0":1,"wc":1,"wo":4}}"#;
+    for (words, flag) in [
+        (format!("sim --round 2 {history}"), "--round"),
+        (format!("sim --stable-rounds 1 {history}"), "--stable-rounds"),
+        ("sim --round 2 --stable-rounds 2".into(), "--stable-rounds"),
+        (format!("sim --round 2 {best} --best-round 5"), "--best-round"),
+        (format!("sim --adrc 2 {best}"), "--best-pid"),
+        ("sim --baud 9600".into(), "--baud"),
+        ("sim --duration 5 --load 9:1".into(), "--load"),
+        (format!("validate --current-pid {PID} --suggested-pid {adrc}"), "--suggested-pid"),
+    ] {
+        let (code, result) = home.run(&words);
+        assert!(code == 2 && result["error"].as_str().unwrap().contains(flag), "{words}: {result}");
+    }
+    home.write("rig.toml", "model = \"heater\"\n");
+    let gains = r#"--current-pid {"p":40,"i":0,"d":0} --suggested-pid {"p":90,"i":0,"d":0}"#;
+    assert_eq!(home.run(&format!("validate {gains} --profile rig.toml")).0, 4);
+}
+
+#[test]
 fn hw_says_when_gains_leap_past_the_guardrails() {
     let home = Home::new();
     let (_device, port) = home.device("--plant motor");
