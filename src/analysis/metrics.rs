@@ -2,19 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::median;
 use super::trace::{Trace, outlasts_dead_time};
+use super::{divergence, median};
 use crate::sample::{Sample, finite};
 
 const OVERSHOOTING_PERCENT: f64 = 5.0;
 pub const SETTLING_BAND: f64 = 0.02;
 /// Swings die out if each is less than this share of the one before.
 const SUSTAINED_RATIO: f64 = 0.8;
+/// After a dead time, a second one passes before the feedback shows, and the answer to it takes a while more.
+const WHOLE_RESPONSE_TIMES: f64 = 2.5;
+/// Swings diverge if the last is wider than the step, and this many times one from up to two periods before.
+const GROWING_RATIO: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
-    /// Swings that do not die out.
+    /// Not stable: swings that do not die out or, with `diverging`, an error that grows.
     Oscillating,
     Overshooting,
     /// Still on its way, or not known to have arrived.
@@ -85,12 +89,34 @@ pub struct Metrics {
     /// Rows without a usable value, and breaks in time.
     #[serde(default)]
     pub gaps: usize,
+    /// The error grows, in swings or one way.
+    #[serde(default)]
+    pub diverging: bool,
+    /// The measurement never left the noise, so the round says nothing of the gains.
+    #[serde(default)]
+    pub unmoved: bool,
+    /// 1/Ms of these gains on a model of the measured data, or 0 if that loop is unstable. Null if no model is trusted.
+    pub stability_margin: Option<f64>,
+    /// How long the output stood at a limit. Null where the limits are not known.
+    pub saturated_s: Option<f64>,
+    /// The most that the plant's dead time can be, if a test before the rounds showed it.
+    pub max_dead_time_s: Option<f64>,
 }
 
 impl Metrics {
+    /// The status for people, to whom a run one way is no oscillation.
+    pub fn label(&self) -> String {
+        if self.diverging { "UNSTABLE".into() } else { self.status.to_string() }
+    }
+
     /// The step's magnitude, unless the round only held its setpoint.
     pub fn step_size(&self) -> Option<f64> {
         self.step.map(f64::abs).filter(|&size| size > 0.0)
+    }
+
+    /// Whether the round ended too soon after its response to show how the loop settles.
+    pub fn is_brief(&self) -> bool {
+        self.response_time_s.zip(self.duration_s).is_some_and(|(time_s, all_s)| all_s < WHOLE_RESPONSE_TIMES * time_s)
     }
 
     /// The IAE for each unit of the step, by which steps of different sizes compare.
@@ -102,17 +128,18 @@ impl Metrics {
 /// Measures `samples`, which start at a step from the level `from` to their setpoint.
 pub fn measure(samples: &[Sample], from: f64) -> Metrics {
     match Trace::new(samples) {
-        Some(trace) => of_trace(&trace, from, samples.len() - trace.rows.len()),
+        Some(trace) => of_trace(samples, &trace, from, samples.len() - trace.rows.len()),
         None => Metrics { gaps: samples.len(), ..Metrics::default() },
     }
 }
 
-pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metrics {
+pub(super) fn of_trace(samples: &[Sample], trace: &Trace, from: f64, unusable_rows: usize) -> Metrics {
     let (start, target) = (trace.rows[0].measurement, trace.rows[trace.rows.len() - 1].setpoint);
     // A loop that never got to the old setpoint may be past the new one already, which is no overshoot.
     let is_past = |from: f64| (target - from) * (target - start) < 0.0 && trace.shows(target - start);
     let from = finite(from).filter(|&from| !is_past(from)).unwrap_or(start);
-    let step = if trace.shows(target - from) { target - from } else { 0.0 };
+    let runs_away = divergence::find(samples, trace, from).is_some();
+    let step = if trace.shows(target - from) || runs_away { target - from } else { 0.0 };
     let size = (step != 0.0).then_some(step.abs());
     let final_error = trace.mean(0.8, 1.0, Sample::error);
     let final_output = trace.mean(0.8, 1.0, |row| row.output);
@@ -131,14 +158,16 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
     let at_rest = trace.floor.max(1e-9 * target.abs()).max((0.0025 * step.abs()).max(0.02 * final_error.abs()));
     // A loop that creeps has covered little of the step, but much of its own way.
     let moving = travel > at_rest || (travel > trace.floor && trace.shows(moved) && travel > 0.05 * moved.abs());
-    let may_be_dead_time = size.is_some_and(|size| !trace.shows(moved / 3.0) || moved.abs() < 0.01 * size)
-        && !outlasts_dead_time(trace.rows.len(), trace.duration_s());
+    let may_be_dead_time =
+        size.is_some_and(|size| moved.abs() < 0.01 * size) && !outlasts_dead_time(trace.rows.len(), trace.duration_s());
     let arrived = final_error.abs() <= trace.floor.max(0.005 * step.abs());
-    let status = if period_s.is_some_and(|period_s| is_sustained(trace, &turns, period_s)) {
+    let unmoved = size.is_some() && !arrived && !trace.has_moved();
+    let lasting = period_s.and_then(|period_s| sustained(trace, &turns, period_s));
+    let status = if runs_away || lasting.is_some() {
         Status::Oscillating
     } else if overshoot.is_some_and(|percent| percent > OVERSHOOTING_PERCENT) {
         Status::Overshooting
-    } else if gaps > 0 || !final_error.is_finite() || ((moving || may_be_dead_time) && !arrived) {
+    } else if gaps > 0 || !final_error.is_finite() || unmoved || ((moving || may_be_dead_time) && !arrived) {
         Status::SlowResponse
     } else {
         Status::Stable
@@ -169,6 +198,11 @@ pub(super) fn of_trace(trace: &Trace, from: f64, unusable_rows: usize) -> Metric
         swings: turns.len(),
         period_s,
         gaps,
+        diverging: runs_away || lasting.is_some_and(|(first, last)| last > GROWING_RATIO * first && last > step.abs()),
+        unmoved: unmoved && status == Status::SlowResponse,
+        stability_margin: None,
+        saturated_s: None,
+        max_dead_time_s: None,
     }
 }
 
@@ -179,18 +213,19 @@ fn beyond(trace: &Trace, level: f64, travel: f64) -> f64 {
     clear.fold(0.0, |peak, (past, _)| past.max(peak))
 }
 
-/// Whether swings keep their size over the later turns, and go on into the last period.
-fn is_sustained(trace: &Trace, turns: &[Sample], period_s: f64) -> bool {
+/// An earlier swing and the last, if swings keep their size over the later turns and go on into the last period.
+fn sustained(trace: &Trace, turns: &[Sample], period_s: f64) -> Option<(f64, f64)> {
     let turns = &turns[turns.len().saturating_sub(6)..];
     let swings: Vec<f64> = turns.windows(2).map(|pair| (pair[1].measurement - pair[0].measurement).abs()).collect();
-    let ([first, .., last], [from, .., to]) = (&swings[..], turns) else { return false };
+    let ([first, .., last], [from, .., to]) = (&swings[..], turns) else { return None };
     // A sine strays from its mean by 0.32 of its swing on average, and a calm with a few dips by far less.
     let [early, late] = [from, to].map(|turn| turn.time_s / trace.duration_s());
     let level = trace.mean(early, late, |row| row.measurement);
     let strays = trace.mean(early, late, |row| (row.measurement - level).abs());
-    to.time_s >= trace.duration_s() - period_s
+    let is_sustained = to.time_s >= trace.duration_s() - period_s
         && *last >= first * SUSTAINED_RATIO.powi(swings.len() as i32 - 1)
-        && strays > 0.1 * swings.iter().sum::<f64>() / swings.len() as f64
+        && strays > 0.1 * swings.iter().sum::<f64>() / swings.len() as f64;
+    is_sustained.then_some((*first, *last))
 }
 
 fn crossings(trace: &Trace, band: f64) -> usize {

@@ -1,5 +1,6 @@
 //! What a stretch of samples shows: its noise, its steps and how each went.
 
+mod divergence;
 pub mod metrics;
 pub mod noise;
 pub mod round;
@@ -10,6 +11,7 @@ mod trace;
 pub mod tests;
 
 pub use metrics::{Metrics, Status};
+pub use trace::outlasts_dead_time;
 
 /// The middle value, or `None` if there are none.
 pub fn median(mut values: Vec<f64>) -> Option<f64> {

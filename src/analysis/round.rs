@@ -1,5 +1,6 @@
 //! When a round that was given no duration is over. Time is judged against the response's own pace.
 
+use super::divergence::{self, Divergence};
 use super::trace::{Trace, outlasts_dead_time};
 use super::{Status, metrics};
 use crate::sample::{Sample, finite};
@@ -15,6 +16,7 @@ pub enum Ending {
     /// At rest, on the setpoint or off it.
     Settled,
     Oscillating,
+    Diverging,
     /// Still far off, long after its first rise.
     Creeping,
     NoResponse,
@@ -29,13 +31,19 @@ pub struct Watch {
     next_look: usize,
     /// The response time when it first levelled off. Drift would stretch a later estimate for ever.
     pace_s: Option<f64>,
+    /// How long a measurement that does not move is waited for, if the plant's dead time is known to be less.
+    patience_s: Option<f64>,
     ending: Option<Ending>,
 }
 
 impl Watch {
     /// Watches a step from the level `from`.
     pub fn new(from: f64) -> Self {
-        Self { from, samples: Vec::new(), next_look: MIN_SAMPLES, pace_s: None, ending: None }
+        Self { from, samples: Vec::new(), next_look: MIN_SAMPLES, pace_s: None, patience_s: None, ending: None }
+    }
+
+    pub fn with_patience(self, patience_s: Option<f64>) -> Self {
+        Self { patience_s, ..self }
     }
 
     /// Takes the next sample from the step on, and says why the round is over once it is.
@@ -64,11 +72,16 @@ impl Watch {
     fn look(&mut self) -> Option<Ending> {
         let elapsed_s = self.samples.last()?.time_s - self.samples[0].time_s;
         let past = |(count, time_s): (usize, f64)| self.samples.len() >= count && elapsed_s >= time_s;
-        let silent = outlasts_dead_time(self.samples.len(), elapsed_s).then_some(Ending::NoResponse);
+        let has_waited = self.patience_s.is_some_and(|patience_s| past((HOLD_FOR.0, patience_s)));
+        let silent = (has_waited || outlasts_dead_time(self.samples.len(), elapsed_s)).then_some(Ending::NoResponse);
         let Some(trace) = Trace::new(&self.samples) else { return silent };
         let from = finite(self.from).unwrap_or(trace.rows[0].measurement);
-        let metrics = metrics::of_trace(&trace, from, 0);
-        if metrics.status == Status::Oscillating {
+        if divergence::find(&self.samples, &trace, from) == Some(Divergence::Certain) {
+            return Some(Ending::Diverging);
+        }
+        let metrics = metrics::of_trace(&self.samples, &trace, from, 0);
+        // One that runs away without swinging may yet turn back, or come to rest at the output's limit.
+        if metrics.status == Status::Oscillating && metrics.period_s.is_some() {
             return (metrics.swings >= 7).then_some(Ending::Oscillating);
         }
         let (level, error) = (trace.mean(0.8, 1.0, |row| row.measurement), metrics.steady_state_error?);
@@ -81,7 +94,7 @@ impl Watch {
         // A loop that was already moving may end near where it began, so its pace is that of its farthest reach.
         let reach = trace.rows.iter().map(|row| row.measurement - start).max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
         // One count of a quiet sensor looks like a clear move, so a very small one has to wait.
-        if !trace.shows(reach / 3.0) || (reach.abs() < 0.01 * size && silent.is_none()) {
+        if !trace.has_moved() || (reach.abs() < 0.01 * size && silent.is_none()) {
             let on_target = !trace.shows(error) && past(HOLD_FOR);
             return if on_target { Some(Ending::Settled) } else { silent };
         }

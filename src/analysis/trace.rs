@@ -5,6 +5,10 @@ use crate::sample::Sample;
 
 /// Wider averages than this would claim more than a real sensor's drift allows.
 const MAX_HALF_WINDOW: usize = 32;
+/// Enough rows to average the first level, and few enough to come before most of a response.
+const OPENING_ROWS: usize = 8;
+/// Samples and seconds. The sample rate says little of the dead time: a pipe with 40 s of it may be read at 100 Hz.
+const LONGEST_SILENCES: [(usize, f64); 3] = [(100_000, 1.0), (3000, 300.0), (200, 900.0)];
 
 pub struct Trace {
     /// The usable rows, timed from the first, each with its smoothed measurement.
@@ -57,6 +61,15 @@ impl Trace {
         change.abs() > 3.0 * self.noise.sigma + self.noise.resolution + 1e-9 * self.rows[0].measurement.abs()
     }
 
+    /// Whether the measurement has clearly left its first level, at some time or on average by the end.
+    pub fn has_moved(&self) -> bool {
+        let opening = &self.rows[..self.rows.len().min(OPENING_ROWS)];
+        let level = opening.iter().map(|row| row.measurement).sum::<f64>() / opening.len() as f64;
+        // Both are means of several rows, so two thirds of what shows in one row is still four of their deviations.
+        self.shows(1.5 * (self.mean(0.8, 1.0, |row| row.measurement) - level))
+            || self.rows.iter().any(|row| self.shows((row.measurement - self.rows[0].measurement) / 3.0))
+    }
+
     /// The mean over time, between two shares of the round.
     pub fn mean(&self, from: f64, to: f64, value: impl Fn(&Sample) -> f64) -> f64 {
         let (from_s, to_s) = (from * self.duration_s(), to * self.duration_s());
@@ -99,9 +112,9 @@ impl Trace {
     }
 }
 
-/// Whether a silence of so many samples and seconds is too long to be taken for dead time.
+/// Whether a silence of so many samples and seconds is longer than a dead time is waited for.
 pub fn outlasts_dead_time(count: usize, time_s: f64) -> bool {
-    [(100_000, 1.0), (3000, 30.0), (200, 900.0)].into_iter().any(|least| count >= least.0 && time_s >= least.1)
+    LONGEST_SILENCES.into_iter().any(|least| count >= least.0 && time_s >= least.1)
 }
 
 pub fn is_whole(sample: &Sample) -> bool {

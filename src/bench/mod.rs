@@ -4,7 +4,7 @@
 mod round;
 mod simulated;
 
-pub use round::{Outcome, step, step_from};
+pub use round::{Outcome, step, step_from, step_within};
 pub use simulated::SimulatedBench;
 
 use crate::engine::{Command, Link, Note, Status};

@@ -117,7 +117,7 @@ fn step_line(step: &Step, log: &Log) -> String {
     format!(
         "{at:>8}  {:16} {:13}  overshoot {} %, settling {}, final error {}",
         format!("{from} → {to} {}", log.units.measurement),
-        metrics.status,
+        metrics.label(),
         figure(metrics.overshoot),
         duration(metrics.settling_time_s.unwrap_or(f64::NAN)),
         figure(metrics.steady_state_error),

@@ -18,8 +18,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(25);
 const HINT_AFTER_S: f64 = 10.0;
 /// The longest time between a device's lines that is waited for, as a kiln's controller may take.
 const SLOWEST_PERIOD_S: f64 = 30.0;
-/// A first sample can take a torn line, a header, and the rows that show the dialect.
-const LINES_TO_MEET: f64 = 5.0;
+/// A first sample can take a torn line, a header, and the rows that show the dialect and the columns.
+const LINES_TO_MEET: f64 = 7.0;
 /// This many bytes are many more lines than that, so waiting for more will not help.
 const BYTES_TO_MEET: u64 = 4096;
 /// Telemetry has stopped once this many samples are missed, and this long has passed, which outlasts a USB stall.
@@ -88,7 +88,12 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
             None if args.duration.is_some() && !args.reconnect && waited_s > meeting_s(status.counts.bytes) => {
                 return Err((Exit::Error, status.silence()));
             }
-            None => (waited_s > HINT_AFTER_S).then(|| status.silence()),
+            None if waited_s <= HINT_AFTER_S => None,
+            None if status.counts.bytes >= BYTES_TO_MEET => Some(status.silence()),
+            None => Some(format!(
+                "a slow device takes several lines to be understood. If it is not slow: {}",
+                status.silence()
+            )),
             Some((last_s, age_s)) if has_stopped(&status, age_s) => {
                 let why = format!("the telemetry stopped after {}; check the device and its cable", duration(last_s));
                 // It may come back, so the recording stays open for all of its time.

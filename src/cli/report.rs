@@ -10,7 +10,6 @@ use super::answer::misuse;
 use super::args::GainArgs;
 use super::log_args::LogArgs;
 use crate::profile;
-use crate::record::FileError;
 use crate::report::{self, Format, Run};
 use crate::text::harmless;
 
@@ -39,9 +38,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Answer> {
     Format::of(&args.out).map_err(|error| misuse(error.to_string()))?;
-    if args.out.exists() {
-        return Err(FileError::Exists(args.out).into());
-    }
+    crate::record::check_free(&args.out)?;
     let gains = args.gains.gains(None)?;
     if gains.is_some_and(|gains| !gains.acts()) {
         return Err(misuse("these gains would never move the output; give --p or --i too"));

@@ -18,6 +18,7 @@ use crate::guidance::{self, Convergence, GuardrailLimits, Progress, Rules, Stop,
 use crate::plant::Units;
 use crate::sample::finite;
 use crate::text::{duration, number, significant};
+use crate::tune::{Record, with_margin};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct RoundArgs {
@@ -65,10 +66,12 @@ pub fn metric_lines(metrics: &Metrics, units: &Units) -> Vec<String> {
     let error = |value: Option<f64>| {
         format!("{} {}", significant(value.unwrap_or(f64::NAN), 3), units.measurement).trim_end().to_owned()
     };
+    let percent =
+        |value: f64| if value < 1000.0 { format!("{value:.1} %") } else { format!("{} %", significant(value, 3)) };
     let time = |value: Option<f64>| value.map_or("not reached".into(), duration);
     vec![
-        format!("  status        {}", metrics.status),
-        format!("  overshoot     {:.1} %", metrics.overshoot.unwrap_or(0.0)),
+        format!("  status        {}", metrics.label()),
+        format!("  overshoot     {}", metrics.overshoot.map_or("no step".into(), percent)),
         format!("  rise          {}", time(metrics.rise_time_s)),
         format!("  settling      {}", time(metrics.settling_time_s)),
         format!("  error         {} mean, {} at the end", error(metrics.avg_error), error(metrics.steady_state_error)),
@@ -104,9 +107,15 @@ pub fn report(
         return Err(halt.into());
     }
     let (mut metrics, rig) = (outcome.metrics(), status.rig());
-    if outcome.halt.is_some() && matches!(metrics.status, Status::Stable | Status::SlowResponse) {
+    if outcome.halt.is_some() {
         // A round that was cut short is missing data.
-        (metrics.status, metrics.gaps) = (Status::SlowResponse, metrics.gaps + 1);
+        metrics.gaps += 1;
+        metrics.status = if metrics.status == Status::Stable { Status::SlowResponse } else { metrics.status };
+    }
+    if let Some(gains) = status.gains {
+        let record =
+            Record { samples: &outcome.samples, start: 0, output_before: outcome.output_before, loads: &outcome.loads };
+        metrics = with_margin(metrics, record, gains, &rig).0;
     }
     let progress = &state::with_steps(progress, &metrics);
     let verdict = status.gains.map(|gains| guidance::judge(gains, &metrics, progress, &rig, rules));
@@ -138,6 +147,10 @@ pub fn report(
     let mut lines =
         vec![format!("{gains}, from {from} to {}, for {span}:", format!("{to} {}", units.measurement).trim_end())];
     lines.extend(metric_lines(&metrics, units));
+    let ms = |margin: f64| if margin > 0.0 { format!("Ms {:.2}", 1.0 / margin) } else { "unstable".into() };
+    lines.extend(
+        metrics.stability_margin.map(|margin| format!("  margin        {}, on a model of this step", ms(margin))),
+    );
     lines.extend(observations.iter().map(|note| format!("Note: {note}")));
     if let Some(verdict) = verdict.filter(|_| outcome.halt.is_none()) {
         lines.push(verdict.suggestion.analysis_summary.clone());

@@ -49,6 +49,7 @@ pub fn convert(argument: &str) -> Result<(usize, String)> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Number(number) => number.to_string(),
+        Value::Bool(flag) => flag.to_string(),
         Value::String(text) => {
             let text = printable(text);
             // A spreadsheet would run it as a formula.

@@ -6,7 +6,7 @@ use super::answer::misuse;
 use super::args::PlantArgs;
 use super::round::{self, RoundArgs};
 use super::{Answer, connect};
-use crate::bench;
+use crate::bench::{self, Outcome};
 use crate::plant::Load;
 use crate::text::number;
 
@@ -57,7 +57,7 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
         round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * spec.transfer().time_scale_s())));
     let duration_s = duration_s.map(|duration_s| duration_s.min(MAX_SAMPLES * spec.period_s()));
     let ended = connect::simulated((&plant, &spec), config, round.out.as_deref(), |bench| {
-        Ok(bench::step(bench, None, duration_s))
+        Ok(Outcome { loads: plant.load.clone(), ..bench::step(bench, None, duration_s) })
     })?;
     round::report(ended, &progress, &rules)
 }

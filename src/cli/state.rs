@@ -128,6 +128,8 @@ fn sound(metrics: Metrics) -> Result<Metrics, String> {
         ("duration_s", metrics.duration_s),
         ("response_time_s", metrics.response_time_s),
         ("period_s", metrics.period_s),
+        ("stability_margin", metrics.stability_margin),
+        ("saturated_s", metrics.saturated_s),
     ];
     let negative = sizes.into_iter().find(|(_, size)| size.is_some_and(|size| size < 0.0));
     negative.map_or(Ok(metrics), |(name, _)| Err(format!("{name}: it cannot be negative")))

@@ -11,7 +11,7 @@ use super::round::flags;
 use super::{Answer, Exit, state};
 use crate::control::{Gains, Law, PidGains};
 use crate::design::{Margins, Problem, margins};
-use crate::guidance::{GuardrailLimits, Rules, guardrails};
+use crate::guidance::{GuardrailLimits, Rules, guardrails, stability};
 use crate::profile::{self, Profile};
 use crate::protocol::{self, Setup};
 
@@ -28,7 +28,7 @@ pub struct Args {
     /// The proposal
     #[arg(long, value_name = "JSON")]
     suggested_pid: String,
-    /// The last round under the current gains, which sizes a gain that leaves zero
+    /// The last round under the current gains, which sizes a gain that leaves zero; if it was unstable, no gain rises
     #[arg(long, value_name = "JSON")]
     metrics: Option<String>,
     /// Take the maxima and the PID law of this firmware
@@ -74,7 +74,12 @@ pub fn run(args: Args) -> Result<Answer> {
 
     let GuardrailLimits { p, i, d } = GuardrailLimits::new(&profile.rules, &law);
     let limits = GuardrailLimits::for_validate(&Rules { max_p: p.max, max_i: i.max, max_d: d.max, ..profile.rules });
-    let clipped = guardrails::clip(current, asked, &limits, measured.as_ref());
+    let mut clipped = guardrails::clip(current, asked, &limits, measured.as_ref());
+    if let Some(measured) = &measured {
+        let (held, notes) = stability::hold_down(Gains::Pid(current), Gains::Pid(clipped.pid), measured);
+        clipped.pid = held.pid().unwrap_or(current);
+        clipped.notes.extend(notes);
+    }
     let gains = Gains::Pid(clipped.pid);
     let margins = args.plant.or(profile.model).as_deref().map(profile::load_plant).transpose()?.map(|plant| {
         let period_s = plant.sample_s.or(traits.and_then(|traits| traits.period_s));

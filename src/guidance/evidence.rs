@@ -2,10 +2,13 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{GuardrailLimits, Progress, Rig, Round, Rules, short};
+use super::{GuardrailLimits, Progress, Rig, Round, Rules, patience_s, short};
 use crate::analysis::{Metrics, Status};
 use crate::control::{Gains, IntegralClamp, PidGains};
 use crate::text::duration;
+
+/// A move of less than this share of the step may be drift.
+pub const TELLING_MOVE: f64 = 0.05;
 
 pub struct Evidence<'a> {
     pub gains: Gains,
@@ -73,6 +76,36 @@ impl<'a> Evidence<'a> {
 
     pub fn oscillates(&self) -> bool {
         self.metrics.status == Status::Oscillating
+    }
+
+    pub fn lacks_margin(&self) -> bool {
+        self.rules.margin_failure(&self.metrics).is_some()
+    }
+
+    /// Whether the earlier rounds or a model show that the plant's dead time is over within this round.
+    pub fn knows_dead_time(&self) -> bool {
+        self.metrics.stability_margin.is_some()
+            || patience_s(self.history, self.metrics.max_dead_time_s)
+                .is_some_and(|patience_s| self.metrics.duration_s >= Some(patience_s))
+    }
+
+    /// Whether the measurement did not move, and nothing rules out a dead time longer than the round.
+    pub fn is_unanswered(&self) -> bool {
+        self.metrics.unmoved && self.gains.acts() && !self.knows_dead_time()
+    }
+
+    /// Whether it went straight away from the setpoint, and nothing shows that the gains' sign is right.
+    pub fn went_astray(&self) -> bool {
+        let Metrics { moved: Some(moved), step: Some(step), stability_margin, zero_crossings, .. } = self.metrics
+        else {
+            return false;
+        };
+        // A loop that rests short of its setpoint follows a change of it, even one towards itself.
+        let setpoint = |metrics: &Metrics| Some(metrics.final_level? + metrics.final_error?);
+        let change = || Some(setpoint(&self.metrics)? - setpoint(&self.continues()?.metrics)?);
+        let is_explained = stability_margin.map_or_else(|| change().is_some_and(|by| by * moved > 0.0), |m| m > 0.0);
+        let is_away = -moved * step > TELLING_MOVE * step * step && zero_crossings == 0 && self.metrics.swings < 2;
+        is_away && self.gains.acts() && (self.metrics.diverging || !is_explained)
     }
 
     pub fn error(&self) -> f64 {
@@ -197,6 +230,7 @@ impl<'a> Evidence<'a> {
     pub fn swing_seen(&self) -> String {
         let period = self.metrics.period_s.map_or(String::new(), |s| format!(" with a period of {}", duration(s)));
         match (self.oscillates(), self.overshoots()) {
+            _ if self.metrics.diverging => format!("It diverges{period}"),
             (true, _) => format!("It oscillates{period}"),
             (_, true) if self.rings() => format!("It overshoots by {} % and rings{period}", short(self.overshoot())),
             (_, true) => format!("It overshoots by {} %", short(self.overshoot())),

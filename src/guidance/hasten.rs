@@ -2,9 +2,12 @@
 
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
-use super::{Action, stage_of};
+use super::{Action, stability, stage_of};
 use crate::control::{AdrcGains, Gains};
 use crate::text::duration;
+
+/// A smaller rise in gain is not worth a round.
+const LEAST_ROOM: f64 = 1.3;
 
 /// More gain after a good round that shows no sign of the plant's own limits.
 pub fn advise(evidence: &Evidence) -> Option<Advice> {
@@ -13,13 +16,14 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
     let shape = rise_s / time_s;
     let has_i = |gains: Gains| gains.pid().is_none_or(|pid| pid.i != 0.0);
     let mut alike = evidence.earlier().filter(|earlier| has_i(earlier.gains) == has_i(evidence.gains));
-    if alike.any(|earlier| earlier.oscillates() || earlier.overshoots() && !earlier.ended_beyond()) {
+    if alike.any(|e| e.oscillates() || e.lacks_margin() || e.overshoots() && !e.ended_beyond()) {
         return None;
     }
-    if !(1.8..2.6).contains(&shape) || time_s < 10.0 * evidence.rig.period_s {
+    let room = stability::room(&evidence.metrics, evidence.rules.max_ms);
+    if room < LEAST_ROOM || !(1.8..2.6).contains(&shape) || time_s < 10.0 * evidence.rig.period_s {
         return shorten_tail(evidence, time_s);
     }
-    let factor = evidence.stride(if shape > 2.1 { 3.0 } else { 2.0 });
+    let factor = evidence.stride(if shape > 2.1 { 3.0 } else { 2.0 }).min(room);
     let gains = match evidence.gains {
         Gains::Pid(pid) => {
             let limits = evidence.limits;

@@ -5,7 +5,7 @@ use super::evidence::Evidence;
 use super::progress::alike;
 use super::{
     Action, Convergence, Progress, Rig, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
-    hasten, pid, short, stage_of, stop,
+    hasten, inconclusive, pid, short, stability, stop,
 };
 use crate::analysis::{Metrics, Status};
 use crate::control::Gains;
@@ -41,10 +41,7 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
             let hastened = may_hasten.then(|| hasten::advise(&evidence)).flatten();
             hastened.unwrap_or_else(|| confirm(&evidence, stable_rounds))
         }
-        None => repeat(&evidence, lacks_step).unwrap_or_else(|| match gains {
-            Gains::Pid(pid) => pid::advise(&evidence, pid),
-            Gains::Adrc(adrc) => adrc::advise(&evidence, adrc),
-        }),
+        None => stability::restrain(&evidence, improve(&evidence, lacks_step)),
     };
     let (given, mut guardrail_notes) = match (gains, advice.gains) {
         _ if refuge.is_some() || advice.gains == gains => (advice.gains, Vec::new()),
@@ -68,7 +65,9 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
     if let Some(stop) = &stop {
         let first = stop.reason.split_inclusive(". ").next().unwrap_or_default().trim_end().to_string();
         let thought_process = format!("Stage {}. {}", advice.stage, stop.reason);
-        suggestion = Suggestion { analysis_summary: first, thought_process, ..suggestion }.with_gains(gains);
+        // A script that goes on regardless is not left on gains that diverge.
+        let kept = if metrics.diverging { given } else { gains };
+        suggestion = Suggestion { analysis_summary: first, thought_process, ..suggestion }.with_gains(kept);
     }
     let convergence = Convergence {
         good_enough,
@@ -85,7 +84,19 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
     Verdict { convergence, guardrail_limits: evidence.limits, suggestion, guardrail_notes, stop }
 }
 
-/// Only a stable step can be the best: good ones first, then the least IAE per unit of step.
+/// The advice after a round that was not good.
+fn improve(evidence: &Evidence, lacks_step: bool) -> Advice {
+    let is_fault_of_margin = !evidence.is_hold() && evidence.failed().len() == 1 && evidence.lacks_margin();
+    if is_fault_of_margin || evidence.metrics.diverging && evidence.metrics.period_s.is_none() {
+        return stability::back_off(evidence);
+    }
+    inconclusive::repeat(evidence, lacks_step).unwrap_or_else(|| match evidence.gains {
+        Gains::Pid(pid) => pid::advise(evidence, pid),
+        Gains::Adrc(adrc) => adrc::advise(evidence, adrc),
+    })
+}
+
+/// Only a stable step that is not known to be fragile can be the best: good ones first, then the least IAE per unit of step.
 fn outranks(evidence: &Evidence, is_good: bool, best: Option<&Round>) -> bool {
     let beats = |best: &Round| {
         // A script may pass back too few of the best's figures for that.
@@ -93,7 +104,10 @@ fn outranks(evidence: &Evidence, is_good: bool, best: Option<&Round>) -> bool {
         let cost = |m: &Metrics| if has_iae { m.iae_per_step_s() } else { m.avg_error }.unwrap_or(f64::INFINITY);
         (!is_good, cost(&evidence.metrics)) < (!evidence.rules.failed(&best.metrics).is_empty(), cost(&best.metrics))
     };
-    evidence.metrics.status == Status::Stable && !evidence.is_hold() && best.is_none_or(beats)
+    evidence.metrics.status == Status::Stable
+        && !evidence.is_hold()
+        && !evidence.rules.is_fragile(&evidence.metrics)
+        && best.is_none_or(beats)
 }
 
 fn has_regressed(evidence: &Evidence, best: &Round) -> bool {
@@ -112,6 +126,7 @@ fn has_regressed(evidence: &Evidence, best: &Round) -> bool {
         figure(now).zip(figure(then)).is_some_and(|(now, then)| now > ratio * then && now > then + margin)
     };
     now.status != Status::Stable
+        || evidence.lacks_margin()
         || worse(|m| m.avg_error, rules.rollback_avg_error_ratio, rules.rollback_avg_error_margin)
         || worse(
             |m| m.steady_state_error,
@@ -125,6 +140,7 @@ fn go_back(evidence: &Evidence, best: &Round) -> Advice {
     let (action, seen) = match (evidence.oscillates(), evidence.overshoots()) {
         (true, _) => (Action::DampOscillation, evidence.swing_seen()),
         (_, true) => (Action::ReduceOvershoot, evidence.swing_seen()),
+        _ if evidence.lacks_margin() => (Action::DampOscillation, stability::back_off(evidence).seen),
         _ => (Action::ReduceSteadyError, evidence.offset_seen()),
     };
     let seen = format!("{seen}, and round {} was good", best.round);
@@ -145,62 +161,6 @@ fn confirm(evidence: &Evidence, stable_rounds: u32) -> Advice {
     };
     let seen = format!("{lead} ({overshoot}mean error {error})");
     Advice { gains: evidence.gains, stage: Stage::Converged, action: Action::FineTune, seen, why }
-}
-
-/// The same gains again, if the round says nothing about them.
-fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
-    let metrics = &evidence.metrics;
-    let (seen, why) = if metrics.avg_error.is_none() || metrics.gaps > 0 && metrics.status == Status::SlowResponse {
-        ("The round has missing data", "Check the link and run it again.")
-    } else if lacks_step {
-        ("It holds the setpoint, but no step was made", "Step the setpoint to test the gains.")
-    } else if was_emptied(evidence) {
-        (
-            "The firmware emptied its integrator on the new gains, which spoils a step down",
-            "Step again with the same gains.",
-        )
-    } else if inherited_offset(evidence) {
-        ("The overshoot comes from the offset that the last round left", "Step again with the same gains.")
-    } else if stop::pinned_at(evidence).is_some() && !evidence.overshoots() {
-        ("The output was still at its limit when the round ended", "No gain can make it faster; run a longer round.")
-    } else if was_cut_short(evidence) {
-        ("The round ended before the plant answered", "It may have been dead time; run a longer round.")
-    } else {
-        return None;
-    };
-    Some(Advice {
-        gains: evidence.gains,
-        stage: stage_of(evidence.gains),
-        action: Action::FineTune,
-        seen: seen.into(),
-        why,
-    })
-}
-
-/// Whether a sizeable output had yet to move the measurement when the round ended.
-fn was_cut_short(evidence: &Evidence) -> bool {
-    let Metrics { status, moved, peak_output, .. } = evidence.metrics;
-    let is_still = moved.is_some_and(|moved| moved.abs() < 0.05 * evidence.size) && !evidence.is_hold();
-    status == Status::SlowResponse
-        && is_still
-        && peak_output.is_some_and(|peak| peak > 0.25 * evidence.rig.limits.span())
-}
-
-/// Whether a step went past its setpoint only while I made up an offset that lay on that side.
-fn inherited_offset(evidence: &Evidence) -> bool {
-    let left = evidence.continues().and_then(|last| last.metrics.final_error);
-    let lay_beyond = left.zip(evidence.metrics.step).is_some_and(|(error, step)| error / step < -0.05);
-    lay_beyond && evidence.overshoots() && !evidence.rings() && !evidence.has_offset()
-}
-
-/// Whether the overshoot may be only the dip that follows new gains on firmware that clears its integrator.
-fn was_emptied(evidence: &Evidence) -> bool {
-    let Some(pid) = evidence.gains.pid().filter(|pid| pid.i != 0.0 && evidence.rig.law.clears_on_set) else {
-        return false;
-    };
-    let is_new = evidence.history.last().is_some_and(|last| last.gains != evidence.gains);
-    let is_down = evidence.metrics.step.is_some_and(|step| step * pid.direction() < 0.0);
-    is_new && is_down && evidence.overshoots() && !evidence.oscillates() && !evidence.integrator_is_stuck(pid)
 }
 
 fn word(advice: &Advice, now: Gains, given: Gains, is_done: bool) -> Suggestion {

@@ -5,12 +5,14 @@ mod advice;
 mod evidence;
 pub mod guardrails;
 mod hasten;
+mod inconclusive;
 mod judge;
 mod observations;
 mod pid;
 mod progress;
 mod proportional;
 mod rules;
+pub mod stability;
 mod stage;
 mod stop;
 mod verdict;
@@ -21,7 +23,7 @@ mod tests;
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
 pub use observations::{FREE_CHATTER, observations, output_noise_percent};
-pub use progress::{Progress, Round, WAY_BACK, alike};
+pub use progress::{Progress, Round, WAY_BACK, alike, patience_s};
 pub use rules::Rules;
 pub use stage::{Stage, stage_of};
 pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};
@@ -53,7 +55,7 @@ fn read_range<'de, D: Deserializer<'de>>(from: D) -> Result<OutputLimits, D::Err
 
 impl Rig {
     /// The output limit that `output` stands at, if any.
-    fn limit_at(&self, output: f64) -> Option<f64> {
+    pub fn limit_at(&self, output: f64) -> Option<f64> {
         let OutputLimits { min, max, .. } = self.limits;
         let near = |limit: f64| 0.002 * if self.limits.span().is_finite() { self.limits.span() } else { limit.abs() };
         [(max, 1.0), (min, -1.0)]

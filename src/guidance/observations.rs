@@ -10,6 +10,11 @@ pub const FREE_CHATTER: f64 = 0.025;
 
 /// What an engineer should know about `samples`, which run from the step on. The gravest comes first.
 pub fn observations(samples: &[Sample], metrics: &Metrics, rig: &Rig) -> Vec<String> {
+    if metrics.diverging {
+        // Beside such an error, the other figures mean nothing.
+        let fix = if metrics.zero_crossings > 0 { "lower the gains" } else { "check the gains' sign and the wiring" };
+        return vec![format!("The error grows, so the loop is unstable: {fix}.")];
+    }
     let outputs: Vec<f64> = samples.iter().map(|sample| sample.output).filter(|output| output.is_finite()).collect();
     [
         oscillation(metrics),
@@ -52,7 +57,11 @@ fn wrong_way(metrics: &Metrics) -> Option<String> {
 fn saturation(outputs: &[f64], metrics: &Metrics, rig: &Rig) -> Option<String> {
     let pinned = outputs.iter().filter(|&&output| rig.limit_at(output).is_some()).count();
     let percent = 100.0 * pinned as f64 / outputs.len() as f64;
-    match rig.limit_at(*outputs.last()?).filter(|_| is_off_target(metrics)).map(short) {
+    match rig
+        .limit_at(*outputs.last()?)
+        .filter(|_| is_off_target(metrics) && metrics.status != Status::Oscillating)
+        .map(short)
+    {
         Some(limit) if metrics.status == Status::Stable && metrics.response_time_s.is_some() => Some(format!(
             "The output is saturated at {limit} and the error has stopped falling: the setpoint is out of reach."
         )),

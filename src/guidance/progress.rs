@@ -10,6 +10,8 @@ use crate::text::round_to;
 
 /// Later steps start this share of the first one's way back.
 pub const WAY_BACK: f64 = 0.4;
+/// A response time includes the dead time, so this many of them outlast it with room to spare.
+const AMPLE_RESPONSE_TIMES: f64 = 5.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
@@ -61,6 +63,12 @@ impl Progress {
         self.stable_rounds = verdict.convergence.stable_rounds;
         self.round = self.round.saturating_add(1);
     }
+}
+
+/// How long a measurement may stay put for dead time, if these rounds or a test before them showed the plant's pace.
+pub fn patience_s(history: &[Round], max_dead_time_s: Option<f64>) -> Option<f64> {
+    let times_s = history.iter().filter_map(|round| round.metrics.response_time_s);
+    times_s.reduce(f64::max).or(max_dead_time_s).map(|time_s| AMPLE_RESPONSE_TIMES * time_s)
 }
 
 /// Whether two controllers differ by no more than a device's rounding.

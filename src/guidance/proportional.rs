@@ -2,7 +2,7 @@
 
 use super::advice::{Advice, scaled_pid};
 use super::evidence::Evidence;
-use super::{Action, Stage, pid, short, stage_of};
+use super::{Action, Stage, pid, short, stability, stage_of};
 use crate::analysis::Status;
 use crate::control::{Gains, PidGains};
 use crate::text::round_to;
@@ -31,6 +31,7 @@ pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
     };
     let ceiling = evidence.earlier().filter_map(rang_at).fold(f64::INFINITY, f64::min) / 2.0;
     let room = ceiling.min(evidence.limits.p.max.unwrap_or(f64::INFINITY)) / pid.p.abs();
+    let room = room.min(stability::room(&evidence.metrics, evidence.rules.max_ms));
     let is_short = closed < evidence.rules.p_closes_percent;
     let is_moving = evidence.metrics.status == Status::SlowResponse;
     if (is_short || is_moving || !evidence.has_offset()) && rebound < 2.0 && room > 1.1 {

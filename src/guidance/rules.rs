@@ -7,6 +7,9 @@ use super::short;
 use crate::analysis::{Metrics, Status};
 use crate::control::{ParameterError, require, require_not_negative, require_positive};
 
+/// Saturation for less than this share of the response time only blunts the step's first kick.
+const BRIEF_SATURATION: f64 = 0.1;
+
 /// A profile's `[rules]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +24,8 @@ pub struct Rules {
     pub avg_error: Option<f64>,
     /// Replaces `steady_state_error_percent`, in the measurement's units.
     pub steady_state_error: Option<f64>,
+    /// The highest Ms in a good round, on a model of the measured response.
+    pub max_ms: f64,
     /// Good rounds in a row that end the tuning.
     pub required_stable_rounds: u32,
     /// A round with more overshoot than this is `OVERSHOOTING`.
@@ -53,6 +58,8 @@ impl Default for Rules {
             steady_state_error_percent: 0.5,
             avg_error: None,
             steady_state_error: None,
+            // The usual bound is 2, and the rest is for the model's error.
+            max_ms: 1.8,
             required_stable_rounds: 3,
             overshooting_percent: 5.0,
             p_closes_percent: 62.0,
@@ -131,6 +138,7 @@ impl Rules {
             value.map_or(Ok(()), |value| require_positive(name, value))?;
         }
         for (name, ratio) in [
+            ("max_ms", self.max_ms),
             ("p_increase_ratio", self.p_increase_ratio),
             ("i_increase_ratio", self.i_increase_ratio),
             ("d_increase_ratio", self.d_increase_ratio),
@@ -157,8 +165,32 @@ impl Rules {
     pub(super) fn failed_at(&self, metrics: &Metrics, size: f64) -> Vec<String> {
         let status = self.status(metrics);
         let gaps = if metrics.gaps > 0 { format!(" (gaps in the data: {})", metrics.gaps) } else { String::new() };
-        let unstable = (status != Status::Stable).then(|| format!("status is {status}, not STABLE{gaps}"));
-        unstable.into_iter().chain(self.checks(metrics, size).iter().filter_map(Check::failure)).collect()
+        let unstable = match status {
+            Status::Stable => None,
+            _ if metrics.diverging => Some("the error diverges".into()),
+            _ => Some(format!("status is {status}, not STABLE{gaps}")),
+        };
+        let checks = self.checks(metrics, size);
+        unstable
+            .into_iter()
+            .chain(checks.iter().filter_map(Check::failure))
+            .chain(self.margin_failure(metrics))
+            .collect()
+    }
+
+    pub(super) fn is_fragile(&self, metrics: &Metrics) -> bool {
+        metrics.stability_margin.is_some_and(|margin| margin < 1.0 / self.max_ms)
+    }
+
+    /// A step shows its margin through a model or, failing that, by staying within the output's limits.
+    pub(super) fn margin_failure(&self, metrics: &Metrics) -> Option<String> {
+        match metrics.stability_margin {
+            Some(_) if !self.is_fragile(metrics) => None,
+            Some(0.0) => Some("the loop is unstable on a model of the measured response".into()),
+            Some(margin) => Some(format!("Ms {} is above {}", short(1.0 / margin), short(self.max_ms))),
+            None => (metrics.saturated_s? > BRIEF_SATURATION * metrics.response_time_s?)
+                .then(|| "the margin is unknown: the output saturated, and no model fits".into()),
+        }
     }
 
     /// The round's status under these rules' own line for `OVERSHOOTING`.

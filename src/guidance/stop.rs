@@ -3,12 +3,15 @@
 use super::evidence::Evidence;
 use super::progress::alike;
 use super::{Stop, StopCode, short};
-use crate::analysis::Status;
+use crate::analysis::{Status, outlasts_dead_time};
 use crate::control::{Gains, PidGains};
+use crate::text::duration;
 
 /// `asked` is the advice, and `given` what the guardrails left of it.
 pub fn check(evidence: &Evidence, asked: Gains, given: Gains) -> Option<Stop> {
     saturated(evidence)
+        .or_else(|| wrong_way(evidence))
+        .or_else(|| no_response(evidence))
         .or_else(|| clamped(evidence, evidence.gains.pid()?, given))
         .or_else(|| at_maximum(evidence, asked.pid()?, given))
         .or_else(|| cycling(evidence, given))
@@ -31,7 +34,7 @@ fn saturated(evidence: &Evidence) -> Option<Stop> {
     let limit = short(pinned_at(evidence)?);
     let went_away = evidence.metrics.moved.zip(evidence.metrics.step).is_some_and(|(moved, step)| moved * step < 0.0);
     let did_not_answer = went_away || evidence.metrics.response_time_s.is_none();
-    if evidence.metrics.status != Status::Stable && !went_away {
+    if evidence.metrics.status != Status::Stable && !went_away && !has_waited(evidence) {
         return None;
     }
     let fix = match did_not_answer {
@@ -42,6 +45,32 @@ fn saturated(evidence: &Evidence) -> Option<Stop> {
     let reason =
         format!("The setpoint is out of reach: the output is saturated at {limit} and it is still {error} away. {fix}");
     Some(Stop { code: StopCode::Saturated, reason })
+}
+
+/// Whether the measurement stayed put for as long as a dead time is waited for.
+fn has_waited(evidence: &Evidence) -> bool {
+    let duration_s = evidence.metrics.duration_s.unwrap_or(0.0);
+    let count = (duration_s / evidence.rig.period_s + 1.0).ceil() as usize;
+    evidence.metrics.unmoved && (evidence.knows_dead_time() || outlasts_dead_time(count, duration_s))
+}
+
+fn wrong_way(evidence: &Evidence) -> Option<Stop> {
+    let is_unstable = evidence.metrics.diverging || evidence.metrics.stability_margin.is_some();
+    (is_unstable && evidence.went_astray()).then(|| Stop {
+        code: StopCode::WrongWay,
+        reason: "It runs away from the setpoint. Check the wiring and the gains' sign (negative for a cooler).".into(),
+    })
+}
+
+fn no_response(evidence: &Evidence) -> Option<Stop> {
+    (evidence.is_unanswered() && has_waited(evidence)).then(|| Stop {
+        code: StopCode::NoResponse,
+        reason: format!(
+            "The measurement did not move in {}. Check the wiring. If the output was too small to move the plant, \
+             start from a higher P; if the dead time is longer than that, run a longer round.",
+            duration(evidence.metrics.duration_s.unwrap_or(0.0))
+        ),
+    })
 }
 
 fn clamped(evidence: &Evidence, pid: PidGains, given: Gains) -> Option<Stop> {

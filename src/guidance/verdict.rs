@@ -112,4 +112,6 @@ pub enum StopCode {
     GainLimit,
     IntegratorClamp,
     Cycling,
+    WrongWay,
+    NoResponse,
 }

@@ -176,7 +176,7 @@ pub fn overlay(study: &Study, responses: &[(&str, &Response)]) -> Vec<Block> {
     row("Final error", &|r| r.at_s.map_or(NOTHING.into(), |_| amount(r.metrics.steady_state_error, unit)));
     row("IAE ÷ step", &|r| time(r.metrics.iae_per_step_s()));
     row("Watched for", &|r| duration(r.length_s()));
-    row("Behaviour", &|r| behaviour(r.metrics.status).into());
+    row("Behaviour", &|r| if r.metrics.diverging { "diverges" } else { behaviour(r.metrics.status) }.into());
     let caption =
         "A step is scaled to run from 0 to 100 %, and timed from its start. IAE is the integral of the absolute error.";
     let figure = Figure { title: String::new(), window_s: 0.0..end_s, panels: vec![panel] };

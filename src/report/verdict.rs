@@ -68,6 +68,7 @@ fn of_step(study: &Study, step: &Response) -> (Tone, String) {
     let (metrics, overshoot, unit) = (&step.metrics, percent(step.metrics.overshoot), &study.units().measurement);
     let failed = study.rounds.last().map_or_else(Rules::default, |(_, filed)| filed.rules.clone()).failed(metrics);
     let (tone, outcome) = match (metrics.status, metrics.settling_time_s.map(duration)) {
+        _ if metrics.diverging => (Tone::Bad, "diverges: the loop is unstable".into()),
         (Status::Oscillating, _) => (Tone::Bad, "oscillates, and the swings do not die out".into()),
         _ if metrics.overshoot.is_none() => (Tone::Plain, "is too small to be told from the noise".into()),
         (_, Some(settled)) => match failed.last() {

@@ -11,7 +11,7 @@ use crate::diagnosis::{self, Findings};
 use crate::engine::{Note, NoteKind};
 use crate::guidance::Progress;
 use crate::text::duration;
-use crate::tune::Filed;
+use crate::tune::{Filed, Record, with_margin};
 
 const JOB: &str = "rounds";
 const MOST_ROWS: usize = 1 << 17;
@@ -72,7 +72,9 @@ impl App {
     fn judge_steps(&mut self) {
         let newest = &self.steps.all[self.steps.all.len().saturating_sub(MOST_ROUNDS)..];
         let steps = newest.iter().filter_map(|step| {
-            Some((self.gains_of_step(step.range.start)?, step.from, self.store.samples(step.range.clone(), MOST_ROWS)))
+            let (gains, samples) =
+                (self.gains_of_step(step.range.start)?, self.store.samples(step.range.clone(), MOST_ROWS));
+            Some((gains, step.from, self.output_before(step.range.start), samples))
         });
         let (steps, rig, rules) = (steps.collect::<Vec<_>>(), self.rig(), self.rules.clone());
         if steps.is_empty() {
@@ -80,9 +82,20 @@ impl App {
         }
         self.jobs.start(JOB, move || {
             let mut progress = Progress::default();
-            let judged = steps.into_iter().filter_map(|(gains, from, samples)| {
+            let judged = steps.into_iter().filter_map(|(gains, from, output_before, samples)| {
                 let start_s = samples.first()?.time_s;
-                Some((Filed::judge(gains, measure(&samples, from), &mut progress, rig, &rules), start_s))
+                let mut metrics = measure(&samples, from);
+                // A fit is slow, so only the steps that could lead to DONE get one.
+                if rules.failed(&metrics).is_empty() {
+                    metrics = with_margin(
+                        metrics,
+                        Record { samples: &samples, start: 0, output_before, loads: &[] },
+                        gains,
+                        &rig,
+                    )
+                    .0;
+                }
+                Some((Filed::judge(gains, metrics, &mut progress, rig, &rules), start_s))
             });
             let judged: Vec<_> = judged.collect();
             move |app: &mut App| {

@@ -9,6 +9,7 @@ use crate::analysis::steps::Step;
 use crate::control::Gains;
 use crate::guidance::{Rig, observations};
 use crate::sample::Sample;
+use crate::tune::{Record, with_margin};
 
 const JOB: &str = "review";
 const EVERY: Duration = Duration::from_millis(400);
@@ -49,6 +50,7 @@ pub struct Reviews {
 struct Request {
     step: Step,
     samples: Vec<Sample>,
+    output_before: Option<f64>,
     gains: Option<Gains>,
     rig: Rig,
     /// The step is recorded, so all of it counts.
@@ -62,12 +64,16 @@ impl Request {
         let end =
             (!self.is_whole).then(|| self.samples.iter().position(|sample| watch.push(*sample).is_some())).flatten();
         self.samples.truncate(end.map_or(usize::MAX, |last| last + 1));
-        let metrics = measure(&self.samples, self.step.from);
+        let mut metrics = measure(&self.samples, self.step.from);
         let phase = match self.is_whole || end.is_some() {
             true => Phase::Over,
             false if self.is_cut => Phase::Spoiled,
             false => Phase::Running,
         };
+        if let Some(gains) = self.gains.filter(|_| end.is_some()) {
+            let record = Record { samples: &self.samples, start: 0, output_before: self.output_before, loads: &[] };
+            metrics = with_margin(metrics, record, gains, &self.rig).0;
+        }
         let notes = observations(&self.samples, &metrics, &self.rig);
         Review { step: self.step, phase, gains: self.gains, metrics, notes }
     }
@@ -105,6 +111,7 @@ impl App {
         }
         let request = Request {
             samples: self.store.samples(step.range.clone(), MOST_ROWS[usize::from(is_whole)]),
+            output_before: self.output_before(step.range.start),
             gains: review.map_or_else(|| self.gains_of_step(step.range.start), |review| review.gains),
             is_cut: is_disturbed || !self.steps.is_running(),
             step,

@@ -107,12 +107,15 @@ impl App {
         all.push(Entry { id, round, verdict, times_s, response, output });
     }
 
+    pub(super) fn output_before(&self, row: usize) -> Option<f64> {
+        crate::sample::finite(self.store.get(row.checked_sub(1)?)?.sample.output)
+    }
+
     fn normalised(&self, metrics: &Metrics, times_s: &Range<f64>) -> Option<[Vec<(f64, f64)>; 2]> {
         let step = metrics.step.filter(|step| step.is_normal() && !times_s.is_empty())?;
         self.store.times_s().filter(|data_s| data_s.start <= times_s.start && times_s.start < data_s.end)?;
         let (from, row) = (metrics.final_level? - metrics.moved?, self.store.row_at(times_s.start));
-        let before = self.store.get(row.saturating_sub(1)).filter(|_| row > 0).map(|frame| frame.sample.output);
-        let before = before.filter(|output| output.is_finite()).unwrap_or(0.0);
+        let before = self.output_before(row).unwrap_or(0.0);
         let mut lines = self.store.lines(times_s, COLUMNS);
         Some([(Channel::Measurement, from, 100.0), (Channel::Output, before, 1.0)].map(|(channel, zero, scale)| {
             let points = lines.take(channel).into_iter().filter(|point| times_s.contains(&point.0));

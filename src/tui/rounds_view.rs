@@ -155,6 +155,7 @@ fn cells(entry: &Entry, is_short: bool) -> [String; COLUMNS] {
     let status = match metrics.status {
         _ if convergence.good_enough && metrics.step_size().is_none() => either(&"✓ good hold", "✓ hold"),
         _ if convergence.good_enough => "✓ good".into(),
+        _ if metrics.diverging => either(&metrics.label(), "grows"),
         Status::Stable => either(&metrics.status, "stable"),
         Status::SlowResponse => either(&metrics.status, "slow"),
         Status::Overshooting => either(&metrics.status, "over"),

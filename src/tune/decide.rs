@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::control::Gains;
 use crate::design::{self, Margins, Problem};
-use crate::guidance::{Rig, Round, Suggestion, Verdict, guardrails};
+use crate::guidance::{Rig, Round, Suggestion, Verdict, guardrails, stability};
 use crate::plant::PlantSpec;
 use crate::text::{from_json, printable};
 
@@ -73,6 +73,11 @@ fn vet(text: &str, round: &Round, verdict: &Verdict, rig: &Rig, model: Option<&P
         }
         _ => return Err("proposed another kind of controller".into()),
     };
+    let (next, held) = stability::hold_down(round.gains, next, &round.metrics);
+    if !held.is_empty() && next == round.gains {
+        return Err("asked only for more gain, on a loop that is unstable or nearly so".into());
+    }
+    let notes = [notes, held].concat();
     next.validate().map_err(|why| format!("proposed impossible gains ({why})"))?;
     if !next.acts() {
         return Err("proposed no control at all".into());

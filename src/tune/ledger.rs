@@ -43,6 +43,8 @@ impl From<StopCode> for ReasonCode {
             StopCode::GainLimit => Self::GainLimit,
             StopCode::IntegratorClamp => Self::IntegratorClamp,
             StopCode::Cycling => Self::Cycling,
+            // The plant is not one that the rules can assume.
+            StopCode::WrongWay | StopCode::NoResponse => Self::PoorModel,
         }
     }
 }

@@ -9,6 +9,7 @@ mod excite;
 mod firmware;
 mod lab;
 mod ledger;
+mod margin;
 mod pulse;
 mod reach;
 mod resonance;
@@ -16,6 +17,8 @@ mod staged;
 mod sweep;
 mod trial;
 
+#[cfg(test)]
+mod advice_tests;
 #[cfg(test)]
 mod bench_tests;
 #[cfg(test)]
@@ -26,6 +29,7 @@ pub use decide::Answer;
 pub use excite::{aim, plan, step_test};
 pub use lab::{Abort, Headway, Lab};
 pub use ledger::{Ending, Filed, Ledger, Proposed, ReasonCode, Report, Tuned};
+pub use margin::{Record, with_margin};
 pub use staged::{Advisor, FIRST_SHARE, hold_s};
 
 use crate::bench::Bench;

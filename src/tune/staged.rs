@@ -3,32 +3,30 @@
 use super::decide::{Answer, Proposer, decide, margins_on};
 use super::excite::aim;
 use super::ledger::{Proposed, Report};
+use super::margin::{Record, with_margin};
 use super::pulse::{self, Baseline};
 use super::{Abort, Afterwards, Brief, Lab, Ledger, trial};
+use crate::analysis::Metrics;
 use crate::bench::{self, Bench, Outcome};
 use crate::control::{Gains, PidGains};
 use crate::engine::Command;
-use crate::guidance::{Round, TuningStatus, Verdict, WAY_BACK};
-use crate::identify::Family;
+use crate::guidance::{Round, TuningStatus, Verdict, WAY_BACK, patience_s};
 use crate::plant::PlantSpec;
-use crate::text::{round_to, significant};
+use crate::text::round_to;
 
 /// Takes a round's report as JSON, and a test of whether to stop waiting.
 pub type Advisor<'a> = &'a dyn Fn(&str, &dyn Fn() -> bool) -> Answer;
 
 /// The first P moves the output by at most this share of its range.
 pub const FIRST_SHARE: f64 = 0.2;
-/// A model that fits worse than this does not get to refuse an advisor.
-const TRUSTED_FIT_PERCENT: f64 = 80.0;
-const FRAGILE_MS: f64 = 2.0;
 
 /// How long a confirming round holds the setpoint, after a step that took `step_s`.
 pub fn hold_s(step_s: f64, period_s: f64) -> f64 {
     (step_s / 3.0).max(30.0 * period_s)
 }
 
-/// A low P alone, of the sign that a short push shows.
-fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
+/// A low P alone, of the sign that a short push shows, and how long the plant took to answer it.
+fn first_gains(lab: &mut Lab, span: f64) -> Result<(Gains, Option<f64>), Abort> {
     [Command::Manual(None), Command::Arm].into_iter().try_for_each(|command| lab.send(command))?;
     lab.begin("Finding the plant's sign", None);
     trial::until_obeyed(lab)?;
@@ -37,12 +35,13 @@ fn first_gains(lab: &mut Lab, span: f64) -> Result<Gains, Abort> {
     lab.send(Command::Manual(Some(base.output)))?;
     lab.wait(3.0 * push.answer_s)?;
     let size = push.size.abs().min(FIRST_SHARE * lab.status().limits.output.span());
-    Ok(Gains::Pid(PidGains::new(round_to((size / span).copysign(push.size * push.span), 2), 0.0, 0.0)))
+    let p = round_to((size / span).copysign(push.size * push.span), 2);
+    Ok((Gains::Pid(PidGains::new(p, 0.0, 0.0)), Some(push.answer_s)))
 }
 
-fn step(lab: &mut Lab, setpoint: f64) -> Result<Outcome, Abort> {
+fn step(lab: &mut Lab, setpoint: f64, patience_s: Option<f64>) -> Result<Outcome, Abort> {
     lab.catch_up()?;
-    let outcome = bench::step(lab, Some(setpoint), None);
+    let outcome = bench::step_within(lab, setpoint, patience_s);
     outcome.halt.clone().map_or(Ok(outcome), |halt| Err(lab.explain(halt)))
 }
 
@@ -67,16 +66,19 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
     ledger.tuned.setpoint = Some(target);
     lab.pin_limits(Some(target))?;
     lab.send(Command::Setpoint(target))?;
-    let mut gains = match status.gains.filter(Gains::acts) {
-        Some(gains) => gains,
+    let (mut gains, max_dead_time_s) = match status.gains.filter(Gains::acts) {
+        Some(gains) => (gains, None),
         None => first_gains(lab, span)?,
     };
     [Command::Gains(gains, None), Command::Auto].into_iter().try_for_each(|command| lab.send(command))?;
 
     let (mut setpoint, mut step_s) = (if span == target - level { back } else { target }, 0.0);
+    // The newest that was trusted.
+    let mut model = None;
     loop {
         ledger.check_budget()?;
         let progress = &ledger.progress;
+        let patience_s = patience_s(&progress.history, max_dead_time_s);
         let holds = progress.may_hold(gains);
         let rounds_left = f64::from(if holds { 1 } else { 9u32.saturating_sub(progress.round).max(2) });
         lab.begin(format!("Round {}: {gains}", progress.round), (step_s > 0.0).then_some(rounds_left * step_s));
@@ -84,7 +86,13 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             trial::hold(lab, hold_s(step_s, lab.period_s()))?
         } else {
             setpoint = if setpoint == target { back } else { target };
-            let metrics = step(lab, setpoint)?.metrics();
+            let outcome = step(lab, setpoint, patience_s)?;
+            let began_s = outcome.samples.first().map_or(f64::INFINITY, |first| first.time_s);
+            let start = lab.samples.partition_point(|sample| sample.time_s < began_s);
+            let record = Record { samples: &lab.samples, start, output_before: None, loads: &[] };
+            let metrics = Metrics { max_dead_time_s, ..outcome.metrics() };
+            let (metrics, fitted) = with_margin(metrics, record, gains, &lab.status().rig());
+            model = fitted.or(model);
             step_s = metrics.duration_s.unwrap_or(0.0);
             metrics
         };
@@ -98,12 +106,13 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
             (ledger.tuned.gains, ledger.tuned.metrics) = (Some(gains), proof.map(|round| round.metrics));
             if setpoint != target && brief.afterwards != Afterwards::Stop {
                 lab.begin("Returning to the setpoint", Some(step_s));
-                step(lab, target)?;
+                step(lab, target, patience_s)?;
             }
-            check_margins(lab, ledger, gains);
+            let proving = model.filter(|_| ledger.tuned.metrics.is_some_and(|step| step.stability_margin.is_some()));
+            ledger.tuned.margins = proving.map(|model| margins_on(&model, &ledger.rig, gains));
             return Ok(format!("{} rounds in a row were good", verdict.convergence.stable_rounds));
         }
-        let next = propose(lab, ledger, &round, &verdict, advisor);
+        let next = propose(lab, ledger, (&round, &verdict), model.as_ref(), advisor);
         lab.catch_up()?;
         // Some firmware empties its integrator on every SET, so gains that stay are not sent again.
         if next != gains {
@@ -114,27 +123,18 @@ pub fn tune(lab: &mut Lab, ledger: &mut Ledger, brief: &Brief, advisor: Option<A
         if gains.adds_i_to(round.gains) {
             lab.begin("Letting I make up the offset", None);
             setpoint = back;
-            step(lab, back)?;
+            step(lab, back, patience_s)?;
         }
     }
 }
 
-fn trusted_model(lab: &mut Lab) -> Option<PlantSpec> {
-    lab.fit(Family::Auto).filter(|fit| fit.percent >= TRUSTED_FIT_PERCENT).map(|fit| fit.model.spec())
-}
-
-/// A step that reaches the output's limit can be good under gains that ring on a smaller one.
-fn check_margins(lab: &mut Lab, ledger: &mut Ledger, gains: Gains) {
-    ledger.tuned.margins = trusted_model(lab).map(|model| margins_on(&model, &ledger.rig, gains));
-    if let Some(margins) = ledger.tuned.margins.filter(|margins| margins.ms > FRAGILE_MS) {
-        ledger.tuned.warnings.push(format!(
-            "On a model of this run Ms is {}, so a smaller step or a load will ring. Lower the gains, or use --strategy model.",
-            significant(margins.ms, 2)
-        ));
-    }
-}
-
-fn propose(lab: &mut Lab, ledger: &mut Ledger, round: &Round, verdict: &Verdict, advisor: Option<Advisor>) -> Gains {
+fn propose(
+    lab: &mut Lab,
+    ledger: &mut Ledger,
+    (round, verdict): (&Round, &Verdict),
+    model: Option<&PlantSpec>,
+    advisor: Option<Advisor>,
+) -> Gains {
     // Good gains are being confirmed, and a rollback is not open to advice.
     let convergence = &verdict.convergence;
     let advisor = advisor.filter(|_| !convergence.good_enough && !convergence.rollback_recommended);
@@ -146,7 +146,7 @@ fn propose(lab: &mut Lab, ledger: &mut Ledger, round: &Round, verdict: &Verdict,
     };
     let answer =
         advisor.map(|advisor| advisor(&serde_json::to_string(&report()).unwrap_or_default(), &|| lab.is_over()));
-    let model = matches!(answer, Some(Answer::Printed(_))).then(|| trusted_model(lab)).flatten();
+    let model = model.filter(|_| matches!(answer, Some(Answer::Printed(_)))).cloned();
     let decision = decide(round, verdict, &ledger.rig, answer.as_ref(), model.as_ref());
     let refusal = decision.notes.first().filter(|_| answer.is_some() && decision.by == Proposer::BuiltIn);
     ledger.tuned.warnings.extend(refusal.filter(|&why| !ledger.tuned.warnings.contains(why)).cloned());

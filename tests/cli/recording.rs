@@ -45,8 +45,10 @@ fn a_run_that_drove_nothing_leaves_no_file() {
 #[test]
 fn a_missing_folder_is_named_before_any_work() {
     let home = Home::new();
-    for words in ["tune --port absent --save", "hw --port absent --out", "record --port absent --out"] {
-        let (code, result) = home.run(&format!("{words} missing/file"));
+    for words in
+        ["tune --port absent --save", "hw --port absent --out", "record --port absent --out", "report absent.csv --out"]
+    {
+        let (code, result) = home.run(&format!("{words} missing/file.html"));
         assert!(code == 1 && result["error"].as_str().unwrap().contains("cannot create missing/file"), "{result}");
     }
 }

@@ -155,10 +155,15 @@ fn a_round_too_short_to_show_anything_raises_no_gain() {
 }
 
 #[test]
-fn rounds_that_end_on_fragile_gains_say_so() {
-    let (_, result) = Home::new().run("tune --plant motor --strategy staged --p 0.325 --i 3.95 --d 0.0811");
-    let is_fragile = result["margins"]["ms"].as_f64().unwrap() > 2.0;
-    assert!(is_fragile && result["warnings"].to_string().contains("will ring"), "{result}");
+fn a_step_that_saturation_makes_look_good_is_not_done() {
+    let words = "sim --plant motor --p 0.325 --i 3.95 --d 0.0811 --duration 3 --stable-rounds 2";
+    let (_, result) = Home::new().run(words);
+    let (metrics, suggestion) = (&result["metrics"], &result["suggestion"]);
+    assert!(
+        metrics["saturated_s"].as_f64() > Some(0.1) && metrics["stability_margin"].as_f64() < Some(0.5),
+        "{result}"
+    );
+    assert!(suggestion["status"] == "TUNING" && suggestion["p"].as_f64() < Some(0.325), "{result}");
 }
 
 #[test]
@@ -174,6 +179,7 @@ fn validate_takes_its_bounds_from_what_it_is_told() {
     assert_eq!(safe("--dialect tuner"), [100.0, 2.5]);
     assert_eq!(safe("--profile rig.toml"), [4.0, 1.5]);
     assert_eq!(safe(r#"--metrics {"status":"STABLE","response_time_s":20}"#), [100.0, 5.0]);
+    assert_eq!(safe(r#"--metrics {"status":"OSCILLATING"}"#), [40.0, 0.0]);
     let (code, result) = check("--plant heater");
     assert!(code == 4 && result["safe_pid"].is_null() && result["margins"]["stable"] == false, "{result}");
 }

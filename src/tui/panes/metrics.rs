@@ -41,6 +41,8 @@ fn of_step(app: &App, width: u16) -> Option<Content> {
     ];
     let tag = match (review.phase, metrics.status) {
         (Phase::Spoiled, _) => Span::styled("cut short", theme::FAINT),
+        (Phase::Over, _) if metrics.diverging => Span::styled("! UNSTABLE", theme::ALARM),
+        (Phase::Running, _) if metrics.diverging => Span::styled("! error growing", theme::CAUTION),
         (_, Status::Oscillating) => Span::styled("! OSCILLATING", theme::ALARM),
         (Phase::Running, _) => Span::styled("under way", theme::FAINT),
         (_, Status::Stable) => Span::styled("✓ STABLE", theme::GOOD),

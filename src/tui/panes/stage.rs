@@ -96,6 +96,8 @@ fn advice(app: &App, lead: &str, verdict: &Verdict) -> String {
             }
             StopCode::IntegratorClamp => "Widen the firmware's clamp, or type a setpoint that needs less output.",
             StopCode::Cycling => "Keep the best round, start over, or press t to tune through a model.",
+            StopCode::WrongWay => "It runs away. Stop, and check the wiring and the gains' sign.",
+            StopCode::NoResponse => "Nothing moved. Check the wiring, or type a higher P and step again.",
         }
         .into(),
         Some(stop) => format!("{lead}{}", stop.reason),
