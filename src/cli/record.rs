@@ -71,6 +71,7 @@ pub fn run(args: Args) -> Result<Answer> {
 /// Waits until the recording is over.
 fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
     let (began, mut has_told) = (Instant::now(), false);
+    let may_give_up = args.link.wait.is_some() || args.duration.is_some() && !args.reconnect;
     loop {
         std::thread::sleep(LOOK_EVERY);
         let (status, waited_s) = (handle.status(), began.elapsed().as_secs_f64());
@@ -85,7 +86,7 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
             return Ok(());
         }
         let trouble = match status.last.map(|last| last.sample.time_s).zip(status.age_s) {
-            None if args.duration.is_some() && !args.reconnect && waited_s > meeting_s(status.counts.bytes) => {
+            None if may_give_up && waited_s > meeting_s(status.counts.bytes, args.link.wait) => {
                 return Err((Exit::Error, status.silence()));
             }
             None if waited_s <= HINT_AFTER_S => None,
@@ -111,12 +112,12 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
     }
 }
 
-/// How long a first sample is waited for, when `bytes` have come.
-fn meeting_s(bytes: u64) -> f64 {
+/// How long a first sample is waited for, when `bytes` have come and a line may take `wait_s`.
+fn meeting_s(bytes: u64, wait_s: Option<f64>) -> f64 {
     match bytes {
-        0 => HINT_AFTER_S + SLOWEST_PERIOD_S,
-        ..BYTES_TO_MEET => HINT_AFTER_S + LINES_TO_MEET * SLOWEST_PERIOD_S,
-        _ => HINT_AFTER_S,
+        0 => wait_s.unwrap_or(HINT_AFTER_S + SLOWEST_PERIOD_S),
+        ..BYTES_TO_MEET => LINES_TO_MEET * wait_s.unwrap_or(SLOWEST_PERIOD_S),
+        _ => wait_s.unwrap_or(HINT_AFTER_S),
     }
 }
 

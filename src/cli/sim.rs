@@ -27,8 +27,9 @@ pub struct Args {
 }
 
 pub fn run(Args { plant, round }: Args) -> Result<Answer> {
-    if round.setup.link.port.is_some() || round.setup.link.baud.is_some() {
-        return Err(misuse("`sim` has no --port or --baud; use `loopbench hw` for a device"));
+    let link = &round.setup.link;
+    if link.port.is_some() || link.baud.is_some() || link.wait.is_some() {
+        return Err(misuse("`sim` has no --port, --baud or --wait; use `loopbench hw` for a device"));
     }
     let spec = plant.spec()?;
     let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);
