@@ -116,7 +116,7 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
 fn meeting_s(bytes: u64, wait_s: Option<f64>) -> f64 {
     match bytes {
         0 => wait_s.unwrap_or(HINT_AFTER_S + SLOWEST_PERIOD_S),
-        ..BYTES_TO_MEET => LINES_TO_MEET * wait_s.unwrap_or(SLOWEST_PERIOD_S),
+        1..BYTES_TO_MEET => LINES_TO_MEET * wait_s.unwrap_or(SLOWEST_PERIOD_S),
         _ => wait_s.unwrap_or(HINT_AFTER_S),
     }
 }
