@@ -126,10 +126,16 @@ impl Evidence<'_> {
     fn step(&self, model: &Model, asked: Asked) -> Option<(f64, f64)> {
         let plant = &model.plant;
         let rest = Problem::of(&PlantSpec { setpoint: Some(0.0), ..plant.clone() }).step?.0;
+        // An open loop may log a setpoint too, so a step counts only if it ends over half way there.
+        let was_followed = |step: &steps::Step| {
+            let end = self.samples[step.range.clone()].iter().rfind(|sample| sample.measurement.is_finite());
+            end.is_some_and(|end| (step.to - end.measurement).abs() < (step.to - step.from).abs() / 2.0)
+        };
         // A last step back towards rest only switches the loop off.
-        let logged = steps::find(self.samples).last().map(|&steps::Step { from, to, .. }| {
-            if (to - rest).abs() < (from - rest).abs() { (to, from) } else { (from, to) }
-        });
+        let logged =
+            steps::find(self.samples).into_iter().rfind(was_followed).map(|steps::Step { from, to, .. }| {
+                if (to - rest).abs() < (from - rest).abs() { (to, from) } else { (from, to) }
+            });
         let (low, high) = range(self.samples.iter().map(|sample| sample.measurement));
         let middle = [0.25, 0.75].map(|share| round_to(low + share * (high - low), 3));
         let own = plant.setpoint.filter(|&level| is_trusted(level, self.samples));

@@ -29,3 +29,16 @@ fn a_slow_log_of_a_fast_loop_gives_the_fast_loops_margins() {
     assert_eq!(posed.period_s, Some(period_s));
     assert!((found.gain_margin / truth.gain_margin - 1.0).abs() < 0.03, "{found:?}, not {truth:?}, {posed:?}");
 }
+
+#[test]
+fn a_setpoint_that_nothing_followed_is_no_step_to_design_for() {
+    let plant = PlantSpec::of(&Transfer::new(&[1.0], &[10.0, 1.0], 0.0), 20.0);
+    let step_for = |setpoint| {
+        let row =
+            |time_s: f64| Sample { time_s, setpoint, measurement: 50.0 - 30.0 * (-time_s / 10.0).exp(), output: 30.0 };
+        let log = Log { samples: (0..400).map(|k| row(f64::from(k) / 4.0)).collect(), ..Log::default() };
+        let model = Model::given(plant.clone());
+        Evidence { samples: &log.samples, notes: &[], recovered: None }.pose(&model, Asked::default()).problem.step
+    };
+    assert_eq!([50.0, 25.0].map(|setpoint| step_for(setpoint).unwrap().1), [50.0, 42.5]);
+}

@@ -8,11 +8,12 @@ use ratatui::widgets::Paragraph;
 
 use super::app::App;
 use super::chart::{Chart, swatch};
-use super::designing::{Column, Draft, INKS, MS_RANGE, Sheet, controller_name, goal_name, target_name};
+use super::designing::{Column, Draft, INKS, MS_RANGE, Sheet, controller_name, goal_name};
 use super::fields::gain_rows;
 use super::layout::{FRAME_WIDTH, draw_pane};
 use super::panes::Content;
 use super::{theme, words};
+use crate::export::Target;
 use crate::picture::{Figure, Panel};
 use crate::sample::range;
 use crate::text::{duration, significant};
@@ -171,7 +172,7 @@ fn table(app: &App, draft: &Draft, sheet: &Sheet, width: u16, height: u16) -> Co
     }
     let tag = if draft.is_ready() { format!("{} model", draft.source) } else { "working…".into() };
     Content {
-        title: format!("For {}", target_name(draft.wish.to)),
+        title: format!("For {} (f)", draft.wish.to.map_or("this loop".into(), Target::name)),
         tag: Some(Span::styled(tag, theme::KEY)),
         paragraphs: lines.into_iter().map(|line| vec![line]).collect(),
         ..Content::default()

@@ -29,10 +29,6 @@ pub fn targets() -> Vec<Option<Target>> {
     [None].into_iter().chain(Target::ALL.map(Some)).collect()
 }
 
-pub fn target_name(to: Option<Target>) -> String {
-    to.map_or("this loop".into(), |target| target.to_string())
-}
-
 pub fn controller_name(controller: Form) -> &'static str {
     match controller {
         Form::Pi => "PI",

@@ -266,7 +266,7 @@ fn a_design_for_another_firmware_is_exported_and_not_applied() {
     let expected = crate::design::design(&there.on_target(crate::export::Target::Esphome).unwrap(), &Wish::default());
     assert_eq!(app.chosen_design().unwrap().gains, expected.unwrap().gains);
     press(&mut app, "\n");
-    assert!(app.gains() == before && screen(&app, 80, 24).contains("For ESPHome"));
+    assert!(app.gains() == before && screen(&app, 80, 24).contains("For esphome"));
     press(&mut app, "x");
     assert!(screen(&app, 160, 48).contains("max_integral: 1"));
 }

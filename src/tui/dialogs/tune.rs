@@ -12,7 +12,7 @@ use crate::engine::Status;
 use crate::sample::finite;
 use crate::text::significant;
 use crate::tui::app::App;
-use crate::tui::designing::{GOALS, controller_name, goal_name};
+use crate::tui::designing::{GOALS, controller_name, goal_name, targets};
 use crate::tui::{theme, words};
 use crate::tune::{self, Afterwards, Brief};
 
@@ -49,6 +49,7 @@ impl TunePlan {
         if brief.setpoint.is_none() && (!self.setpoint.value().is_empty() || !app.context().simulated) {
             return Err("type the setpoint, the level that the loop is to hold, as a number like 60 or 2.5".into());
         }
+        brief.wish.conflict().map_or(Ok(()), Err)?;
         app.status().and_then(|status| brief.objection(status)).map_or(Ok(()), Err)?;
         app.start_tuning(brief).map_err(|halt| halt.to_string())
     }
@@ -65,6 +66,7 @@ impl Dialog for TunePlan {
             Row::Text("setpoint", &self.setpoint, "type the level to hold"),
             Row::Choice("controller".into(), controller_name(self.wish.controller).into()),
             Row::Choice("goal".into(), goal_name(self.wish.goal).join(": ")),
+            Row::Choice("gains for".into(), self.wish.to.map_or("this loop".into(), |target| target.to_string())),
         ];
         let selected = self.form.selected;
         let mut fields: Vec<_> =
@@ -127,7 +129,7 @@ impl Dialog for TunePlan {
                 (self.form.error, self.is_fresh) = (self.start(app).err(), true);
                 return self.form.error.is_some();
             }
-            _ if self.form.moves(key, 3) => {}
+            _ if self.form.moves(key, 4) => {}
             (KeyCode::Char(letter), _) if !matches!(letter, '0'..='9' | '-' | '.' | ',' | 'e') => {}
             (KeyCode::Char(_), _) | (_, 0) => {
                 if std::mem::take(&mut self.is_fresh) && matches!(key.code, KeyCode::Char(_)) {
@@ -137,7 +139,8 @@ impl Dialog for TunePlan {
                 type_into(&mut self.setpoint, key);
             }
             (_, 1) => self.wish.controller = turn(&CONTROLLERS, &self.wish.controller, key),
-            _ => self.wish.goal = turn::<Goal>(&GOALS, &self.wish.goal, key),
+            (_, 2) => self.wish.goal = turn::<Goal>(&GOALS, &self.wish.goal, key),
+            _ => self.wish.to = turn(&targets(), &self.wish.to, key),
         }
         true
     }
