@@ -10,15 +10,18 @@ use super::answer::misuse;
 use super::args::{PlantArgs, positive};
 use super::connect::{self, Ended};
 use super::experiment::ExperimentArgs;
+use super::export::{Written, next_steps};
 use super::round::{flags, metric_lines};
 use super::{Answer, Exit};
+use crate::control::{Law, OutputLimits};
 use crate::design::{Form, Wish};
 use crate::engine::{Config, Status};
+use crate::export::Context;
 use crate::memory;
 use crate::plant::PlantSpec;
 use crate::record;
 use crate::runtime::advisor;
-use crate::text::{duration, number, significant};
+use crate::text::{duration, round_to};
 use crate::tune::{self, Advisor, Afterwards, Brief, Ending, Tuned};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -72,6 +75,8 @@ pub struct Printed<'a> {
     left_running: bool,
     /// Whether the device confirmed that its output is off. Null in simulation.
     stop_confirmed: Option<bool>,
+    /// What `export --json` answers for the verified gains. Null without those, or without --to.
+    export: Option<&'a Written>,
 }
 
 pub fn run(args: Args) -> Result<Answer> {
@@ -86,12 +91,13 @@ pub fn run(args: Args) -> Result<Answer> {
     if staged && args.wish.controller == Form::Adrc && args.experiment.setup.gains.adrc.is_none() {
         return Err(misuse("tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo"));
     }
+    args.wish.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
     let advisor = args.advisor.as_deref().map(|line| {
         move |question: &str, is_over: &dyn Fn() -> bool| advisor::ask(line, question, args.advisor_timeout, is_over)
     });
     let plan = |brief: Brief, status: &Status| match brief.objection(status) {
         Some(why) => Err(misuse(why)),
-        None => Ok(if staged { brief.plan_of_rounds() } else { brief.plan(status) }),
+        None => Ok(if staged { brief.plan_of_rounds(status) } else { brief.plan(status) }),
     };
     let brief = |config: &Config| Brief {
         wish: args.wish,
@@ -120,7 +126,12 @@ pub fn run(args: Args) -> Result<Answer> {
     )?;
 
     tuned.warnings.extend(renewal.warning);
+    let verified = tuned.gains.filter(|_| tuned.status == Ending::Done);
+    let law = tuned.host_law.unwrap_or(status.rig().law);
+    let context = context(&law, &status);
+    let written = args.wish.to.zip(verified).map(|(to, gains)| Written::new(to, gains, &context)).transpose();
     let mut json = json!(Printed {
+        export: written.as_ref().ok().and_then(Option::as_ref),
         tuned: &tuned,
         plant_changed: renewal.change.as_deref(),
         restored: status.restored.as_deref(),
@@ -137,28 +148,32 @@ pub fn run(args: Args) -> Result<Answer> {
         Some(plant) => Ok(record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes())?),
         None => Err(anyhow::anyhow!("no model was found, so {} was not written", path.display())),
     });
-    if let Some(gains) = tuned.gains.filter(|_| tuned.status == Ending::Done) {
-        let (range, period_s) = (status.limits.output, status.period_s.unwrap_or(f64::NAN));
-        let range = if range.span().is_finite() {
-            format!(" --output-min {} --output-max {}", number(range.min), number(range.max))
-        } else {
-            String::new()
-        };
-        answer.lines.push(format!(
-            "Next: loopbench export {}{range} --period {} --to c",
-            flags(gains),
-            significant(period_s, 3)
-        ));
+    match &written {
+        Ok(Some(written)) => answer.lines.extend(written.lines()),
+        _ => answer.lines.extend(verified.into_iter().flat_map(|gains| next_steps(gains, &law, &context))),
     }
-    let answer = match (tuned.status, recording_error.or(saved.err().map(|error| error.to_string()))) {
-        (Ending::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
-        (Ending::NotConverged, _) => {
-            answer.failing(if tuned.reason_code.is_some() { Exit::Untrusted } else { Exit::Error }, &tuned.reason)
-        }
-        (Ending::Done, Some(error)) => answer.failing(Exit::Error, error),
-        (Ending::Done, None) => answer,
-    };
+    let answer =
+        match (tuned.status, recording_error.or(saved.and(written.map(drop)).err().map(|error| error.to_string()))) {
+            (Ending::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
+            (Ending::NotConverged, _) => {
+                answer.failing(if tuned.reason_code.is_some() { Exit::Untrusted } else { Exit::Error }, &tuned.reason)
+            }
+            (Ending::Done, Some(error)) => answer.failing(Exit::Error, error),
+            (Ending::Done, None) => answer,
+        };
     Ok(answer.after_stop(&status))
+}
+
+/// The loop that ran under `law`, as an export needs to know it.
+fn context(law: &Law, status: &Status) -> Context {
+    let limits = status.limits.output;
+    let [fall_per_s, rise_per_s] = [limits.fall_per_s, limits.rise_per_s].map(|rate| rate.min(law.slew_per_s));
+    Context {
+        period_s: law.period_s.or(status.period_s.map(|period_s| round_to(period_s, 3))),
+        limits: OutputLimits { fall_per_s, rise_per_s, ..limits },
+        units: status.traits.units.clone(),
+        name: None,
+    }
 }
 
 fn describe(tuned: &Tuned, units: &crate::plant::Units) -> Vec<String> {

@@ -3,7 +3,9 @@
 
 use std::collections::VecDeque;
 
-use super::{DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, ParameterError, Pid, PidGains, averaged_samples};
+use super::{
+    DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, ParameterError, Pid, PidGains, PidTerms, averaged_samples,
+};
 
 /// What is kept of the newest sample.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +41,14 @@ impl FirmwarePid {
 
     pub fn gains(&self) -> PidGains {
         self.ours.gains()
+    }
+
+    /// The parts of the last output.
+    pub fn terms(&self) -> PidTerms {
+        let (PidGains { p, d, b, .. }, Some(last)) = (self.gains(), self.last.filter(|_| self.law != Law::OURS)) else {
+            return self.ours.terms();
+        };
+        PidTerms { p: p * b * last.error, i: self.sum, d: d * self.slope_per_s }
     }
 
     pub fn retune(&mut self, gains: PidGains) -> Result<(), ParameterError> {

@@ -5,7 +5,6 @@ mod firmware;
 mod law;
 mod limits;
 mod observer;
-#[cfg(test)]
 mod paced;
 mod pid;
 mod shaping;
@@ -22,7 +21,6 @@ pub use firmware::FirmwarePid;
 pub use law::{DerivativeOn, Filter, IntegralClamp, Law, averaged_samples};
 pub use limits::OutputLimits;
 pub use observer::Observer;
-#[cfg(test)]
 pub use paced::PacedPid;
 pub use pid::{Pid, PidGains, PidTerms, SomeGains};
 pub use shaping::Fal;

@@ -1,6 +1,6 @@
 //! Another firmware's PID on samples that come at a rate of their own.
 
-use super::{FirmwarePid, Law, OutputLimits, ParameterError, PidGains};
+use super::{FirmwarePid, Law, OutputLimits, ParameterError, PidGains, PidTerms};
 
 /// Computes once in each of the law's periods, and holds its output between.
 #[derive(Clone, Debug)]
@@ -24,6 +24,10 @@ impl PacedPid {
         let (mut pid, output) = (FirmwarePid::new(law, gains, limits)?, limits.clamp(output));
         pid.settle(measurement, output);
         Ok(Self { law, pid, waited_s: 0.0, computed: output, output })
+    }
+
+    pub fn terms(&self) -> PidTerms {
+        self.pid.terms()
     }
 
     pub fn update(&mut self, setpoint: f64, measurement: f64, dt_s: f64) -> f64 {

@@ -38,6 +38,11 @@ impl Engine {
                     self.note(Note::new(NoteKind::Mode, "The loop is closed."));
                 }
             }
+            Command::HostLaw(law) if law == self.host_law => {}
+            Command::HostLaw(_) if self.config.closer == Some(Closer::Device) => {
+                return Err("only the host can run another firmware's PID; leave out --loop device".into());
+            }
+            Command::HostLaw(law) => (self.host_law, self.controller) = (law, None),
             Command::PreferHost(prefers) => self.prefers_host = prefers,
             Command::Release if self.is_in_step() && self.manual.is_none() && self.closer() == Closer::Device => {
                 self.steering.releasing = true;

@@ -1,25 +1,36 @@
 //! The controller that the host runs.
 
-use crate::control::{Adrc, Gains, OutputLimits, ParameterError, Pid};
+use crate::control::{Adrc, Gains, Law, OutputLimits, PacedPid, ParameterError, Pid, PidGains, PidTerms};
 use crate::sample::{Frame, Sample};
 
 #[derive(Clone, Debug)]
 pub enum Controller {
     Pid(Pid),
+    /// Another firmware's PID, with the gains as they were asked for.
+    Firmware(Box<PacedPid>, PidGains),
     Adrc(Adrc),
 }
 
 impl Controller {
-    /// Takes over at `now` without a bump.
-    pub fn start(gains: Gains, limits: OutputLimits, period_s: f64, now: &Sample) -> Result<Self, ParameterError> {
+    /// Takes over at `now` without a bump. Under a `law` it starts as from rest, so an error there acts as a step.
+    pub fn start(
+        gains: Gains,
+        law: Option<Law>,
+        limits: OutputLimits,
+        period_s: f64,
+        now: &Sample,
+    ) -> Result<Self, ParameterError> {
         let Sample { setpoint, measurement, output, .. } = *now;
-        Ok(match gains {
-            Gains::Pid(gains) => {
+        Ok(match (gains, law) {
+            (Gains::Pid(gains), Some(law)) => {
+                Self::Firmware(Box::new(PacedPid::start(law, gains, limits, measurement, output)?), gains)
+            }
+            (Gains::Pid(gains), None) => {
                 let mut pid = Pid::new(gains, limits)?;
                 pid.hand_over(setpoint, measurement, output);
                 Self::Pid(pid)
             }
-            Gains::Adrc(gains) => {
+            (Gains::Adrc(gains), _) => {
                 let mut adrc = Adrc::new(gains, limits, period_s)?;
                 adrc.hand_over(setpoint, measurement, output);
                 Self::Adrc(adrc)
@@ -30,11 +41,12 @@ impl Controller {
     pub fn gains(&self) -> Gains {
         match self {
             Self::Pid(pid) => Gains::Pid(pid.gains()),
+            Self::Firmware(_, gains) => Gains::Pid(*gains),
             Self::Adrc(adrc) => Gains::Adrc(adrc.gains()),
         }
     }
 
-    /// False if `gains` need a controller of the other kind, or are impossible.
+    /// False if `gains` need a new controller, or are impossible.
     pub fn retune(&mut self, gains: Gains) -> bool {
         match (self, gains) {
             (Self::Pid(pid), Gains::Pid(gains)) => pid.retune(gains).is_ok(),
@@ -51,6 +63,10 @@ impl Controller {
                 frame.sample.output = pid.update(setpoint, measurement, dt_s);
                 frame.terms = terms(pid);
             }
+            Self::Firmware(pid, _) => {
+                frame.sample.output = pid.update(setpoint, measurement, dt_s);
+                frame.terms = narrow(pid.terms());
+            }
             Self::Adrc(adrc) => {
                 adrc.applied(applied);
                 frame.sample.output = adrc.update(setpoint, measurement, dt_s);
@@ -61,6 +77,9 @@ impl Controller {
 }
 
 pub fn terms(pid: &Pid) -> [f32; 3] {
-    let terms = pid.terms();
+    narrow(pid.terms())
+}
+
+fn narrow(terms: PidTerms) -> [f32; 3] {
     [terms.p as f32, terms.i as f32, terms.d as f32]
 }

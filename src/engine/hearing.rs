@@ -215,8 +215,14 @@ impl Engine {
                 if self.controller.as_ref().is_none_or(|controller| controller.gains() != gains) {
                     if !self.controller.as_mut().is_some_and(|controller| controller.retune(gains)) {
                         let now = Sample { output: previous, ..frame.sample };
-                        self.controller =
-                            Controller::start(gains, limits.output, self.period_s().unwrap_or(dt_s), &now).ok();
+                        self.controller = Controller::start(
+                            gains,
+                            self.host_law,
+                            limits.output,
+                            self.period_s().unwrap_or(dt_s),
+                            &now,
+                        )
+                        .ok();
                     }
                     self.prove(gains, "in force");
                 }

@@ -98,6 +98,8 @@ pub enum Command {
     Auto,
     /// While true, the host closes any loop that it can, unless the user chose who does.
     PreferHost(bool),
+    /// While there is one, the host closes the loop, and runs a PID as this law does.
+    HostLaw(Option<Law>),
     /// Lets go of a device whose own PID runs, and leaves it running.
     Release,
     Model(Option<Model>),

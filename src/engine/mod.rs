@@ -67,6 +67,7 @@ pub struct Engine {
     restored: Option<String>,
     released: bool,
     prefers_host: bool,
+    host_law: Option<crate::control::Law>,
     /// The output asked for, in open loop.
     manual: Option<f64>,
     controller: Option<Controller>,
@@ -102,6 +103,7 @@ impl Engine {
             restored: None,
             released: false,
             prefers_host: false,
+            host_law: None,
             manual: None,
             controller: None,
             proven: Vec::new(),
@@ -300,6 +302,7 @@ impl Engine {
             state: self.supervisor.state().clone(),
             in_step: self.is_in_step(),
             closer: self.closer(),
+            host_law: self.host_law,
             manual: self.manual,
             stop: self.stop_state(),
             restored: self.restored.clone(),

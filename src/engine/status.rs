@@ -59,6 +59,8 @@ pub struct Status {
     pub in_step: bool,
     /// Who closes the loop, or would.
     pub closer: Closer,
+    /// The law that the host runs in place of its own.
+    pub host_law: Option<Law>,
     /// The output asked for, in open loop.
     pub manual: Option<f64>,
     pub stop: Option<StopState>,
@@ -99,7 +101,7 @@ impl Status {
     /// The loop as the tuning rules need to know it.
     pub fn rig(&self) -> Rig {
         let unnamed = if self.is_only_heard() { Law::USUAL } else { Law::OURS };
-        let law = self.traits.law.filter(|_| self.closer == Closer::Device).unwrap_or(unnamed);
+        let law = self.traits.law.filter(|_| self.closer == Closer::Device).or(self.host_law).unwrap_or(unnamed);
         Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
     }
 

@@ -37,6 +37,7 @@ impl Engine {
             self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some() || self.prefers_host;
         match self.config.closer {
             _ if matches!(self.config.gains, Some(Gains::Adrc(_))) => Closer::Host,
+            _ if self.host_law.is_some() => Closer::Host,
             Some(closer) => closer,
             None if traits.law.is_none() || (traits.manual && needs_host) => Closer::Host,
             None => Closer::Device,

@@ -21,7 +21,7 @@ pub fn renew(key: &Key, tuned: &Tuned, samples: &[Sample]) -> Renewal {
     let old = recall(key).ok().flatten();
     let held = &samples[samples.len().saturating_sub(HOLDING_SAMPLES)..];
     let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
-    let verified = tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == Ending::Done);
+    let verified = tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == Ending::Done && tuned.host_law.is_none());
     let change = old.and_then(|old| {
         tuned.plant.as_ref().and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?))
     });

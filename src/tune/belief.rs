@@ -6,6 +6,7 @@ use super::Lab;
 use super::resonance::Resonance;
 use crate::analysis::noise;
 use crate::bench::Bench;
+use crate::control::Law;
 use crate::design::Problem;
 use crate::engine::Status;
 use crate::guidance::Rules;
@@ -130,12 +131,13 @@ pub fn problem(fit: &Fit, samples: &[Sample], status: &Status, rules: &Rules, st
         plant,
         offset,
         period_s: status.period_s,
-        law: rig.law,
+        law: Law::OURS,
         limits: rig.limits,
         noise: noise_of(samples),
         variants,
         step: Some(step),
     }
+    .fitted_under(rig.law)
 }
 
 /// `problem` with a resonance that its model lacks. A peak this narrow is known less well than the rest, so the
@@ -156,7 +158,8 @@ pub fn plant(fit: &Fit, problem: &Problem, status: &Status) -> PlantSpec {
         output_min: finite(problem.limits.min),
         output_max: finite(problem.limits.max),
         noise: round_to(problem.noise, 2),
-        sample_s: problem.period_s.map(|period_s| round_to(period_s, 3)),
+        delay_s: round_to((problem.plant.delay_s - problem.law.output_delay_s()).max(0.0), 6),
+        sample_s: status.period_s.map(|period_s| round_to(period_s, 3)),
         setpoint: problem.step.map(|(_, to)| to),
         units: status.traits.units.clone(),
         ..fit.model.spec()

@@ -101,6 +101,8 @@ pub fn tune(
         );
         return Err(Abort::Stop(ReasonCode::PoorModel, why));
     }
+    let direction = wish.to.map_or(Ok(()), |target| target.check_direction(fit.model.transfer.gain()));
+    direction.map_err(|error| crate::bench::Halt::Refused(error.to_string()))?;
     let to = lab.status().nearest_setpoint(to);
     ledger.tuned.setpoint = Some(to);
     // Starting from where the test left off saves a wait.
@@ -125,7 +127,10 @@ impl Tuner<'_, '_> {
     fn problem_of(&self, fit: &Fit) -> Problem {
         let problem = belief::problem(fit, &self.lab.samples, &self.lab.status(), self.rules, self.step);
         let law = self.wish.narrow(self.firmware.law(problem.law));
-        let linear_range = linear_range(&self.lab.samples, law.linear_range, problem.limits);
+        let linear_range = match self.lab.status().host_law {
+            Some(own) => own.linear_range,
+            None => linear_range(&self.lab.samples, law.linear_range, problem.limits),
+        };
         Problem { law: Law { linear_range, ..law }, ..problem }
     }
 

@@ -160,6 +160,9 @@ pub struct Tuned {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub plant: Option<PlantSpec>,
+    /// The other firmware's law that the gains were run under, if they are not for this loop.
+    #[serde(skip)]
+    pub host_law: Option<crate::control::Law>,
 }
 
 /// A tuning under way.
@@ -189,6 +192,7 @@ impl Ledger {
             before: None,
             warnings: Vec::new(),
             plant: None,
+            host_law: None,
         };
         Self { progress: Progress::default(), tuned, rig, max_rounds }
     }

@@ -15,6 +15,7 @@ mod reach;
 mod resonance;
 mod staged;
 mod sweep;
+mod target;
 mod trial;
 
 #[cfg(test)]
@@ -32,7 +33,8 @@ pub use ledger::{Ending, Filed, Ledger, Proposed, ReasonCode, Report, Tuned};
 pub use margin::{Record, with_margin};
 pub use staged::{Advisor, FIRST_SHARE, hold_s};
 
-use crate::bench::Bench;
+use crate::bench::{Bench, Halt};
+use crate::control::{Gains, Law};
 use crate::design::Wish;
 use crate::engine::{Closer, Command, Status};
 use crate::guidance::Rules;
@@ -60,17 +62,26 @@ pub enum Afterwards {
 impl Brief {
     pub const MAX_ROUNDS: u32 = 30;
 
-    fn ending(&self) -> &'static str {
-        match self.afterwards {
+    /// The law that the host must run for the gains to be verified as their target would run them.
+    fn host_law(&self, status: &Status) -> Result<Option<Law>, String> {
+        let target = self.wish.to.filter(|_| self.wish.controller != crate::design::Form::Adrc);
+        target.map_or(Ok(None), |target| target::host_law(target, status))
+    }
+
+    fn ending(&self, status: &Status) -> String {
+        if let (Some(target), Ok(Some(_))) = (self.wish.to, self.host_law(status)) {
+            return format!("stop the output. loopbench runs the PID of {target}, and the old gains stay");
+        }
+        String::from(match self.afterwards {
             Afterwards::Stop => "stop the output",
             Afterwards::Hold => "keep holding the setpoint",
             Afterwards::Release => "LEAVE THE DEVICE RUNNING, unwatched",
-        }
+        })
     }
 
     /// What the tuning will do, for the question before it.
     pub fn plan(&self, status: &Status) -> Vec<String> {
-        let ending = self.ending();
+        let ending = self.ending(status);
         vec![
             format!("1. {}", plan(status, aim(status, self.setpoint))),
             format!("2. Fit a model, and design gains with an Ms of at most {}.", self.wish.ms),
@@ -79,11 +90,11 @@ impl Brief {
     }
 
     /// The same, for tuning by rounds.
-    pub fn plan_of_rounds(&self) -> Vec<String> {
+    pub fn plan_of_rounds(&self, status: &Status) -> Vec<String> {
         vec![
             format!("Step between the setpoint and part of the way back, for up to {} rounds.", self.max_rounds),
             "Change the gains between rounds, within the guardrails.".into(),
-            format!("Once they are good, {}. If that fails, put the old gains back.", self.ending()),
+            format!("Once they are good, {}. If that fails, put the old gains back.", self.ending(status)),
         ]
     }
 
@@ -91,7 +102,11 @@ impl Brief {
     pub fn objection(&self, status: &Status) -> Option<String> {
         let is_adrc = self.wish.controller == crate::design::Form::Adrc;
         let name = status.traits.name;
-        Some(match status.closer {
+        let closer = match self.host_law(status) {
+            Ok(law) => law.map_or(status.closer, |_| Closer::Host),
+            Err(why) => return Some(why),
+        };
+        Some(match closer {
             _ if is_adrc && !status.traits.manual => format!(
                 "a {name} device takes no output from loopbench, so it cannot run an ADRC; use --controller pid"
             ),
@@ -112,6 +127,8 @@ impl Brief {
 /// From an unknown plant to verified gains, through a model.
 pub fn tune(lab: &mut Lab, brief: &Brief) -> Tuned {
     let before = lab.status().gains.filter(|gains| gains.acts()).and_then(|gains| gains.pid());
+    // Under another firmware's law the old gains would be another loop, and no rival.
+    let before = before.filter(|_| brief.host_law(&lab.status()) == Ok(None));
     conduct(lab, brief, |lab, ledger| by_model::tune(lab, ledger, (brief.wish, &brief.rules), brief.setpoint, before))
 }
 
@@ -120,7 +137,7 @@ pub fn tune_by_rounds(lab: &mut Lab, brief: &Brief, advisor: Option<Advisor>) ->
     conduct(lab, brief, |lab, ledger| staged::tune(lab, ledger, brief, advisor))
 }
 
-/// Unless `strategy` is done, it puts back the gains that were there.
+/// It puts back the gains that were there, unless `strategy` is done and its gains are for this loop.
 fn conduct(
     lab: &mut Lab,
     brief: &Brief,
@@ -130,13 +147,23 @@ fn conduct(
     let mut ledger = Ledger::new(start.rig(), brief.max_rounds);
     // Gains that could not be put back whole stay in the device, untouched, until new ones have been proved here.
     let outcome = lab.send(Command::PreferHost(!start.knows_device_gains)).map_err(Abort::from);
+    let host_law = brief.host_law(&start).map_err(Halt::Refused);
+    let outcome = outcome.and_then(|()| Ok(lab.send(Command::HostLaw(host_law.clone()?))?));
     let outcome = outcome.and_then(|()| strategy(lab, &mut ledger));
-    let outcome = outcome.and_then(|reason| leave(lab, brief.afterwards).map(|()| reason));
-    if outcome.is_err() {
+    let host_law = host_law.ok().flatten();
+    let afterwards = if host_law.is_some() { Afterwards::Stop } else { brief.afterwards };
+    let outcome = outcome.and_then(|reason| leave(lab, afterwards).map(|()| reason));
+    if let Some(law) = host_law {
+        ledger.tuned.gains = ledger.tuned.gains.and_then(|gains| gains.pid()).map(|pid| Gains::Pid(law.effective(pid)));
+        ledger.tuned.host_law = host_law;
+    }
+    if outcome.is_err() || host_law.is_some() {
         lab.restore(start.device_gains);
         // Gains that were only ever the host's go back too.
         let on_host = start.gains.filter(|gains| gains.pid() != start.device_gains);
-        let commands = [Command::PreferHost(false)].into_iter().chain(on_host.map(|gains| Command::Gains(gains, None)));
+        let commands = [Command::PreferHost(false), Command::HostLaw(None)]
+            .into_iter()
+            .chain(on_host.map(|gains| Command::Gains(gains, None)));
         commands.for_each(|command| drop(lab.send(command)));
     }
     ledger.close(lab, outcome)
@@ -159,7 +186,7 @@ fn leave(lab: &mut Lab, afterwards: Afterwards) -> Result<(), Abort> {
                 lab.sample()?;
             }
             if !lab.status().released {
-                return Err(crate::bench::Halt::of(&lab.status()).into());
+                return Err(Halt::of(&lab.status()).into());
             }
         }
     }

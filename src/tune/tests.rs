@@ -222,7 +222,7 @@ fn rounds_leave_a_device_running_at_its_setpoint() {
     for initial_output in [0.0, 10.0, 60.0] {
         let status = on_heater(initial_output, |lab, brief| {
             let brief = Brief { afterwards: Afterwards::Release, ..brief };
-            assert!(brief.plan_of_rounds().concat().contains("LEAVE THE DEVICE RUNNING"));
+            assert!(brief.plan_of_rounds(&lab.status()).concat().contains("LEAVE THE DEVICE RUNNING"));
             assert_eq!(tune_by_rounds(lab, &brief, None).status, Ending::Done);
         });
         let level = status.last.unwrap().sample.measurement;
@@ -272,4 +272,15 @@ fn a_loop_that_is_still_climbing_is_let_rest_before_the_test() {
             assert!(tuned.status == Ending::Done && hottest < 62.0, "P {p}, {hottest}: {}", tuned.reason);
         });
     }
+}
+
+#[test]
+fn gains_for_another_firmware_never_reach_the_device() {
+    let spec = PlantSpec::built_in("heater").unwrap();
+    let config = Config { closer: None, ..config(&spec, "loopbench") };
+    let wish = Wish { to: Some(crate::export::Target::Esphome), ..Wish::default() };
+    let (tuned, status) = run(&spec, config.clone(), &Brief { wish, ..brief(&spec, &config) }, None);
+    assert_eq!(tuned.status, Ending::Done, "{}", tuned.reason);
+    assert_eq!((status.device_gains, status.gains, status.host_law), (spec.pid, spec.pid.map(Gains::Pid), None));
+    assert!(!status.is_armed());
 }

@@ -182,3 +182,46 @@ static float arm_pid_f32(arm_pid_instance_f32 *c, float e) {
         }
     }
 }
+
+/// The recording's outputs are those of PID_v1 with P on the measurement, and of no other law.
+#[test]
+fn a_tuning_for_a_target_verifies_that_targets_law() {
+    let home = Home::new();
+    let (code, tuned) = home.run("tune --plant heater --to arduino --out run.csv");
+    let [p, i, d, b] = ["p", "i", "d", "b"].map(|name| tuned["pid"][name].as_f64().unwrap());
+    assert!(code == 0 && b == 0.0 && tuned["export"]["numbers"]["kp"] == p, "{tuned}");
+    assert!(tuned["export"]["text"].as_str().unwrap().contains("SetSampleTime(100)"));
+    let [y, u] = ["measurement", "output"].map(|label| home.column("run.csv", label));
+    let slope = |k: usize| (y[y.len() - k] - y[y.len() - k - 1]) / 0.1;
+    for k in 10..50 {
+        let change = i * 0.1 * (60.0 - y[y.len() - k]) - p * 0.1 * slope(k) - d * (slope(k) - slope(k + 1));
+        assert!((u[u.len() - k] - u[u.len() - k - 1] - change).abs() < 1e-3, "{k} rows from the end");
+    }
+}
+
+#[test]
+fn every_target_is_tuned_for_as_predicted() {
+    let home = Home::new();
+    for target in ["quickpid", "marlin", "klipper", "esphome", "simplefoc", "cmsis", "isa", "c"] {
+        let (code, tuned) = home.run(&format!("tune --plant heater --to {target}"));
+        assert!(code == 0 && tuned["export"]["target"] == target, "{target}: {}", tuned["reason"]);
+        let ratio = tuned["metrics"]["iae"].as_f64().unwrap() / tuned["predicted"]["iae"].as_f64().unwrap();
+        assert!((ratio - 1.0).abs() < 0.1, "{target}: {ratio}");
+    }
+}
+
+#[test]
+fn a_target_whose_law_cannot_be_run_is_refused() {
+    let home = Home::new();
+    for (words, cause) in [
+        ("--plant heater --dialect marlin --to arduino", "only its own PID"),
+        ("--plant heater --to arduino --loop device", "--loop device"),
+        ("--plant heater --to esphome --output-max 50", "whole range"),
+        ("--plant motor --to marlin", "range"),
+        ("--plant peltier --to klipper", "only heats"),
+    ] {
+        let (code, answer) = home.run(&format!("tune {words}"));
+        assert!(code != 0 && answer["error"].to_string().contains(cause), "{words}: {}", answer["error"]);
+    }
+    assert_eq!(home.run("tune --plant heater --dialect marlin --to marlin").1["export"]["numbers"]["scale"], 1.0);
+}
