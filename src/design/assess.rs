@@ -7,7 +7,7 @@ use super::frequency::real_margins;
 use super::response::{Feedback, NoiseBand};
 use super::time::{Course, linear, load_iae};
 use super::{Goal, Margins, Problem, Scenario, Wish, margins, predict};
-use crate::analysis::metrics::{Metrics, measure};
+use crate::analysis::metrics::{Metrics, Status, measure};
 use crate::control::{Gains, PidGains};
 use crate::sample::finite;
 use crate::text::{number, significant};
@@ -85,12 +85,18 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
     warnings
 }
 
-/// Why a stable PID ends at the edge of the band in which its firmware runs it, if it does.
+/// Why a stable PID never gets inside the band in which its firmware runs it, or never stays there.
 pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
     let range = problem.law.linear_range;
-    let is_stalled = design.margins.stable
-        && design.gains.pid().is_some()
-        && problem.is_stalled(design.predicted.steady_state_error?);
+    if !(design.margins.stable && design.gains.pid().is_some() && range.is_finite()) {
+        return None;
+    } else if design.predicted.status == Status::Oscillating {
+        return Some(format!(
+            "the firmware is fully on or off beyond {}, and the loop swings past that",
+            number(range)
+        ));
+    }
+    let is_stalled = problem.is_stalled(design.predicted.steady_state_error?);
     is_stalled.then(|| format!("the firmware empties its integrator {} away, and the loop stalls there", number(range)))
 }
 

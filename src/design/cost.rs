@@ -4,7 +4,7 @@ use super::frequency::{Band, COARSE, Curve};
 use super::response::{Feedback, NoiseBand};
 use super::time::{Course, linear, load_iae, travel_s};
 use super::{Form, Goal, Problem, Scenario, Wish};
-use crate::control::Gains;
+use crate::control::{DerivativeOn, Gains};
 use crate::guidance::FREE_CHATTER;
 
 /// Ms and Mt may be this much higher on a variant.
@@ -94,7 +94,11 @@ impl<'a> Trials<'a> {
             let steps = (length_s / course.dt_s).clamp(50.0, 6000.0) as usize;
             (course, steps)
         };
-        let (small, mut steps) = (linear(problem), Vec::new());
+        let (mut small, mut steps) = (linear(problem), Vec::new());
+        if problem.limits.span().is_finite() {
+            // A limit cuts off the kick of D on the error on all but the tiniest step, so gains must not lean on it.
+            small.law.derivative_on = DerivativeOn::Measurement;
+        }
         let free_percent = if goal == Goal::Setpoint { SETPOINT_OVERSHOOT } else { BALANCED_OVERSHOOT };
         let has_band = problem.law.linear_range.is_finite() && near.pid().is_some();
         if goal != Goal::Load {

@@ -17,6 +17,8 @@ pub struct Problem {
     pub plant: Transfer,
     /// The measurement with no output.
     pub offset: f64,
+    /// The output at which an integrating plant stands still.
+    pub holding_output: f64,
     /// Adds half a sample of delay. `None` is continuous time.
     pub period_s: Option<f64>,
     /// The PID's law. An ADRC runs on the host, and ignores it.
@@ -37,6 +39,7 @@ impl Problem {
         Self {
             plant,
             offset: spec.offset,
+            holding_output: spec.holding_output,
             period_s: spec.sample_s,
             law: Law::OURS,
             limits: spec.limits(),
@@ -58,8 +61,8 @@ impl Problem {
     }
 
     /// The output under which the plant rests at `level`.
-    pub(super) fn holding(&self, level: f64) -> f64 {
-        if self.plant.is_integrating() { 0.0 } else { (level - self.offset) / self.plant.gain() }
+    pub fn holding(&self, level: f64) -> f64 {
+        if self.plant.is_integrating() { self.holding_output } else { (level - self.offset) / self.plant.gain() }
     }
 
     /// The dead time with half a sample.
@@ -137,7 +140,7 @@ impl Problem {
             return Err(DesignError::Saturated(format!("{lead}: it takes an output of {needs}, but {span}, so {fix}")));
         }
         let push = (to - from) * gain;
-        if self.plant.is_integrating() && ((push > 0.0 && max <= 0.0) || (push < 0.0 && min >= 0.0)) {
+        if self.plant.is_integrating() && ((push > 0.0 && max <= holding) || (push < 0.0 && min >= holding)) {
             return Err(DesignError::Saturated(format!("{lead}: {span}, which cannot move the plant that way")));
         }
         let [most_p, most_i, _] = self.law.max_gains;

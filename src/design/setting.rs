@@ -76,7 +76,9 @@ impl Problem {
         let Some(output) = held_output(samples, to, self.scale_s(), self.noise) else { return self };
         let OutputLimits { min, max, .. } = self.limits;
         self.limits = OutputLimits { min: min.min(output), max: max.max(output), ..self.limits };
-        if !self.plant.is_integrating() {
+        if self.plant.is_integrating() {
+            self.holding_output = output;
+        } else {
             self.offset = to - self.plant.gain() * output;
             let holding = self.holding(from);
             let reachable = self.limits.clamp(holding);

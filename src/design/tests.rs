@@ -286,3 +286,17 @@ fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
         assert_eq!(wrong.clone().holding_as_seen(&short, None), wrong);
     }
 }
+
+#[test]
+fn a_tank_is_drained_by_less_than_its_holding_output() {
+    let tank = PlantSpec::parse(
+        "num = [0.02]\nden = [1, 0]\ndelay_s = 2\nsample_s = 1\noffset = 50\nsetpoint = 30\nholding_output = 40\n\
+         output_min = 0\noutput_max = 100",
+    );
+    let tank = Problem::of(&tank.unwrap());
+    let samples = predict(&tank, design(&tank, &Wish::default()).unwrap().gains, Scenario::Setpoint, Some(600.0));
+    assert_near(samples[600].output, 40.0, 1e-3);
+    assert_near(samples[600].measurement, 30.0, 1e-3);
+    // With the pump off it falls by 0.8 a second.
+    assert!(samples[20].measurement > 50.0 - 0.8 * 20.0 && samples.iter().all(|sample| sample.output >= 0.0));
+}

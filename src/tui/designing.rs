@@ -172,9 +172,8 @@ fn lively_s(samples: &[Sample]) -> f64 {
 
 /// A tenth of the output's range, to the side on which the loop has more room to answer it.
 fn usual_load(problem: &Problem) -> f64 {
-    let (limits, plant) = (problem.limits, &problem.plant);
-    let level = problem.step.filter(|_| !plant.is_integrating()).map_or(problem.offset, |(_, to)| to);
-    let is_high = (level - problem.offset) / plant.gain() > limits.min.midpoint(limits.max);
+    let (limits, level) = (problem.limits, problem.step.map_or(problem.offset, |(_, to)| to));
+    let is_high = problem.holding(level) > limits.min.midpoint(limits.max);
     (if limits.span().is_finite() { round_to(0.1 * limits.span(), 1) } else { 1.0 }) * if is_high { 1.0 } else { -1.0 }
 }
 

@@ -130,6 +130,7 @@ pub fn problem(fit: &Fit, samples: &[Sample], status: &Status, rules: &Rules, st
     Problem {
         plant,
         offset,
+        holding_output: fit.model.holding_output,
         period_s: status.period_s,
         law: Law::OURS,
         limits: rig.limits,

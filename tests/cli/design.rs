@@ -115,6 +115,7 @@ fn what_cannot_be_designed_says_why() {
         ("design --plant heater --to arduino --output-rate 5", 2, "--output-rate"),
         ("design --plant heater --to c --dialect marlin", 2, "--dialect"),
         ("design --plant heater --to esphome --output-max 50", 2, "whole range"),
+        ("design --plant latency --to marlin", 4, "fully on or off"),
         ("design --plant peltier --to klipper", 2, "only heats"),
         ("design", 2, "--plant"),
     ] {
