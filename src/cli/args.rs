@@ -5,6 +5,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::answer::misuse;
 use super::log_args::ColumnArgs;
+use crate::channels::{Choice, Role};
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
 use crate::engine::{Closer, Config, Model};
 use crate::plant::{Load, PlantSpec};
@@ -76,6 +77,13 @@ impl LinkArgs {
         let target = self.target.clone().or_else(|| profile.link.target.clone());
         let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
         dialect.check_target(target.as_deref()).map_err(|error| misuse(error.to_string()))?;
+        if dialect.has_fixed_columns() && self.columns.choice() != Choice::default() {
+            let flags = Role::ALL.map(Role::flag).join(", ");
+            return Err(misuse(format!(
+                "a {} device has fixed columns; leave out {flags} and --time-unit",
+                dialect.name
+            )));
+        }
         let model = profile.model.as_deref().map(profile::load_plant).transpose()?;
         Ok(Config {
             dialect,
@@ -101,22 +109,22 @@ pub struct GainArgs {
     #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u8).range(1..=2), conflicts_with = "SomeGains")]
     pub adrc: Option<u8>,
     /// The output's effect on the measurement's first or second derivative
-    #[arg(long, requires = "adrc")]
+    #[arg(long)]
     pub b0: Option<f64>,
     /// The ADRC's closed-loop bandwidth
-    #[arg(long, value_name = "RAD_S", requires = "adrc")]
+    #[arg(long, value_name = "RAD_S")]
     pub wc: Option<f64>,
     /// The observer's bandwidth
-    #[arg(long, value_name = "RAD_S", requires = "adrc")]
+    #[arg(long, value_name = "RAD_S")]
     pub wo: Option<f64>,
     /// The dead time by which the observer delays the output [default: 0]
-    #[arg(long, value_name = "S", requires = "adrc")]
+    #[arg(long, value_name = "S")]
     pub observer_delay: Option<f64>,
     /// Smooth the setpoint with a tracking differentiator of this acceleration
-    #[arg(long, value_name = "Y_PER_S2", requires = "adrc")]
+    #[arg(long, value_name = "Y_PER_S2")]
     pub tracking: Option<f64>,
     /// Nonlinear feedback: fal's exponent, and the half-width of its linear zone
-    #[arg(long, num_args = 2, value_names = ["ALPHA", "DELTA"], requires = "adrc")]
+    #[arg(long, num_args = 2, value_names = ["ALPHA", "DELTA"])]
     pub fal: Option<Vec<f64>>,
 }
 

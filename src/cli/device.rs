@@ -30,7 +30,7 @@ pub struct Args {
     /// Close the port after this long [default: run until Ctrl-C]
     #[arg(long, value_name = "S", value_parser = positive)]
     duration: Option<f64>,
-    /// Fail S seconds after the output first moves: nan, detach, dead, silent, deaf, garbage or reboot
+    /// Fail S seconds after the output first moves: nan, detach, frozen, dead, silent, deaf, garbage or reboot
     #[arg(long, value_name = "NAME@S", value_parser = timed_fault)]
     fault: Option<(Fault, f64)>,
     #[command(flatten)]

@@ -26,6 +26,7 @@ mod schema;
 mod sim;
 mod state;
 mod tune;
+mod unused;
 mod validate;
 mod workstation;
 
@@ -42,7 +43,8 @@ const EXAMPLES: &str = "Examples:
   loopbench --port /dev/ttyACM0               your device; nothing is driven until you arm it
   loopbench replay run.csv                    a recording or any log
 
-Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost link, or a stop not confirmed,\n4 no trustworthy result.";
+Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost link, or a stop not confirmed,
+4 no trustworthy result.";
 
 /// A terminal workstation for tuning PID and ADRC loops on a serial device, a simulator or a log.
 #[derive(Parser)]
@@ -87,10 +89,15 @@ fn grammar() -> clap::Command {
 
 /// Runs the `loopbench` program on this process's arguments. It is for the binary alone.
 pub fn main() -> ExitCode {
-    let cli = match grammar().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
-        Ok(cli) => cli,
+    let mut grammar = grammar();
+    let matches = grammar.try_get_matches_from_mut(std::env::args_os());
+    let (cli, matches) = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+        Ok(parsed) => parsed,
         Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
+    if let Err(error) = unused::refuse(&grammar, &matches) {
+        return Answer::failure(&error).print(cli.json);
+    }
     let _log = matches!(
         cli.command,
         None | Some(Command::Replay(_) | Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))

@@ -6,7 +6,7 @@ use super::columns::Row;
 use super::lines::Lines;
 use super::loopbench::{self, Loopbench};
 use super::{Dialect, Entry, Heard, Reply, Setup, Traits, Wire};
-use crate::channels::{Line, Telemetry};
+use crate::channels::{Choice, Line, Telemetry};
 use crate::safety::Cleared;
 
 pub const ENTRY: Entry = Entry {
@@ -58,7 +58,8 @@ impl Dialect for Auto {
         self.held.push_back(frame.to_vec());
         let line = String::from_utf8_lossy(frame);
         let is_row = matches!(self.telemetry.push(&line), Line::Row);
-        if Row::parse(&line).is_some_and(|row| row.is_unmistakable()) {
+        // Columns that the user has named are read as named, whatever the stream looks like.
+        if self.setup.channels == Choice::default() && Row::parse(&line).is_some_and(|row| row.is_unmistakable()) {
             (self.shaped, self.other) = (self.shaped + 1, 0);
         } else if is_row {
             (self.shaped, self.other) = (0, self.other + 1);

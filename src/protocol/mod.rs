@@ -56,6 +56,13 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether the protocol itself says which value is which.
+    pub fn has_fixed_columns(&self) -> bool {
+        [loopbench::ENTRY, tuner::ENTRY, tclab::ENTRY, marlin::ENTRY, simplefoc::ENTRY]
+            .iter()
+            .any(|fixed| fixed.name == self.name)
+    }
+
     pub fn check_target(&self, target: Option<&str>) -> Result<(), ParameterError> {
         let Some(target) = target else { return Ok(()) };
         let fits = |pattern: &&str| match pattern.strip_suffix("LETTER") {

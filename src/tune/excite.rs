@@ -42,7 +42,11 @@ pub fn plan(status: &Status, aim: Option<f64>) -> String {
             format!("{} {}", significant(aim, 4), status.traits.units.measurement).trim_end()
         )
     });
+    let is_running = status.last.is_some_and(|last| (last.sample.output - status.limits.safe).abs() > 0.0);
     match status.traits.manual {
+        true if is_running => format!(
+            "OPEN THE LOOP, so whatever needs feedback to stay up will fall. Then pulse the output, to move the measurement{towards}."
+        ),
         true => format!("Measure the noise, then pulse the output, gently at first, to move the measurement{towards}."),
         false => format!("Measure the noise, then step the device's own loop{towards}, raising P if it barely moves."),
     }

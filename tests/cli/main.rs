@@ -9,6 +9,7 @@ mod doctor;
 mod export;
 #[cfg(unix)]
 mod firmware;
+mod flags;
 mod layers;
 #[cfg(unix)]
 mod manual;

@@ -1,0 +1,92 @@
+//! Flags that a command shares with others, but has no use for as it was called. Each is refused, so that
+//! nobody believes in a limit or a setting that did nothing.
+
+use anyhow::Result;
+use clap::ArgMatches;
+use clap::parser::ValueSource;
+
+use super::answer::misuse;
+
+const PORT: &[&str] = &["baud", "wait"];
+const SIMULATION: &[&str] = &["load", "seed"];
+const COLUMNS: &[&str] = &["time_col", "setpoint_col", "measurement_col", "output_col", "time_unit"];
+const TIMING: &[&str] = &["period", "output_before", "output_value"];
+const ADRC: &[&str] = &["b0", "wc", "wo", "observer_delay", "tracking", "fal"];
+/// What `identify` takes with a log, beside its columns and timing.
+const FOR_A_LOG: &[&str] = &["file", "model", "save", "json"];
+
+struct Call<'a> {
+    /// Empty for the workstation.
+    command: &'a str,
+    grammar: &'a clap::Command,
+    matches: &'a ArgMatches,
+}
+
+impl Call<'_> {
+    fn has(&self, id: &str) -> bool {
+        self.matches.try_contains_id(id).is_ok() && self.matches.value_source(id) == Some(ValueSource::CommandLine)
+    }
+
+    fn is(&self, id: &str, value: &str) -> bool {
+        self.has(id) && self.matches.get_raw(id).into_iter().flatten().any(|given| given == value)
+    }
+
+    /// Fails if `is_so` and any of `ids` was given.
+    fn refuse(&self, is_so: bool, ids: &[&str], why: &str) -> Result<()> {
+        let mut flags = self.grammar.get_arguments().filter(|arg| ids.contains(&arg.get_id().as_str()));
+        match flags.find(|arg| is_so && self.has(arg.get_id().as_str())).and_then(clap::Arg::get_long) {
+            Some(flag) => Err(misuse(format!("--{flag} {why}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn refuse(grammar: &clap::Command, matches: &ArgMatches) -> Result<()> {
+    let (command, matches) = matches.subcommand().unwrap_or(("", matches));
+    let call = Call { command, grammar: grammar.find_subcommand(command).unwrap_or(grammar), matches };
+    call.refuse(
+        !call.has("adrc"),
+        ADRC,
+        "belongs to an ADRC; add --adrc 1 or 2 in place of a PID's gains, or leave it out",
+    )?;
+    let on_device = call.has("adrc") && call.is("closer", "device");
+    call.refuse(on_device, &["closer"], "device cannot run an ADRC; leave it out, and loopbench will")?;
+    match command {
+        "identify" if call.has("file") => {
+            let all = call.grammar.get_arguments().map(|arg| arg.get_id().as_str());
+            let others: Vec<_> = all.filter(|id| ![FOR_A_LOG, COLUMNS, TIMING].concat().contains(id)).collect();
+            call.refuse(true, &others, "is for a step test on --port or --plant, and a log was given; leave it out")
+        }
+        "tune" => refuse_for_tuning(&call).and_then(|()| refuse_for_source(&call)),
+        "" | "sim" | "identify" => refuse_for_source(&call),
+        _ => Ok(()),
+    }
+}
+
+fn refuse_for_source(call: &Call) -> Result<()> {
+    let is_simulated = call.command == "sim" || call.has("plant") || !(call.has("port") || call.has("profile"));
+    call.refuse(is_simulated, PORT, "is for a device, and this plant is simulated; leave it out, or give --port")?;
+    let why = "is for a device's own columns, and this plant is simulated; leave it out";
+    call.refuse(is_simulated && !call.has("dialect"), COLUMNS, why)?;
+    call.refuse(
+        call.has("port"),
+        SIMULATION,
+        "is for a simulated plant; leave it out, or give --plant in place of --port",
+    )?;
+    call.refuse(call.command.is_empty(), &["wait"], "is not needed, since the screen waits for as long as it is open")?;
+    call.refuse(true, TIMING, "is for a log; leave it out, or give the log's file")
+}
+
+fn refuse_for_tuning(call: &Call) -> Result<()> {
+    let is_staged = call.is("strategy", "staged") || call.has("advisor");
+    call.refuse(!call.has("advisor"), &["advisor_timeout"], "needs --advisor")?;
+    let why = "belongs to tuning through a model, which rounds do not use; leave it out, or use --strategy model";
+    call.refuse(is_staged, &["rule", "goal", "ms", "no_weight", "save"], why)?;
+    call.refuse(is_staged && call.is("controller", "pi"), &["controller"], &format!("pi {why}"))?;
+    let has_rule = call.has("rule") && !call.is("rule", "optimal");
+    call.refuse(has_rule, &["goal"], "is for --rule optimal, since a formula has no goal; leave out one of them")?;
+    let why = "is for a PID, and an ADRC was asked for; leave it out";
+    call.refuse(call.is("controller", "adrc"), if has_rule { &["rule", "no_weight"] } else { &["no_weight"] }, why)?;
+    let why = "is for a device's own PID, and this plant is simulated; leave it out";
+    call.refuse(call.has("plant") && !call.has("dialect") && !call.is("closer", "device"), &["leave_running"], why)
+}
