@@ -6,7 +6,7 @@ use crate::bench::Bench;
 use crate::control::Gains;
 use crate::engine::{Command, Status};
 use crate::identify::{Family, Fit};
-use crate::sample::Sample;
+use crate::sample::{Sample, finite};
 use crate::text::significant;
 
 const MAX_PULSES: usize = 6;
@@ -93,9 +93,7 @@ pub fn excite(lab: &mut Lab, aim: Option<f64>, fitter: Fitter, enough: Enough) -
     let least = aim.map(|aim| (15.0 * base.visible()).min(0.2 * aim.abs()).max(0.05 * aim.abs()));
     let span = aim.map(|aim| aim - base.level);
     // Firmware that runs its PID only inside a band has to be tested from well outside it.
-    let band = aim
-        .zip(crate::sample::finite(status.rig().law.linear_range))
-        .map(|(aim, range)| (5.5 * range).min(0.3 * aim.abs()));
+    let band = aim.zip(finite(status.rig().law.linear_range)).map(|(aim, range)| (5.5 * range).min(0.3 * aim.abs()));
     let within = |bound: Option<f64>| span.zip(bound).is_some_and(|(span, bound)| span.abs() < bound);
     let is_close = within(least) || within(band.map(|band| band.min(0.2 * base.level.abs())));
     let near = is_close && base.output != status.limits.safe;
@@ -153,28 +151,48 @@ impl Looker<'_> {
     }
 }
 
+/// What is known of pulses one way. Gravity and friction make the two ways differ.
+#[derive(Clone, Copy)]
+struct Stroke {
+    /// 1 towards the aim, and −1 back.
+    direction: f64,
+    size: f64,
+    /// The distance that it coasts over its rate when the pulse ends; `None` until there has been one.
+    coast_s: Option<f64>,
+}
+
+/// A pulse that has just ended. Levels are shares of the way to the aim.
+#[derive(Clone, Copy)]
+struct Pulse {
+    is_back: bool,
+    start: f64,
+    /// Where it should come to rest.
+    wanted: f64,
+    rate_per_s: f64,
+}
+
 /// Rests and pulses by turns. Fits are made only at rest, since nobody watches the level during one.
 fn open_loop(
     lab: &mut Lab,
     base: &Baseline,
-    Push { mut size, span, answer_s }: Push,
+    Push { size, span, answer_s }: Push,
     looker: &mut Looker,
 ) -> Result<(), Abort> {
     let limits = lab.status().limits.output;
     let way = |sample: Sample| (sample.measurement - base.level) / span;
     let first_s = lab.sample()?.time_s - base.time_s;
-    // The last pulse: its direction, the share of the way at which it began, and its rate when it ended.
-    let (mut direction, mut start) = (1.0, 0.0);
-    let mut rate_per_s = final_rate_per_s(&lab.samples[lab.samples.len().saturating_sub(12)..]) / span;
+    let mut strokes = [1.0, -1.0].map(|direction| Stroke { direction, size: direction * size, coast_s: None });
+    let rate_per_s = final_rate_per_s(&lab.samples[lab.samples.len().saturating_sub(12)..]) / span;
+    let mut last = Some(Pulse { is_back: false, start: 0.0, wanted: 0.75, rate_per_s });
     for _ in 0..MAX_PULSES {
         lab.send(Command::Manual(Some(base.output)))?;
         lab.begin("Resting, and fitting a model", Some(4.0 * first_s));
         let (mut sample, from) = (lab.sample()?, lab.samples.len());
-        let (since_s, ended, mut peak) = (sample.time_s, way(sample), way(sample));
-        let mut coasted = 0.0f64;
+        let (since_s, ended) = (sample.time_s, way(sample));
+        let (mut trough, mut peak) = (ended, ended);
         loop {
             sample = lab.sample()?;
-            (peak, coasted) = (peak.max(way(sample)), coasted.max(direction * (way(sample) - ended)));
+            (trough, peak) = (trough.min(way(sample)), peak.max(way(sample)));
             let rested_s = sample.time_s - since_s;
             // The push has had its whole effect once the measurement turns back, or stops.
             let turned = peak - way(sample) > (0.03f64).max(2.0 * base.visible() / span.abs());
@@ -189,33 +207,37 @@ fn open_loop(
                 break;
             }
         }
-        // The size is set so that a pulse, with its coasting, would have ended three quarters of the way along.
-        let (went, wanted) =
-            (direction * (ended - start) + coasted, if direction > 0.0 { 0.75 - start } else { start - 0.15 });
-        size *= (wanted / went.max(0.01)).clamp(0.1, 1.5);
-        let coast_s = (coasted / (direction * rate_per_s)).clamp(0.0, first_s);
+        if let Some(Pulse { is_back, start, wanted, rate_per_s }) = last.take() {
+            let (stroke, farthest) = (&mut strokes[usize::from(is_back)], if is_back { trough } else { peak });
+            stroke.size *= ((wanted - start).abs() / (farthest - start).abs()).clamp(0.1, 1.5);
+            stroke.coast_s = Some(finite((farthest - ended) / rate_per_s).unwrap_or(0.0).clamp(0.0, first_s));
+        }
+
         // A plant that does not come back by itself is driven back, if the output can go that way.
-        start = way(lab.catch_up()?);
-        direction = if start > FAR_ENOUGH { -1.0 } else { 1.0 };
-        let (goal, farthest) =
-            if direction < 0.0 { (0.3, 1.0 - FARTHEST) } else { (FAR_ENOUGH.max(start + 0.15), FARTHEST) };
-        let output = limits.clamp(base.output + direction * size);
+        let start = way(lab.catch_up()?);
+        let is_back = start > FAR_ENOUGH;
+        let Stroke { direction, size, coast_s } = strokes[usize::from(is_back)];
+        let (goal, wanted, bound) = match coast_s {
+            _ if !is_back => (FAR_ENOUGH.max(start + 0.15), 0.75, FARTHEST),
+            Some(_) => (0.3, 0.15, 1.0 - FARTHEST),
+            // The first pulse back is short, since nothing says yet how far it will coast.
+            None => (0.85 * start, 0.6 * start, 1.0 - FARTHEST),
+        };
+        let output = limits.clamp(base.output + size);
         if output == base.output {
-            // Nothing was learnt of the size.
-            (direction, start, rate_per_s) = (1.0, 0.0, f64::INFINITY);
             continue;
         }
         lab.send(Command::Manual(Some(output)))?;
         lab.begin("Pulsing the output again, for a surer model", None);
         let (until_s, first) = (lab.sample()?.time_s + 1.5 * first_s, lab.samples.len() - 1);
-        loop {
+        while last.is_none() {
             let sample = lab.sample()?;
-            rate_per_s = final_rate_per_s(&lab.samples[first..]) / span;
+            let rate_per_s = final_rate_per_s(&lab.samples[first..]) / span;
             let is_moving = direction * (way(sample) - start) > 3.0 * base.visible() / span.abs();
-            let would_pass = is_moving && direction * (way(sample) + rate_per_s * coast_s - farthest) >= 0.0;
-            if direction * (goal - way(sample)) <= 0.0 || would_pass || sample.time_s >= until_s {
-                break;
-            }
+            let would_pass =
+                is_moving && direction * (way(sample) + rate_per_s * coast_s.unwrap_or(0.0) - bound) >= 0.0;
+            let is_over = direction * (goal - way(sample)) <= 0.0 || would_pass || sample.time_s >= until_s;
+            last = is_over.then_some(Pulse { is_back, start, wanted, rate_per_s });
         }
     }
     lab.send(Command::Manual(Some(base.output)))?;
@@ -229,10 +251,7 @@ fn closed_loop(lab: &mut Lab, base: &Baseline, span: f64, looker: &mut Looker) -
     for (count, share) in [0.7, 0.3].into_iter().cycle().take(2 * MAX_PULSES).enumerate() {
         let setpoint = status.traits.setpoint(base.level + share * span);
         lab.send(Command::Setpoint(setpoint))?;
-        lab.begin(
-            format!("Stepping the device's own loop to {}", significant(setpoint, 4)),
-            crate::sample::finite(3.0 * longest_s),
-        );
+        lab.begin(format!("Stepping the device's own loop to {}", significant(setpoint, 4)), finite(3.0 * longest_s));
         let (start, from) = (lab.catch_up()?, lab.samples.len());
         let (mut moved, mut answer_s, mut next_look) = (0.0f64, None, 30);
         let lasted_s = loop {
