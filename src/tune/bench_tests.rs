@@ -36,7 +36,7 @@ fn a_sweep_shows_a_resonance_with_its_size_and_phase() {
             plant.step(output);
             Sample { time_s, setpoint: f64::NAN, measurement, output }
         });
-        resonance::find(&samples.collect::<Vec<_>>(), &rigid, 0.005, band_rad_s)
+        resonance::find(&samples.collect::<Vec<_>>(), &rigid, 0.005, spec.noise, band_rad_s)
     };
     let found = swept(&belt(100.0, 0.3)).unwrap();
     let at = |plant: &Transfer| plant.response(num_complex::Complex64::new(0.0, 100.0));

@@ -138,8 +138,14 @@ impl Tuner<'_, '_> {
         let plant = &self.fit.model.transfer;
         self.resonance = self.sweep.as_ref().and_then(|Sweep { rows, band_rad_s }| {
             let least = LEAST_PEAK_SHARE * plant.response(Complex64::I * band_rad_s.0).norm();
-            resonance::find(&self.lab.samples[rows.clone()], plant, self.lab.period_s(), *band_rad_s)
-                .filter(|resonance| resonance.peak() > least)
+            resonance::find(
+                &self.lab.samples[rows.clone()],
+                plant,
+                self.lab.period_s(),
+                belief::noise_of(&self.lab.samples),
+                *band_rad_s,
+            )
+            .filter(|resonance| resonance.peak() > least)
         });
     }
 

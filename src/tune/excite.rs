@@ -209,7 +209,9 @@ fn open_loop(
         }
         if let Some(Pulse { is_back, start, wanted, rate_per_s }) = last.take() {
             let (stroke, farthest) = (&mut strokes[usize::from(is_back)], if is_back { trough } else { peak });
-            stroke.size *= ((wanted - start).abs() / (farthest - start).abs()).clamp(0.1, 1.5);
+            // Just beyond friction, a little more output gives far more speed.
+            let most = if is_back { 1.2 } else { 1.5 };
+            stroke.size *= ((wanted - start).abs() / (farthest - start).abs()).clamp(0.1, most);
             stroke.coast_s = Some(finite((farthest - ended) / rate_per_s).unwrap_or(0.0).clamp(0.0, first_s));
         }
 

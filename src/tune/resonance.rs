@@ -85,8 +85,14 @@ fn smooth_errors(modelled: &[f64], keep: f64) -> DMatrix<f64> {
     columns.qr().q()
 }
 
-/// The strongest resonance within `band_rad_s` that `samples` show and `plant` lacks.
-pub fn find(samples: &[Sample], plant: &Transfer, period_s: f64, band_rad_s: (f64, f64)) -> Option<Resonance> {
+/// The strongest resonance within `band_rad_s` that `samples` show and `plant` lacks. `noise` is the sensor's.
+pub fn find(
+    samples: &[Sample],
+    plant: &Transfer,
+    period_s: f64,
+    noise: f64,
+    band_rad_s: (f64, f64),
+) -> Option<Resonance> {
     let (rows, keep) = (samples.len(), (-0.5 * band_rad_s.0 * period_s).exp());
     if rows < LEAST_ROWS {
         return None;
@@ -122,5 +128,8 @@ pub fn find(samples: &[Sample], plant: &Transfer, period_s: f64, band_rad_s: (f6
     });
     let (explained, best) = poles.filter_map(explain).max_by(|a, b| a.0.total_cmp(&b.0))?;
     let variance = (error.norm_squared() - explained) / rows as f64;
-    (explained > SIGNIFICANT * variance && best.damping() < 0.9 * DAMPINGS[DAMPINGS.len() - 1]).then_some(best)
+    // Friction leaves an error at many frequencies, of which one mode explains little.
+    let is_the_cause = explained > rows as f64 * (variance - 1.5 * noise * noise);
+    (explained > SIGNIFICANT * variance && is_the_cause && best.damping() < 0.9 * DAMPINGS[DAMPINGS.len() - 1])
+        .then_some(best)
 }
