@@ -12,7 +12,7 @@ const LEAST_SAMPLES: f64 = 10.0;
 const NOISY_FLICKER: f64 = 0.1;
 const NOISY_DWELL: u32 = 16;
 /// How far the reading should have moved, in counts, before it is missed.
-const MISSING_COUNTS: f64 = 10.0;
+const MISSING_COUNTS: f64 = 6.0;
 /// Dry friction can hold a mechanism against this much more output, as a share of the room.
 const FRICTION_SHARE: f64 = 0.4;
 /// A motor that stands still under this share of its output is heating its winding.
@@ -88,7 +88,10 @@ impl FrozenWatch {
             return Ok(());
         };
         dwell.extend(history, effort, dt_s);
-        let stalls = limits.is_two_way() && effort >= STALL_SHARE && !is_arrived && !dwell.has_settled;
+        let stalls = limits.is_two_way()
+            && effort >= STALL_SHARE
+            && !is_arrived
+            && !(dwell.has_settled && now.setpoint.is_nan());
         dwell.stalled_s = if stalls { dwell.stalled_s + dt_s } else { 0.0 };
         dwell.flat_out_s = if limits.is_flat_out(now.output) { dwell.flat_out_s + dt_s } else { 0.0 };
         if stall_patience_s(history, limits).is_some_and(|allowed_s| dwell.stalled_s > allowed_s) {
@@ -209,7 +212,7 @@ impl Dwell {
     /// Full output has not moved it one count, in the time that it once took over thirty.
     fn ignores_full_output(&self, history: &History) -> bool {
         let missing = (self.flat_out_s - lag_s(history)) * history.peak_rate_per_s;
-        !history.is_fast() && history.travel_s().is_some() && missing > 3.0 * MISSING_COUNTS * history.resolution()
+        !history.is_fast() && history.travel_s().is_some() && missing > 5.0 * MISSING_COUNTS * history.resolution()
     }
 
     /// The output has risen above the one that held this level, by enough and for long enough to have moved it.
@@ -222,7 +225,8 @@ impl Dwell {
         } else {
             // The travel over the output's is at most the static gain. A heater that holds on little has far more.
             let settles_by = excess * history.room(limits) * history.travel() / history.output_travel();
-            settles_by > counts.max(0.02 * history.travel()) || excess > 0.5 * self.holding
+            settles_by > counts.max(0.02 * history.travel())
+                || excess * history.departure() > 0.25 * history.travel() * self.holding
         };
         // Where it rests with the output off, a pump or a fan has a dead zone to cross first.
         is_overdue && is_enough && history.departure() > counts

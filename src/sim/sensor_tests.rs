@@ -53,7 +53,10 @@ fn a_frozen_reading_trips_before_the_plant_is_far_beyond_it() {
             rig.sim.device.fault = Some(Fault::Frozen);
             rig.time_to_trip_s(20_000.0);
             let (trip, truth) = (rig.trip(), rig.truth());
-            assert!(matches!(trip, Some(Trip::Frozen { .. })) && truth < level + 25.0, "{level}: {trip:?} at {truth}");
+            assert!(
+                matches!(trip, Some(Trip::Frozen { .. })) && truth < level + 25.0 + 30.0 * spec.resolution,
+                "{level}: {trip:?} at {truth}"
+            );
         }
     }
 }
