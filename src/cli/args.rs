@@ -49,7 +49,7 @@ pub struct LinkArgs {
     /// Which of the device's loops, where it has several
     #[arg(long, value_name = "LOOP")]
     pub target: Option<String>,
-    /// How long to wait for the device to make sense [default: 15; for `doctor`, 6]
+    /// How long to wait for the device to make sense [default: 15; for `doctor` 6, and for `record` 40]
     #[arg(long, value_name = "S", value_parser = positive)]
     pub wait: Option<f64>,
     /// A profile's file, or the name of a saved one; flags outrank it
@@ -187,6 +187,7 @@ impl LoopArgs {
             closer: self.closer.or(config.closer),
             gains: amended.or(gains).or(profile.pid.map(Gains::Pid)).or(profile.adrc.map(Gains::Adrc)),
             amend: if amended.is_none() { self.gains.pid } else { SomeGains::default() },
+            shaping: (self.gains.pid.tf, self.gains.pid.b),
             setpoint: self.setpoint.or(profile.setpoint),
             ..config
         })

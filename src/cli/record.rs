@@ -11,6 +11,7 @@ use super::args::{LinkArgs, positive};
 use super::{Answer, Exit};
 use crate::engine::{Link, Status};
 use crate::runtime::{self, Handle, Outputs, Session};
+use crate::safety::{LEAST_CLOCK_SHARE, Trip};
 use crate::text::duration;
 
 const LOOK_EVERY: Duration = Duration::from_millis(25);
@@ -70,7 +71,7 @@ pub fn run(args: Args) -> Result<Answer> {
 
 /// Waits until the recording is over.
 fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
-    let (began, mut has_told) = (Instant::now(), false);
+    let (began, mut has_told, mut first_s) = (Instant::now(), false, None);
     let may_give_up = args.link.wait.is_some() || args.duration.is_some() && !args.reconnect;
     loop {
         std::thread::sleep(LOOK_EVERY);
@@ -104,7 +105,13 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
                     None => Some(why),
                 }
             }
-            Some(_) => None,
+            Some((device_s, age_s)) => {
+                let host_s = waited_s - *first_s.get_or_insert(waited_s);
+                if args.duration.is_some_and(|duration_s| host_s > duration_s) && is_behind(device_s, age_s, host_s) {
+                    return Err((Exit::Stopped, Trip::Clock { device_s, host_s }.to_string()));
+                }
+                None
+            }
         };
         if !std::mem::replace(&mut has_told, trouble.is_some()) {
             trouble.inspect(|why| tell(&format!("Still waiting: {why}.")));
@@ -119,6 +126,11 @@ fn meeting_s(bytes: u64, wait_s: Option<f64>) -> f64 {
         1..BYTES_TO_MEET => LINES_TO_MEET * wait_s.unwrap_or(SLOWEST_PERIOD_S),
         _ => wait_s.unwrap_or(HINT_AFTER_S),
     }
+}
+
+/// Whether a device's clock is so far behind the host's that it would never end the recording in time.
+fn is_behind(device_s: f64, age_s: f64, host_s: f64) -> bool {
+    host_s > STOPPED_AFTER.1 && device_s + age_s < LEAST_CLOCK_SHARE * host_s
 }
 
 fn has_stopped(status: &Status, age_s: f64) -> bool {

@@ -27,9 +27,8 @@ pub struct Args {
 }
 
 pub fn run(Args { plant, round }: Args) -> Result<Answer> {
-    let link = &round.setup.link;
-    if link.port.is_some() || link.baud.is_some() || link.wait.is_some() {
-        return Err(misuse("`sim` has no --port, --baud or --wait; use `loopbench hw` for a device"));
+    if round.setup.link.port.is_some() {
+        return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
     }
     let spec = plant.spec()?;
     let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);

@@ -21,16 +21,17 @@ pub enum Closer {
     Device,
 }
 
-/// y = offset + transfer·u
+/// y = offset + transfer·(u − holding_output)
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
     pub transfer: Transfer,
     pub offset: f64,
+    pub holding_output: f64,
 }
 
 impl Model {
     pub fn of(spec: &PlantSpec) -> Self {
-        Self { transfer: spec.transfer(), offset: spec.offset }
+        Self { transfer: spec.transfer(), offset: spec.offset, holding_output: spec.holding_output }
     }
 }
 
@@ -46,6 +47,8 @@ pub struct Config {
     pub gains: Option<Gains>,
     /// Laid over the device's own gains once those are known, in place of `gains`.
     pub amend: SomeGains,
+    /// The `tf` and `b` that the user gave, which a device's law must not pass over.
+    pub shaping: (Option<f64>, Option<f64>),
     pub setpoint: Option<f64>,
     /// Sizes the observer while no ADRC runs.
     pub observer: Option<AdrcGains>,
@@ -69,6 +72,7 @@ impl Default for Config {
             closer: None,
             gains: None,
             amend: SomeGains::default(),
+            shaping: (None, None),
             setpoint: None,
             observer: None,
             model: None,

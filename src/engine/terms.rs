@@ -73,6 +73,21 @@ impl Engine {
             (None, _) if on_host => "there are no gains yet; give --p, --i and --d, or --adrc, or drive by hand".into(),
             _ if on_host => return None,
             (_, None) => format!("a {name} device has no PID of its own; use --loop host"),
+            _ if self.config.limits.output_rate.is_some() => {
+                format!("a {name} device's own PID knows nothing of --output-rate; leave it out, or use --loop host")
+            }
+            (Some(Gains::Pid(pid)), Some(law))
+                if self.config.shaping.1 == Some(pid.b) && law.effective(pid).b != pid.b =>
+            {
+                format!("a {name} device has no setpoint weight; leave out --b, and design with --dialect {name}")
+            }
+            (Some(Gains::Pid(pid)), Some(law))
+                if self.config.shaping.0 == Some(pid.tf) && (law.effective(pid).tf - pid.tf).abs() > 0.01 * pid.tf =>
+            {
+                format!(
+                    "a {name} device's derivative filter cannot be set; leave out --tf, and design with --dialect {name}"
+                )
+            }
             (Some(Gains::Pid(pid)), Some(law)) if Some(pid) != self.device.gains.map(|(pid, _)| pid) => {
                 if !traits.takes_gains {
                     return Some(

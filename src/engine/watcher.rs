@@ -58,8 +58,8 @@ impl Watcher {
             observer.update(measurement, applied, dt_s);
             frame.fhat = if frame.fhat.is_nan() { observer.fhat } else { frame.fhat };
         }
-        if let Some(load) = &mut self.load {
-            frame.load = load.update(measurement, applied);
+        if let Some((load, model)) = self.load.as_mut().zip(self.model.as_ref()) {
+            frame.load = load.update(measurement, applied - model.holding_output);
         }
         // The P and D terms follow from the gains; the I term is whatever else is in the output.
         if let Some(pid) = pid.filter(|_| frame.terms[0].is_nan() && (setpoint + output).is_finite()) {

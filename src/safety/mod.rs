@@ -13,6 +13,7 @@ mod response;
 mod trip;
 
 pub use budget::{Budget, BudgetWatch, Fallback};
+pub use clock::LEAST_CLOCK_SHARE;
 pub use envelope::Envelope;
 pub use limits::{AskedLimits, Limits};
 pub use response::USUAL_PATIENCE_S;

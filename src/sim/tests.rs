@@ -163,6 +163,16 @@ fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
 }
 
 #[test]
+fn the_output_that_holds_a_tank_is_no_load() {
+    let tank = PlantSpec { num: vec![0.02], den: vec![1.0, 0.0], holding_output: 40.0, offset: 50.0, ..heater() };
+    let config = Config { gains: Some(pid(8.0, 0.2, 0.0)), ..holding("loopbench", Closer::Host) };
+    let mut rig =
+        Rig::armed(&PlantSpec { noise: 0.0, ..tank.clone() }, Config { model: Some(Model::of(&tank)), ..config });
+    rig.sim.device.plant.load = -8.0;
+    assert!((rig.run(600.0).load + 8.0).abs() < 0.1);
+}
+
+#[test]
 fn what_a_device_cannot_do_is_refused_with_the_reason() {
     let safe = |output_safe| AskedLimits { output_safe: Some(output_safe), ..AskedLimits::default() };
     for (config, words) in [

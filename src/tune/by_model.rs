@@ -195,7 +195,11 @@ impl Tuner<'_, '_> {
             Note::new(NoteKind::Model, text)
                 .with(serde_json::json!({ "plant": plant, "fit_percent": self.fit.percent })),
         );
-        self.lab.send(Command::Model(Some(Model { transfer: problem.plant.clone(), offset: problem.offset })))?;
+        self.lab.send(Command::Model(Some(Model {
+            transfer: problem.plant.clone(),
+            offset: problem.offset,
+            holding_output: self.fit.model.holding_output,
+        })))?;
         (self.ledger.tuned.system_info, self.ledger.tuned.plant) = (Some(info), Some(plant));
         Ok(())
     }
