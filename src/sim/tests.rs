@@ -169,7 +169,8 @@ fn the_output_that_holds_a_tank_is_no_load() {
     let mut rig =
         Rig::armed(&PlantSpec { noise: 0.0, ..tank.clone() }, Config { model: Some(Model::of(&tank)), ..config });
     rig.sim.device.plant.load = -8.0;
-    assert!((rig.run(600.0).load + 8.0).abs() < 0.1);
+    let last = rig.run(600.0);
+    assert!((last.load + 8.0).abs() < 0.1, "{last:?} {:?}", rig.noted(NoteKind::Trip));
 }
 
 #[test]

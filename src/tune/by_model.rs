@@ -91,7 +91,9 @@ pub fn tune(
     let doubt = belief::doubt(&fit, &lab.samples, &lab.status());
     if fit.percent < LEAST_FIT_PERCENT || doubt > MAX_DOUBT {
         let fix = match fit.rms_error > 5.0 * belief::noise_of(&lab.samples) {
-            true => "the plant is far from linear, as under dry friction, so try --strategy staged",
+            true => {
+                "the plant is far from linear, as under dry friction, so set the gains by hand on the screen or with `hw`"
+            }
             false => "tune with a larger step, or with less noise",
         };
         let why = format!(

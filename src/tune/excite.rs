@@ -175,7 +175,7 @@ struct Pulse {
 fn open_loop(
     lab: &mut Lab,
     base: &Baseline,
-    Push { size, span, answer_s }: Push,
+    Push { size, span, answer_s, .. }: Push,
     looker: &mut Looker,
 ) -> Result<(), Abort> {
     let limits = lab.status().limits.output;

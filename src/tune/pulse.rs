@@ -92,8 +92,9 @@ pub struct Push {
     pub size: f64,
     /// The change of measurement that counts as the whole way, signed as the push moved it.
     pub span: f64,
-    /// Until the answer showed.
+    /// Until the answer showed, and the change of output by then.
     pub answer_s: f64,
+    pub answered_size: f64,
 }
 
 /// Pushes until the measurement is far enough towards `span` from the baseline, or will go no farther.
@@ -118,7 +119,7 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
 
     let (mut answer_s, mut window_s, mut waits, mut flipped) =
         (None, (PATIENCE.0 * period_s).max(PATIENCE.1), 0, false);
-    let mut applied = f64::NAN;
+    let (mut applied, mut answered_size) = (f64::NAN, size);
     let (mut changed_at, mut mark, mut shown) = (0, lab.catch_up()?, 0);
     let began_s = mark.time_s;
     loop {
@@ -132,6 +133,7 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
         shown = if departure.abs() > visible { shown + 1 } else { 0 };
         let toward = if either_way || span.is_none() { departure.signum() } else { span.unwrap_or(1.0).signum() };
         let moved = toward * (sample.measurement - base.level);
+        answered_size = if answer_s.is_none() { size } else { answered_size };
         if answer_s.is_none() && (shown >= 3 || moved >= FAR_ENOUGH * reach) {
             let waited_s = sample.time_s - began_s;
             (answer_s, window_s) = (Some(waited_s), (2.0 * waited_s).max(8.0 * period_s));
@@ -141,6 +143,7 @@ pub fn push(lab: &mut Lab, base: &Baseline, span: Option<f64>, either_way: bool)
                 size,
                 span: toward * span.map_or(departure, f64::abs).abs(),
                 answer_s: answer_s.unwrap_or(window_s),
+                answered_size,
             })
         };
         // A plant that is gathering speed would coast on for at least as long as it has been pushed.

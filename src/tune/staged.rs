@@ -17,7 +17,7 @@ use crate::text::round_to;
 /// Takes a round's report as JSON, and a test of whether to stop waiting.
 pub type Advisor<'a> = &'a dyn Fn(&str, &dyn Fn() -> bool) -> Answer;
 
-/// The first P moves the output by at most this share of its range.
+/// The first P moves the output by at most this share of its range, unless that would lie in a dead zone.
 pub const FIRST_SHARE: f64 = 0.2;
 
 /// How long a confirming round holds the setpoint, after a step that took `step_s`.
@@ -33,8 +33,12 @@ fn first_gains(lab: &mut Lab, span: f64) -> Result<(Gains, Option<f64>), Abort> 
     let base = Baseline::measure(lab)?;
     let push = pulse::push(lab, &base, Some(span / 3.0), false)?;
     lab.send(Command::Manual(Some(base.output)))?;
+    let from = lab.samples.len();
     lab.wait(3.0 * push.answer_s)?;
-    let size = push.size.abs().min(FIRST_SHARE * lab.status().limits.output.span());
+    // A dead zone takes as much as first got an answer, unless it was only dead time and the plant then ran on.
+    let farthest = lab.samples[from..].iter().map(|sample| (sample.measurement - base.level).abs()).fold(0.0, f64::max);
+    let least = if farthest < span.abs() / 4.0 { push.answered_size.abs() } else { 0.0 };
+    let size = push.size.abs().min(least.max(FIRST_SHARE * lab.status().limits.output.span()));
     let p = round_to((size / span).copysign(push.size * push.span), 2);
     Ok((Gains::Pid(PidGains::new(p, 0.0, 0.0)), Some(push.answer_s)))
 }
