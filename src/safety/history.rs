@@ -10,6 +10,8 @@ pub const TELLING_SHARE: f64 = 0.05;
 const FAST_TRAVEL_S: f64 = 2.0;
 /// A longer wait for the first answer says more of a dead zone than of a dead time.
 const MAX_DEAD_TIME_S: f64 = 120.0;
+/// Changes under this share of the travel are the last digits of a float, and no counts of a sensor.
+const FINEST_SHARE: f64 = 1e-5;
 /// The noise is averaged over this many samples, and the flicker over as many changes.
 const MEMORY: u32 = 100;
 /// An averaged converter prints fine numbers, but still rests on its own counts for this many samples.
@@ -151,8 +153,7 @@ impl History {
         self.longest_dwell = self.longest_dwell.max(std::mem::take(&mut self.dwell));
         self.smallest_change = self.smallest_change.min(change.abs());
         let turns = change * std::mem::replace(&mut self.changes.1, change) < 0.0;
-        self.flicker +=
-            (f64::from(turns && change.abs() > 1.5 * self.smallest_change) - self.flicker) / f64::from(MEMORY);
+        self.flicker += (f64::from(turns && change.abs() > 1.5 * self.resolution()) - self.flicker) / f64::from(MEMORY);
     }
 
     /// The reading rests at `level`. Two equal stairs in a row are counts.
@@ -184,7 +185,7 @@ impl History {
 
     /// One count of the sensor; 0 until the reading has changed.
     pub fn resolution(&self) -> f64 {
-        finite(self.count).or(finite(self.smallest_change)).unwrap_or(0.0)
+        finite(self.count).or(finite(self.smallest_change)).map_or(0.0, |count| count.max(FINEST_SHARE * self.travel()))
     }
 
     /// A movement that neither noise nor rounding can make.
