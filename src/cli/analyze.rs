@@ -7,12 +7,10 @@ use serde_json::json;
 
 use super::Answer;
 use super::log_args::LogArgs;
-use super::replay::notes_from_start;
 use crate::control::Gains;
 use crate::diagnosis::{self, Findings, Step};
 use crate::engine::{Note, NoteKind};
 use crate::logs::{self, Log};
-use crate::record::Trace;
 use crate::text::{duration, number, printable, significant};
 
 const STEPS_SHOWN: usize = 8;
@@ -44,11 +42,9 @@ pub struct Printed<'a> {
 
 /// A log, and what it shows.
 pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
-    let mut log = logs::read(path, &args.options())?;
-    let trace = Trace::beside(path);
-    log.units = trace.units().unwrap_or(log.units);
+    let (mut log, trace) = super::recording::open(path, args)?;
     log.warnings.extend(trace.warning.clone());
-    let confirmed: Vec<(f64, Gains)> = Note::timed(&notes_from_start(trace, path), NoteKind::Confirmation);
+    let confirmed: Vec<(f64, Gains)> = Note::timed(&trace.notes, NoteKind::Confirmation);
     let findings = match confirmed[..] {
         [] => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
         _ => diagnosis::examine_run(&log.samples, &log.breaks, &confirmed),

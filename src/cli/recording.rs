@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::log_args::LogArgs;
-use super::replay::notes_from_start;
+use crate::engine::Note;
 use crate::logged;
 use crate::logs::{self, Log};
 use crate::record::Trace;
@@ -21,4 +21,15 @@ pub fn open(path: &Path, args: &LogArgs) -> Result<(Log, Trace)> {
     let trace = trace_of(path, &log);
     log.units = trace.units().unwrap_or(log.units);
     Ok((log, trace))
+}
+
+/// The trace's notes, on the log's clock.
+fn notes_from_start(trace: Trace, recording: &Path) -> Vec<Note> {
+    // A log's time starts at 0, but a recording may have begun later in its run.
+    let start_s = trace.header.as_ref().and_then(|_| first_time_s(recording)).unwrap_or(0.0);
+    trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect()
+}
+
+fn first_time_s(recording: &Path) -> Option<f64> {
+    csv::Reader::from_path(recording).ok()?.records().next()?.ok()?.get(0)?.parse().ok()
 }

@@ -1,6 +1,6 @@
 //! `loopbench replay`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -10,10 +10,9 @@ use super::desk::Desk;
 use super::log_args::LogArgs;
 use super::workstation::{attend, no_terminal};
 use crate::control::OutputLimits;
-use crate::engine::{Model, Note, NoteKind};
+use crate::engine::{Model, NoteKind};
 use crate::guidance::Rules;
 use crate::profile;
-use crate::record::Trace;
 use crate::tui::{self, App, Recorded};
 
 /// Open the workstation on a recording or any log
@@ -48,15 +47,4 @@ pub fn run(args: Args) -> Result<Answer> {
     let notes = trace.notes;
     let recorded = Recorded { name: args.file.display().to_string(), log, notes, tear, gains, model, limits };
     Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
-}
-
-/// The trace's notes, on the log's clock.
-pub fn notes_from_start(trace: Trace, recording: &Path) -> Vec<Note> {
-    // A log's time starts at 0, but a recording may have begun later in its run.
-    let start_s = trace.header.as_ref().and_then(|_| first_time_s(recording)).unwrap_or(0.0);
-    trace.notes.into_iter().map(|note| Note { time_s: (note.time_s - start_s).max(0.0), ..note }).collect()
-}
-
-fn first_time_s(recording: &Path) -> Option<f64> {
-    csv::Reader::from_path(recording).ok()?.records().next()?.ok()?.get(0)?.parse().ok()
 }

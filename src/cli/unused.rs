@@ -57,7 +57,10 @@ pub fn refuse(grammar: &clap::Command, matches: &ArgMatches) -> Result<()> {
             let others: Vec<_> = all.filter(|id| ![FOR_A_LOG, COLUMNS, TIMING].concat().contains(id)).collect();
             call.refuse(true, &others, "is for a step test on --port or --plant, and a log was given; leave it out")
         }
-        "tune" => refuse_for_tuning(&call).and_then(|()| refuse_for_source(&call)),
+        "design" => refuse_for_formula(&call),
+        "tune" => {
+            [refuse_for_tuning, refuse_for_formula, refuse_for_source].iter().try_for_each(|refuse| refuse(&call))
+        }
         "" | "sim" | "identify" => refuse_for_source(&call),
         _ => Ok(()),
     }
@@ -83,10 +86,15 @@ fn refuse_for_tuning(call: &Call) -> Result<()> {
     let why = "belongs to tuning through a model, which rounds do not use; leave it out, or use --strategy model";
     call.refuse(is_staged, &["rule", "goal", "ms", "no_weight", "save"], why)?;
     call.refuse(is_staged && call.is("controller", "pi"), &["controller"], &format!("pi {why}"))?;
-    let has_rule = call.has("rule") && !call.is("rule", "optimal");
-    call.refuse(has_rule, &["goal"], "is for --rule optimal, since a formula has no goal; leave out one of them")?;
-    let why = "is for a PID, and an ADRC was asked for; leave it out";
-    call.refuse(call.is("controller", "adrc"), if has_rule { &["rule", "no_weight"] } else { &["no_weight"] }, why)?;
     let why = "is for a device's own PID, and this plant is simulated; leave it out";
     call.refuse(call.has("plant") && !call.has("dialect") && !call.is("closer", "device"), &["leave_running"], why)
+}
+
+fn refuse_for_formula(call: &Call) -> Result<()> {
+    let is_formula = call.has("rule") && !call.is("rule", "optimal");
+    call.refuse(
+        is_formula,
+        &["goal", "ms"],
+        "is for --rule optimal, since a formula has no such choice; leave out one of them",
+    )
 }

@@ -83,7 +83,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let gains = Gains::Pid(clipped.pid);
     let margins = args.plant.or(profile.model).as_deref().map(profile::load_plant).transpose()?.map(|plant| {
         let period_s = plant.sample_s.or(traits.and_then(|traits| traits.period_s));
-        margins(&Problem { law, period_s, ..Problem::of(&plant) }, gains)
+        margins(&Problem { period_s, ..Problem::of(&plant) }.under(law), gains)
     });
 
     let refusal = margins

@@ -105,7 +105,7 @@ pub struct Wish {
 impl Wish {
     /// Which of its parts contradict each other, if any do.
     pub fn conflict(&self) -> Option<String> {
-        let (rule, usual) = (self.rule, Self::default());
+        let rule = self.rule;
         Some(match (self.controller, self.to) {
             (Form::Adrc, _) if rule != Rule::Optimal => {
                 format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")
@@ -113,9 +113,6 @@ impl Wish {
             (Form::Adrc, _) if self.no_weight => "an ADRC has no setpoint weight; leave out --no-weight".into(),
             (Form::Adrc, Some(target)) if target != Target::C => {
                 format!("{target} has no ADRC; use --controller pid, or --to c")
-            }
-            _ if rule != Rule::Optimal && (self.goal, self.ms) != (usual.goal, usual.ms) => {
-                format!("{rule} is a formula that takes no --goal or --ms; leave out those, or --rule")
             }
             _ => return None,
         })

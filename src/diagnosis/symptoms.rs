@@ -19,6 +19,7 @@ const ON_OFF_REMEDY: &str = "An on/off output always cycles: use a PID with a pr
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    Instability,
     LimitCycle,
     Stiction,
     Windup,
@@ -44,6 +45,7 @@ impl Diagnosis {
     /// Its name and when it happened.
     pub fn heading(&self) -> String {
         let name = match self.kind {
+            Kind::Instability => "Instability",
             Kind::LimitCycle => "Limit cycle",
             Kind::Stiction => "Stiction",
             Kind::Windup => "Windup",
@@ -99,7 +101,19 @@ impl Evidence<'_> {
     }
 
     fn cycle(&self) -> Option<Diagnosis> {
-        self.swing().or_else(|| self.relay())
+        self.instability().or_else(|| self.swing()).or_else(|| self.relay())
+    }
+
+    fn instability(&self) -> Option<Diagnosis> {
+        let (rows, _) = self.holds().into_iter().rfind(|(_, metrics)| metrics.diverging)?;
+        let farthest = range(self.samples[rows.clone()].iter().map(|sample| sample.error().abs())).1;
+        let evidence = format!("The error grows under a held setpoint, to {}.", short(farthest));
+        self.found(
+            Kind::Instability,
+            rows,
+            evidence,
+            "If it swings, halve every gain. If it runs one way, check the gains' sign.",
+        )
     }
 
     fn swing(&self) -> Option<Diagnosis> {

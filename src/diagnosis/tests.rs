@@ -176,3 +176,10 @@ fn a_relay_on_a_coarse_sensor_is_a_limit_cycle() {
     samples.iter_mut().for_each(|sample| sample.measurement = (sample.measurement / 0.3).round() * 0.3);
     assert!(kinds(&samples).contains(&Kind::LimitCycle));
 }
+
+#[test]
+fn an_error_that_grows_is_an_instability() {
+    let runaway = log([40.0; 4], 0.02, |_, r, y| 26.0 - 1.5 * (r - y));
+    let kinds: Vec<_> = examine(&runaway, &[], &[]).diagnoses.iter().map(|found| found.kind).collect();
+    assert_eq!(kinds.first(), Some(&Kind::Instability));
+}

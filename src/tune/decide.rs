@@ -89,5 +89,5 @@ fn vet(text: &str, round: &Round, verdict: &Verdict, rig: &Rig, model: Option<&P
 }
 
 pub fn margins_on(model: &PlantSpec, rig: &Rig, gains: Gains) -> Margins {
-    design::margins(&Problem { law: rig.law, period_s: Some(rig.period_s), ..Problem::of(model) }, gains)
+    design::margins(&Problem { period_s: Some(rig.period_s), ..Problem::of(model) }.fitted_under(rig.law), gains)
 }
