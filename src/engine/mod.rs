@@ -184,6 +184,9 @@ impl Engine {
     pub fn trip(&mut self, trip: Trip) {
         if self.is_armed() {
             self.note(Note::new(NoteKind::Trip, format!("Tripped: {trip}.")));
+            if trip.may_be_the_sensor() {
+                self.dialect.sensor_failed();
+            }
             self.supervisor.trip(trip);
             self.halt();
         }

@@ -144,6 +144,10 @@ impl Engine {
             (_, Some(last)) if !last.sample.measurement.is_finite() => {
                 Some("the sensor's reading is not a number; check its wiring".into())
             }
+            (_, Some(last)) if self.supervisor.distrusts(last.sample.measurement) => Some(format!(
+                "the sensor stands at {}, which is a fault; check it and its wiring",
+                number(last.sample.measurement)
+            )),
             _ if self.limits().is_err() => self.limits().err().map(|error| error.to_string()),
             _ if self.manual.is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
                 self.objection(None)
@@ -166,7 +170,7 @@ impl Engine {
         let setpoint = if self.manual.is_some() { self.config.setpoint } else { self.setpoint() };
         let limits = &self.config.limits;
         (self.config.real && setpoint.or(limits.trip_above).or(limits.trip_below).is_none()).then(|| {
-            "nothing bounds the measurement; give a setpoint (--setpoint), or --trip-above or --trip-below".into()
+            "nothing bounds the measurement; enter a setpoint, or give --setpoint, --trip-above or --trip-below".into()
         })
     }
 

@@ -6,6 +6,7 @@
 
 mod dropouts;
 mod fit;
+mod frozen;
 mod grid;
 mod model;
 mod search;

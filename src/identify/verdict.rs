@@ -204,6 +204,16 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
     if let Some(share) = clipped_share(samples, survey, &fit) {
         verdict.lower(grade(share < 0.25), format!("Saturated: the measurement sits at one extreme value for {:.0} % of the rows, as a sensor at its limit does.", 100.0 * share));
     }
+    // Rows that the fit left out have done it no harm.
+    if let Some(rows) =
+        super::frozen::ending(samples).filter(|rows| fit.simulated[rows.clone()].iter().any(|y| y.is_finite()))
+    {
+        let since = duration(samples[rows.start].time_s - samples[0].time_s);
+        let why = format!(
+            "Frozen: the measurement loses its noise and stays exactly the same from {since} on, as a failed sensor does; cut the log there."
+        );
+        verdict.lower(grade(rows.len() < samples.len() / 20), why);
+    }
     if let Some(ratio) = curvature(&grid, found, survey) {
         verdict.lower(grade(ratio < 5.0), format!("Clearly nonlinear: the gain changes {} times across the output's range, so this model is only an average.", significant(ratio, 2)));
     }

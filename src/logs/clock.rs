@@ -120,11 +120,11 @@ impl Clock<'_> {
         };
         let outlasts_a_day = values.iter().any(|time| *time > DAY_MINUTES);
         let first = *values.first()?;
-        if values.iter().any(|time| time.fract() != 0.0) || wraps_at(HOUR_SECONDS) || first > DAY_MINUTES {
+        if values.iter().any(|time| time.fract() != 0.0) || wraps_at(HOUR_SECONDS) {
             Some(MINUTES_SECONDS)
         } else if outlasts_a_day {
-            // A stopwatch starts from 0. A time of day that runs on past 24:00 does not.
-            (first <= self.step).then_some(MINUTES_SECONDS)
+            // A stopwatch's minutes and a kiln's hours both run on past 24:00.
+            matches!(self.sensed, Some(Sensed::Speed)).then_some(MINUTES_SECONDS)
         } else if wraps_at(DAY_MINUTES) || wraps_at(DAY_MINUTES / 2.0) || self.is_beside_date && first > self.step {
             Some(HOURS_MINUTES)
         } else {

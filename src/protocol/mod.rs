@@ -265,6 +265,9 @@ pub trait Dialect: Send {
     /// Told that the stop frame has just been sent, so that it can drop what it had queued.
     fn stopping(&mut self) -> Reply;
 
+    /// Told before a stop that the reading is false, which matters where the stop goes through the device's PID.
+    fn sensor_failed(&mut self) {}
+
     /// The dialect that the device turned out to speak, which takes over.
     fn successor(&mut self) -> Option<Box<dyn Dialect>> {
         None

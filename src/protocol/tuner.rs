@@ -26,6 +26,8 @@ pub const LAW: Law = Law {
     ..Law::OURS
 };
 const SETPOINTS: (f64, f64) = (0.01, 500.0);
+/// Stops that may fail before the gains are given up.
+const SETPOINT_TRIES: u32 = 2;
 
 pub struct Tuner {
     traits: Traits,
@@ -33,6 +35,11 @@ pub struct Tuner {
     /// A profile's stop, which replaces ours.
     stop: Option<String>,
     stopping: bool,
+    /// Stops sent since the last order.
+    stops: u32,
+    /// The reading is below the lowest setpoint, as an error code is, and the output is on.
+    is_beyond_setpoint: bool,
+    is_sensor_faulty: bool,
     asked_status: bool,
 }
 
@@ -52,7 +59,21 @@ impl Tuner {
             setpoint_step: 0.01,
             ..Traits::listening(ENTRY.name)
         };
-        Self { traits, columns, stop, stopping: false, asked_status: false }
+        Self {
+            traits,
+            columns,
+            stop,
+            stopping: false,
+            stops: 0,
+            is_beyond_setpoint: false,
+            is_sensor_faulty: false,
+            asked_status: false,
+        }
+    }
+
+    /// Whether no setpoint can turn the output off, so that only gains of all but nothing will.
+    fn clears_gains(&self) -> bool {
+        self.is_sensor_faulty && self.is_beyond_setpoint && self.stops >= SETPOINT_TRIES
     }
 }
 
@@ -71,11 +92,16 @@ impl Dialect for Tuner {
         if self.columns.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
             say!(wire.out, "STATUS");
         }
+        if let Some(Heard::Reading(reading)) = wire.heard.last().filter(|_| !self.clears_gains()) {
+            self.is_beyond_setpoint = reading.measurement <= SETPOINTS.0 && reading.output != 0.0;
+        }
         // The lower setpoint is only a means: after a NaN, for one, the sketch's output stays on.
         if self.stopping
             && let Some(Heard::Reading(reading)) = wire.heard.last()
             && reading.setpoint <= 2.0 * SETPOINTS.0
             && reading.output == 0.0
+            // Confirming would let the old gains be put back, and the output with them.
+            && !self.clears_gains()
         {
             self.stopping = false;
             wire.heard.push(Heard::Mode(Mode::Stopped));
@@ -83,7 +109,7 @@ impl Dialect for Tuner {
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
-        self.stopping = false;
+        (self.stopping, self.stops, self.is_sensor_faulty) = (false, 0, false);
         match order.order() {
             Order::Setpoint(setpoint) => say!(wire.out, "SETPOINT:{setpoint}"),
             Order::Gains(PidGains { p, i, d, .. }) => {
@@ -97,12 +123,17 @@ impl Dialect for Tuner {
     fn stop_frame(&self, _safe: f64) -> Vec<u8> {
         match &self.stop {
             Some(stop) => format!("\n{stop}").into(),
+            None if self.clears_gains() => format!("\nSETPOINT:{}\nSET P:0.000001 I:0 D:0\n", SETPOINTS.0).into(),
             None => format!("\nSETPOINT:{}\n", SETPOINTS.0).into(),
         }
     }
 
+    fn sensor_failed(&mut self) {
+        self.is_sensor_faulty = true;
+    }
+
     fn stopping(&mut self) -> Reply {
-        self.stopping = self.stop.is_none();
+        (self.stopping, self.stops) = (self.stop.is_none(), self.stops + 1);
         if self.stopping { Reply::Expected } else { Reply::None }
     }
 }

@@ -1,5 +1,5 @@
-//! Notices a reading that stays exactly the same when it should have changed: a frozen sensor, or a
-//! stalled motor. A quiet sensor on a plant at rest also repeats itself, so each rule needs more than that.
+//! Notices a reading that stays exactly the same when it should have changed. A quiet sensor on a plant at rest
+//! also repeats itself, so each rule needs more than that.
 
 use super::history::{History, Mark};
 use super::{Limits, Trip};
@@ -15,11 +15,6 @@ const NOISY_DWELL: u32 = 16;
 const MISSING_COUNTS: f64 = 6.0;
 /// Dry friction can hold a mechanism against this much more output, as a share of the room.
 const FRICTION_SHARE: f64 = 0.4;
-/// A motor that stands still under this share of its output is heating its winding.
-const STALL_SHARE: f64 = 0.2;
-const STALL_S: f64 = 5.0;
-/// Until the plant has answered, only the sample rate tells a motor from a slow process.
-const STALL_PERIODS: f64 = 500.0;
 
 /// A stretch in one direction, during which nothing new was asked of the plant.
 #[derive(Clone, Copy, Debug)]
@@ -38,15 +33,12 @@ struct Dwell {
     /// `History::visible` and the smoothed effort when it began.
     visible: f64,
     effort_before: f64,
-    /// The reading came to it ever more slowly.
-    has_settled: bool,
     effort_s: f64,
     /// At least the effort that holds this level.
     holding: f64,
     /// The movement that the effort beyond that should have made, and since when there has been any.
     missing: f64,
     excess_since_s: f64,
-    stalled_s: f64,
     flat_out_s: f64,
 }
 
@@ -73,7 +65,7 @@ impl FrozenWatch {
     /// Looks at the newest sample in `history`. `reach` is the size of the move that was asked of the plant.
     pub fn check(&mut self, history: &History, dt_s: f64, reach: f64, limits: &Limits) -> Result<(), Trip> {
         let now = history.last;
-        let is_arrived = now.error().abs() <= (0.05 * reach).max(3.0 * history.resolution());
+        let is_arrived = history.is_arrived(reach);
         // An output that the device does not report counts as flat out, unless the loop is at its setpoint.
         let effort = finite(history.effort(now.output, limits)).unwrap_or(f64::from(!is_arrived));
         let memory_s = 2.0 * history.answer_s().unwrap_or(LEAST_S);
@@ -81,23 +73,11 @@ impl FrozenWatch {
 
         let Some(dwell) = self.dwell.as_mut().filter(|dwell| dwell.since.level == now.measurement) else {
             self.follow(&now, if now.setpoint.is_nan() { effort } else { self.smoothed_effort }, history.visible());
-            // The last count of a lag takes about its time constant. Friction and a jam stop a shaft far sooner.
-            let last_count_s = self.dwell.map_or(0.0, |dwell| now.time_s - dwell.since.time_s);
-            let has_settled = history.travel_s().is_some_and(|travel_s| last_count_s > 0.2 * travel_s);
-            self.dwell = Some(Dwell { has_settled, ..Dwell::new(&now, history.visible(), self.smoothed_effort) });
+            self.dwell = Some(Dwell::new(&now, history.visible(), self.smoothed_effort));
             return Ok(());
         };
         dwell.extend(history, effort, dt_s);
-        let stalls = limits.is_two_way()
-            && effort >= STALL_SHARE
-            && !is_arrived
-            && !(dwell.has_settled && now.setpoint.is_nan());
-        dwell.stalled_s = if stalls { dwell.stalled_s + dt_s } else { 0.0 };
         dwell.flat_out_s = if limits.is_flat_out(now.output) { dwell.flat_out_s + dt_s } else { 0.0 };
-        if stall_patience_s(history, limits).is_some_and(|allowed_s| dwell.stalled_s > allowed_s) {
-            return Err(Trip::Stalled { output: now.output, for_s: dwell.stalled_s });
-        }
-
         let for_s = now.time_s - dwell.since.time_s;
         if effort == 0.0 || for_s < limits.no_response_s.unwrap_or(least_s(history)) {
             return Ok(());
@@ -139,16 +119,6 @@ impl FrozenWatch {
     }
 }
 
-/// `None` for a plant that has shown itself too slow to be a motor.
-fn stall_patience_s(history: &History, limits: &Limits) -> Option<f64> {
-    let by_period_s = (STALL_PERIODS * history.period_s).max(STALL_S);
-    let by_answer_s = history.answer_s().map_or(STALL_S, |answer_s| STALL_S.max(1.5 * answer_s));
-    let usual_s = if history.is_fast() { by_period_s.min(by_answer_s) } else { by_period_s };
-    let is_driven = history.awaits_answer() || history.answer_s().is_some();
-    (history.is_fast() || (is_driven && history.travel_s().is_none()))
-        .then_some(limits.no_response_s.unwrap_or(usual_s))
-}
-
 impl Dwell {
     fn new(now: &Sample, visible: f64, effort_before: f64) -> Self {
         Self {
@@ -156,12 +126,10 @@ impl Dwell {
             samples: 1,
             visible,
             effort_before,
-            has_settled: false,
             effort_s: 0.0,
             holding: f64::INFINITY,
             missing: 0.0,
             excess_since_s: now.time_s,
-            stalled_s: 0.0,
             flat_out_s: 0.0,
         }
     }

@@ -57,8 +57,14 @@ pub struct History {
     /// The most that the reading has moved in one period.
     pub largest_change: f64,
     pub peak_rate_per_s: f64,
-    /// The most samples for which the reading has stayed the same, and then changed.
+    /// Over the last two visible steps, newest first.
+    pub last_rates_per_s: [f64; 2],
+    /// How often the reading has repeated itself; how long it stood before its last change; and the longest such.
+    pub dwell: u32,
+    pub last_dwell: u32,
     pub longest_dwell: u32,
+    /// The reading with the output off, before the plant was first driven; NaN if it was found running.
+    pub rest_level: f64,
     /// The share of changes that turn back by more than one count, as only noise does.
     pub flicker: f64,
     first_level: f64,
@@ -71,7 +77,6 @@ pub struct History {
     resting: (f64, f64),
     /// The last change, and the last that was not 0.
     changes: (f64, f64),
-    dwell: u32,
     samples: u32,
     /// Where the reading was when it last moved visibly.
     mark: Mark,
@@ -87,7 +92,10 @@ impl Default for History {
             noise: 0.0,
             largest_change: 0.0,
             peak_rate_per_s: 0.0,
+            last_rates_per_s: [0.0; 2],
+            last_dwell: 0,
             longest_dwell: 0,
+            rest_level: f64::NAN,
             flicker: 0.0,
             first_level: f64::NAN,
             levels: empty,
@@ -120,7 +128,8 @@ impl History {
 
         let (moved, took_s) = ((y - self.mark.level).abs(), sample.time_s - self.mark.time_s);
         if moved > self.visible() && took_s > 0.0 {
-            (self.peak_rate_per_s, self.mark) = (self.peak_rate_per_s.max(moved / took_s), Mark::of(sample));
+            (self.last_rates_per_s, self.mark) = ([moved / took_s, self.last_rates_per_s[0]], Mark::of(sample));
+            self.peak_rate_per_s = self.peak_rate_per_s.max(moved / took_s);
         }
         self.time_onset(&last, limits);
     }
@@ -150,7 +159,8 @@ impl History {
             }
             return;
         }
-        self.longest_dwell = self.longest_dwell.max(std::mem::take(&mut self.dwell));
+        self.last_dwell = std::mem::take(&mut self.dwell);
+        self.longest_dwell = self.longest_dwell.max(self.last_dwell);
         self.smallest_change = self.smallest_change.min(change.abs());
         let turns = change * std::mem::replace(&mut self.changes.1, change) < 0.0;
         self.flicker += (f64::from(turns && change.abs() > 1.5 * self.resolution()) - self.flicker) / f64::from(MEMORY);
@@ -168,6 +178,9 @@ impl History {
 
     fn time_onset(&mut self, before: &Sample, limits: &Limits) {
         let now = self.last;
+        if now.output == limits.safe && self.output_travel() == 0.0 {
+            self.rest_level = now.measurement;
+        }
         let is_telling = |from: f64| (now.output - from).abs() > TELLING_SHARE * self.room(limits);
         let is_resting = now.output == limits.safe || (now.setpoint.is_nan() && now.output == before.output);
         self.onset = match self.onset {
@@ -191,6 +204,16 @@ impl History {
     /// A movement that neither noise nor rounding can make.
     pub fn visible(&self) -> f64 {
         (3.5 * self.resolution()).max(8.0 * self.noise)
+    }
+
+    /// When the reading last moved visibly.
+    pub fn moved_at_s(&self) -> f64 {
+        self.mark.time_s
+    }
+
+    /// Whether the loop is as near its setpoint as friction may leave it, after a move of `reach`.
+    pub fn is_arrived(&self, reach: f64) -> bool {
+        self.last.error().abs() <= (0.05 * reach).max(3.0 * self.resolution())
     }
 
     /// From the lowest reading to the highest.

@@ -10,6 +10,7 @@ mod jump;
 mod limits;
 mod oscillation;
 mod response;
+mod stall;
 mod trip;
 
 pub use budget::{Budget, BudgetWatch, Fallback};
@@ -27,6 +28,10 @@ use history::History;
 use jump::{JumpWatch, Verdict};
 use oscillation::OscillationWatch;
 use response::ResponseWatch;
+use stall::StallWatch;
+
+/// What a DS18B20's library gives for a sensor that is not there, in Celsius and in Fahrenheit.
+const DISCONNECTED: [f64; 2] = [-127.0, -196.6];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {
@@ -77,6 +82,7 @@ pub struct Context {
 #[derive(Clone, Debug, Default)]
 struct Watches {
     clock: ClockWatch,
+    stall: StallWatch,
     frozen: FrozenWatch,
     response: ResponseWatch,
     oscillation: OscillationWatch,
@@ -194,6 +200,16 @@ impl Supervisor {
         (!self.is_armed() && gains.validate().is_ok()).then_some(Cleared(Order::Gains(gains)))
     }
 
+    /// Whether `reading` is a fault that has not cleared. A motor rests on any one reading, and a fan on 0.
+    pub fn distrusts(&self, reading: f64) -> bool {
+        let tripped_on = match self.state {
+            State::Tripped(Trip::ImpossibleReading { to: value, .. } | Trip::Frozen { value, .. }) => Some(value),
+            _ => None,
+        };
+        let is_fault = tripped_on == Some(reading) || DISCONNECTED.contains(&reading);
+        self.limits.real && is_fault && reading != 0.0 && !self.history.is_fast() && !self.limits.is_two_way()
+    }
+
     /// The readings now come from another sensor, or another device.
     pub fn forget_plant(&mut self) {
         (self.history, self.jump) = Default::default();
@@ -235,6 +251,7 @@ impl Supervisor {
         let (history, dt_s, reach) = (&self.history, (sample.time_s - last.time_s).max(0.0), self.envelope.reach());
         self.envelope.check(sample, &limits, history.resolution(), context.heats)?;
         if limits.real {
+            self.watches.stall.check(history, dt_s, reach, &limits)?;
             self.watches.frozen.check(history, dt_s, reach, &limits)?;
         }
         if limits.real || limits.no_response_s.is_some() {

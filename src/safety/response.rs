@@ -2,7 +2,7 @@
 
 use super::history::{History, TELLING_SHARE};
 use super::{Limits, Trip};
-use crate::sample::Sample;
+use crate::sample::{Sample, finite};
 
 /// How long full output may go unanswered on a plant that has not yet shown its pace, in seconds and in samples.
 pub const USUAL_PATIENCE_S: f64 = 60.0;
@@ -10,6 +10,10 @@ const PATIENCE_PERIODS: f64 = 15.0;
 /// A plant that has shown itself faster gets this many times as long as its whole travel takes, and at least this.
 const PATIENCE_TRAVELS: f64 = 5.0;
 const LEAST_PATIENCE_S: f64 = 5.0;
+/// Once it has answered, it gets that time and as long as this share of its travel takes, but at least this.
+const ANSWERED_PATIENCE: (f64, f64) = (0.4, 20.0);
+/// Noise through D lifts the output off its limit now and then, so it is flat out by its mean.
+const FLAT_OUT_SHARE: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug)]
 struct Mark {
@@ -22,8 +26,9 @@ struct Mark {
 pub struct ResponseWatch {
     start_level: f64,
     start_output: f64,
-    /// The smoothed measurement.
+    /// The smoothed measurement, and the smoothed effort.
     level: f64,
+    effort: f64,
     /// Where the measurement last came to rest.
     rest: Option<Mark>,
     /// For how long a resting measurement has ignored the output, and that in seconds of full output.
@@ -34,12 +39,15 @@ pub struct ResponseWatch {
 
 /// How long full output may go unanswered, unless the user has said.
 fn patience_s(history: &History) -> f64 {
-    let by_travel_s = history.travel_s().map_or(USUAL_PATIENCE_S, |travel_s| {
-        // A coarse sensor on a slow plant takes this long over a few counts.
-        let counts_s = 4.0 * history.resolution() / history.peak_rate_per_s;
-        (PATIENCE_TRAVELS * travel_s).clamp(LEAST_PATIENCE_S, USUAL_PATIENCE_S).max(counts_s)
-    });
-    by_travel_s.max(1.5 * history.answer_s().unwrap_or(0.0)).max(PATIENCE_PERIODS * history.period_s)
+    let (travel_s, dead_time_s) = (history.travel_s(), history.answer_s().map(|answer_s| 1.5 * answer_s));
+    let by_travel_s = travel_s.map_or(f64::INFINITY, |travel_s| (PATIENCE_TRAVELS * travel_s).max(LEAST_PATIENCE_S));
+    let (share, least_s) = ANSWERED_PATIENCE;
+    let by_answer_s =
+        dead_time_s.map_or(f64::INFINITY, |late_s| (late_s + share * travel_s.unwrap_or(0.0)).max(least_s));
+    // A coarse sensor on a slow plant takes this long over a few counts.
+    let counts_s = travel_s.map_or(0.0, |_| 4.0 * history.resolution() / history.peak_rate_per_s);
+    let needed_s = counts_s.max(dead_time_s.unwrap_or(0.0)).max(PATIENCE_PERIODS * history.period_s);
+    USUAL_PATIENCE_S.min(by_travel_s).min(by_answer_s).max(needed_s)
 }
 
 impl ResponseWatch {
@@ -58,10 +66,15 @@ impl ResponseWatch {
         let error = sample.setpoint - self.level;
         // Seven standard deviations of the smoothed level, so that noise never passes for an answer.
         let visible = (7.0 * noise * (weight / (2.0 - weight)).sqrt().max(0.2)).max(0.002 * error.abs());
-        let arrived = error.abs() <= (0.02 * reach).max(4.0 * noise).max(history.resolution());
+        // Friction keeps a mechanism farther from its setpoint than anything keeps a process.
+        let band = reach * if history.is_fast() || limits.is_two_way() { 0.02 } else { 0.0025 };
+        let arrived = error.abs() <= band.max(4.0 * noise).max(history.resolution());
+        self.effort += weight * (finite(history.effort(sample.output, limits)).unwrap_or(0.0) - self.effort);
+        let is_flat_out =
+            limits.is_flat_out(sample.output) || (self.flat_out.is_some() && self.effort > FLAT_OUT_SHARE && !arrived);
 
         // In open loop a fast plant is soon at its top speed, and may stay there.
-        if limits.is_flat_out(sample.output) && (error.is_finite() || !history.is_fast()) {
+        if is_flat_out && (error.is_finite() || !history.is_fast()) {
             let mark = self.flat_out.get_or_insert(now);
             let moved = now.level - mark.level;
             match if error.is_finite() && !arrived { moved * error.signum() } else { moved.abs() } {
@@ -84,7 +97,7 @@ impl ResponseWatch {
         let where_it_began =
             (now.level - self.start_level).abs() <= visible.max(0.05 * reach * f64::from(error.is_finite()));
         // An output that is not reported counts as flat out.
-        let since_start = crate::sample::finite(harder_than(self.start_output)).unwrap_or(1.0);
+        let since_start = finite(harder_than(self.start_output)).unwrap_or(1.0);
         let excess = harder_than(rest.output).max(if where_it_began { since_start } else { 0.0 });
         if arrived || excess <= TELLING_SHARE {
             self.ignored_s = (0.0, 0.0);

@@ -52,3 +52,20 @@ pub enum Trip {
     #[error("loopbench failed ({0}), so it stopped the output")]
     Internal(&'static str),
 }
+
+impl Trip {
+    /// Whether a false reading could have caused it.
+    pub fn may_be_the_sensor(&self) -> bool {
+        use Trip::*;
+        matches!(
+            self,
+            Below { .. }
+                | WrongWay(_)
+                | Jump { .. }
+                | ImpossibleReading { .. }
+                | Frozen { .. }
+                | NoResponse(_)
+                | NoProgress(_)
+        )
+    }
+}

@@ -151,6 +151,21 @@ fn a_stalled_motor_trips_within_seconds() {
 }
 
 #[test]
+fn a_jam_trips_though_the_sensor_is_noisy() {
+    for moves_s in [0.0, 0.12] {
+        let spec = PlantSpec { noise: 0.1, ..axis(0.5) };
+        let mut rig = Rig::armed(&spec, bound_for(90.0, pid(0.12, 0.0, 0.0), Closer::Host));
+        let jammed_at = rig.run(moves_s).sample.measurement;
+        let mut sensor = crate::plant::Simulator::new(&PlantSpec { offset: jammed_at, ..spec }, 2);
+        for _ in 0..1200 {
+            rig.sim.device.false_reading = Some(sensor.measure());
+            rig.run(0.001);
+        }
+        assert!(matches!(rig.trip(), Some(Trip::Stalled { .. })), "{moves_s}: {:?}", rig.trip());
+    }
+}
+
+#[test]
 fn an_axis_that_friction_holds_at_its_setpoint_is_not_stalled() {
     let mut rig = Rig::armed(&axis(2.0), bound_for(90.0, pid(0.8, 2.0, 0.03), Closer::Host));
     for load in [0.0, -6.0, 3.0] {
@@ -198,4 +213,47 @@ fn open_loop_needs_a_setpoint_or_a_limit_and_always_has_a_top() {
     assert!(armed(None, AskedLimits::default()).unwrap_err().contains("--trip-above"));
     assert_eq!(armed(None, AskedLimits { trip_above: Some(70.0), ..AskedLimits::default() }), Ok(70.0));
     assert_eq!([Some(31.0), Some(11.0)].map(|setpoint| armed(setpoint, AskedLimits::default())), [Ok(41.0), Ok(31.0)]);
+}
+
+#[test]
+fn a_sketch_that_cannot_be_stopped_by_its_setpoint_loses_its_gains() {
+    for code in [-127.0, 0.0] {
+        let mut rig = Rig::armed(&heater(), bound_for_sketch());
+        rig.run(100.0);
+        rig.sim.device.false_reading = Some(code);
+        rig.run(5.0);
+        assert!(rig.sim.device.output() < 0.001 && rig.sim.engine.status().stop_failed(), "{code}");
+    }
+}
+
+fn bound_for_sketch() -> Config {
+    Config { gains: Some(pid(2.4, 0.4, 0.0)), ..holding("tuner", Closer::Device) }
+}
+
+#[test]
+fn a_sensor_that_is_still_at_fault_cannot_be_armed() {
+    let mut rig = Rig::new(&heater(), holding("loopbench", Closer::Host));
+    for (code, is_armed_first) in [(-127.0, false), (85.0, true)] {
+        if is_armed_first {
+            rig.sim.command(Command::Arm).unwrap();
+            rig.run(200.0);
+        }
+        rig.sim.device.false_reading = Some(code);
+        rig.run(5.0);
+        assert!(rig.sim.command(Command::Arm).unwrap_err().contains(&format!("stands at {code}")));
+        rig.sim.device.false_reading = None;
+        rig.run(5.0);
+    }
+}
+
+#[test]
+fn a_sensor_that_sticks_and_keeps_its_noise_trips_though_d_shakes_the_output() {
+    let mut rig = Rig::armed(&heater(), bound_for(60.0, pid(10.0, 0.5, 30.0), Closer::Device));
+    rig.run(200.0);
+    let mut sensor = crate::plant::Simulator::new(&PlantSpec { offset: 59.4, ..heater() }, 2);
+    for _ in 0..1500 {
+        rig.sim.device.false_reading = Some(sensor.measure());
+        rig.run(0.05);
+    }
+    assert!(matches!(rig.trip(), Some(Trip::NoResponse(_) | Trip::NoProgress(_))), "{:?}", rig.trip());
 }

@@ -12,7 +12,9 @@ fn width_of(text: &str) -> usize {
 /// `text` in lines of at most `width`. The first starts with `mark`, and the others hang under it.
 pub fn wrap(mark: Span<'static>, text: &str, style: Style, width: u16) -> Vec<Line<'static>> {
     let indent = " ".repeat(mark.width());
-    let rows = textwrap::wrap(text, usize::from(width).saturating_sub(indent.len()).max(1));
+    // A flag must not be broken at one of its hyphens.
+    let options = textwrap::Options::new(usize::from(width).saturating_sub(indent.len()).max(1));
+    let rows = textwrap::wrap(text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
     let leads = std::iter::once(mark).chain(std::iter::repeat(Span::raw(indent)));
     leads.zip(rows).map(|(lead, row)| Line::from(vec![lead, Span::styled(row.into_owned(), style)])).collect()
 }

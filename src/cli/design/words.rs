@@ -27,7 +27,7 @@ fn title(wish: &Wish) -> String {
 pub fn describe(problem: &Problem, wish: &Wish, design: &Design, units: &Units) -> Vec<String> {
     let [y, u] = units.or_symbols();
     let row = |name: &str, value: f64, unit: String| format!("  {name:<4}{:<11}{unit}", number(value));
-    let goal = ["load rejection without overshoot", "load rejection", "setpoint tracking"][wish.goal as usize];
+    let goal = ["load rejection with little overshoot", "load rejection", "setpoint tracking"][wish.goal as usize];
     let mut lines = vec![match wish.rule {
         Rule::Optimal => format!("{} for {goal}, with Ms and Mt at most {}", title(wish), number(wish.ms)),
         _ => title(wish),
