@@ -1,7 +1,7 @@
 //! Finds out whether a setpoint is within reach, where a model fitted at a lower level says that it is not.
 //! A valve's gain can grow thirtyfold as it opens.
 
-use super::{Abort, Lab};
+use super::{Abort, Lab, ReasonCode};
 use crate::bench::Bench;
 use crate::engine::Command;
 use crate::identify::Fit;
@@ -40,8 +40,14 @@ pub fn climb(lab: &mut Lab, fit: &Fit, (from, to): (f64, f64)) -> Result<bool, A
             lab.wait(STAIR_SCALES * plant.time_scale_s())?;
             return Ok(true);
         }
-        if output == end || way(now.measurement) >= NEAR_SHARE {
-            return Ok(output != end);
+        if output == end {
+            let [to, end, level] = [to, end, now.measurement].map(|value| significant(value, 4));
+            let why =
+                format!("no gain can reach {to}: with the output at its limit of {end}, the plant got to {level}");
+            return Err(Abort::Stop(ReasonCode::Saturated, why));
+        }
+        if way(now.measurement) >= NEAR_SHARE {
+            return Ok(true);
         }
         output = limits.clamp(output + stair);
     }
