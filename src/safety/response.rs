@@ -12,6 +12,8 @@ const PATIENCE_TRAVELS: f64 = 5.0;
 const LEAST_PATIENCE_S: f64 = 5.0;
 /// Once it has answered, it gets that time and as long as this share of its travel takes, but at least this.
 const ANSWERED_PATIENCE: (f64, f64) = (0.4, 20.0);
+/// A process that has left its starting level has no dead zone to cross, so extra output counts this much more.
+const UNDER_WAY_WEIGHT: f64 = 2.0;
 /// Noise through D lifts the output off its limit now and then, so it is flat out by its mean.
 const FLAT_OUT_SHARE: f64 = 0.95;
 
@@ -64,8 +66,11 @@ impl ResponseWatch {
         self.level += weight * (sample.measurement - self.level);
         let now = Mark { time_s: sample.time_s, level: self.level, output: sample.output };
         let error = sample.setpoint - self.level;
-        // Seven standard deviations of the smoothed level, so that noise never passes for an answer.
-        let visible = (7.0 * noise * (weight / (2.0 - weight)).sqrt().max(0.2)).max(0.002 * error.abs());
+        // Seven standard deviations of the smoothed level, and over half a count, so that neither noise nor
+        // a flicker passes for an answer.
+        let visible = (7.0 * noise * (weight / (2.0 - weight)).sqrt().max(0.2))
+            .max(0.002 * error.abs())
+            .max(0.6 * history.resolution());
         // Friction keeps a mechanism farther from its setpoint than anything keeps a process.
         let band = reach * if history.is_fast() || limits.is_two_way() { 0.02 } else { 0.0025 };
         let arrived = error.abs() <= band.max(4.0 * noise).max(history.resolution());
@@ -104,7 +109,12 @@ impl ResponseWatch {
             return Ok(());
         }
         // A small output may lie in a dead zone, or be slow to show. It gets as much energy as a full one would.
-        let share = if limits.no_response_s.is_some() { 1.0 } else { excess };
+        let is_under_way = !where_it_began && !history.is_fast() && history.answer_s().is_some();
+        let share = match limits.no_response_s {
+            Some(_) => 1.0,
+            None if is_under_way => (UNDER_WAY_WEIGHT * excess).min(1.0),
+            None => excess,
+        };
         self.ignored_s = (self.ignored_s.0 + dt_s, self.ignored_s.1 + share * dt_s);
         if self.ignored_s.1 > allowed_s { Err(Trip::NoResponse(self.ignored_s.0)) } else { Ok(()) }
     }
