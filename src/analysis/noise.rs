@@ -2,6 +2,10 @@
 
 use super::median;
 
+/// An average of up to 64 conversions still dwells on the converter's own counts, for this many rows or more.
+pub const MOST_AVERAGED: f64 = 64.5;
+pub const DWELL_ROWS: usize = 6;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Noise {
     /// The standard deviation from sample to sample, rounding included.
@@ -27,8 +31,6 @@ pub fn estimate(values: &[f64]) -> Noise {
 
 /// Averaging a quiet converter's readings gives finer numbers, but they still dwell on its own counts.
 fn tread(values: &[f64], finest: f64) -> Option<f64> {
-    const MOST_AVERAGED: f64 = 64.5;
-    const DWELL_ROWS: usize = 6;
     let dwells = || values.chunk_by(|a, b| a == b).filter(|run| finest > 0.0 && run.len() >= DWELL_ROWS);
     let mut levels: Vec<f64> = dwells().map(|run| run[0]).collect();
     levels.sort_by(f64::total_cmp);

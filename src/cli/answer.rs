@@ -47,7 +47,7 @@ impl Answer {
 
     /// A stop that went astray outranks any result, and any other failure.
     pub fn after_stop(self, status: &Status) -> Self {
-        let Some(parting) = status.parting().filter(|_| status.stop_failed()) else { return self };
+        let Some(parting) = status.failed_stop() else { return self };
         let before = self.json["error"].as_str().map_or(String::new(), |error| format!(" Before that: {error}"));
         self.failing(Exit::Stopped, format!("{parting}{before}"))
     }

@@ -71,7 +71,7 @@ pub fn live<T>(
     let last = session.close();
     last.parting().iter().chain(&last.restored).for_each(|parting| tell(parting));
     let recording_error = last.recording.clone().and_then(|recording| recording.error);
-    let result = result.map_err(|error| match last.parting().filter(|_| last.stop_failed()) {
+    let result = result.map_err(|error| match last.failed_stop() {
         Some(parting) => Failure(Exit::Stopped, format!("{parting} Before that: {error:#}")).into(),
         None => error,
     });

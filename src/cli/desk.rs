@@ -103,7 +103,7 @@ impl Desk {
         let parting = is_device.then(|| last.parting().unwrap_or_else(|| "The device was never armed.".into()));
         let restored = last.restored.clone().filter(|_| is_device);
         self.farewells.extend([trip(&last), parting.clone(), restored, recorded(&last)].into_iter().flatten());
-        self.failed_stop = parting.clone().filter(|_| last.stop_failed()).or(self.failed_stop.take());
+        self.failed_stop = last.failed_stop().or(self.failed_stop.take());
         self.parting = parting.clone().or(self.parting.take());
         let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
         self.recording = path.or(self.recording.take());

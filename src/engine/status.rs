@@ -128,9 +128,10 @@ impl Status {
         self.stop.filter(|_| self.limits.real).map(|stop| stop == StopState::Confirmed)
     }
 
-    /// Whether a stop went astray, so that the output may still be on.
-    pub fn stop_failed(&self) -> bool {
-        self.limits.real && matches!(self.stop, Some(StopState::Unconfirmed | StopState::Unsent))
+    /// How the device was left, if a stop went astray, so that the output may still be on.
+    pub fn failed_stop(&self) -> Option<String> {
+        self.parting()
+            .filter(|_| self.limits.real && matches!(self.stop, Some(StopState::Unconfirmed | StopState::Unsent)))
     }
 
     /// Whether the device has been met, and takes no command at all.

@@ -54,7 +54,7 @@ pub struct FrozenWatch {
 /// How long the plant may take to show a change of output.
 fn lag_s(history: &History) -> f64 {
     let by_travel_s = history.travel_s().map_or(0.0, |travel_s| travel_s / 8.0);
-    (1.5 * history.answer_s().unwrap_or(0.0)).max(by_travel_s).max(least_s(history))
+    history.answer_due_s().unwrap_or(0.0).max(by_travel_s).max(least_s(history))
 }
 
 fn least_s(history: &History) -> f64 {

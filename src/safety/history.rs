@@ -2,6 +2,7 @@
 //! moved, and how long it took to answer. The watches scale their limits by these, and need no model.
 
 use super::Limits;
+use crate::analysis::noise::{DWELL_ROWS, MOST_AVERAGED};
 use crate::sample::{Sample, finite};
 
 /// A change of output, as a share of its room, that a working plant must answer.
@@ -14,9 +15,6 @@ const MAX_DEAD_TIME_S: f64 = 120.0;
 const FINEST_SHARE: f64 = 1e-5;
 /// The noise is averaged over this many samples, and the flicker over as many changes.
 const MEMORY: u32 = 100;
-/// An averaged converter prints fine numbers, but still rests on its own counts for this many samples.
-const RESTING_SAMPLES: u32 = 6;
-const MOST_AVERAGED: f64 = 64.5;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
@@ -154,7 +152,7 @@ impl History {
         self.dwell = self.dwell.saturating_add(1);
         if change == 0.0 {
             // A shaft that sticks and slips rests at even distances too.
-            if self.dwell == RESTING_SAMPLES && !limits.is_two_way() {
+            if self.dwell as usize == DWELL_ROWS && !limits.is_two_way() {
                 self.learn_count(self.last.measurement);
             }
             return;
@@ -244,6 +242,11 @@ impl History {
     /// At least the dead time, once the plant has answered a change of output.
     pub fn answer_s(&self) -> Option<f64> {
         if let Onset::Answered { after_s } = self.onset { Some(after_s) } else { None }
+    }
+
+    /// How long a later answer may take: half as long again as the first did.
+    pub fn answer_due_s(&self) -> Option<f64> {
+        self.answer_s().map(|answer_s| 1.5 * answer_s)
     }
 
     /// Whether the output has left its rest, and the plant has yet to answer for the first time.

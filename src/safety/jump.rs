@@ -87,7 +87,7 @@ impl JumpWatch {
             self.pending_step = (step, sample.time_s);
         }
         let waited_s = sample.time_s - self.pending_step.1;
-        if history.answer_s().is_some_and(|answer_s| waited_s > 1.5 * answer_s + 3.0 * history.period_s) {
+        if history.answer_due_s().is_some_and(|due_s| waited_s > due_s + 3.0 * history.period_s) {
             self.answered_step = self.answered_step.max(std::mem::take(&mut self.pending_step.0));
         }
     }

@@ -41,7 +41,7 @@ pub struct ResponseWatch {
 
 /// How long full output may go unanswered, unless the user has said.
 fn patience_s(history: &History) -> f64 {
-    let (travel_s, dead_time_s) = (history.travel_s(), history.answer_s().map(|answer_s| 1.5 * answer_s));
+    let (travel_s, dead_time_s) = (history.travel_s(), history.answer_due_s());
     let by_travel_s = travel_s.map_or(f64::INFINITY, |travel_s| (PATIENCE_TRAVELS * travel_s).max(LEAST_PATIENCE_S));
     let (share, least_s) = ANSWERED_PATIENCE;
     let by_answer_s =

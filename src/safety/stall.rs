@@ -51,7 +51,7 @@ fn stands_still(history: &History, limits: &Limits) -> bool {
 /// `None` for a plant that has shown itself too slow to be a motor.
 fn patience_s(history: &History, limits: &Limits) -> Option<f64> {
     let by_period_s = (STALL_PERIODS * history.period_s).max(STALL_S);
-    let by_answer_s = history.answer_s().map_or(STALL_S, |answer_s| STALL_S.max(1.5 * answer_s));
+    let by_answer_s = history.answer_due_s().map_or(STALL_S, |due_s| STALL_S.max(due_s));
     let usual_s = if history.is_fast() { by_period_s.min(by_answer_s) } else { by_period_s };
     let is_driven = history.awaits_answer() || history.answer_s().is_some();
     (history.is_fast() || (is_driven && history.travel_s().is_none()))

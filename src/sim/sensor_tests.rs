@@ -222,7 +222,7 @@ fn a_sketch_that_cannot_be_stopped_by_its_setpoint_loses_its_gains() {
         rig.run(100.0);
         rig.sim.device.false_reading = Some(code);
         rig.run(5.0);
-        assert!(rig.sim.device.output() < 0.001 && rig.sim.engine.status().stop_failed(), "{code}");
+        assert!(rig.sim.device.output() < 0.001 && rig.sim.engine.status().failed_stop().is_some(), "{code}");
     }
 }
 

@@ -1,8 +1,9 @@
 //! Measures a round's stability margin, on a model fitted to what the loop did. A model takes the output as it was
 //! applied, so it sees what saturation hides from the step.
 
+use super::belief::noise_of;
 use super::decide::margins_on;
-use crate::analysis::{Metrics, noise};
+use crate::analysis::Metrics;
 use crate::control::Gains;
 use crate::guidance::Rig;
 use crate::identify::{self, Data, Family, Fit, Model};
@@ -86,9 +87,7 @@ fn trusted(samples: &[Sample], output_before: Option<f64>, gains: Gains, rig: &R
 }
 
 fn explains(fit: &Fit, samples: &[Sample]) -> bool {
-    let noise = noise::estimate(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
-    // Rounding to a step q is noise of q/√12.
-    let variance = noise.sigma.max(noise.resolution / 12f64.sqrt()).powi(2);
+    let variance = noise_of(samples).powi(2);
     let unexplained = (1.0 - variance / fit.rms_error.powi(2)).max(0.0).sqrt() * (1.0 - fit.percent / 100.0);
     fit.percent >= LEAST_FIT_PERCENT && unexplained <= MOST_UNEXPLAINED
 }
