@@ -7,9 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use rustix::process::{Pid, Signal, kill_process};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_loopbench");
 /// Only a failing test waits this long.
@@ -203,7 +202,7 @@ fn it_survives_resizing_and_a_signal_restores_the_terminal() {
     terminal.see("Response");
     terminal.master.resize(PtySize { rows: 10, cols: 100, ..PtySize::default() }).unwrap();
     terminal.see("The charts need");
-    kill(Pid::from_raw(terminal.child.process_id().unwrap() as i32), Signal::SIGTERM).unwrap();
+    kill_process(Pid::from_raw(terminal.child.process_id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
     assert_eq!(terminal.left(), 3);
     terminal.see("SIGTERM");
 }

@@ -52,18 +52,17 @@ pub fn busy(path: &str) -> Option<String> {
 pub fn forbidden(path: &str) -> Option<String> {
     use std::os::unix::fs::MetadataExt;
 
-    use nix::unistd::{AccessFlags, Gid, Group, User, access, getuid};
+    use rustix::fs::{Access, access};
     const GROUP_READS_AND_WRITES: u32 = 0o060;
 
     let file = std::fs::metadata(path).ok()?;
-    access(path, AccessFlags::R_OK | AccessFlags::W_OK).err()?;
-    let group = Group::from_gid(Gid::from_raw(file.gid())).ok().flatten();
-    let user = User::from_uid(getuid()).ok().flatten();
-    let is_member =
-        group.as_ref().zip(user).is_some_and(|(group, user)| group.mem.contains(&user.name) || user.gid == group.gid);
+    access(path, Access::READ_OK | Access::WRITE_OK).err()?;
+    let user = uzers::get_user_by_uid(uzers::get_current_uid());
+    let is_member = user.and_then(|user| user.groups()).into_iter().flatten().any(|group| group.gid() == file.gid());
     // Joining root's group is no fix to recommend.
     let helps = file.mode() & GROUP_READS_AND_WRITES == GROUP_READS_AND_WRITES && file.gid() != 0;
-    let name = group.map_or(file.gid().to_string(), |group| group.name);
+    let name =
+        uzers::get_group_by_gid(file.gid()).map_or(file.gid().to_string(), |group| group.name().display().to_string());
     Some(format!("you may not open {path}: {}", remedy(helps.then_some(&name), is_member)))
 }
 

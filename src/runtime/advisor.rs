@@ -72,7 +72,7 @@ pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bo
     let asking = async {
         let mut child = command(line).spawn()?;
         #[cfg(unix)]
-        let group = child.id();
+        let group = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
         let late = async {
             let began = std::time::Instant::now();
             while began.elapsed().as_secs_f64() < patience_s && super::interrupted().is_none() && !is_over() {
@@ -87,7 +87,7 @@ pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bo
         // Until it has been waited for, its number cannot have passed to another process.
         #[cfg(unix)]
         if let Some(group) = group.filter(|_| child.id().is_some()) {
-            let _ = nix::sys::signal::killpg(nix::unistd::Pid::from_raw(group as i32), nix::sys::signal::SIGKILL);
+            let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
         answer
     };

@@ -70,18 +70,19 @@ type Signals = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Se
 
 #[cfg(unix)]
 fn listen() -> io::Result<Signals> {
+    use rustix::process::Signal;
     use tokio::signal::unix::{SignalKind, signal};
     // A file past its size limit then fails a write, rather than killing us with the output on.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
     // Suspending would leave the output unwatched, so Ctrl-Z ends the run too.
     let names = [
-        (libc::SIGINT, "SIGINT"),
-        (libc::SIGTERM, "SIGTERM"),
-        (libc::SIGHUP, "SIGHUP"),
-        (libc::SIGQUIT, "SIGQUIT"),
-        (libc::SIGTSTP, "SIGTSTP"),
+        (Signal::INT, "SIGINT"),
+        (Signal::TERM, "SIGTERM"),
+        (Signal::HUP, "SIGHUP"),
+        (Signal::QUIT, "SIGQUIT"),
+        (Signal::TSTP, "SIGTSTP"),
     ];
-    let signals = names.into_iter().map(|(number, name)| Ok((signal(SignalKind::from_raw(number))?, name)));
+    let signals = names.into_iter().map(|(number, name)| Ok((signal(SignalKind::from_raw(number.as_raw()))?, name)));
     let mut signals = signals.collect::<io::Result<Vec<_>>>()?;
     Ok(Box::new(move |context| {
         let name = signals.iter_mut().find_map(|(signal, name)| signal.poll_recv(context).is_ready().then_some(*name));

@@ -12,9 +12,9 @@ pub fn serve(
     duration_s: Option<f64>,
     opened: impl FnOnce(&str),
 ) -> io::Result<()> {
-    use std::os::unix::fs::OpenOptionsExt;
     use std::time::Duration;
 
+    use rustix::fs::{Mode, OFlags};
     use tokio::io::AsyncReadExt;
     use tokio_serial::{SerialPort, SerialStream};
 
@@ -22,7 +22,7 @@ pub fn serve(
         let (mut master, slave) = SerialStream::pair()?;
         let path = slave.name().ok_or_else(|| io::Error::other("the pseudo-terminal has no path"))?;
         // Holding the far end open keeps the port alive between hosts.
-        let held = std::fs::File::options().read(true).custom_flags(libc::O_NOCTTY).open(&path)?;
+        let held = rustix::fs::open(&path, OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
         drop(slave);
         opened(&path);
         let mut samples = tokio::time::interval(Duration::from_secs_f64(device.plant.period_s()));

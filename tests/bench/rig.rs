@@ -2,15 +2,18 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
+
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_loopbench");
 
@@ -74,20 +77,20 @@ pub struct Port {
 
 impl Port {
     pub fn new() -> Result<Self> {
-        let pty = nix::pty::openpty(None, None)?;
-        let mut settings = tcgetattr(&pty.slave)?;
-        cfmakeraw(&mut settings);
-        tcsetattr(&pty.slave, SetArg::TCSANOW, &settings)?;
-        // The copies, unlike the originals, are not inherited by the program under test.
-        let path = nix::unistd::ttyname(&pty.slave)?.display().to_string();
-        Ok(Self { device: pty.master.try_clone()?.into(), path, _held: pty.slave.try_clone()? })
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        grantpt(&master).and_then(|()| unlockpt(&master))?;
+        let path = ptsname(&master, Vec::new())?.into_string()?;
+        let slave = rustix::fs::open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+        let mut settings = tcgetattr(&slave)?;
+        settings.make_raw();
+        tcsetattr(&slave, OptionalActions::Now, &settings)?;
+        // The copy, unlike the original, is not inherited by the program under test.
+        Ok(Self { device: master.try_clone()?.into(), path, _held: slave })
     }
 
     pub fn is_readable(&self, patience_ms: u16) -> Result<bool> {
-        Ok(nix::poll::poll(
-            &mut [nix::poll::PollFd::new(self.device.as_fd(), nix::poll::PollFlags::POLLIN)],
-            patience_ms,
-        )? > 0)
+        let patience = Timespec::try_from(std::time::Duration::from_millis(patience_ms.into()))?;
+        Ok(poll(&mut [PollFd::new(&self.device, PollFlags::IN)], Some(&patience))? > 0)
     }
 }
 

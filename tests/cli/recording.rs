@@ -1,7 +1,6 @@
 //! `record` and `audit` claim no success for nothing, and a failed run blocks no retry.
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::common::{Home, wait_for};
 
@@ -11,7 +10,7 @@ fn a_recording_whose_telemetry_stops_fails_and_keeps_its_rows() {
     let (device, port) = home.device("--plant motor");
     let running = home.start(&format!("record --port {port} --duration 4 --out run.csv"));
     wait_for("rows", || home.column("run.csv", "time_s").len() > 5);
-    kill(Pid::from_raw(device.0.id() as i32), Signal::SIGSTOP).unwrap();
+    kill_process(Pid::from_raw(device.0.id() as i32).unwrap(), Signal::STOP).unwrap();
     let (code, result) = running.finish();
     assert!(code == 3 && result["error"].as_str().unwrap().contains("telemetry stopped"), "{result}");
     assert_eq!(result["rows"], home.column("run.csv", "time_s").len());

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::common::{Home, Running, wait_for};
@@ -237,9 +236,9 @@ fn a_device_is_read_and_supervised_while_an_advisor_sleeps() {
 
     let has_tripped = || home.read("run.csv.events.jsonl").contains(r#""kind":"trip""#);
     assert!(!has_tripped());
-    kill(Pid::from_raw(device.0.id() as i32), Signal::SIGSTOP).unwrap();
+    kill_process(Pid::from_raw(device.0.id() as i32).unwrap(), Signal::STOP).unwrap();
     wait_for("a trip on the silence", has_tripped);
-    kill(Pid::from_raw(device.0.id() as i32), Signal::SIGCONT).unwrap();
+    kill_process(Pid::from_raw(device.0.id() as i32).unwrap(), Signal::CONT).unwrap();
     let (code, result) = running.finish();
     assert!(code == 3 && result["status"] == "TRIPPED", "{result}");
 }

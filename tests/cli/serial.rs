@@ -3,8 +3,7 @@
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 use serialport::{SerialPort, TTYPort};
 
 use crate::common::{Home, Running, wait_for};
@@ -62,7 +61,7 @@ impl Sketch {
 }
 
 fn signal(running: &Running, signal: Signal) {
-    kill(Pid::from_raw(running.0.id() as i32), signal).unwrap();
+    kill_process(Pid::from_raw(running.0.id() as i32).unwrap(), signal).unwrap();
 }
 
 #[test]
@@ -103,13 +102,14 @@ fn nothing_is_sent_without_consent_or_while_recording() {
 
 #[test]
 fn every_signal_ends_with_the_output_off() {
-    for number in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGTSTP] {
+    let numbers = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::TSTP];
+    for (number, name) in numbers.into_iter().zip(["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"]) {
         let home = Home::new();
         let sketch = Sketch::start(&home);
         let running = sketch.driven_by(&home, "");
         signal(&running, number);
         let (code, result) = running.finish();
-        assert!(code == 3 && result["trip"].as_str().unwrap().contains(number.as_str()), "{result}");
+        assert!(code == 3 && result["trip"].as_str().unwrap().contains(name), "{result}");
         wait_for("the stop", || sketch.last_output() == Some(0.0));
     }
 }
@@ -119,9 +119,9 @@ fn an_engine_that_was_frozen_does_not_drive_on() {
     let home = Home::new();
     let sketch = Sketch::start(&home);
     let running = sketch.driven_by(&home, "");
-    signal(&running, Signal::SIGSTOP);
+    signal(&running, Signal::STOP);
     std::thread::sleep(std::time::Duration::from_millis(800));
-    signal(&running, Signal::SIGCONT);
+    signal(&running, Signal::CONT);
     assert_eq!(running.finish().0, 3);
     wait_for("the stop", || sketch.last_output() == Some(0.0));
 }
