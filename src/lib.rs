@@ -29,57 +29,35 @@
 //! ```
 
 // A module imports only from those above it. See docs/architecture.md.
-mod sample;
-
 mod text;
 
 mod control;
 
-mod plant;
+mod signal;
 
-mod export;
-
-mod channels;
+mod model;
 
 mod analysis;
 
-mod guidance;
-
-mod diagnosis;
+mod identify;
 
 mod design;
 
-mod identify;
+mod run;
 
-mod safety;
+mod supervisor;
 
-mod protocol;
+mod device;
 
 mod engine;
 
-mod sim;
+mod experiment;
 
-mod bench;
-
-mod tune;
-
-mod logs;
-
-mod record;
-
-mod logged;
-
-mod profile;
+mod files;
 
 mod runtime;
 
-mod memory;
-
-mod store;
-
-mod picture;
-
-mod report;
+mod present;
 
 mod tui;
 

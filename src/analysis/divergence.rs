@@ -1,7 +1,7 @@
 //! Whether an error grows without bound. It reads the raw rows, since a large divergence passes for noise.
 
-use super::trace::{Trace, is_whole};
-use crate::sample::Sample;
+use super::smoothed::{Smoothed, is_whole};
+use crate::signal::Sample;
 
 /// An error that has passed the step's own size by this factor is going the wrong way, and not just late.
 const PAST_THE_STEP: f64 = 1.2;
@@ -20,7 +20,7 @@ pub enum Divergence {
 }
 
 /// `samples` start at a step from the level `from`.
-pub fn find(samples: &[Sample], trace: &Trace, from: f64) -> Option<Divergence> {
+pub fn find(samples: &[Sample], smoothed: &Smoothed, from: f64) -> Option<Divergence> {
     let rows: Vec<&Sample> = samples.iter().filter(|sample| is_whole(sample)).collect();
     // The smaller of two neighbours is never a lone glitch.
     let errors: Vec<f64> = rows.windows(2).map(|pair| pair[0].error().abs().min(pair[1].error().abs())).collect();
@@ -36,14 +36,14 @@ pub fn find(samples: &[Sample], trace: &Trace, from: f64) -> Option<Divergence> 
         return Some(Divergence::Certain);
     }
     // A loop that had arrived, and was then pushed away, met a load.
-    if !trace.shows(size) || !trace.shows((last - size) / 2.0) || second.min(third) < size / 2.0 {
+    if !smoothed.shows(size) || !smoothed.shows((last - size) / 2.0) || second.min(third) < size / 2.0 {
         return None;
     }
     // The output can push no harder, and the error has gone on growing.
     let pinned = rows.iter().rev().take_while(|row| row.output == rows[rows.len() - 1].output).count();
     let (pinned_at, end) = (rows.get(rows.len() - pinned), rows[rows.len() - 1]);
     let is_outrun = pinned_at.is_some_and(|at| at.error() / end.error() < 1.0 / PAST_THE_STEP)
-        && trace.rows.iter().all(|row| row.error() * end.error() > 0.0)
+        && smoothed.rows.iter().all(|row| row.error() * end.error() > 0.0)
         && end.error().abs() > last / PAST_THE_STEP;
     if is_outrun && last > FAR_PAST_THE_STEP * size {
         return Some(Divergence::Certain);

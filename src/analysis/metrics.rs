@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::trace::{Trace, outlasts_dead_time};
+use super::smoothed::{Smoothed, outlasts_dead_time};
 use super::{divergence, median};
-use crate::sample::{Sample, finite};
+use crate::signal::{Sample, finite};
 
 const OVERSHOOTING_PERCENT: f64 = 5.0;
 pub const SETTLING_BAND: f64 = 0.02;
@@ -17,7 +17,7 @@ const GROWING_RATIO: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
+pub enum StepStatus {
     /// Not stable: swings that do not die out or, with `diverging`, an error that grows.
     Oscillating,
     Overshooting,
@@ -28,7 +28,7 @@ pub enum Status {
     Stable,
 }
 
-impl std::fmt::Display for Status {
+impl std::fmt::Display for StepStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Oscillating => "OSCILLATING",
@@ -57,7 +57,7 @@ pub struct Metrics {
     pub settling_time_s: Option<f64>,
     /// The integral of the absolute error.
     pub iae: Option<f64>,
-    pub status: Status,
+    pub status: StepStatus,
     /// The setpoint less the level before it; 0 while holding.
     pub step: Option<f64>,
     pub duration_s: Option<f64>,
@@ -127,79 +127,80 @@ impl Metrics {
 
 /// Measures `samples`, which start at a step from the level `from` to their setpoint.
 pub fn measure(samples: &[Sample], from: f64) -> Metrics {
-    match Trace::new(samples) {
-        Some(trace) => of_trace(samples, &trace, from, samples.len() - trace.rows.len()),
+    match Smoothed::new(samples) {
+        Some(smoothed) => of_smoothed(samples, &smoothed, from, samples.len() - smoothed.rows.len()),
         None => Metrics { gaps: samples.len(), ..Metrics::default() },
     }
 }
 
-pub(super) fn of_trace(samples: &[Sample], trace: &Trace, from: f64, unusable_rows: usize) -> Metrics {
-    let (start, target) = (trace.rows[0].measurement, trace.rows[trace.rows.len() - 1].setpoint);
+pub(super) fn of_smoothed(samples: &[Sample], smoothed: &Smoothed, from: f64, unusable_rows: usize) -> Metrics {
+    let (start, target) = (smoothed.rows[0].measurement, smoothed.rows[smoothed.rows.len() - 1].setpoint);
     // A loop that never got to the old setpoint may be past the new one already, which is no overshoot.
-    let is_past = |from: f64| (target - from) * (target - start) < 0.0 && trace.shows(target - start);
+    let is_past = |from: f64| (target - from) * (target - start) < 0.0 && smoothed.shows(target - start);
     let from = finite(from).filter(|&from| !is_past(from)).unwrap_or(start);
-    let runs_away = divergence::find(samples, trace, from).is_some();
-    let step = if trace.shows(target - from) || runs_away { target - from } else { 0.0 };
+    let runs_away = divergence::find(samples, smoothed, from).is_some();
+    let step = if smoothed.shows(target - from) || runs_away { target - from } else { 0.0 };
     let size = (step != 0.0).then_some(step.abs());
-    let final_error = trace.mean(0.8, 1.0, Sample::error);
-    let final_output = trace.mean(0.8, 1.0, |row| row.output);
+    let final_error = smoothed.mean(0.8, 1.0, Sample::error);
+    let final_output = smoothed.mean(0.8, 1.0, |row| row.output);
     // `from` may be the old setpoint, which a loop with an offset never stood at.
     let level = target - final_error;
     let moved = level - start;
-    let reaches_s = |share: f64| trace.reaches_s(from + share * step, step);
+    let reaches_s = |share: f64| smoothed.reaches_s(from + share * step, step);
 
-    let overshoot = size.and_then(|size| finite(100.0 * beyond(trace, target, step) / size));
-    let band = (2.0 * trace.noise.sigma + trace.noise.resolution).max(0.002 * step.abs()).max(1e-9 * target.abs());
-    let turns = trace.turns((2.0 * band).max(0.01 * step.abs()));
+    let overshoot = size.and_then(|size| finite(100.0 * beyond(smoothed, target, step) / size));
+    let band =
+        (2.0 * smoothed.noise.sigma + smoothed.noise.resolution).max(0.002 * step.abs()).max(1e-9 * target.abs());
+    let turns = smoothed.turns((2.0 * band).max(0.01 * step.abs()));
     let period_s = median(turns.windows(3).map(|three| three[2].time_s - three[0].time_s).collect());
-    let gaps = unusable_rows + breaks(trace);
+    let gaps = unusable_rows + breaks(smoothed);
 
-    let travel = (final_error - trace.mean(0.6, 0.8, Sample::error)).abs();
-    let at_rest = trace.floor.max(1e-9 * target.abs()).max((0.0025 * step.abs()).max(0.02 * final_error.abs()));
+    let travel = (final_error - smoothed.mean(0.6, 0.8, Sample::error)).abs();
+    let at_rest = smoothed.floor.max(1e-9 * target.abs()).max((0.0025 * step.abs()).max(0.02 * final_error.abs()));
     // A loop that creeps has covered little of the step, but much of its own way.
-    let moving = travel > at_rest || (travel > trace.floor && trace.shows(moved) && travel > 0.05 * moved.abs());
-    let may_be_dead_time =
-        size.is_some_and(|size| moved.abs() < 0.01 * size) && !outlasts_dead_time(trace.rows.len(), trace.duration_s());
-    let arrived = final_error.abs() <= trace.floor.max(0.005 * step.abs());
-    let unmoved = size.is_some() && !arrived && !trace.has_moved();
-    let lasting = period_s.and_then(|period_s| sustained(trace, &turns, period_s));
+    let moving = travel > at_rest || (travel > smoothed.floor && smoothed.shows(moved) && travel > 0.05 * moved.abs());
+    let may_be_dead_time = size.is_some_and(|size| moved.abs() < 0.01 * size)
+        && !outlasts_dead_time(smoothed.rows.len(), smoothed.duration_s());
+    let arrived = final_error.abs() <= smoothed.floor.max(0.005 * step.abs());
+    let unmoved = size.is_some() && !arrived && !smoothed.has_moved();
+    let lasting = period_s.and_then(|period_s| sustained(smoothed, &turns, period_s));
     let status = if runs_away || lasting.is_some() {
-        Status::Oscillating
+        StepStatus::Oscillating
     } else if overshoot.is_some_and(|percent| percent > OVERSHOOTING_PERCENT) {
-        Status::Overshooting
+        StepStatus::Overshooting
     } else if gaps > 0 || !final_error.is_finite() || unmoved || ((moving || may_be_dead_time) && !arrived) {
-        Status::SlowResponse
+        StepStatus::SlowResponse
     } else {
-        Status::Stable
+        StepStatus::Stable
     };
     Metrics {
         overshoot,
-        avg_error: finite(trace.mean(0.5, 1.0, |row| row.error().abs())),
+        avg_error: finite(smoothed.mean(0.5, 1.0, |row| row.error().abs())),
         steady_state_error: finite(final_error.abs()),
-        zero_crossings: crossings(trace, band),
+        zero_crossings: crossings(smoothed, band),
         rise_time_s: size.and_then(|_| finite(reaches_s(0.9)? - reaches_s(0.1)?)),
-        settling_time_s: size.and_then(|size| trace.settles_s(target, SETTLING_BAND * size)),
-        iae: finite(trace.mean(0.0, 1.0, |row| row.error().abs()) * trace.duration_s()),
+        settling_time_s: size.and_then(|size| smoothed.settles_s(target, SETTLING_BAND * size)),
+        iae: finite(smoothed.mean(0.0, 1.0, |row| row.error().abs()) * smoothed.duration_s()),
         status,
         step: finite(step),
-        duration_s: finite(trace.duration_s()),
-        noise_floor: finite(trace.floor),
+        duration_s: finite(smoothed.duration_s()),
+        noise_floor: finite(smoothed.floor),
         final_error: finite(final_error),
         final_output: finite(final_output),
-        output_drift: finite(final_output - trace.mean(0.6, 0.8, |row| row.output)),
-        peak_output: trace.rows.iter().filter_map(|row| finite(row.output.abs())).reduce(f64::max),
+        output_drift: finite(final_output - smoothed.mean(0.6, 0.8, |row| row.output)),
+        peak_output: smoothed.rows.iter().filter_map(|row| finite(row.output.abs())).reduce(f64::max),
         final_level: finite(level),
         moved: finite(moved),
-        rebound: finite(beyond(trace, level, moved)),
+        rebound: finite(beyond(smoothed, level, moved)),
         peak_time_s: turns.iter().find(|turn| (turn.measurement - start) * moved > 0.0).map(|turn| turn.time_s),
-        response_time_s: trace
+        response_time_s: smoothed
             .reaches_s(start + 0.63 * moved, moved)
-            .filter(|time_s| *time_s > 0.0 && trace.shows(moved)),
+            .filter(|time_s| *time_s > 0.0 && smoothed.shows(moved)),
         swings: turns.len(),
         period_s,
         gaps,
         diverging: runs_away || lasting.is_some_and(|(first, last)| last > GROWING_RATIO * first && last > step.abs()),
-        unmoved: unmoved && status == Status::SlowResponse,
+        unmoved: unmoved && status == StepStatus::SlowResponse,
         stability_margin: None,
         saturated_s: None,
         max_dead_time_s: None,
@@ -207,38 +208,39 @@ pub(super) fn of_trace(samples: &[Sample], trace: &Trace, from: f64, unusable_ro
 }
 
 /// How far the measurement clearly passed `level`, at the end of a move of `travel`.
-fn beyond(trace: &Trace, level: f64, travel: f64) -> f64 {
-    let past = trace.rows.iter().map(|row| (row.measurement - level) * travel.signum());
-    let clear = past.zip(&trace.doubts).filter(|(past, doubt)| *past > 1.2 * **doubt + 1e-9 * travel.abs());
+fn beyond(smoothed: &Smoothed, level: f64, travel: f64) -> f64 {
+    let past = smoothed.rows.iter().map(|row| (row.measurement - level) * travel.signum());
+    let clear =
+        past.zip(&smoothed.tolerances).filter(|(past, tolerance)| *past > 1.2 * **tolerance + 1e-9 * travel.abs());
     clear.fold(0.0, |peak, (past, _)| past.max(peak))
 }
 
 /// An earlier swing and the last, if swings keep their size over the later turns and go on into the last period.
-fn sustained(trace: &Trace, turns: &[Sample], period_s: f64) -> Option<(f64, f64)> {
+fn sustained(smoothed: &Smoothed, turns: &[Sample], period_s: f64) -> Option<(f64, f64)> {
     let turns = &turns[turns.len().saturating_sub(6)..];
     let swings: Vec<f64> = turns.windows(2).map(|pair| (pair[1].measurement - pair[0].measurement).abs()).collect();
     let ([first, .., last], [from, .., to]) = (&swings[..], turns) else { return None };
     // A sine strays from its mean by 0.32 of its swing on average, and a calm with a few dips by far less.
-    let [early, late] = [from, to].map(|turn| turn.time_s / trace.duration_s());
-    let level = trace.mean(early, late, |row| row.measurement);
-    let strays = trace.mean(early, late, |row| (row.measurement - level).abs());
-    let is_sustained = to.time_s >= trace.duration_s() - period_s
+    let [early, late] = [from, to].map(|turn| turn.time_s / smoothed.duration_s());
+    let level = smoothed.mean(early, late, |row| row.measurement);
+    let strays = smoothed.mean(early, late, |row| (row.measurement - level).abs());
+    let is_sustained = to.time_s >= smoothed.duration_s() - period_s
         && *last >= first * SUSTAINED_RATIO.powi(swings.len() as i32 - 1)
         && strays > 0.1 * swings.iter().sum::<f64>() / swings.len() as f64;
     is_sustained.then_some((*first, *last))
 }
 
-fn crossings(trace: &Trace, band: f64) -> usize {
+fn crossings(smoothed: &Smoothed, band: f64) -> usize {
     let mut sides: Vec<bool> =
-        trace.rows.iter().map(Sample::error).filter(|e| e.abs() > band).map(|e| e > 0.0).collect();
+        smoothed.rows.iter().map(Sample::error).filter(|e| e.abs() > band).map(|e| e > 0.0).collect();
     sides.dedup();
     sides.len().saturating_sub(1)
 }
 
 /// Pauses between rows that are long enough to hide part of the response.
-fn breaks(trace: &Trace) -> usize {
+fn breaks(smoothed: &Smoothed) -> usize {
     let pauses_s =
-        || trace.rows.windows(2).map(|pair| pair[1].time_s - pair[0].time_s).filter(|&pause_s| pause_s > 0.0);
-    let longest_s = (10.0 * median(pauses_s().collect()).unwrap_or(0.0)).max(0.05 * trace.duration_s());
+        || smoothed.rows.windows(2).map(|pair| pair[1].time_s - pair[0].time_s).filter(|&pause_s| pause_s > 0.0);
+    let longest_s = (10.0 * median(pauses_s().collect()).unwrap_or(0.0)).max(0.05 * smoothed.duration_s());
     pauses_s().filter(|&pause_s| pause_s > longest_s).count()
 }

@@ -1,17 +1,20 @@
 //! What a stretch of samples shows: its noise, its steps and how each went.
 
+pub mod diagnosis;
 mod divergence;
+mod estimator;
 pub mod metrics;
 pub mod noise;
-pub mod round;
+mod smoothed;
+pub mod step_end;
 pub mod steps;
-mod trace;
 
 #[cfg(test)]
 pub mod tests;
 
-pub use metrics::{Metrics, Status};
-pub use trace::outlasts_dead_time;
+pub use estimator::Estimator;
+pub use metrics::{Metrics, StepStatus};
+pub use smoothed::outlasts_dead_time;
 
 /// The middle value, or `None` if there are none.
 pub fn median(mut values: Vec<f64>) -> Option<f64> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::noise;
-use crate::sample::{Sample, finite};
+use crate::signal::{Sample, finite};
 
 /// A level held for fewer rows is part of a ramp, or of noise.
 const MIN_HELD_ROWS: usize = 8;

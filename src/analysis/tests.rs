@@ -1,22 +1,22 @@
-use super::round::{Ending, Watch};
+use super::step_end::{EndDetector, StepEnd};
 use super::*;
-use crate::control::{FirmwarePid, Law, PidGains};
-use crate::plant::{PlantSpec, Simulator};
-use crate::sample::Sample;
+use crate::control::{ControlLaw, FirmwarePid, PidGains};
+use crate::model::{Plant, Simulator};
+use crate::signal::Sample;
 
 /// A step from rest to the plant's setpoint: the samples, the level before, and how a watch ended it.
 pub fn run(
-    spec: &PlantSpec,
-    law: Law,
+    model: &Plant,
+    law: ControlLaw,
     gains: PidGains,
     duration_s: Option<f64>,
     seed: u64,
-) -> (Vec<Sample>, f64, Option<Ending>) {
-    let mut plant = Simulator::new(spec, seed);
-    let mut pid = FirmwarePid::new(law, gains, spec.limits()).unwrap();
-    let (from, setpoint) = (plant.measure(), spec.setpoint.unwrap());
+) -> (Vec<Sample>, f64, Option<StepEnd>) {
+    let mut plant = Simulator::new(model, seed);
+    let mut pid = FirmwarePid::new(law, gains, model.limits()).unwrap();
+    let (from, setpoint) = (plant.measure(), model.setpoint.unwrap());
     pid.settle(from, 0.0);
-    let (mut watch, mut samples) = (Watch::new(from), Vec::new());
+    let (mut watch, mut samples) = (EndDetector::new(from), Vec::new());
     loop {
         let measurement = plant.measure();
         let output = pid.update(setpoint, measurement, plant.period_s());
@@ -32,8 +32,7 @@ pub fn run(
 
 /// A minute of `shape`, from 0 to 1, scaled to the step, at uneven times.
 fn shaped(from: f64, to: f64, sigma: f64, shape: impl Fn(f64) -> f64) -> Vec<Sample> {
-    let mut noise =
-        Simulator::new(&PlantSpec::parse(&format!("num = [1]\nden = [1, 1]\nnoise = {sigma:?}")).unwrap(), 3);
+    let mut noise = Simulator::new(&Plant::parse(&format!("num = [1]\nden = [1, 1]\nnoise = {sigma:?}")).unwrap(), 3);
     let row = |k: i32| {
         let time_s = f64::from(k) / 10.0 + 0.02 * f64::from(k % 3);
         Sample { time_s, setpoint: to, measurement: from + (to - from) * shape(time_s) + noise.measure(), output: 50.0 }
@@ -53,16 +52,16 @@ fn figures_match_python_control() {
         let (figure, list) =
             (|key: &str| case[key].as_f64(), |key: &str| serde_json::from_value(case[key].clone()).unwrap());
         let duration_s = figure("duration_s").unwrap();
-        let spec = PlantSpec {
+        let model = Plant {
             num: list("num"),
             den: list("den"),
             delay_s: figure("delay_s").unwrap(),
             sample_s: Some(duration_s / 40_000.0),
             setpoint: Some(1.0),
-            ..PlantSpec::default()
+            ..Plant::default()
         };
         let gains = serde_json::from_value(case["pid"].clone()).unwrap();
-        let (samples, from, _) = run(&spec, Law::OURS, gains, Some(duration_s), 0);
+        let (samples, from, _) = run(&model, ControlLaw::OURS, gains, Some(duration_s), 0);
         let found = metrics::measure(&samples, from);
         near(found.overshoot, figure("overshoot").unwrap(), 0.5);
         for (found, key) in
@@ -79,33 +78,33 @@ fn noise_and_direction_do_not_move_the_figures() {
     for (from, to, sigma) in [(200.0, 210.0, 0.01), (10.0, -40.0, 0.0), (100.0, 50.0, 0.3)] {
         let rung = metrics::measure(&shaped(from, to, sigma, ringing), from);
         near(rung.overshoot, 40.0, 1.5);
-        assert_eq!(rung.status, Status::Overshooting);
+        assert_eq!(rung.status, StepStatus::Overshooting);
         let mut samples = shaped(from, to, sigma, |t| 1.0 - (-t / 2.0).exp());
         samples[300].measurement += to - from;
         let lag = metrics::measure(&samples, from);
         near(lag.overshoot, 0.0, 0.2);
         near(lag.rise_time_s, 4.39, 0.25);
-        assert_eq!((lag.status, lag.zero_crossings), (Status::Stable, 0));
+        assert_eq!((lag.status, lag.zero_crossings), (StepStatus::Stable, 0));
     }
 }
 
 #[test]
 fn each_shape_gets_its_status() {
     let status = |shape: fn(f64) -> f64| metrics::measure(&shaped(100.0, 150.0, 0.01, shape), 100.0).status;
-    assert_eq!(status(|t| 1.0 - (-t).exp() + 0.18 * (t / 2.0).sin()), Status::Oscillating);
-    assert_eq!(status(|t| 0.5 - 0.5 * (-t).exp() + 0.1 * t.sin()), Status::Oscillating);
-    assert_eq!(status(|t| 1.0 - (-t / 40.0).exp()), Status::SlowResponse);
-    assert_eq!(status(|t| 0.6 - 0.6 * (-t).exp()), Status::Stable);
+    assert_eq!(status(|t| 1.0 - (-t).exp() + 0.18 * (t / 2.0).sin()), StepStatus::Oscillating);
+    assert_eq!(status(|t| 0.5 - 0.5 * (-t).exp() + 0.1 * t.sin()), StepStatus::Oscillating);
+    assert_eq!(status(|t| 1.0 - (-t / 40.0).exp()), StepStatus::SlowResponse);
+    assert_eq!(status(|t| 0.6 - 0.6 * (-t).exp()), StepStatus::Stable);
 }
 
 #[test]
 fn a_hold_is_stable_unless_data_is_missing() {
     let mut samples = shaped(60.0, 60.0, 0.05, |_| 1.0);
     let held = metrics::measure(&samples, 60.02);
-    assert_eq!((held.status, held.step, held.overshoot), (Status::Stable, Some(0.0), None));
-    assert_ne!(metrics::measure(&[&samples[..200], &samples[400..]].concat(), 60.0).status, Status::Stable);
+    assert_eq!((held.status, held.step, held.overshoot), (StepStatus::Stable, Some(0.0), None));
+    assert_ne!(metrics::measure(&[&samples[..200], &samples[400..]].concat(), 60.0).status, StepStatus::Stable);
     samples[100] = Sample::gap(10.0);
-    assert_ne!(metrics::measure(&samples, 60.0).status, Status::Stable);
+    assert_ne!(metrics::measure(&samples, 60.0).status, StepStatus::Stable);
     assert_eq!(metrics::measure(&[], 0.0), Metrics::default());
 }
 
@@ -138,16 +137,16 @@ fn a_watch_ends_rounds_at_any_time_scale() {
     for lag_s in [0.005, 1.0, 600.0] {
         let text = "num = [1]\nnoise = 0.01\nsetpoint = 20\noutput_min = 0\noutput_max = 100";
         let text = format!("{text}\nden = [{lag_s:?}, 1]\ndelay_s = {}\nsample_s = {}", lag_s / 5.0, lag_s / 200.0);
-        let spec = PlantSpec::parse(&text).unwrap();
-        let cases = [(1.5, 1.5, Ending::Settled), (1.0, 0.0, Ending::Settled), (15.0, 1.0, Ending::Oscillating)];
+        let model = Plant::parse(&text).unwrap();
+        let cases = [(1.5, 1.5, StepEnd::Settled), (1.0, 0.0, StepEnd::Settled), (15.0, 1.0, StepEnd::Oscillating)];
         for (p, i, expected) in cases {
-            let (samples, from, ending) = run(&spec, Law::OURS, PidGains::new(p, i / lag_s, 0.0), None, 1);
+            let (samples, from, ending) = run(&model, ControlLaw::OURS, PidGains::new(p, i / lag_s, 0.0), None, 1);
             let found = metrics::measure(&samples, from);
             assert_eq!(ending, Some(expected));
             near(found.duration_s, 5.0 * lag_s, 3.0 * lag_s);
             assert!(p != 1.5 || found.avg_error < Some(0.05), "{found:?}");
         }
-        assert_eq!(run(&spec, Law::OURS, PidGains::new(0.0, 0.0, 0.0), None, 1).2, Some(Ending::NoResponse));
+        assert_eq!(run(&model, ControlLaw::OURS, PidGains::new(0.0, 0.0, 0.0), None, 1).2, Some(StepEnd::NoResponse));
     }
 }
 
@@ -155,8 +154,8 @@ fn a_watch_ends_rounds_at_any_time_scale() {
 fn dips_are_no_oscillation_and_dead_time_is_no_rest() {
     let dip = |time_s: f64, at_s: f64| 0.3 * (-(time_s - at_s).powi(2) / 0.1).exp();
     let dips = shaped(20.0, 60.0, 0.01, |t| 1.0 - (-t).exp() - dip(t, 20.0) - dip(t, 36.0) - dip(t, 52.0));
-    assert_ne!(metrics::measure(&dips, 20.0).status, Status::Oscillating);
-    assert_eq!(metrics::measure(&shaped(20.0, 60.0, 0.01, |_| 0.0), 20.0).status, Status::SlowResponse);
+    assert_ne!(metrics::measure(&dips, 20.0).status, StepStatus::Oscillating);
+    assert_eq!(metrics::measure(&shaped(20.0, 60.0, 0.01, |_| 0.0), 20.0).status, StepStatus::SlowResponse);
 }
 
 #[test]
@@ -168,11 +167,11 @@ fn a_loop_that_never_got_to_the_old_setpoint_does_not_overshoot_the_new() {
 #[test]
 fn an_averaged_converter_that_flickers_between_counts_does_not_oscillate() {
     let mut samples = shaped(20.0, 50.0, 0.0, |t| 1.0 - 0.9 * (-t / 3.0).exp() - 0.1 * (-t / 20.0).exp());
-    let mut noise = Simulator::new(&PlantSpec::parse("num = [1]\nden = [1, 1]\nnoise = 0.04").unwrap(), 5);
+    let mut noise = Simulator::new(&Plant::parse("num = [1]\nden = [1, 1]\nnoise = 0.04").unwrap(), 5);
     for sample in &mut samples {
         let level = sample.measurement + 0.05 * (3.0 * sample.time_s).sin();
         sample.measurement = 0.04 * (0..8).map(|_| ((level + noise.measure()) / 0.32).round()).sum::<f64>();
     }
     let found = metrics::measure(&samples, 20.0);
-    assert!(found.status != Status::Oscillating && (found.noise_floor.unwrap() - 0.16).abs() < 0.01, "{found:?}");
+    assert!(found.status != StepStatus::Oscillating && (found.noise_floor.unwrap() - 0.16).abs() < 0.01, "{found:?}");
 }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::Answer;
+use super::answer::Answer;
 use super::log_args::LogArgs;
+use crate::analysis::diagnosis::{self, Findings, Step};
 use crate::control::Gains;
-use crate::diagnosis::{self, Findings, Step};
-use crate::engine::{Note, NoteKind};
-use crate::logs::{self, Log};
+use crate::engine::{Event, EventKind};
+use crate::files::logs::{self, Log};
 use crate::text::{duration, number, printable, significant};
 
 const STEPS_SHOWN: usize = 8;
@@ -32,7 +32,7 @@ pub struct Printed<'a> {
     rows: usize,
     duration_s: f64,
     columns: &'a logs::Columns,
-    units: &'a crate::plant::Units,
+    units: &'a crate::signal::Units,
     warnings: &'a [String],
     /// Of the last setpoint step.
     metrics: Option<crate::analysis::Metrics>,
@@ -44,7 +44,7 @@ pub struct Printed<'a> {
 pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
     let (mut log, trace) = super::recording::open(path, args)?;
     log.warnings.extend(trace.warning.clone());
-    let confirmed: Vec<(f64, Gains)> = Note::timed(&trace.notes, NoteKind::Confirmation);
+    let confirmed: Vec<(f64, Gains)> = Event::timed(&trace.notes, EventKind::Confirmation);
     let findings = match confirmed[..] {
         [] => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
         _ => diagnosis::examine_run(&log.samples, &log.breaks, &confirmed),

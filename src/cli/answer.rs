@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use crate::bench::Halt;
 use crate::engine::Status;
+use crate::experiment::Halt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -47,9 +47,9 @@ impl Answer {
 
     /// A stop that went astray outranks any result, and any other failure.
     pub fn after_stop(self, status: &Status) -> Self {
-        let Some(parting) = status.failed_stop() else { return self };
+        let Some(stop_report) = status.failed_stop() else { return self };
         let before = self.json["error"].as_str().map_or(String::new(), |error| format!(" Before that: {error}"));
-        self.failing(Exit::Stopped, format!("{parting}{before}"))
+        self.failing(Exit::Stopped, format!("{stop_report}{before}"))
     }
 
     pub fn failure(error: &anyhow::Error) -> Self {

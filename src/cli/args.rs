@@ -5,14 +5,14 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::answer::misuse;
 use super::log_args::ColumnArgs;
-use crate::channels::{Choice, Role};
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
-use crate::engine::{Closer, Config, Model};
-use crate::plant::{Load, PlantSpec};
-use crate::profile::{self, Profile};
-use crate::protocol::{self, DIALECTS, Setup};
+use crate::device::{self, DIALECTS, Setup};
+use crate::engine::{Config, LoopLocation, Model};
+use crate::files::profile::{self, Profile};
+use crate::model::{Load, Plant};
 use crate::runtime::PortSettings;
-use crate::safety::AskedLimits;
+use crate::signal::channels::{Choice, Role};
+use crate::supervisor::AskedLimits;
 
 const DEFAULT_BAUD: u32 = 115_200;
 
@@ -72,7 +72,7 @@ impl LinkArgs {
 
     /// For listening only.
     pub fn config(&self, profile: &Profile) -> Result<Config> {
-        let dialect = self.dialect.as_ref().or(profile.link.dialect.as_ref()).map(|name| protocol::find(name));
+        let dialect = self.dialect.as_ref().or(profile.link.dialect.as_ref()).map(|name| device::find(name));
         let channels = self.columns.choice().or(&profile.channels);
         let target = self.target.clone().or_else(|| profile.link.target.clone());
         let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
@@ -91,7 +91,7 @@ impl LinkArgs {
             limits: profile.limits,
             budget: profile.budget,
             rules: profile.rules.clone(),
-            closer: profile.link.closer,
+            location: profile.link.location,
             observer: profile.adrc,
             model: model.as_ref().map(Model::of),
             units: profile.units.clone(),
@@ -164,7 +164,7 @@ pub struct LoopArgs {
     pub setpoint: Option<f64>,
     /// Who computes the output [default: a device that has a PID, else the host]
     #[arg(long = "loop", value_name = "WHO", help_heading = "Controller")]
-    pub closer: Option<Closer>,
+    pub location: Option<LoopLocation>,
     #[command(flatten)]
     pub gains: GainArgs,
     #[command(flatten)]
@@ -175,7 +175,7 @@ pub struct LoopArgs {
 
 impl LoopArgs {
     /// `plant`, if simulated, lends its ADRC to a bare `--adrc`.
-    pub fn config(&self, profile: &Profile, plant: Option<&PlantSpec>) -> Result<Config> {
+    pub fn config(&self, profile: &Profile, plant: Option<&Plant>) -> Result<Config> {
         let config = self.link.config(profile)?;
         let limits = self.limits.or(config.limits);
         limits.validate()?;
@@ -184,7 +184,7 @@ impl LoopArgs {
         let amended = profile.pid.and_then(|pid| self.gains.pid.over(Some(pid))).map(Gains::Pid);
         Ok(Config {
             limits,
-            closer: self.closer.or(config.closer),
+            location: self.location.or(config.location),
             gains: amended.or(gains).or(profile.pid.map(Gains::Pid)).or(profile.adrc.map(Gains::Adrc)),
             amend: if amended.is_none() { self.gains.pid } else { SomeGains::default() },
             shaping: (self.gains.pid.tf, self.gains.pid.b),
@@ -210,7 +210,7 @@ pub struct PlantArgs {
 
 impl PlantArgs {
     /// The plant asked for, or else the heater.
-    pub fn spec(&self) -> Result<PlantSpec> {
-        Ok(profile::load_plant(self.plant.as_deref().unwrap_or(crate::plant::BUILT_IN[0].0))?)
+    pub fn model(&self) -> Result<Plant> {
+        Ok(profile::load_plant(self.plant.as_deref().unwrap_or(crate::model::BUILT_IN[0].0))?)
     }
 }

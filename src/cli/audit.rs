@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::{Answer, Exit};
-use crate::record::{Trace, trace_path};
-use crate::tune::Audit;
+use super::answer::{Answer, Exit};
+use crate::experiment::Audit;
+use crate::files::recording::{Trace, trace_path};
 
 /// Run the rounds in a recording's trace through the rules again, and compare the decisions
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub fn run(Args { file }: Args) -> Result<Answer> {
         let why = trace.warning.unwrap_or_else(|| "It is missing or empty; `tune --out` makes one.".into());
         bail!("{}: {why}", trace_path(&recording).display());
     };
-    let audit = crate::tune::audit(&trace.notes);
+    let audit = crate::experiment::audit(&trace.notes);
     let mut json = json!(audit);
     (json["run_id"], json["warnings"]) = (json!(header.run_id), json!(trace.warning.as_slice()));
     let counts = format!(

@@ -8,14 +8,13 @@ use anyhow::Result;
 
 use super::answer::{Exit, Failure, misuse, tell};
 use super::args::PlantArgs;
-use crate::bench::{Bench, Halt, SimulatedBench};
-use crate::engine::{Config, Event, Note, NoteKind, Status};
-use crate::memory::{self, Key};
-use crate::plant::{Load, PlantSpec};
-use crate::record::{Header, Keep, Writer};
+use crate::engine::{Config, Event, EventKind, Simulation, Status, Update};
+use crate::experiment::{Bench, Halt, SimulatedBench};
+use crate::files::memory::{self, Key};
+use crate::files::recording::{Header, Keep, Writer};
+use crate::model::{Load, Plant};
 use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session};
-use crate::safety::Trip;
-use crate::sim::Simulation;
+use crate::supervisor::Trip;
 
 /// How an experiment left its bench.
 pub struct Ended<T> {
@@ -24,23 +23,23 @@ pub struct Ended<T> {
     pub recording_error: Option<String>,
 }
 
-fn echo(note: &Note) {
-    if matches!(note.kind, NoteKind::Message | NoteKind::Guardrail | NoteKind::Link) {
-        tell(&format!("{}{}", if note.kind == NoteKind::Message { "device: " } else { "" }, note.text));
+fn echo(note: &Event) {
+    if matches!(note.kind, EventKind::Message | EventKind::Guardrail | EventKind::Link) {
+        tell(&format!("{}{}", if note.kind == EventKind::Message { "device: " } else { "" }, note.text));
     }
 }
 
 /// Runs `experiment` on a simulated plant in virtual time. Loads are timed from its start.
 pub fn simulated<T>(
-    (args, spec): (&PlantArgs, &PlantSpec),
+    (args, model): (&PlantArgs, &Plant),
     config: Config,
     out: Option<&Path>,
     experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
 ) -> Result<Ended<T>> {
     runtime::guard()?;
-    let simulation = Simulation::new(spec, config, args.seed)?;
+    let simulation = Simulation::new(model, config, args.seed)?;
     let mut writer = out.map(|path| Writer::create(path, &Header::now(), Keep::IfArmed)).transpose()?;
-    let mut bench = SimulatedBench::new(simulation, |event: &Event| {
+    let mut bench = SimulatedBench::new(simulation, |event: &Update| {
         writer
             .as_mut()
             .map_or(Ok(()), |writer| writer.write(event))
@@ -69,10 +68,10 @@ pub fn live<T>(
         .map_err(anyhow::Error::from)
         .and_then(|mut bench| experiment(&mut bench));
     let last = session.close();
-    last.parting().iter().chain(&last.restored).for_each(|parting| tell(parting));
+    last.stop_report().iter().chain(&last.restored).for_each(|stop_report| tell(stop_report));
     let recording_error = last.recording.clone().and_then(|recording| recording.error);
     let result = result.map_err(|error| match last.failed_stop() {
-        Some(parting) => Failure(Exit::Stopped, format!("{parting} Before that: {error:#}")).into(),
+        Some(stop_report) => Failure(Exit::Stopped, format!("{stop_report} Before that: {error:#}")).into(),
         None => error,
     });
     Ok(Ended { result: result?, status: last.engine, recording_error })
@@ -80,10 +79,10 @@ pub fn live<T>(
 
 /// Says what is remembered of the device, and gives its place in the memory.
 pub fn recall(port_path: &str, config: &Config, status: &Status) -> Key {
-    let key = Key::of(port_path, status.traits.name, config.setup.target.as_deref());
+    let key = Key::of(port_path, status.capabilities.name, config.setup.target.as_deref());
     match memory::recall(&key) {
         Ok(Some(entry)) => {
-            tell(&entry.offer(&status.traits.units));
+            tell(&entry.offer(&status.capabilities.units));
             tell(&format!("To run those gains, give `loopbench hw` the flags {}", super::round::flags(entry.gains)));
         }
         Ok(None) => {}

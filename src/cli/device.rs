@@ -4,10 +4,9 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::Answer;
+use super::answer::Answer;
 use super::args::{PlantArgs, dialects, finite, positive};
-use crate::protocol;
-use crate::sim::{Fault, VirtualDevice};
+use crate::device::{self, Fault, VirtualDevice};
 
 fn timed_fault(text: &str) -> Result<(Fault, f64), String> {
     let (name, time) = text.split_once('@').unwrap_or((text, "0"));
@@ -38,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, as_json: bool) -> Result<Answer> {
-    let mut device = VirtualDevice::new(&args.plant.spec()?, protocol::find(&args.dialect)?, args.plant.seed)?;
+    let mut device = VirtualDevice::new(&args.plant.model()?, device::find(&args.dialect)?, args.plant.seed)?;
     device.loads = args.plant.load;
     crate::runtime::serve(device, args.fault, args.duration, |path| {
         Answer::new(json!({ "port": path }), vec![path.into()]).print(as_json);

@@ -6,14 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::answer::tell;
+use super::answer::{Answer, Exit, tell};
 use super::args::LinkArgs;
-use super::{Answer, Exit};
-use crate::channels::{self, Choice, Role, column_name};
 use crate::engine::Link;
-use crate::profile::{self, Profile};
+use crate::files::profile::{self, Profile};
 use crate::runtime::probe::{self, Hearing};
 use crate::runtime::{PortSettings, access, ports};
+use crate::signal::channels::{self, Choice, Role, column_name};
 use crate::text::{duration, number, printable, significant};
 
 /// The smallest terminal that shows the whole workstation.
@@ -142,7 +141,7 @@ fn roles(hearing: &Hearing, choice: &Choice) -> Vec<(String, Option<Role>)> {
     };
     match (status.last, channels::assign(labels, choice)) {
         (None, _) => named(&|_| None),
-        (_, Ok(found)) if status.traits.name == "lines" => {
+        (_, Ok(found)) if status.capabilities.name == "lines" => {
             named(&|column| Role::ALL.into_iter().find(|&role| found.column(role) == Some(column)))
         }
         // The dialect fixes the roles.
@@ -200,7 +199,7 @@ fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<S
         _ if status.counts.samples > 0 => (status.silence(), None),
         _ => {
             let what = if status.counts.bytes == 0 { "nothing" } else { "text, but no telemetry," };
-            let hint = match status.traits.name {
+            let hint = match status.capabilities.name {
                 name if ASKED.contains(&name) => format!("it does not answer as {name}, so check --baud"),
                 _ => format!("{} speak only when asked, so name one with --dialect", ASKED.join(", ")),
             };
@@ -216,8 +215,8 @@ fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<S
 
 fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Choice, hearing: &Hearing) -> Answer {
     let Hearing { status, .. } = hearing;
-    let (traits, counts, out) = (&status.traits, status.counts, &mut answer);
-    let dialect = (status.link == Link::Ready || status.unassigned.is_some()).then_some(traits.name);
+    let (capabilities, counts, out) = (&status.capabilities, status.counts, &mut answer);
+    let dialect = (status.link == Link::Ready || status.unassigned.is_some()).then_some(capabilities.name);
     let format = hearing.format.filter(|_| dialect == Some("lines"));
     let rate_hz = status.period_s.map(f64::recip).or(hearing.arrival_hz);
     let channels = roles(hearing, choice);
@@ -237,9 +236,9 @@ fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Cho
         row(out, "Channels", shown.collect::<Vec<_>>().join(", "));
         unassigned.iter().for_each(|why| row(out, "", format!("{why}, or in the workstation")));
         for y in measurement.iter() {
-            row(out, "Reading", format!("{} {}", number(*y), traits.units.measurement).trim_end());
+            row(out, "Reading", format!("{} {}", number(*y), capabilities.units.measurement).trim_end());
         }
-        let control = match (traits.manual || traits.law.is_some(), traits.watchdog_s) {
+        let control = match (capabilities.manual || capabilities.law.is_some(), capabilities.watchdog_s) {
             (false, _) => "listening only; a profile's [commands] would let loopbench drive it".into(),
             (true, Some(after_s)) => format!("it can be driven, and stops by itself after {}", duration(after_s)),
             (true, None) => "it can be driven, but has NO WATCHDOG".to_owned(),
@@ -259,7 +258,7 @@ fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Cho
     out.json["port"] = json!({
         "path": port.path, "baud": port.baud, "holders": [], "listened_s": hearing.listened_s,
         "dialect": dialect, "format": format, "rate_hz": rate_hz, "channels": channels, "unassigned": unassigned,
-        "measurement": measurement, "watchdog_s": traits.watchdog_s,
+        "measurement": measurement, "watchdog_s": capabilities.watchdog_s,
         "bytes": bytes, "samples": counts.samples, "bad_lines": bad_lines, "not_finite": counts.not_finite,
         "said": said, "noise": hearing.is_noise, "suggested_baud": hearing.better_baud, "next": next,
     });

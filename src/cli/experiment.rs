@@ -9,11 +9,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::answer::{Exit, Failure};
 use super::args::{LoopArgs, PlantArgs, positive};
 use super::connect::{self, Ended};
-use crate::bench::{Bench, Halt};
-use crate::engine::{Closer, Command, Config, Status};
-use crate::sample::Sample;
+use crate::engine::{Command, Config, LoopLocation, Status};
+use crate::experiment::{self, Abort, Activity, Bench, Experiment, Halt, ReasonCode};
+use crate::signal::Sample;
 use crate::text::{duration, round_to};
-use crate::tune::{self, Abort, Headway, Lab, ReasonCode};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 
@@ -43,62 +42,63 @@ impl ExperimentArgs {
         &self,
         plant: &PlantArgs,
         plan: impl FnOnce(&Status, &Config) -> Result<Vec<String>>,
-        experiment: impl FnOnce(&mut Lab, &Config) -> Result<T>,
+        experiment: impl FnOnce(&mut Experiment, &Config) -> Result<T>,
     ) -> Result<Ended<T>> {
         let (profile, out) = (self.setup.link.profile()?, self.out.as_deref());
         if plant.plant.is_some() && self.setup.link.port.is_some() {
             return Err(super::answer::misuse("give --plant or --port, not both"));
         }
         if plant.plant.is_some() {
-            let mut spec = plant.spec()?;
-            let config = crate::sim::blind(self.setup.config(&profile, None)?, &spec);
+            let mut model = plant.model()?;
+            let config = crate::engine::blind(self.setup.config(&profile, None)?, &model);
             // The plant's own gains would give away its sign; only firmware with no manual mode needs them.
-            spec.pid = spec.pid.filter(|_| config.closer != Some(Closer::Host));
-            return connect::simulated((plant, &spec), config.clone(), out, |bench| {
-                self.watched(bench, |lab| experiment(lab, &config))
+            model.pid = model.pid.filter(|_| config.location != Some(LoopLocation::Host));
+            return connect::simulated((plant, &model), config.clone(), out, |bench| {
+                self.watched(bench, |experiment_| experiment(experiment_, &config))
             });
         }
         let config = self.setup.config(&profile, None)?;
         connect::live((self.setup.link.port(&profile, false)?, self.setup.link.wait), config.clone(), out, |bench| {
             // The limits shown are those of the test itself: in open loop, and bound for its aim.
             let status = bench.status();
-            let aim = tune::aim(&status, config.setpoint);
-            if aim.is_none() && !status.is_only_heard() {
+            let aim = experiment::aim(&status, config.setpoint);
+            if aim.is_none() && !status.is_read_only() {
                 return Err(super::answer::misuse(
                     "nothing was driven, since nothing bounds the test; give --setpoint, or --trip-above or --trip-below",
                 ));
             }
             aim.map(Command::Setpoint)
                 .into_iter()
-                .chain([Command::Pin(status.test_band(aim))])
-                .chain(status.traits.manual.then_some(Command::Manual(None)))
+                .chain([Command::Pin(status.test_limits(aim))])
+                .chain(status.capabilities.manual.then_some(Command::Manual(None)))
                 .try_for_each(|command| bench.send(command))?;
             let status = bench.status();
             status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
             connect::consent(&[plan(&status, &config)?, status.terms()].concat(), self.yes)?;
-            self.watched(bench, |lab| experiment(lab, &config))
+            self.watched(bench, |experiment_| experiment(experiment_, &config))
         })
     }
 
-    fn watched<T>(&self, bench: &mut dyn Bench, experiment: impl FnOnce(&mut Lab) -> Result<T>) -> Result<T> {
+    fn watched<T>(&self, bench: &mut dyn Bench, experiment: impl FnOnce(&mut Experiment) -> Result<T>) -> Result<T> {
         let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template("{bar:20} {wide_msg}")?);
         let (is_real, mut drawn, mut doing) = (bench.status().limits.real, Instant::now(), String::new());
-        let mut show = |headway: &Headway| {
-            if bar.is_hidden() && is_real && headway.doing != doing {
-                doing.clone_from(&headway.doing);
-                super::answer::tell(&format!("{:>7}  {doing}", duration(round_to(headway.elapsed_s, 3))));
+        let mut show = |activity: &Activity| {
+            if bar.is_hidden() && is_real && activity.doing != doing {
+                doing.clone_from(&activity.doing);
+                super::answer::tell(&format!("{:>7}  {doing}", duration(round_to(activity.elapsed_s, 3))));
             } else if !bar.is_hidden() && drawn.elapsed() >= REDRAW_EVERY {
                 drawn = Instant::now();
-                let left = headway
+                let left = activity
                     .left_s
                     .map_or(String::new(), |left_s| format!(", about {} left", duration(round_to(left_s, 2))));
                 bar.set_position(
-                    headway.left_s.map_or(0.0, |left_s| 1e3 * headway.elapsed_s / (headway.elapsed_s + left_s)) as u64,
+                    activity.left_s.map_or(0.0, |left_s| 1e3 * activity.elapsed_s / (activity.elapsed_s + left_s))
+                        as u64,
                 );
-                bar.set_message(format!("{}{left}", headway.doing));
+                bar.set_message(format!("{}{left}", activity.doing));
             }
         };
-        let outcome = experiment(&mut Lab::new(bench, self.max_time, &mut show));
+        let outcome = experiment(&mut Experiment::new(bench, self.max_time, &mut show));
         bar.finish_and_clear();
         outcome
     }
@@ -106,14 +106,15 @@ impl ExperimentArgs {
 
 /// The samples of a step test, and the loop's state after it.
 pub fn step_test(plant: &PlantArgs, args: &ExperimentArgs) -> Result<(Vec<Sample>, Status)> {
-    let plan = |status: &Status, config: &Config| Ok(vec![tune::plan(status, tune::aim(status, config.setpoint))]);
-    let ended = args.run(plant, plan, |lab, config| {
-        let before = lab.status().device_gains;
-        let outcome = tune::step_test(lab, config.setpoint);
-        lab.restore(before);
+    let plan =
+        |status: &Status, config: &Config| Ok(vec![experiment::plan(status, experiment::aim(status, config.setpoint))]);
+    let ended = args.run(plant, plan, |experiment_, config| {
+        let before = experiment_.status().device_gains;
+        let outcome = experiment::step_test(experiment_, config.setpoint);
+        experiment_.restore(before);
         match outcome {
             // What was measured in the time allowed is still worth a verdict.
-            Ok(()) | Err(Abort::Stop(ReasonCode::Budget, _)) => Ok(std::mem::take(&mut lab.samples)),
+            Ok(()) | Err(Abort::Stop(ReasonCode::Budget, _)) => Ok(std::mem::take(&mut experiment_.samples)),
             Err(Abort::Halt(halt)) => Err(halt.into()),
             Err(poor) => Err(Failure(Exit::Untrusted, poor.to_string()).into()),
         }

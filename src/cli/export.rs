@@ -9,13 +9,13 @@ use super::answer::{Answer, Exit, Failure, misuse, tell};
 use super::args::{GainArgs, finite, positive};
 use super::round::flags;
 use super::rounds_csv;
-use crate::control::{Gains, Law, OutputLimits, PidGains};
+use crate::control::{ControlLaw, Gains, OutputLimits, PidGains};
+use crate::design::export::{self, Context, Target};
 use crate::design::{Problem, assess};
-use crate::export::{self, Context, Target};
-use crate::plant::{PlantSpec, is_default};
-use crate::profile::{self, Profile};
-use crate::record::write_new;
-use crate::safety::AskedLimits;
+use crate::files::profile::{self, Profile};
+use crate::files::recording::write_new;
+use crate::model::{Plant, is_default};
+use crate::supervisor::AskedLimits;
 use crate::text::number;
 
 /// Overshoot, in points of percent, that a target's law may add before the loop counts as another one.
@@ -110,7 +110,7 @@ impl Written {
 }
 
 /// How to take gains that were made for `law` to a firmware.
-pub fn next_steps(gains: Gains, law: &Law, context: &Context) -> Vec<String> {
+pub fn next_steps(gains: Gains, law: &ControlLaw, context: &Context) -> Vec<String> {
     let Context { period_s, limits, .. } = *context;
     let given = [
         ("output-min", limits.min),
@@ -126,7 +126,7 @@ pub fn next_steps(gains: Gains, law: &Law, context: &Context) -> Vec<String> {
 }
 
 impl Args {
-    fn design(&self) -> Result<(Gains, Context, Option<PlantSpec>)> {
+    fn design(&self) -> Result<(Gains, Context, Option<Plant>)> {
         let profile = self.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
         let model = self.plant.as_deref().or(profile.model.as_deref()).map(profile::load_plant).transpose()?;
         let plant = model.clone().unwrap_or_default();

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::answer::Answer;
 use super::round::{self, RoundArgs};
-use super::{Answer, connect, state};
-use crate::bench::{self, Halt};
+use super::{connect, state};
+use crate::design::staged::Progress;
 use crate::engine::{Command, Status};
-use crate::guidance::Progress;
-use crate::sample::Sample;
+use crate::experiment::{self, Halt};
+use crate::signal::Sample;
 use crate::text::number;
 
 /// Run one closed-loop round on a device, then stop its output
@@ -41,12 +42,12 @@ pub fn run(Args { yes, round }: Args) -> Result<Answer> {
         // The limits stay as they are shown, however long the answer takes.
         let from = |level| Sample { measurement: level, output: status.limits.safe, ..Sample::gap(0.0) };
         let band =
-            |level| status.envelope.for_test(&status.limits, &from(level), status.setpoint, status.driven_side());
-        bench.send(Command::Pin(run_up.map_or(status.envelope, band)))?;
+            |level| status.trip_limits.for_test(&status.limits, &from(level), status.setpoint, status.driven_side());
+        bench.send(Command::Pin(run_up.map_or(status.trip_limits, band)))?;
         connect::consent(&[bench.status().consent(), rest.into_iter().collect(), oversteps].concat(), yes)?;
         Ok(match run_up {
-            Some(level) => bench::step_from(bench, level, round.duration),
-            None => bench::step(bench, None, round.duration),
+            Some(level) => experiment::step_from(bench, level, round.duration),
+            None => experiment::step(bench, None, round.duration),
         })
     })?;
     let status = ended.status.clone();

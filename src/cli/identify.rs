@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::misuse;
+use super::answer::{Answer, Exit, misuse};
 use super::args::PlantArgs;
 use super::experiment::{self, ExperimentArgs};
 use super::log_args::TimingArgs;
 use super::round::flags;
-use super::{Answer, Exit};
 use crate::control::Gains;
-use crate::identify::{Data, Identified, Kind, Quality, identify};
-use crate::logs::Columns;
-use crate::plant::Units;
-use crate::record;
+use crate::files::logs::Columns;
+use crate::files::recording;
+use crate::identify::{Data, Identified, ModelKind, Quality, identify};
+use crate::signal::Units;
 
 fn model(text: &str) -> Result<ModelChoice, String> {
     let kind = (text != "auto").then(|| clap::ValueEnum::from_str(text, false)).transpose();
@@ -23,7 +22,7 @@ fn model(text: &str) -> Result<ModelChoice, String> {
 }
 
 #[derive(Clone, Copy)]
-struct ModelChoice(Option<Kind>);
+struct ModelChoice(Option<ModelKind>);
 
 /// Fit a plant model to a log, or to a step test on a device or a simulated plant
 #[derive(clap::Args)]
@@ -59,12 +58,12 @@ pub struct Printed<'a> {
 }
 
 pub fn run(args: Args) -> Result<Answer> {
-    args.save.as_deref().map_or(Ok(()), record::check_free)?;
+    args.save.as_deref().map_or(Ok(()), recording::check_free)?;
     let (answer, found, status) = match &args.file {
         Some(path) => {
             let options = args.timing.options(&args.experiment.setup.link.columns);
-            let mut log = crate::logs::read(path, &options)?;
-            log.units = record::Trace::beside(path).units().unwrap_or(log.units);
+            let mut log = crate::files::logs::read(path, &options)?;
+            log.units = recording::Trace::beside(path).units().unwrap_or(log.units);
             let mut found = identify(
                 Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) },
                 args.model.0,
@@ -78,11 +77,11 @@ pub fn run(args: Args) -> Result<Answer> {
         }
         None => {
             let (samples, status) = experiment::step_test(&args.plant, &args.experiment)?;
-            let (units, limits) = (&status.traits.units, status.limits.output);
+            let (units, limits) = (&status.capabilities.units, status.limits.output);
             let mut found = identify(Data::of(&samples), args.model.0, units);
             if let Some(plant) = &mut found.plant {
                 (plant.output_min, plant.output_max) =
-                    (crate::sample::finite(limits.min), crate::sample::finite(limits.max));
+                    (crate::signal::finite(limits.min), crate::signal::finite(limits.max));
                 plant.setpoint = status.setpoint.or(plant.setpoint);
             }
             (describe(&found, samples.len(), None, units), found, Some(status))
@@ -107,8 +106,8 @@ fn conclude(mut answer: Answer, found: &Identified, save_to: Option<&Path>) -> A
     answer
 }
 
-fn save(path: &Path, plant: &crate::plant::PlantSpec) -> Result<String> {
-    record::write_new(path, toml::to_string(plant)?.as_bytes())?;
+fn save(path: &Path, plant: &crate::model::Plant) -> Result<String> {
+    recording::write_new(path, toml::to_string(plant)?.as_bytes())?;
     Ok(format!(
         "Saved. Next: `loopbench design --plant {0}`, or try gains with `loopbench --plant {0}`.",
         super::answer::typed(path)

@@ -1,7 +1,7 @@
 //! The flags that say what a log or a stream does not say itself.
 
-use crate::channels::{Choice, TimeUnit};
-use crate::logs::{DecimalMark, Options};
+use crate::files::logs::{DecimalMark, Options};
+use crate::signal::channels::{Choice, TimeUnit};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ColumnArgs {

@@ -8,7 +8,7 @@ const KEPT_DAYS: usize = 7;
 const QUEUED_LINES: usize = 1024;
 
 pub fn folder() -> Result<std::path::PathBuf, crate::control::ParameterError> {
-    crate::profile::folders().map(|folders| folders.state_dir().unwrap_or_else(|| folders.data_dir()))
+    crate::files::profile::folders().map(|folders| folders.state_dir().unwrap_or_else(|| folders.data_dir()))
 }
 
 /// Logs until the guard is dropped. With no folder to write in, the program runs without a log.

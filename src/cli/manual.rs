@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap_complete::Shell;
 use serde_json::json;
 
-use super::{Answer, grammar};
+use super::answer::Answer;
+use super::grammar;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

@@ -6,7 +6,6 @@ mod args;
 mod audit;
 mod connect;
 mod design;
-mod desk;
 mod device;
 mod doctor;
 mod experiment;
@@ -23,6 +22,7 @@ mod report;
 mod round;
 mod rounds_csv;
 mod schema;
+mod sessions;
 mod sim;
 mod state;
 mod tune;
@@ -35,8 +35,9 @@ mod tests;
 
 use std::process::ExitCode;
 
-use answer::{Answer, Exit};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use answer::Answer;
 
 const EXAMPLES: &str = "Examples:
   loopbench                                   the simulated heater

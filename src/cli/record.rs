@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::tell;
+use super::answer::{Answer, Exit, tell};
 use super::args::{LinkArgs, positive};
-use super::{Answer, Exit};
 use crate::engine::{Link, Status};
 use crate::runtime::{self, Handle, Outputs, Session};
-use crate::safety::{LEAST_CLOCK_SHARE, Trip};
+use crate::supervisor::{LEAST_CLOCK_SHARE, Trip};
 use crate::text::duration;
 
 const LOOK_EVERY: Duration = Duration::from_millis(25);
@@ -55,7 +54,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let (bad_lines, dropped) = (last.counts.bad_lines, last.dropped);
     let json = json!({
         "rows": rows, "bad_lines": bad_lines, "dropped": dropped,
-        "not_finite": last.counts.not_finite, "dialect": last.traits.name,
+        "not_finite": last.counts.not_finite, "dialect": last.capabilities.name,
     });
     let mut lines = vec![format!("{rows} rows recorded; {bad_lines} lines skipped, {dropped} rows dropped.")];
     if rows > 0 && error.is_none() {

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Answer;
+use super::answer::Answer;
 use super::args::GainArgs;
-use super::desk::Desk;
 use super::log_args::LogArgs;
+use super::sessions::Sessions;
 use super::workstation::{attend, no_terminal};
 use crate::control::OutputLimits;
-use crate::engine::{Model, NoteKind};
-use crate::guidance::Rules;
-use crate::profile;
+use crate::design::staged::Rules;
+use crate::engine::{EventKind, Model};
+use crate::files::profile;
 use crate::tui::{self, App, Recorded};
 
 /// Open the workstation on a recording or any log
@@ -42,9 +42,9 @@ pub fn run(args: Args) -> Result<Answer> {
     let trace = super::recording::trace_of(&args.file, &log);
     log.units = trace.units().unwrap_or(log.units);
     let tear = trace.warning.clone();
-    let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(NoteKind::Link, key));
+    let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(EventKind::Link, key));
     let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
     let notes = trace.notes;
     let recorded = Recorded { name: args.file.display().to_string(), log, notes, tear, gains, model, limits };
-    Ok(attend(App::on_log(recorded, Rules::default()), Desk::default()))
+    Ok(attend(App::on_log(recorded, Rules::default()), Sessions::default()))
 }

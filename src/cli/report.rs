@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Answer;
-use super::answer::misuse;
+use super::answer::{Answer, misuse};
 use super::args::GainArgs;
 use super::log_args::LogArgs;
-use crate::profile;
-use crate::report::{self, Format, Run};
+use crate::files::profile;
+use crate::present::report::{self, Format, Run};
 use crate::text::harmless;
 
 /// Make a page or a picture of a recording or any log, to keep or send
@@ -38,7 +37,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Answer> {
     Format::of(&args.out).map_err(|error| misuse(error.to_string()))?;
-    crate::record::check_free(&args.out)?;
+    crate::files::recording::check_free(&args.out)?;
     let gains = args.gains.gains(None)?;
     if gains.is_some_and(|gains| !gains.acts()) {
         return Err(misuse("these gains would never move the output; give --p or --i too"));
@@ -46,7 +45,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let plant = args.plant.as_deref().map(profile::load_plant).transpose()?;
     let (log, trace) = super::recording::open(&args.file, &args.log)?;
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let command = crate::record::Header::now().command;
+    let command = crate::files::recording::Header::now().command;
     let contents = report::write(&args.out, Run { name, title: args.title, log, trace, gains, plant, command })?;
 
     let path = args.out.display().to_string();

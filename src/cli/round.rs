@@ -7,18 +7,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
+use super::answer::{Answer, Exit};
 use super::args::{LoopArgs, positive};
 use super::connect::Ended;
 use super::state::{self, StateArgs};
-use super::{Answer, Exit};
-use crate::analysis::{Metrics, Status};
-use crate::bench::{Halt, Outcome};
+use crate::analysis::{Metrics, StepStatus};
 use crate::control::Gains;
-use crate::guidance::{self, Convergence, GuardrailLimits, Progress, Rules, Stop, Suggestion};
-use crate::plant::Units;
-use crate::sample::finite;
+use crate::design::staged::{self, Convergence, GuardrailLimits, Progress, Rules, Stop, Suggestion};
+use crate::experiment::{Halt, Outcome, Record, with_margin};
+use crate::signal::{Units, finite};
 use crate::text::{duration, number, significant};
-use crate::tune::{Record, with_margin};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct RoundArgs {
@@ -110,7 +108,7 @@ pub fn report(
     if outcome.halt.is_some() {
         // A round that was cut short is missing data.
         metrics.gaps += 1;
-        metrics.status = if metrics.status == Status::Stable { Status::SlowResponse } else { metrics.status };
+        metrics.status = if metrics.status == StepStatus::Stable { StepStatus::SlowResponse } else { metrics.status };
     }
     if let Some(gains) = status.gains {
         let record =
@@ -118,8 +116,8 @@ pub fn report(
         metrics = with_margin(metrics, record, gains, &rig).0;
     }
     let progress = &state::with_steps(progress, &metrics);
-    let verdict = status.gains.map(|gains| guidance::judge(gains, &metrics, progress, &rig, rules));
-    let observations = guidance::observations(&outcome.samples, &metrics, &rig);
+    let verdict = status.gains.map(|gains| staged::judge(gains, &metrics, progress, &rig, rules));
+    let observations = staged::observations(&outcome.samples, &metrics, &rig);
     let mut guardrail_notes = state::oversteps(status.gains, progress, &rig, rules);
     guardrail_notes.extend(verdict.iter().flat_map(|verdict| verdict.guardrail_notes.clone()));
     let json = json!(Printed {
@@ -140,7 +138,7 @@ pub fn report(
         stop_confirmed: status.stop_confirmed(),
     });
 
-    let units = &status.traits.units;
+    let units = &status.capabilities.units;
     let gains = status.gains.map_or("The device's gains".into(), |gains| gains.to_string());
     let [from, to] = [outcome.from, status.setpoint.unwrap_or(f64::NAN)].map(number);
     let span = duration(metrics.duration_s.unwrap_or(0.0));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::state;
 use crate::analysis::Metrics;
-use crate::guidance::Round;
+use crate::design::staged::Round;
 use crate::text::printable;
 
 const PID: [&str; 5] = ["p", "i", "d", "tf", "b"];

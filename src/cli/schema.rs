@@ -6,7 +6,8 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
-use super::{Answer, analyze, identify, round, state, tune, validate};
+use super::answer::Answer;
+use super::{analyze, identify, round, state, tune, validate};
 
 /// Print the JSON Schema of an input or an output, or list them
 #[derive(clap::Args)]
@@ -59,8 +60,8 @@ impl Name {
         let mut schema = match self {
             Self::Round => printed::<round::Printed>(),
             Self::History => taken::<Vec<state::PastRound>>(),
-            Self::AdvisorInput => printed::<crate::tune::Report>(),
-            Self::Suggestion => taken::<crate::guidance::Suggestion>(),
+            Self::AdvisorInput => printed::<crate::experiment::AdvisorInput>(),
+            Self::Suggestion => taken::<crate::design::staged::Suggestion>(),
             Self::Validate => printed::<validate::Validated>(),
             Self::Identify => printed::<identify::Printed>(),
             Self::Analyze => printed::<analyze::Printed>(),

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::answer::misuse;
+use super::answer::{Answer, misuse};
 use super::args::PlantArgs;
+use super::connect;
 use super::round::{self, RoundArgs};
-use super::{Answer, connect};
-use crate::bench::{self, Outcome};
-use crate::plant::Load;
+use crate::experiment::{self, Outcome};
+use crate::model::Load;
 use crate::text::number;
 
 /// About half a minute of computing.
@@ -30,14 +30,14 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     if round.setup.link.port.is_some() {
         return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
     }
-    let spec = plant.spec()?;
-    let config = crate::sim::informed(round.setup.config(&round.setup.link.profile()?, Some(&spec))?, &spec);
+    let model = plant.model()?;
+    let config = crate::engine::informed(round.setup.config(&round.setup.link.profile()?, Some(&model))?, &model);
     if config.setpoint.is_none() || config.gains.is_none() {
         return Err(misuse(
             "this plant has no setpoint or gains of its own; give --setpoint, and --p --i --d or --adrc",
         ));
     }
-    if round.duration.is_some_and(|duration_s| duration_s > MAX_SAMPLES * spec.period_s()) {
+    if round.duration.is_some_and(|duration_s| duration_s > MAX_SAMPLES * model.period_s()) {
         return Err(misuse(
             "--duration is over the limit of 20 million samples; shorten it, or raise the plant's sample_s",
         ));
@@ -54,10 +54,10 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     // A round that is left to end by itself must not end before its last load.
     let last_load_s = plant.load.iter().map(|load| load.time_s).reduce(f64::max);
     let duration_s =
-        round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * spec.transfer().time_scale_s())));
-    let duration_s = duration_s.map(|duration_s| duration_s.min(MAX_SAMPLES * spec.period_s()));
-    let ended = connect::simulated((&plant, &spec), config, round.out.as_deref(), |bench| {
-        Ok(Outcome { loads: plant.load.clone(), ..bench::step(bench, None, duration_s) })
+        round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * model.transfer().time_scale_s())));
+    let duration_s = duration_s.map(|duration_s| duration_s.min(MAX_SAMPLES * model.period_s()));
+    let ended = connect::simulated((&plant, &model), config, round.out.as_deref(), |bench| {
+        Ok(Outcome { loads: plant.load.clone(), ..experiment::step(bench, None, duration_s) })
     })?;
     round::report(ended, &progress, &rules)
 }

@@ -9,9 +9,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
 
 use super::answer::misuse;
-use crate::analysis::{Metrics, Status};
+use crate::analysis::{Metrics, StepStatus};
 use crate::control::{AdrcGains, Gains, PidGains};
-use crate::guidance::{GuardrailLimits, Progress, Rig, Round, Rules, alike, guardrails, judge};
+use crate::design::staged::{GuardrailLimits, Progress, Rig, Round, Rules, alike, guardrails, judge};
 use crate::text::from_json;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -74,7 +74,7 @@ impl StateArgs {
         let is_adrc = |gains: Option<Gains>| gains.is_some_and(|gains| gains.adrc().is_some());
         // With neither flag, the round's number is only a default.
         let is_numbered = self.round.is_some() || !history.is_empty();
-        let is_bad = |past: &&Round| past.metrics.status == Status::Oscillating;
+        let is_bad = |past: &&Round| past.metrics.status == StepStatus::Oscillating;
         Some(if let Some(last) = history.last().filter(|last| last.round > *round) {
             format!("--round: {round} is before round {} of --history; give the one after it", last.round)
         } else if is_numbered && stable_rounds >= round {
@@ -145,8 +145,8 @@ fn best_metrics(text: &str) -> Result<Metrics, String> {
     let best: Metrics = serde_path_to_error::deserialize(Value::Object(fields))
         .map_err(|error| crate::text::printable(&error.to_string()))?;
     match best.status {
-        Status::Stable if is_comparable => sound(best),
-        Status::Stable => Err("it has none of overshoot, avg_error and steady_state_error".into()),
+        StepStatus::Stable if is_comparable => sound(best),
+        StepStatus::Stable => Err("it has none of overshoot, avg_error and steady_state_error".into()),
         other => Err(format!("status: only a STABLE round can be the best, and this is {other}")),
     }
 }

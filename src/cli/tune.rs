@@ -6,23 +6,21 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::misuse;
+use super::answer::{Answer, Exit, misuse};
 use super::args::{PlantArgs, positive};
 use super::connect::{self, Ended};
 use super::experiment::ExperimentArgs;
 use super::export::{Written, next_steps};
 use super::round::{flags, metric_lines};
-use super::{Answer, Exit};
-use crate::control::{Law, OutputLimits};
-use crate::design::{Form, Wish};
+use crate::control::{ControlLaw, OutputLimits};
+use crate::design::export::Context;
+use crate::design::{ControllerKind, DesignSpec};
 use crate::engine::{Config, Status};
-use crate::export::Context;
-use crate::memory;
-use crate::plant::PlantSpec;
-use crate::record;
+use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult, TuneStatus};
+use crate::files::{memory, recording};
+use crate::model::Plant;
 use crate::runtime::advisor;
 use crate::text::{duration, round_to};
-use crate::tune::{self, Advisor, Afterwards, Brief, Ending, Tuned};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Strategy {
@@ -39,7 +37,7 @@ enum Strategy {
   loopbench tune --port /dev/ttyACM0 --setpoint 60 --trip-above 80 --out run.csv")]
 pub struct Args {
     #[command(flatten)]
-    wish: Wish,
+    spec: DesignSpec,
     /// How to find the gains [default: model, or staged with --advisor]
     #[arg(long, help_heading = "Experiment")]
     strategy: Option<Strategy>,
@@ -50,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "S", default_value_t = 30.0, value_parser = positive, help_heading = "Experiment")]
     advisor_timeout: f64,
     /// Give up after this many rounds
-    #[arg(long, value_name = "N", default_value_t = Brief::MAX_ROUNDS, value_parser = clap::value_parser!(u32).range(1..=1000), help_heading = "Experiment")]
+    #[arg(long, value_name = "N", default_value_t = TuneRequest::MAX_ROUNDS, value_parser = clap::value_parser!(u32).range(1..=1000), help_heading = "Experiment")]
     max_rounds: u32,
     /// Once done, leave the device's own PID running, with nothing watching it
     #[arg(long, help_heading = "Experiment")]
@@ -67,7 +65,7 @@ pub struct Args {
 #[derive(serde::Serialize, schemars::JsonSchema)]
 pub struct Printed<'a> {
     #[serde(flatten)]
-    tuned: &'a Tuned,
+    tuned: &'a TuneResult,
     /// How the plant differs from the one remembered for this device.
     plant_changed: Option<&'a str>,
     /// What came of giving the device its old gains back.
@@ -83,24 +81,24 @@ pub fn run(args: Args) -> Result<Answer> {
     if args.plant.plant.is_none() && !args.experiment.has_port()? {
         return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
     }
-    args.save.as_deref().map_or(Ok(()), record::check_free)?;
+    args.save.as_deref().map_or(Ok(()), recording::check_free)?;
     let staged = args.strategy.map_or(args.advisor.is_some(), |strategy| strategy == Strategy::Staged);
     if args.advisor.is_some() && !staged {
         return Err(misuse("an advisor proposes gains round by round; use --strategy staged"));
     }
-    if staged && args.wish.controller == Form::Adrc && args.experiment.setup.gains.adrc.is_none() {
+    if staged && args.spec.controller == ControllerKind::Adrc && args.experiment.setup.gains.adrc.is_none() {
         return Err(misuse("tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo"));
     }
-    args.wish.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
+    args.spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
     let advisor = args.advisor.as_deref().map(|line| {
         move |question: &str, is_over: &dyn Fn() -> bool| advisor::ask(line, question, args.advisor_timeout, is_over)
     });
-    let plan = |brief: Brief, status: &Status| match brief.objection(status) {
+    let plan = |request: TuneRequest, status: &Status| match request.objection(status) {
         Some(why) => Err(misuse(why)),
-        None => Ok(if staged { brief.plan_of_rounds(status) } else { brief.plan(status) }),
+        None => Ok(if staged { request.plan_of_rounds(status) } else { request.plan(status) }),
     };
-    let brief = |config: &Config| Brief {
-        wish: args.wish,
+    let request = |config: &Config| TuneRequest {
+        spec: args.spec,
         rules: config.rules.clone(),
         setpoint: config.setpoint,
         max_rounds: args.max_rounds,
@@ -113,23 +111,27 @@ pub fn run(args: Args) -> Result<Answer> {
         |status, config| {
             let port = link.port(&link.profile()?, false)?;
             key.get_or_init(|| connect::recall(&port.path, config, status));
-            plan(brief(config), status)
+            plan(request(config), status)
         },
-        |lab, config| {
+        |experiment_, config| {
             let tuned = match staged {
-                true => tune::tune_by_rounds(lab, &brief(config), advisor.as_ref().map(|advisor| advisor as Advisor)),
-                false => tune::tune(lab, &brief(config)),
+                true => experiment::tune_by_rounds(
+                    experiment_,
+                    &request(config),
+                    advisor.as_ref().map(|advisor| advisor as Advisor),
+                ),
+                false => experiment::tune(experiment_, &request(config)),
             };
-            let renewal = key.get().map(|key| memory::renew(key, &tuned, &lab.samples)).unwrap_or_default();
+            let renewal = key.get().map(|key| memory::renew(key, &tuned, &experiment_.samples)).unwrap_or_default();
             Ok((tuned, renewal))
         },
     )?;
 
     tuned.warnings.extend(renewal.warning);
-    let verified = tuned.gains.filter(|_| tuned.status == Ending::Done);
+    let verified = tuned.gains.filter(|_| tuned.status == TuneStatus::Done);
     let law = tuned.host_law.unwrap_or(status.rig().law);
     let context = context(&law, &status);
-    let written = args.wish.to.zip(verified).map(|(to, gains)| Written::new(to, gains, &context)).transpose();
+    let written = args.spec.to.zip(verified).map(|(to, gains)| Written::new(to, gains, &context)).transpose();
     let mut json = json!(Printed {
         export: written.as_ref().ok().and_then(Option::as_ref),
         tuned: &tuned,
@@ -141,11 +143,11 @@ pub fn run(args: Args) -> Result<Answer> {
     if tuned.gains.is_none() {
         json["pid"] = serde_json::Value::Null;
     }
-    let mut answer = Answer::new(json, describe(&tuned, &status.traits.units));
+    let mut answer = Answer::new(json, describe(&tuned, &status.capabilities.units));
     answer.lines.extend(renewal.change);
     let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
     let saved = args.save.as_ref().map_or(Ok(()), |path| match tuned.plant.clone() {
-        Some(plant) => Ok(record::write_new(path, toml::to_string(&PlantSpec { pid, adrc, ..plant })?.as_bytes())?),
+        Some(plant) => Ok(recording::write_new(path, toml::to_string(&Plant { pid, adrc, ..plant })?.as_bytes())?),
         None => Err(anyhow::anyhow!("no model was found, so {} was not written", path.display())),
     });
     match &written {
@@ -154,30 +156,30 @@ pub fn run(args: Args) -> Result<Answer> {
     }
     let answer =
         match (tuned.status, recording_error.or(saved.and(written.map(drop)).err().map(|error| error.to_string()))) {
-            (Ending::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
-            (Ending::NotConverged, _) => {
+            (TuneStatus::Tripped, _) => answer.failing(Exit::Stopped, &tuned.reason),
+            (TuneStatus::NotConverged, _) => {
                 answer.failing(if tuned.reason_code.is_some() { Exit::Untrusted } else { Exit::Error }, &tuned.reason)
             }
-            (Ending::Done, Some(error)) => answer.failing(Exit::Error, error),
-            (Ending::Done, None) => answer,
+            (TuneStatus::Done, Some(error)) => answer.failing(Exit::Error, error),
+            (TuneStatus::Done, None) => answer,
         };
     Ok(answer.after_stop(&status))
 }
 
 /// The loop that ran under `law`, as an export needs to know it.
-fn context(law: &Law, status: &Status) -> Context {
+fn context(law: &ControlLaw, status: &Status) -> Context {
     let limits = status.limits.output;
     let [fall_per_s, rise_per_s] = [limits.fall_per_s, limits.rise_per_s].map(|rate| rate.min(law.slew_per_s));
     Context {
         period_s: law.period_s.or(status.period_s.map(|period_s| round_to(period_s, 3))),
         limits: OutputLimits { fall_per_s, rise_per_s, ..limits },
-        units: status.traits.units.clone(),
+        units: status.capabilities.units.clone(),
         name: None,
     }
 }
 
-fn describe(tuned: &Tuned, units: &crate::plant::Units) -> Vec<String> {
-    let is_done = tuned.status == Ending::Done;
+fn describe(tuned: &TuneResult, units: &crate::signal::Units) -> Vec<String> {
+    let is_done = tuned.status == TuneStatus::Done;
     let mut lines: Vec<String> = is_done.then(|| tuned.headline()).into_iter().collect();
     lines.extend(
         tuned

@@ -49,8 +49,8 @@ pub fn refuse(grammar: &clap::Command, matches: &ArgMatches) -> Result<()> {
         ADRC,
         "belongs to an ADRC; add --adrc 1 or 2 in place of a PID's gains, or leave it out",
     )?;
-    let on_device = call.has("adrc") && call.is("closer", "device");
-    call.refuse(on_device, &["closer"], "device cannot run an ADRC; leave it out, and loopbench will")?;
+    let on_device = call.has("adrc") && call.is("location", "device");
+    call.refuse(on_device, &["location"], "device cannot run an ADRC; leave it out, and loopbench will")?;
     match command {
         "identify" if call.has("file") => {
             let all = call.grammar.get_arguments().map(|arg| arg.get_id().as_str());
@@ -87,7 +87,7 @@ fn refuse_for_tuning(call: &Call) -> Result<()> {
     call.refuse(is_staged, &["rule", "goal", "ms", "no_weight", "save"], why)?;
     call.refuse(is_staged && call.is("controller", "pi"), &["controller"], &format!("pi {why}"))?;
     let why = "is for a device's own PID, and this plant is simulated; leave it out";
-    call.refuse(call.has("plant") && !call.has("dialect") && !call.is("closer", "device"), &["leave_running"], why)
+    call.refuse(call.has("plant") && !call.has("dialect") && !call.is("location", "device"), &["leave_running"], why)
 }
 
 fn refuse_for_formula(call: &Call) -> Result<()> {

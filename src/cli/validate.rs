@@ -5,15 +5,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::answer::misuse;
+use super::answer::{Answer, Exit, misuse};
 use super::args::dialects;
 use super::round::flags;
-use super::{Answer, Exit, state};
-use crate::control::{Gains, Law, PidGains};
+use super::state;
+use crate::control::{ControlLaw, Gains, PidGains};
+use crate::design::staged::{GuardrailLimits, Rules, guardrails, stability};
 use crate::design::{Margins, Problem, margins};
-use crate::guidance::{GuardrailLimits, Rules, guardrails, stability};
-use crate::profile::{self, Profile};
-use crate::protocol::{self, Setup};
+use crate::device::{self, Setup};
+use crate::files::profile::{self, Profile};
 
 /// Clip proposed gains to the guardrails
 #[derive(clap::Args)]
@@ -68,9 +68,9 @@ pub fn run(args: Args) -> Result<Answer> {
     let asked = state::read("--suggested-pid", &args.suggested_pid, proposal)?;
     let measured = args.metrics.map(|given| state::read("--metrics", &given, state::metrics)).transpose()?;
     let profile = args.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
-    let dialect = args.dialect.or(profile.link.dialect).map(|name| protocol::find(&name)).transpose()?;
-    let traits = dialect.map(|dialect| (dialect.host)(&Setup::default()).traits().clone());
-    let law = traits.as_ref().and_then(|traits| traits.law).unwrap_or(Law::OURS);
+    let dialect = args.dialect.or(profile.link.dialect).map(|name| device::find(&name)).transpose()?;
+    let capabilities = dialect.map(|dialect| (dialect.host)(&Setup::default()).capabilities().clone());
+    let law = capabilities.as_ref().and_then(|capabilities| capabilities.law).unwrap_or(ControlLaw::OURS);
 
     let GuardrailLimits { p, i, d } = GuardrailLimits::new(&profile.rules, &law);
     let limits = GuardrailLimits::for_validate(&Rules { max_p: p.max, max_i: i.max, max_d: d.max, ..profile.rules });
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Result<Answer> {
     }
     let gains = Gains::Pid(clipped.pid);
     let margins = args.plant.or(profile.model).as_deref().map(profile::load_plant).transpose()?.map(|plant| {
-        let period_s = plant.sample_s.or(traits.and_then(|traits| traits.period_s));
+        let period_s = plant.sample_s.or(capabilities.and_then(|capabilities| capabilities.period_s));
         margins(&Problem { period_s, ..Problem::of(&plant) }.under(law), gains)
     });
 

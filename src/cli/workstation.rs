@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::answer::{Answer, Exit, misuse};
 use super::args::{LoopArgs, PlantArgs};
-use super::desk::{Desk, Plan, Target};
+use super::sessions::{Plan, Sessions, Target};
 use crate::runtime::{self, Outputs};
 use crate::tui::{self, App, Ending, Opening};
 
@@ -39,27 +39,27 @@ pub fn run(Args { yes, out, plant, setup }: Args) -> Result<Answer> {
         Target::Port(port) if !std::fs::exists(&port.path).unwrap_or(true) => {}
         Target::Port(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
     }
-    let mut desk = Desk::default();
-    let opening = desk.open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
+    let mut sessions = Sessions::default();
+    let opening = sessions.open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
     // Consent was given for this source, and does not pass to one picked later.
-    Ok(attend(App::on_session(Opening { consented: yes, ..opening }), desk))
+    Ok(attend(App::on_session(Opening { consented: yes, ..opening }), sessions))
 }
 
 /// Runs the screen, then closes whatever session it ended on.
-pub fn attend(app: App, desk: Desk) -> Answer {
-    let desk = Rc::new(RefCell::new(desk));
-    let ending = tui::run(app.with_sources(desk.clone()));
-    let mut desk = desk.take();
-    desk.close();
-    let text = desk.export.as_ref().map(|exported| &exported.text);
-    let json = json!({ "stop": desk.parting, "recording": desk.recording, "export": text });
+pub fn attend(app: App, sessions: Sessions) -> Answer {
+    let sessions = Rc::new(RefCell::new(sessions));
+    let ending = tui::run(app.with_sources(sessions.clone()));
+    let mut sessions = sessions.take();
+    sessions.close();
+    let text = sessions.export.as_ref().map(|exported| &exported.text);
+    let json = json!({ "stop": sessions.stop_report, "recording": sessions.recording, "export": text });
     // How the device was left comes last, where a long export cannot push it out of view.
-    let exported = desk.export.iter().flat_map(|exported| {
+    let exported = sessions.export.iter().flat_map(|exported| {
         let warnings = exported.warnings.iter().map(|warning| format!("Warning: {warning}"));
         exported.text.lines().map(String::from).chain([String::new()]).chain(warnings)
     });
-    let answer = conclude(Answer::new(json, exported.chain(desk.farewells).collect()), ending);
-    desk.failed_stop.into_iter().fold(answer, |answer, parting| answer.failing(Exit::Stopped, parting))
+    let answer = conclude(Answer::new(json, exported.chain(sessions.farewells).collect()), ending);
+    sessions.failed_stop.into_iter().fold(answer, |answer, stop_report| answer.failing(Exit::Stopped, stop_report))
 }
 
 /// `answer`, with the exit code for how the screen ended.

@@ -1,10 +1,11 @@
-//! A PID that follows any [`Law`]. Virtual devices run it, designs are predicted with it, and the host
+//! A PID that follows any [`ControlLaw`]. Virtual devices run it, designs are predicted with it, and the host
 //! runs it to try gains that are meant for another firmware.
 
 use std::collections::VecDeque;
 
 use super::{
-    DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, ParameterError, Pid, PidGains, PidTerms, averaged_samples,
+    ControlLaw, DerivativeOn, Filter, IntegralClamp, OutputLimits, ParameterError, Pid, PidGains, PidTerms,
+    averaged_samples,
 };
 
 /// What is kept of the newest sample.
@@ -18,9 +19,9 @@ struct Last {
 /// Keeping to the law's period, and delaying its output, are left to the caller.
 #[derive(Clone, Debug)]
 pub struct FirmwarePid {
-    law: Law,
+    law: ControlLaw,
     limits: OutputLimits,
-    /// Holds the gains, and is the whole controller under [`Law::OURS`].
+    /// Holds the gains, and is the whole controller under [`ControlLaw::OURS`].
     ours: Pid,
     /// The I term, less p·(1 − b) times the measurement's travel, so that u = p·b·e + sum + D.
     sum: f64,
@@ -32,7 +33,7 @@ pub struct FirmwarePid {
 }
 
 impl FirmwarePid {
-    pub fn new(law: Law, gains: PidGains, limits: OutputLimits) -> Result<Self, ParameterError> {
+    pub fn new(law: ControlLaw, gains: PidGains, limits: OutputLimits) -> Result<Self, ParameterError> {
         let [fall_per_s, rise_per_s] = [limits.fall_per_s, limits.rise_per_s].map(|rate| rate.min(law.slew_per_s));
         let limits = OutputLimits { fall_per_s, rise_per_s, ..limits };
         let (ours, output) = (Pid::new(law.effective(gains), limits)?, limits.clamp(0.0));
@@ -45,7 +46,8 @@ impl FirmwarePid {
 
     /// The parts of the last output.
     pub fn terms(&self) -> PidTerms {
-        let (PidGains { p, d, b, .. }, Some(last)) = (self.gains(), self.last.filter(|_| self.law != Law::OURS)) else {
+        let (PidGains { p, d, b, .. }, Some(last)) = (self.gains(), self.last.filter(|_| self.law != ControlLaw::OURS))
+        else {
             return self.ours.terms();
         };
         PidTerms { p: p * b * last.error, i: self.sum, d: d * self.slope_per_s }
@@ -76,7 +78,7 @@ impl FirmwarePid {
 
     /// As [`Pid::update`].
     pub fn update(&mut self, setpoint: f64, measurement: f64, dt_s: f64) -> f64 {
-        if self.law == Law::OURS {
+        if self.law == ControlLaw::OURS {
             return self.ours.update(setpoint, measurement, dt_s);
         } else if !((setpoint + measurement + dt_s).is_finite() && dt_s > 0.0) {
             return self.output;

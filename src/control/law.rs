@@ -45,7 +45,7 @@ pub enum IntegralClamp {
 
 /// How a device turns gains into an output.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Law {
+pub struct ControlLaw {
     pub derivative_on: DerivativeOn,
     pub filter: Filter,
     /// Whether it honours the setpoint weight `b`.
@@ -87,7 +87,7 @@ fn bounds<'de, D: Deserializer<'de>>(from: D) -> Result<[f64; 3], D::Error> {
     Ok(<[Option<f64>; 3]>::deserialize(from)?.map(|bound| bound.unwrap_or(f64::INFINITY)))
 }
 
-impl Law {
+impl ControlLaw {
     /// The law of [`super::Pid`], which the host and loopbench firmware run.
     pub const OURS: Self = Self {
         derivative_on: DerivativeOn::Measurement,

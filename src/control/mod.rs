@@ -1,6 +1,7 @@
 //! Control laws. Symbols: r setpoint, y measurement, u output.
 
 mod adrc;
+mod controller;
 mod firmware;
 mod law;
 mod limits;
@@ -17,8 +18,9 @@ mod reference_tests;
 use serde::{Deserialize, Serialize};
 
 pub use adrc::{Adrc, AdrcGains, AdrcOrder};
+pub use controller::{Controller, terms};
 pub use firmware::FirmwarePid;
-pub use law::{DerivativeOn, Filter, IntegralClamp, Law, averaged_samples};
+pub use law::{ControlLaw, DerivativeOn, Filter, IntegralClamp, averaged_samples};
 pub use limits::OutputLimits;
 pub use observer::Observer;
 pub use paced::PacedPid;

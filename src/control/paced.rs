@@ -1,11 +1,11 @@
 //! Another firmware's PID on samples that come at a rate of their own.
 
-use super::{FirmwarePid, Law, OutputLimits, ParameterError, PidGains, PidTerms};
+use super::{ControlLaw, FirmwarePid, OutputLimits, ParameterError, PidGains, PidTerms};
 
 /// Computes once in each of the law's periods, and holds its output between.
 #[derive(Clone, Debug)]
 pub struct PacedPid {
-    law: Law,
+    law: ControlLaw,
     pid: FirmwarePid,
     waited_s: f64,
     computed: f64,
@@ -15,7 +15,7 @@ pub struct PacedPid {
 impl PacedPid {
     /// Takes over at `output`, as from rest at `measurement`.
     pub fn start(
-        law: Law,
+        law: ControlLaw,
         gains: PidGains,
         limits: OutputLimits,
         measurement: f64,

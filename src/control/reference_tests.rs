@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::shaping::{TrackingDifferentiator, fhan};
 use super::*;
-use crate::plant::Transfer;
+use crate::model::Transfer;
 
 #[derive(Deserialize)]
 struct Figures {

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::cost::{MOST_CHATTER, VARIANT_SLACK};
 use super::frequency::real_margins;
+use super::prediction::{ClosedLoop, linear, load_iae, predict};
 use super::response::{Feedback, NoiseBand};
-use super::time::{Course, linear, load_iae};
-use super::{Goal, Margins, Problem, Scenario, Wish, margins, predict};
-use crate::analysis::metrics::{Metrics, Status, measure};
+use super::{DesignSpec, Goal, Margins, Problem, Scenario, margins};
+use crate::analysis::metrics::{Metrics, StepStatus, measure};
 use crate::control::{Gains, PidGains};
-use crate::sample::finite;
+use crate::signal::finite;
 use crate::text::{number, significant};
 
 /// Beyond this Ms or Mt a loop rings, and a small change in the plant can make it unstable.
@@ -35,9 +35,9 @@ pub fn assess(problem: &Problem, gains: Gains) -> Design {
     let (margins, samples) = (margins(problem, gains), predict(problem, gains, Scenario::Setpoint, None));
     let predicted = measure(&samples, samples.first().map_or(problem.offset, |first| first.measurement));
     let load_iae = finite(margins.crossover_rad_s).and_then(|crossover_rad_s| {
-        let course = Course::new(&linear(problem), Scenario::Load(1.0), 0.01 / crossover_rad_s);
+        let closed_loop = ClosedLoop::new(&linear(problem), Scenario::Load(1.0), 0.01 / crossover_rad_s);
         let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
-        load_iae(&course, gains, integral_gain, (150.0 / crossover_rad_s / course.dt_s) as usize)
+        load_iae(&closed_loop, gains, integral_gain, (150.0 / crossover_rad_s / closed_loop.dt_s) as usize)
     });
     let noise_gain = NoiseBand::of(problem).gain(gains, &problem.law);
     let mut design = Design { gains, margins, predicted, load_iae, noise_gain, warnings: Vec::new() };
@@ -90,7 +90,7 @@ pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
     let range = problem.law.linear_range;
     if !(design.margins.stable && design.gains.pid().is_some() && range.is_finite()) {
         return None;
-    } else if design.predicted.status == Status::Oscillating {
+    } else if design.predicted.status == StepStatus::Oscillating {
         return Some(format!(
             "the firmware is fully on or off beyond {}, and the loop swings past that",
             number(range)
@@ -101,9 +101,9 @@ pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
 }
 
 /// Where an optimal design is less than was wished, or rests on an assumption.
-pub fn shortfalls(problem: &Problem, wish: &Wish, design: &Design) -> Vec<String> {
+pub fn shortfalls(problem: &Problem, spec: &DesignSpec, design: &Design) -> Vec<String> {
     let mut notes = Vec::new();
-    if let Some(percent) = design.predicted.overshoot.filter(|&percent| percent > 1.0 && wish.goal == Goal::Balanced) {
+    if let Some(percent) = design.predicted.overshoot.filter(|&percent| percent > 1.0 && spec.goal == Goal::Balanced) {
         notes
             .push(format!("It overshoots by {percent:.1} %: within the law and the limits, less would cost too much."));
     }

@@ -1,11 +1,11 @@
 //! How good gains are, and whether they keep to the bounds.
 
 use super::frequency::{Band, COARSE, Curve};
+use super::prediction::{ClosedLoop, linear, load_iae, travel_s};
 use super::response::{Feedback, NoiseBand};
-use super::time::{Course, linear, load_iae, travel_s};
-use super::{Form, Goal, Problem, Scenario, Wish};
+use super::{ControllerKind, DesignSpec, Goal, Problem, Scenario};
 use crate::control::{DerivativeOn, Gains};
-use crate::guidance::FREE_CHATTER;
+use crate::design::staged::FREE_CHATTER;
 
 /// Ms and Mt may be this much higher on a variant.
 pub const VARIANT_SLACK: f64 = 1.1;
@@ -34,17 +34,17 @@ pub struct Bounds<'a> {
 }
 
 impl<'a> Bounds<'a> {
-    pub fn new(problem: &'a Problem, wish: &Wish) -> Self {
+    pub fn new(problem: &'a Problem, spec: &DesignSpec) -> Self {
         let band = Band::of(problem, COARSE);
         let mut curves = vec![(Curve::real(problem, &problem.plant, band), 1.0)];
-        if problem.period_s.is_some() && wish.controller != Form::Adrc {
+        if problem.period_s.is_some() && spec.controller != ControllerKind::Adrc {
             curves.push((Curve::continuous(problem, &problem.plant, band), 1.0));
         }
         let rough = Band { spacing: 1.5 * COARSE, ..band };
         curves.extend(problem.variants.iter().map(|plant| (Curve::real(problem, plant, rough), VARIANT_SLACK)));
         // With any delay, the peaks already bound the speed.
         let fastest_rad_s = if problem.delay_s() > 0.0 { f64::INFINITY } else { problem.fastest_rad_s() };
-        Self { problem, curves, noise: NoiseBand::of(problem), fastest_rad_s, peak: wish.ms }
+        Self { problem, curves, noise: NoiseBand::of(problem), fastest_rad_s, peak: spec.ms }
     }
 
     fn chatter(&self, gains: Gains) -> f64 {
@@ -79,9 +79,9 @@ pub struct Trials<'a> {
     bounds: &'a Bounds<'a>,
     goal: Goal,
     /// Each with its number of steps.
-    load: (Course, usize),
+    load: (ClosedLoop, usize),
     /// And with the overshoot that has no price.
-    steps: Vec<((Course, usize), f64)>,
+    steps: Vec<((ClosedLoop, usize), f64)>,
 }
 
 impl<'a> Trials<'a> {
@@ -89,10 +89,10 @@ impl<'a> Trials<'a> {
         let (problem, answer_s) = (bounds.problem, 1.0 / bounds.crossover_rad_s(near));
         let trial = |problem: &Problem, scenario| {
             let length_s = HORIZON * answer_s + 2.0 * travel_s(problem);
-            let course =
-                Course::new(problem, scenario, (length_s / 1500.0).clamp(STEP * answer_s, 3.0 * STEP * answer_s));
-            let steps = (length_s / course.dt_s).clamp(50.0, 6000.0) as usize;
-            (course, steps)
+            let closed_loop =
+                ClosedLoop::new(problem, scenario, (length_s / 1500.0).clamp(STEP * answer_s, 3.0 * STEP * answer_s));
+            let steps = (length_s / closed_loop.dt_s).clamp(50.0, 6000.0) as usize;
+            (closed_loop, steps)
         };
         let (mut small, mut steps) = (linear(problem), Vec::new());
         if problem.limits.span().is_finite() {
@@ -112,10 +112,10 @@ impl<'a> Trials<'a> {
 
     /// A logarithm, so that 0.01 is about 1 % of error. Lower is better.
     pub fn cost(&self, gains: Gains) -> Option<f64> {
-        let (course, steps) = &self.load;
+        let (closed_loop, steps) = &self.load;
         let problem = self.bounds.problem;
         let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
-        let load = load_iae(course, gains, integral_gain, *steps)?.ln();
+        let load = load_iae(closed_loop, gains, integral_gain, *steps)?.ln();
         // A little weight on the load keeps an integrator in a design for tracking.
         let load_weight = match self.goal {
             Goal::Load => 1.0,
@@ -123,8 +123,8 @@ impl<'a> Trials<'a> {
             Goal::Setpoint => 0.03,
         };
         let mut cost = load_weight * load + (self.bounds.chatter(gains) / FREE_CHATTER).max(1.0).ln();
-        for ((course, steps), free_percent) in &self.steps {
-            let (tracking_s, percent, left) = self.tracking(course, *steps, gains)?;
+        for ((closed_loop, steps), free_percent) in &self.steps {
+            let (tracking_s, percent, left) = self.tracking(closed_loop, *steps, gains)?;
             // Firmware that empties its integrator outside a band can stall at its edge for ever.
             if problem.is_stalled(left) {
                 cost += STALLED - gains.pid().map_or(0.0, |pid| (pid.p * pid.i).abs().max(1e-300).ln());
@@ -137,19 +137,19 @@ impl<'a> Trials<'a> {
 
     /// How slow a step is, its overshoot in percent, and the error left. `balanced` weighs late error more, to
     /// settle soon.
-    fn tracking(&self, course: &Course, steps: usize, gains: Gains) -> Option<(f64, f64, f64)> {
+    fn tracking(&self, closed_loop: &ClosedLoop, steps: usize, gains: Gains) -> Option<(f64, f64, f64)> {
         let (mut iae, mut itae, mut beyond, mut last) = (0.0, 0.0, 0.0f64, 0.0);
-        for sample in course.run(gains)?.take(steps) {
-            let error = sample.error() / (course.to - course.from);
+        for sample in closed_loop.run(gains)?.take(steps) {
+            let error = sample.error() / (closed_loop.to - closed_loop.from);
             (last, beyond) = (error.abs(), beyond.max(-error));
-            (iae, itae) = (iae + last * course.dt_s, itae + last * sample.time_s * course.dt_s);
+            (iae, itae) = (iae + last * closed_loop.dt_s, itae + last * sample.time_s * closed_loop.dt_s);
         }
         // What error is left is taken to last as long again.
-        let length_s = steps as f64 * course.dt_s;
+        let length_s = steps as f64 * closed_loop.dt_s;
         let slowness_s = match self.goal {
             Goal::Balanced => (itae + 1.5 * last * length_s * length_s).sqrt(),
             _ => iae + last * length_s,
         };
-        Some((slowness_s, 100.0 * beyond, last * (course.to - course.from).abs()))
+        Some((slowness_s, 100.0 * beyond, last * (closed_loop.to - closed_loop.from).abs()))
     }
 }

@@ -6,11 +6,11 @@ use num_complex::Complex64;
 use serde::Serialize;
 
 use super::Problem;
-use super::response::{Feedback, Tone};
-use super::roots::{at_origin, damping, roots};
-use crate::control::{Gains, Law};
-use crate::plant::Transfer;
-use crate::sample::range;
+use super::response::{Feedback, Frequency};
+use crate::control::{ControlLaw, Gains};
+use crate::model::Transfer;
+use crate::model::polynomial::{at_origin, damping, roots};
+use crate::signal::range;
 
 /// The spacing of a curve's points, as a share of the distance to the nearest pole or zero.
 pub const COARSE: f64 = 0.06;
@@ -59,12 +59,12 @@ impl Margins {
 
 /// A plant's response at the frequencies that matter, against which many gains can be tried.
 pub struct Curve {
-    points: Vec<(Tone, Complex64)>,
+    points: Vec<(Frequency, Complex64)>,
     /// The points from here on lie in the delay's spiral.
     spiral: usize,
     /// 0 in continuous time.
     period_s: f64,
-    law: Law,
+    law: ControlLaw,
     gain: f64,
     integrators: usize,
 }
@@ -95,7 +95,8 @@ impl Band {
     /// Fine, and wide enough for these gains, however odd.
     fn around(problem: &Problem, gains: Gains) -> Self {
         let (mut band, feedback) = (Self::of(problem, FINE), Feedback::new(gains, &problem.law, 0.0));
-        let size = |rad_s| (feedback.at(&Tone::new(rad_s, 0.0)) * problem.plant.response(Complex64::I * rad_s)).norm();
+        let size =
+            |rad_s| (feedback.at(&Frequency::new(rad_s, 0.0)) * problem.plant.response(Complex64::I * rad_s)).norm();
         for _ in 0..6 {
             let (low, high) = (size(band.low_rad_s), size(band.high_rad_s));
             band.low_rad_s /= if low < 30.0 { 10.0 } else { 1.0 };
@@ -130,7 +131,7 @@ impl Curve {
         let (delay_s, mut points, mut spiral) = (plant.delay_s + period_s + band.delay_s, Vec::new(), 0);
         let mut rad_s = band.low_rad_s.max(1e-30 * band.high_rad_s);
         while rad_s.is_normal() {
-            points.push((Tone::new(rad_s, period_s), at(rad_s)));
+            points.push((Frequency::new(rad_s, period_s), at(rad_s)));
             let mut room = sharp.iter().map(|root| (Complex64::I * rad_s - root).norm()).fold(rad_s, f64::min);
             if rad_s * (plant.delay_s + period_s) < SPIRAL_RAD {
                 (spiral, room) = (points.len(), room.min((2.0 / delay_s).max(0.01 * rad_s)));
@@ -153,13 +154,13 @@ impl Curve {
             Gains::Pid(pid) => (pid.p * self.gain + f64::from(self.integrators == 0), self.integrators),
         };
         let feedback = Feedback::new(gains, &self.law, self.period_s);
-        let (tone, plant) = self.points.first()?;
-        let (num, den) = feedback.parts(tone);
+        let (frequency, plant) = self.points.first()?;
+        let (num, den) = feedback.parts(frequency);
         let mut last = den + num * plant;
         let mut turns = ((-FRAC_PI_2 * poles_at_origin as f64 - last.arg()) / TAU).round();
         let (mut s_squared, mut t_squared) = (0.0f64, 0.0f64);
-        for (tone, plant) in &self.points[..self.spiral] {
-            let (num, den) = feedback.parts(tone);
+        for (frequency, plant) in &self.points[..self.spiral] {
+            let (num, den) = feedback.parts(frequency);
             let (open, closed) = (num * plant, den + num * plant);
             let over = 1.0 / closed.norm_sqr();
             (s_squared, t_squared) = (s_squared.max(den.norm_sqr() * over), t_squared.max(open.norm_sqr() * over));
@@ -182,14 +183,17 @@ impl Curve {
 
     /// The largest |L| in the spiral.
     fn outermost(&self, feedback: &Feedback) -> f64 {
-        let sizes = self.points[self.spiral..].iter().map(|(tone, plant)| (feedback.at(tone) * plant).norm_sqr());
+        let sizes =
+            self.points[self.spiral..].iter().map(|(frequency, plant)| (feedback.at(frequency) * plant).norm_sqr());
         sizes.fold(0.0, f64::max).sqrt()
     }
 
     /// Neighbouring points of L, each with its frequency.
     fn chords(&self, gains: Gains) -> impl Iterator<Item = [(f64, Complex64); 2]> {
         let feedback = Feedback::new(gains, &self.law, self.period_s);
-        let open = self.points[..self.spiral].iter().map(move |(tone, plant)| (tone.rad_s, feedback.at(tone) * plant));
+        let open = self.points[..self.spiral]
+            .iter()
+            .map(move |(frequency, plant)| (frequency.rad_s, feedback.at(frequency) * plant));
         open.scan(None, |last, point| Some(last.replace(point).map(|last| [last, point]))).flatten()
     }
 

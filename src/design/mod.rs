@@ -6,15 +6,16 @@
 
 mod assess;
 mod cost;
+pub mod export;
 mod frequency;
+mod prediction;
 mod problem;
 mod response;
-mod roots;
 pub mod rules;
 mod search;
 mod setting;
 mod space;
-mod time;
+pub mod staged;
 
 #[cfg(test)]
 mod tests;
@@ -23,15 +24,15 @@ use serde::{Deserialize, Serialize};
 
 pub use assess::{Design, assess};
 pub use frequency::{Margins, margins};
+pub use prediction::{Scenario, predict};
 pub use problem::Problem;
-pub use time::{Scenario, predict};
 
-use crate::control::{Gains, Law};
-use crate::export::Target;
+use crate::control::{ControlLaw, Gains};
+use crate::design::export::Target;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum ControllerKind {
     Pi,
     #[default]
     Pid,
@@ -80,10 +81,10 @@ fn ms(text: &str) -> Result<f64, &'static str> {
 /// What is asked of a design.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args, schemars::JsonSchema)]
 #[command(next_help_heading = "Design")]
-pub struct Wish {
+pub struct DesignSpec {
     /// The kind of controller
     #[arg(long, value_name = "KIND", default_value = "pid")]
-    pub controller: Form,
+    pub controller: ControllerKind,
     /// How to choose the gains; only `optimal` takes --goal and --ms
     #[arg(long, default_value = "optimal")]
     pub rule: Rule,
@@ -102,16 +103,18 @@ pub struct Wish {
     pub to: Option<Target>,
 }
 
-impl Wish {
+impl DesignSpec {
     /// Which of its parts contradict each other, if any do.
     pub fn conflict(&self) -> Option<String> {
         let rule = self.rule;
         Some(match (self.controller, self.to) {
-            (Form::Adrc, _) if rule != Rule::Optimal => {
+            (ControllerKind::Adrc, _) if rule != Rule::Optimal => {
                 format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")
             }
-            (Form::Adrc, _) if self.no_weight => "an ADRC has no setpoint weight; leave out --no-weight".into(),
-            (Form::Adrc, Some(target)) if target != Target::C => {
+            (ControllerKind::Adrc, _) if self.no_weight => {
+                "an ADRC has no setpoint weight; leave out --no-weight".into()
+            }
+            (ControllerKind::Adrc, Some(target)) if target != Target::C => {
                 format!("{target} has no ADRC; use --controller pid, or --to c")
             }
             _ => return None,
@@ -119,15 +122,15 @@ impl Wish {
     }
 
     /// What is left of `law` to design with.
-    pub fn narrow(&self, law: Law) -> Law {
-        Law { weighted: law.weighted && !self.no_weight, ..law }
+    pub fn narrow(&self, law: ControlLaw) -> ControlLaw {
+        ControlLaw { weighted: law.weighted && !self.no_weight, ..law }
     }
 }
 
-impl Default for Wish {
+impl Default for DesignSpec {
     fn default() -> Self {
         Self {
-            controller: Form::Pid,
+            controller: ControllerKind::Pid,
             rule: Rule::Optimal,
             goal: Goal::Balanced,
             ms: USUAL_MS,
@@ -150,31 +153,31 @@ pub enum DesignError {
     Impossible(String),
 }
 
-/// The gains that `wish` asks for, to four digits, and what to expect of them. Its target is the caller's to
+/// The gains that `spec` asks for, to four digits, and what to expect of them. Its target is the caller's to
 /// apply, with [`Problem::on_target`].
-pub fn design(problem: &Problem, wish: &Wish) -> Result<Design, DesignError> {
-    if !MS_RANGE.contains(&wish.ms) {
-        return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", wish.ms)));
+pub fn design(problem: &Problem, spec: &DesignSpec) -> Result<Design, DesignError> {
+    if !MS_RANGE.contains(&spec.ms) {
+        return Err(DesignError::Impossible(format!("Ms is {}; {MS_HINT}", spec.ms)));
     }
-    let problem = &Problem { law: wish.narrow(problem.law), ..problem.clone() };
+    let problem = &Problem { law: spec.narrow(problem.law), ..problem.clone() };
     problem.check_plant()?;
-    problem.check_reach(wish.controller)?;
-    let gains = match (wish.rule, wish.controller) {
-        (Rule::Optimal, _) => search::optimal(problem, wish)?,
-        (rule, Form::Adrc) => {
+    problem.check_reach(spec.controller)?;
+    let gains = match (spec.rule, spec.controller) {
+        (Rule::Optimal, _) => search::optimal(problem, spec)?,
+        (rule, ControllerKind::Adrc) => {
             return Err(DesignError::Impossible(format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")));
         }
         (rule, form) => space::rounded(Gains::Pid(problem.law.effective(rules::apply(rule, problem, form)))),
     };
     let mut design = assess(problem, gains);
-    if wish.rule == Rule::Optimal {
+    if spec.rule == Rule::Optimal {
         if let Some(why) = assess::stall(problem, &design) {
             return Err(DesignError::IntegratorClamp(format!(
                 "no gains within Ms {} can reach the setpoint: {why}; raise --ms, or widen that range in the firmware",
-                wish.ms
+                spec.ms
             )));
         }
-        design.warnings.extend(assess::shortfalls(problem, wish, &design));
+        design.warnings.extend(assess::shortfalls(problem, spec, &design));
     }
     Ok(design)
 }

@@ -1,10 +1,10 @@
 //! What a design is for, and whether any gains can do it.
 
-use super::roots::{at_origin, damping, roots};
-use super::{DesignError, Form};
-use crate::control::{IntegralClamp, Law, OutputLimits};
-use crate::plant::{PlantSpec, Transfer};
-use crate::sample::range;
+use super::{ControllerKind, DesignError};
+use crate::control::{ControlLaw, IntegralClamp, OutputLimits};
+use crate::model::polynomial::{at_origin, damping, roots};
+use crate::model::{Plant, Transfer};
+use crate::signal::range;
 use crate::text::{duration, number};
 
 /// A clamped integrator should reach this many times the output that holds the setpoint.
@@ -22,7 +22,7 @@ pub struct Problem {
     /// Adds half a sample of delay. `None` is continuous time.
     pub period_s: Option<f64>,
     /// The PID's law. An ADRC runs on the host, and ignores it.
-    pub law: Law,
+    pub law: ControlLaw,
     pub limits: OutputLimits,
     /// The standard deviation of the measurement.
     pub noise: f64,
@@ -33,20 +33,20 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn of(spec: &PlantSpec) -> Self {
-        let plant = spec.transfer();
-        let rest = spec.offset + if plant.is_integrating() { 0.0 } else { plant.gain() * spec.initial_output };
+    pub fn of(model: &Plant) -> Self {
+        let plant = model.transfer();
+        let rest = model.offset + if plant.is_integrating() { 0.0 } else { plant.gain() * model.initial_output };
         Self {
             plant,
-            offset: spec.offset,
-            holding_output: spec.holding_output,
-            period_s: spec.sample_s,
-            law: Law::OURS,
-            limits: spec.limits(),
+            offset: model.offset,
+            holding_output: model.holding_output,
+            period_s: model.sample_s,
+            law: ControlLaw::OURS,
+            limits: model.limits(),
             // Rounding to a step q is noise of q/√12.
-            noise: spec.noise.hypot(spec.resolution / 12f64.sqrt()),
+            noise: model.noise.hypot(model.resolution / 12f64.sqrt()),
             variants: Vec::new(),
-            step: spec.setpoint.map(|setpoint| (rest, setpoint)),
+            step: model.setpoint.map(|setpoint| (rest, setpoint)),
         }
     }
 
@@ -124,7 +124,7 @@ impl Problem {
         Err(DesignError::Impossible(why.into()))
     }
 
-    pub(super) fn check_reach(&self, form: Form) -> Result<(), DesignError> {
+    pub(super) fn check_reach(&self, form: ControllerKind) -> Result<(), DesignError> {
         let Some((from, to)) = self.step else { return Ok(()) };
         let (OutputLimits { min, max, .. }, holding, gain) = (self.limits, self.holding(to), self.plant.gain());
         let lead = format!("no allowed gain can reach {}", number(to));
@@ -144,7 +144,7 @@ impl Problem {
             return Err(DesignError::Saturated(format!("{lead}: {span}, which cannot move the plant that way")));
         }
         let [most_p, most_i, _] = self.law.max_gains;
-        if form == Form::Adrc {
+        if form == ControllerKind::Adrc {
             return Ok(());
         }
         if self.holding_i() > most_i {

@@ -5,19 +5,19 @@ use std::f64::consts::PI;
 use num_complex::Complex64;
 
 use super::Problem;
-use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, Law, PidGains};
-use crate::plant::PlantSpec;
+use crate::control::{AdrcGains, AdrcOrder, ControlLaw, Filter, Gains, PidGains};
+use crate::model::Plant;
 
 /// One frequency, in continuous or sampled time.
 #[derive(Clone, Copy, Debug)]
-pub struct Tone {
+pub struct Frequency {
     pub rad_s: f64,
     /// jω, or the backward difference (1 − 1/z)/h.
     s: Complex64,
     over_s: Complex64,
 }
 
-impl Tone {
+impl Frequency {
     /// A period of 0 is continuous time.
     pub fn new(rad_s: f64, period_s: f64) -> Self {
         let half = rad_s * period_s / 2.0;
@@ -44,7 +44,7 @@ pub enum Feedback {
 }
 
 impl Feedback {
-    pub fn new(gains: Gains, law: &Law, period_s: f64) -> Self {
+    pub fn new(gains: Gains, law: &ControlLaw, period_s: f64) -> Self {
         let gains = match gains {
             Gains::Pid(gains) => {
                 let mut gains = law.effective(gains);
@@ -69,12 +69,12 @@ impl Feedback {
 
     /// C as a numerator and a denominator, neither of which has an unstable pole.
     #[inline]
-    pub fn parts(&self, tone: &Tone) -> (Complex64, Complex64) {
-        let Tone { s, over_s, .. } = *tone;
+    pub fn parts(&self, frequency: &Frequency) -> (Complex64, Complex64) {
+        let Frequency { s, over_s, .. } = *frequency;
         match *self {
             Self::Pid { gains: PidGains { p, i, d, tf, .. }, lag_s, window_s } => {
                 let slope = match window_s > 0.0 {
-                    true => (1.0 - Complex64::cis(-tone.rad_s * window_s)) / window_s,
+                    true => (1.0 - Complex64::cis(-frequency.rad_s * window_s)) / window_s,
                     false => s / (tf * s + 1.0),
                 };
                 let sum = p + i * over_s + d * slope;
@@ -98,13 +98,13 @@ impl Feedback {
                 };
                 // y = ŷ + kept·e, and b0·u = −k1·ŷ − law_e·e − law_v·v.
                 let per_y = (law_e - k1 * kept) / (level_e + kept);
-                ((k1 + per_y) / b0, 1.0 + Complex64::cis(-tone.rad_s * delay_s) * (law_v - per_y * level_v))
+                ((k1 + per_y) / b0, 1.0 + Complex64::cis(-frequency.rad_s * delay_s) * (law_v - per_y * level_v))
             }
         }
     }
 
-    pub fn at(&self, tone: &Tone) -> Complex64 {
-        let (num, den) = self.parts(tone);
+    pub fn at(&self, frequency: &Frequency) -> Complex64 {
+        let (num, den) = self.parts(frequency);
         num / den
     }
 
@@ -113,8 +113,8 @@ impl Feedback {
         match *self {
             Self::Pid { gains, .. } => gains.i,
             Self::Adrc { gains, period_s, delay_s, .. } => {
-                let tone = Tone::new(1e-3 / (1.0 / gains.wc + 1.0 / gains.wo + delay_s), period_s);
-                (self.at(&tone) * tone.s).re
+                let frequency = Frequency::new(1e-3 / (1.0 / gains.wc + 1.0 / gains.wo + delay_s), period_s);
+                (self.at(&frequency) * frequency.s).re
             }
         }
     }
@@ -123,22 +123,24 @@ impl Feedback {
 /// Output noise per unit of measurement noise: the gain at 1/period, or its r.m.s. up to the Nyquist frequency.
 pub struct NoiseBand {
     period_s: f64,
-    tones: Vec<Tone>,
+    frequencies: Vec<Frequency>,
 }
 
 impl NoiseBand {
     pub fn of(problem: &Problem) -> Self {
-        const TONES: u8 = 24;
-        let period_s = problem.period_s.unwrap_or_else(|| PlantSpec::of(&problem.plant, 0.0).period_s());
-        let tone = |k| Tone::new((f64::from(k) + 0.5) / f64::from(TONES) * PI / period_s, period_s);
-        Self { period_s, tones: (0..TONES).map(tone).collect() }
+        const FREQUENCIES: u8 = 24;
+        let period_s = problem.period_s.unwrap_or_else(|| Plant::of(&problem.plant, 0.0).period_s());
+        let frequency = |k| Frequency::new((f64::from(k) + 0.5) / f64::from(FREQUENCIES) * PI / period_s, period_s);
+        Self { period_s, frequencies: (0..FREQUENCIES).map(frequency).collect() }
     }
 
-    pub fn gain(&self, gains: Gains, law: &Law) -> f64 {
+    pub fn gain(&self, gains: Gains, law: &ControlLaw) -> f64 {
         let sampled = Feedback::new(gains, law, self.period_s);
         // The I term's share is slow, and the loop undoes it.
-        let fast = |tone: &Tone| (sampled.at(tone) - gains.pid().map_or(0.0, |pid| pid.i) * tone.over_s).norm_sqr();
-        let power = self.tones.iter().map(fast).sum::<f64>() / self.tones.len() as f64;
-        Feedback::new(gains, law, 0.0).at(&Tone::new(1.0 / self.period_s, 0.0)).norm().max(power.sqrt())
+        let fast = |frequency: &Frequency| {
+            (sampled.at(frequency) - gains.pid().map_or(0.0, |pid| pid.i) * frequency.over_s).norm_sqr()
+        };
+        let power = self.frequencies.iter().map(fast).sum::<f64>() / self.frequencies.len() as f64;
+        Feedback::new(gains, law, 0.0).at(&Frequency::new(1.0 / self.period_s, 0.0)).norm().max(power.sqrt())
     }
 }

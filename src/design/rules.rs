@@ -5,10 +5,10 @@ use std::f64::consts::TAU;
 use num_complex::Complex64;
 
 use super::frequency::{Band, Curve};
-use super::roots::{damping, roots};
-use super::{Form, Problem, Rule};
-use crate::control::{Gains, Law, PidGains};
-use crate::plant::Transfer;
+use super::{ControllerKind, Problem, Rule};
+use crate::control::{ControlLaw, Gains, PidGains};
+use crate::model::Transfer;
+use crate::model::polynomial::{damping, roots};
 
 /// One or two lags and a dead time. An integrator is an infinite lag.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,8 +57,8 @@ impl Reduced {
     }
 
     /// Ziegler and Nichols' step rule.
-    pub fn ziegler_nichols(&self, form: Form) -> PidGains {
-        self.scaled(if form == Form::Pi { [0.9, 1.0 / 0.3, 0.0] } else { [1.2, 2.0, 0.5] })
+    pub fn ziegler_nichols(&self, form: ControllerKind) -> PidGains {
+        self.scaled(if form == ControllerKind::Pi { [0.9, 1.0 / 0.3, 0.0] } else { [1.2, 2.0, 0.5] })
     }
 
     /// Gains from Kc·slope·θ, Ti/θ and Td/θ.
@@ -77,7 +77,7 @@ pub fn cancelling(lag_s: f64, damping: f64, i: f64) -> PidGains {
 }
 
 /// The gains of a named rule. `Optimal` has no formula, and gets SIMC's.
-pub(super) fn apply(rule: Rule, problem: &Problem, form: Form) -> PidGains {
+pub(super) fn apply(rule: Rule, problem: &Problem, form: ControllerKind) -> PidGains {
     let plant = Transfer { delay_s: problem.delay_s(), ..problem.plant.clone() };
     // With no dead time, every rule would give infinite gains.
     let least_s = 0.05 * plant.time_scale_s();
@@ -85,7 +85,7 @@ pub(super) fn apply(rule: Rule, problem: &Problem, form: Form) -> PidGains {
         let model = Reduced::of(&plant, kept);
         Reduced { delay_s: if model.delay_s > 0.0 { model.delay_s } else { least_s }, ..model }
     };
-    let (model, is_pi) = (reduced(1), form == Form::Pi);
+    let (model, is_pi) = (reduced(1), form == ControllerKind::Pi);
     let r = model.delay_s / model.lag_s;
     // Lambda's closed-loop time constant, over the dead time.
     let lambda = if r > 0.0 { (0.1 / r).max(2.0) } else { 3.0 };
@@ -125,7 +125,7 @@ pub(super) fn apply(rule: Rule, problem: &Problem, form: Form) -> PidGains {
 
 /// The P gain at which the loop swings for ever, and the swing's period.
 fn ultimate(problem: &Problem, plant: &Transfer) -> Option<(f64, f64)> {
-    let bare = Problem { plant: plant.clone(), period_s: None, law: Law::OURS, ..problem.clone() };
+    let bare = Problem { plant: plant.clone(), period_s: None, law: ControlLaw::OURS, ..problem.clone() };
     let (curve, sign) = (Curve::continuous(&bare, plant, Band::of(&bare, 0.01)), plant.gain().signum());
     let crossings = curve.phase_crossovers(Gains::Pid(PidGains::new(sign, 0.0, 0.0)));
     let (rad_s, size) = crossings.reduce(|first, later| if later.1 > 1.01 * first.1 { later } else { first })?;

@@ -7,7 +7,7 @@ use argmin::solver::neldermead::NelderMead;
 
 use super::cost::{Bounds, Trials};
 use super::space::{Space, rounded};
-use super::{DesignError, Form, Goal, Problem, Wish, assess, margins};
+use super::{ControllerKind, DesignError, DesignSpec, Goal, Problem, assess, margins};
 use crate::control::Gains;
 use crate::text::number;
 
@@ -47,9 +47,16 @@ impl CostFunction for &Descent<'_> {
 }
 
 /// The best gains near `start`, with their cost. `reach` sizes and turns the first simplex.
-fn descend(space: &Space, bounds: &Bounds, wish: &Wish, start: Gains, reach: f64, effort: u64) -> Option<(f64, Gains)> {
+fn descend(
+    space: &Space,
+    bounds: &Bounds,
+    spec: &DesignSpec,
+    start: Gains,
+    reach: f64,
+    effort: u64,
+) -> Option<(f64, Gains)> {
     let descent =
-        Descent { space, bounds, trials: Trials::new(bounds, wish.goal, start), start, best: Cell::new(None) };
+        Descent { space, bounds, trials: Trials::new(bounds, spec.goal, start), start, best: Cell::new(None) };
     let count = space.dimensions(start);
     let corner = |k| (0..count).map(|axis| if axis + 1 == k { reach } else { 0.0 }).collect::<Vec<_>>();
     let solver = NelderMead::new((0..=count).map(corner).collect()).with_sd_tolerance(2e-4).ok()?;
@@ -63,20 +70,20 @@ fn fastest<'a>(families: &'a [Vec<Gains>], bounds: &'a Bounds) -> impl Iterator<
 }
 
 /// The least I with which a balanced PID still rejects a load, where no free setpoint weight sees to that.
-fn least_i_for_load(problem: &Problem, wish: &Wish) -> f64 {
-    if wish.goal != Goal::Balanced || wish.controller == Form::Adrc || problem.law.weights().is_none() {
+fn least_i_for_load(problem: &Problem, spec: &DesignSpec) -> f64 {
+    if spec.goal != Goal::Balanced || spec.controller == ControllerKind::Adrc || problem.law.weights().is_none() {
         return 0.0;
     }
-    let families = Space::new(problem, &Wish { goal: Goal::Load, ..*wish }).families(wish.controller);
-    let bounds = Bounds::new(problem, wish);
+    let families = Space::new(problem, &DesignSpec { goal: Goal::Load, ..*spec }).families(spec.controller);
+    let bounds = Bounds::new(problem, spec);
     fastest(&families, &bounds).filter_map(|gains| Some(gains.pid()?.i.abs())).fold(0.0, f64::max) / MOST_LOAD_RATIO
 }
 
 /// The fastest of each family, or failing all those, the gains nearest to the bounds. Best first.
-fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
-    let families = space.families(wish.controller);
+fn starts(space: &Space, bounds: &Bounds, spec: &DesignSpec) -> Vec<Gains> {
+    let families = space.families(spec.controller);
     let inside = fastest(&families, bounds);
-    let costed = |&gains: &Gains| Some((Trials::new(bounds, wish.goal, gains).cost(gains)?, gains));
+    let costed = |&gains: &Gains| Some((Trials::new(bounds, spec.goal, gains).cost(gains)?, gains));
     let mut ranked: Vec<_> = inside.filter_map(costed).collect();
     if ranked.is_empty() {
         ranked =
@@ -90,7 +97,7 @@ fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
     };
     let mut starts = Vec::new();
     for (_, gains) in ranked {
-        let most = if wish.controller == Form::Adrc { 1 } else { STARTS };
+        let most = if spec.controller == ControllerKind::Adrc { 1 } else { STARTS };
         if starts.iter().filter(|start| kind(start) == kind(&gains)).count() < most {
             starts.push(gains);
         }
@@ -98,31 +105,31 @@ fn starts(space: &Space, bounds: &Bounds, wish: &Wish) -> Vec<Gains> {
     starts
 }
 
-pub fn optimal(problem: &Problem, wish: &Wish) -> Result<Gains, DesignError> {
-    let mut least_i = least_i_for_load(problem, wish);
-    let mut best = search(problem, wish, least_i)?;
+pub fn optimal(problem: &Problem, spec: &DesignSpec) -> Result<Gains, DesignError> {
+    let mut least_i = least_i_for_load(problem, spec);
+    let mut best = search(problem, spec, least_i)?;
     // Overshoot that comes of I is about in proportion to it, so a few rounds find how much I it allows.
     for _ in 0..3 {
         let is_held_up = best.pid().is_some_and(|pid| pid.i.abs() < 1.05 * least_i);
         let percent = is_held_up.then(|| assess(problem, best).predicted.overshoot).flatten();
         let Some(percent) = percent.filter(|&percent| percent > MOST_OVERSHOOT_FOR_LOAD) else { break };
         least_i *= 0.8 * MOST_OVERSHOOT_FOR_LOAD / percent;
-        best = search(problem, wish, least_i)?;
+        best = search(problem, spec, least_i)?;
     }
     Ok(best)
 }
 
-fn search(problem: &Problem, wish: &Wish, least_i: f64) -> Result<Gains, DesignError> {
-    let (space, mut bounds) = (Space::new(problem, wish).with_least_i(least_i), Bounds::new(problem, wish));
+fn search(problem: &Problem, spec: &DesignSpec, least_i: f64) -> Result<Gains, DesignError> {
+    let (space, mut bounds) = (Space::new(problem, spec).with_least_i(least_i), Bounds::new(problem, spec));
     // Room for rounding, and for peaks between the coarse curve's points.
-    bounds.peak -= 0.004 * (wish.ms - 1.0);
+    bounds.peak -= 0.004 * (spec.ms - 1.0);
     let tried =
-        starts(&space, &bounds, wish).into_iter().filter_map(|start| descend(&space, &bounds, wish, start, 0.3, 15));
-    let (mut cost, mut best) = tried.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or_else(|| failure(problem, wish))?;
+        starts(&space, &bounds, spec).into_iter().filter_map(|start| descend(&space, &bounds, spec, start, 0.3, 15));
+    let (mut cost, mut best) = tried.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or_else(|| failure(problem, spec))?;
     // A simplex collapses along the bounds' edge, and a fresh one moves on.
     let mut idle = 0;
     for reach in [-0.25, 0.15, -0.1, 0.25, -0.15, 0.08] {
-        let Some((lower, gains)) = descend(&space, &bounds, wish, best, reach, 30) else { break };
+        let Some((lower, gains)) = descend(&space, &bounds, spec, best, reach, 30) else { break };
         idle = if lower > cost - 2e-3 { idle + 1 } else { 0 };
         (cost, best) = (lower, gains);
         if idle == 2 {
@@ -130,19 +137,19 @@ fn search(problem: &Problem, wish: &Wish, least_i: f64) -> Result<Gains, DesignE
         }
     }
     for _ in 0..6 {
-        let over = margins(problem, rounded(best)).peak() - wish.ms;
+        let over = margins(problem, rounded(best)).peak() - spec.ms;
         if over <= 0.0 {
             return Ok(rounded(best));
         }
         bounds.peak -= (1.5 * over + 1e-3).min(0.2 * (bounds.peak - 1.0));
-        best = descend(&space, &bounds, wish, best, -0.05, 20).map_or(best, |(_, gains)| gains);
+        best = descend(&space, &bounds, spec, best, -0.05, 20).map_or(best, |(_, gains)| gains);
     }
-    Err(failure(problem, wish))
+    Err(failure(problem, spec))
 }
 
-fn failure(problem: &Problem, wish: &Wish) -> DesignError {
-    let (bound, free) = (number(wish.ms), Problem { step: None, ..problem.clone() });
-    if wish.controller != Form::Adrc && problem.least_i() > 0.0 && optimal(&free, wish).is_ok() {
+fn failure(problem: &Problem, spec: &DesignSpec) -> DesignError {
+    let (bound, free) = (number(spec.ms), Problem { step: None, ..problem.clone() });
+    if spec.controller != ControllerKind::Adrc && problem.least_i() > 0.0 && optimal(&free, spec).is_ok() {
         return DesignError::IntegratorClamp(format!(
             "no allowed gain can reach the setpoint: the firmware's clamped integrator needs I of {}, too much for \
              Ms {bound}; widen the clamp in the firmware, or raise --ms",

@@ -2,10 +2,9 @@
 
 use super::Problem;
 use super::problem::CLAMP_MARGIN;
-use crate::control::{IntegralClamp, Law, OutputLimits, ParameterError, PidGains};
-use crate::export::{Context, Target};
-use crate::plant::Units;
-use crate::sample::{Sample, range};
+use crate::control::{ControlLaw, IntegralClamp, OutputLimits, ParameterError, PidGains};
+use crate::design::export::{Context, Target};
+use crate::signal::{Sample, Units, range};
 
 /// A loop holds its setpoint if its mean error is under this share of all that the measurement has covered.
 const HELD_SHARE: f64 = 0.01;
@@ -14,7 +13,7 @@ const LEAST_HELD_SAMPLES: usize = 20;
 
 impl Problem {
     /// The same plant under `law`, at the law's own period if it has one.
-    pub fn under(&self, law: Law) -> Self {
+    pub fn under(&self, law: ControlLaw) -> Self {
         let problem = Self { law, period_s: law.period_s.or(self.period_s), ..self.clone() };
         problem.delayed(law.output_delay_s() - self.law.output_delay_s())
     }
@@ -22,7 +21,7 @@ impl Problem {
     /// As [`Self::under`], for a model fitted to samples of a loop that ran under `law`. The fit holds each output
     /// for a whole sample. Where the loop ran faster, that makes the output late by half the difference of the two
     /// periods, and the fitted dead time short by as much.
-    pub fn fitted_under(&self, law: Law) -> Self {
+    pub fn fitted_under(&self, law: ControlLaw) -> Self {
         let faster_s = self.period_s.zip(law.period_s).map_or(0.0, |(sample_s, own_s)| (sample_s - own_s).max(0.0));
         self.under(law).delayed(faster_s / 2.0)
     }
@@ -44,8 +43,11 @@ impl Problem {
             let rate_per_s = self.law.slew_per_s;
             (limits.fall_per_s, limits.rise_per_s) =
                 (limits.fall_per_s.min(rate_per_s), limits.rise_per_s.min(rate_per_s));
-            law =
-                Law { linear_range: self.law.linear_range, measurement_filter_s: self.law.measurement_filter_s, ..law };
+            law = ControlLaw {
+                linear_range: self.law.linear_range,
+                measurement_filter_s: self.law.measurement_filter_s,
+                ..law
+            };
         }
         Ok(Self { limits: target.limits(limits)?, ..self.under(law) })
     }

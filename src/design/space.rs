@@ -2,11 +2,11 @@
 
 use num_complex::Complex64;
 
-use super::response::{Feedback, Tone};
-use super::roots::{damping, roots};
+use super::response::{Feedback, Frequency};
 use super::rules::{Reduced, cancelling};
-use super::{Form, Goal, Problem, Wish};
+use super::{ControllerKind, DesignSpec, Goal, Problem};
 use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, PidGains};
+use crate::model::polynomial::{damping, roots};
 use crate::text::round_to;
 
 /// The derivative filter's time constant, as a share of Td.
@@ -42,12 +42,12 @@ pub struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(problem: &'a Problem, wish: &Wish) -> Self {
+    pub fn new(problem: &'a Problem, spec: &DesignSpec) -> Self {
         // On a plant that answers at once, D only raises the loop's gain at high frequencies.
         let lags = problem.plant.num.len() < problem.plant.den.len();
-        let derivative = wish.controller == Form::Pid && lags && problem.law.max_gains[2] > 0.0;
+        let derivative = spec.controller == ControllerKind::Pid && lags && problem.law.max_gains[2] > 0.0;
         let filter = derivative && !matches!(problem.law.filter, Filter::FixedS(_));
-        let weights = if wish.goal == Goal::Load { Some(vec![1.0]) } else { problem.law.weights() };
+        let weights = if spec.goal == Goal::Load { Some(vec![1.0]) } else { problem.law.weights() };
         let (weight, weights) = (weights.is_none(), weights.unwrap_or(vec![FIRST_WEIGHT]));
         Self { problem, derivative, filter, weight, weights, least_i: problem.least_i() }
     }
@@ -93,9 +93,9 @@ impl<'a> Space<'a> {
     }
 
     /// Families of gains to start from. In each, one shape of controller crosses over at rising frequencies.
-    pub fn families(&self, form: Form) -> Vec<Vec<Gains>> {
+    pub fn families(&self, form: ControllerKind) -> Vec<Vec<Gains>> {
         let (problem, mut families) = (self.problem, Vec::new());
-        if form == Form::Adrc {
+        if form == ControllerKind::Adrc {
             for (order, kept) in [(AdrcOrder::First, 1), (AdrcOrder::Second, 2)] {
                 let lumped_s = Reduced::of(&problem.plant, kept).delay_s;
                 let whole = |delay_s: f64| problem.period_s.map_or(delay_s, |h| (delay_s / h).round() * h);
@@ -131,7 +131,7 @@ impl<'a> Space<'a> {
         let (fastest, sign) = (problem.fastest_rad_s(), problem.plant.gain().signum());
         let frequencies = std::iter::successors(Some(fastest), |w| Some(w / 1.25));
         let crossing = |w: f64| {
-            let feedback = Feedback::new(shape(w), &problem.law, 0.0).at(&Tone::new(w, 0.0));
+            let feedback = Feedback::new(shape(w), &problem.law, 0.0).at(&Frequency::new(w, 0.0));
             let size = (feedback * problem.plant.response(Complex64::I * w)).norm();
             match shape(w) {
                 Gains::Adrc(adrc) => Gains::Adrc(AdrcGains { b0: sign * size, ..adrc }),

@@ -1,16 +1,16 @@
 use super::*;
 use crate::control::{
-    Adrc, AdrcGains, AdrcOrder, DerivativeOn, Filter, IntegralClamp, Law, OutputLimits, PacedPid, PidGains,
+    Adrc, AdrcGains, AdrcOrder, ControlLaw, DerivativeOn, Filter, IntegralClamp, OutputLimits, PacedPid, PidGains,
 };
-use crate::plant::{PlantSpec, Transfer};
-use crate::sample::Sample;
+use crate::model::{Plant, Transfer};
+use crate::signal::Sample;
 
 fn problem(num: &[f64], den: &[f64], delay_s: f64) -> Problem {
-    Problem::of(&PlantSpec::of(&Transfer::new(num, den, delay_s), 0.0))
+    Problem::of(&Plant::of(&Transfer::new(num, den, delay_s), 0.0))
 }
 
 fn unfiltered(problem: Problem) -> Problem {
-    Problem { law: Law { filter: Filter::FixedS(0.0), ..Law::OURS }, ..problem }
+    Problem { law: ControlLaw { filter: Filter::FixedS(0.0), ..ControlLaw::OURS }, ..problem }
 }
 
 fn heater() -> Problem {
@@ -23,8 +23,8 @@ fn pid(p: f64, i: f64, d: f64) -> Gains {
     Gains::Pid(PidGains::new(p, i, d))
 }
 
-fn wish(controller: Form, goal: Goal) -> Wish {
-    Wish { controller, goal, ..Wish::default() }
+fn spec(controller: ControllerKind, goal: Goal) -> DesignSpec {
+    DesignSpec { controller, goal, ..DesignSpec::default() }
 }
 
 #[track_caller]
@@ -34,7 +34,7 @@ fn assert_near(found: f64, expected: f64, share: f64) {
 
 #[test]
 fn simc_has_skogestads_margins() {
-    let simc = Wish { controller: Form::Pi, rule: Rule::Simc, ..Wish::default() };
+    let simc = DesignSpec { controller: ControllerKind::Pi, rule: Rule::Simc, ..DesignSpec::default() };
     for (gain, den, expected, load_iae) in [
         (1.0, [4.0, 1.0], [std::f64::consts::PI, 61.352, 1.5905, 1.0, 2.1416], 2.0),
         (-1.0, [1.0, 0.0], [2.9634, 46.864, 1.7035, 1.2994, 1.5896], 16.0),
@@ -52,19 +52,25 @@ fn simc_has_skogestads_margins() {
 fn named_rules_have_their_known_peaks() {
     let plant = unfiltered(problem(&[1.0], &[8.0, 1.0], 1.0));
     for (rule, controller, ms) in [
-        (Rule::ZieglerNichols, Form::Pi, 3.271),
-        (Rule::ZieglerNichols, Form::Pid, 3.400),
-        (Rule::CohenCoon, Form::Pi, 3.909),
-        (Rule::CohenCoon, Form::Pid, 3.955),
-        (Rule::TyreusLuyben, Form::Pi, 1.613),
-        (Rule::TyreusLuyben, Form::Pid, 2.119),
-        (Rule::Amigo, Form::Pi, 1.301),
-        (Rule::Amigo, Form::Pid, 1.406),
-        (Rule::Simc, Form::Pid, 1.432),
+        (Rule::ZieglerNichols, ControllerKind::Pi, 3.271),
+        (Rule::ZieglerNichols, ControllerKind::Pid, 3.400),
+        (Rule::CohenCoon, ControllerKind::Pi, 3.909),
+        (Rule::CohenCoon, ControllerKind::Pid, 3.955),
+        (Rule::TyreusLuyben, ControllerKind::Pi, 1.613),
+        (Rule::TyreusLuyben, ControllerKind::Pid, 2.119),
+        (Rule::Amigo, ControllerKind::Pi, 1.301),
+        (Rule::Amigo, ControllerKind::Pid, 1.406),
+        (Rule::Simc, ControllerKind::Pid, 1.432),
     ] {
-        assert_near(design(&plant, &Wish { rule, controller, ..Wish::default() }).unwrap().margins.ms, ms, 2e-3);
+        assert_near(
+            design(&plant, &DesignSpec { rule, controller, ..DesignSpec::default() }).unwrap().margins.ms,
+            ms,
+            2e-3,
+        );
     }
-    let lambda = design(&plant, &Wish { rule: Rule::Lambda, controller: Form::Pi, ..Wish::default() }).unwrap();
+    let lambda =
+        design(&plant, &DesignSpec { rule: Rule::Lambda, controller: ControllerKind::Pi, ..DesignSpec::default() })
+            .unwrap();
     assert_eq!(lambda.gains, pid(2.667, 0.3333, 0.0));
 }
 
@@ -123,7 +129,9 @@ fn the_sampled_gain_margin_is_where_the_running_adrc_diverges() {
 fn the_load_optimum_is_the_known_one() {
     // Grimholt and Skogestad's best PI for a load, at Ms 1.59.
     for (den, best) in [([1.0, 1.0], 2.018), ([8.0, 1.0], 1.134), ([1.0, 0.0], 15.094)] {
-        let found = design(&problem(&[1.0], &den, 1.0), &Wish { ms: 1.59, ..wish(Form::Pi, Goal::Load) }).unwrap();
+        let found =
+            design(&problem(&[1.0], &den, 1.0), &DesignSpec { ms: 1.59, ..spec(ControllerKind::Pi, Goal::Load) })
+                .unwrap();
         assert!(found.margins.peak() <= 1.59);
         assert_near(found.load_iae.unwrap(), best, 0.05);
     }
@@ -131,9 +139,11 @@ fn the_load_optimum_is_the_known_one() {
 
 #[test]
 fn balanced_designs_settle_without_overshoot_or_chatter() {
-    let unweighted = Problem { law: Law { weighted: false, ..Law::OURS }, ..heater() };
-    for (problem, form) in [(heater(), Form::Pid), (heater(), Form::Adrc), (unweighted, Form::Pid)] {
-        let found = design(&problem, &wish(form, Goal::Balanced)).unwrap();
+    let unweighted = Problem { law: ControlLaw { weighted: false, ..ControlLaw::OURS }, ..heater() };
+    for (problem, form) in
+        [(heater(), ControllerKind::Pid), (heater(), ControllerKind::Adrc), (unweighted, ControllerKind::Pid)]
+    {
+        let found = design(&problem, &spec(form, Goal::Balanced)).unwrap();
         let small = assess(&Problem { step: None, ..problem.clone() }, found.gains);
         assert!(found.predicted.overshoot.unwrap() < 0.4 && small.predicted.overshoot.unwrap() < 0.4, "{found:?}");
         assert!(found.margins.peak() <= 1.6 && problem.chatter(found.noise_gain) <= 0.05, "{found:?}");
@@ -147,7 +157,8 @@ fn balanced_designs_settle_without_overshoot_or_chatter() {
 #[test]
 fn each_goal_is_best_at_its_own_job() {
     let plant = problem(&[-2.0], &[8.0, 1.0], 1.0);
-    let [load, setpoint] = [Goal::Load, Goal::Setpoint].map(|goal| design(&plant, &wish(Form::Pi, goal)).unwrap());
+    let [load, setpoint] =
+        [Goal::Load, Goal::Setpoint].map(|goal| design(&plant, &spec(ControllerKind::Pi, goal)).unwrap());
     assert!(load.load_iae < setpoint.load_iae && setpoint.predicted.iae < load.predicted.iae);
     assert!(setpoint.predicted.overshoot.unwrap() < 2.5);
 }
@@ -156,35 +167,36 @@ fn each_goal_is_best_at_its_own_job() {
 fn the_bounds_hold_on_variants() {
     let slower = Transfer::new(&[1.2], &[8.0, 1.0], 1.5);
     let doubtful = Problem { variants: vec![slower.clone()], ..problem(&[1.0], &[8.0, 1.0], 1.0) };
-    let gains = design(&doubtful, &wish(Form::Pid, Goal::Load)).unwrap().gains;
+    let gains = design(&doubtful, &spec(ControllerKind::Pid, Goal::Load)).unwrap().gains;
     assert_near(margins(&Problem { plant: slower, ..doubtful }, gains).peak(), 1.76, 0.01);
 }
 
 #[test]
 fn a_clamped_integrator_gets_enough_gain_or_a_reason() {
     let clamped = |to, max_gains| Problem {
-        law: Law {
+        law: ControlLaw {
             derivative_on: DerivativeOn::Error,
             filter: Filter::FixedS(0.0),
             weighted: false,
             integral_clamp: IntegralClamp::ErrorSeconds(100.0),
             max_gains,
-            ..Law::OURS
+            ..ControlLaw::OURS
         },
         limits: OutputLimits::new(0.0, 6000.0).unwrap(),
         period_s: Some(0.05),
         step: Some((0.0, to)),
         ..problem(&[1.0 / 60.0], &[0.75, 2.8, 1.0], 0.05)
     };
-    let try_for = |to, max_gains| design(&clamped(to, max_gains), &Wish::default());
+    let try_for = |to, max_gains| design(&clamped(to, max_gains), &DesignSpec::default());
     let found = try_for(60.0, [100.0, 50.0, 50.0]).unwrap();
     let PidGains { p, i, b, tf, .. } = found.gains.pid().unwrap();
     assert!(p <= 100.0 && (40.0..=50.0).contains(&i) && (b, tf) == (1.0, 0.0), "{found:?}");
     assert!(found.predicted.steady_state_error.unwrap() < 0.1);
     assert!(matches!(try_for(90.0, [100.0, 50.0, 50.0]), Err(DesignError::IntegratorClamp(_))));
     assert!(matches!(try_for(110.0, [100.0, 50.0, 50.0]), Err(DesignError::Saturated(_))));
-    let weak = Problem { law: Law { max_gains: [1.0, 1e-3, 0.0], ..Law::OURS }, ..clamped(60.0, [0.0; 3]) };
-    assert!(matches!(design(&weak, &Wish::default()), Err(DesignError::GainLimit(_))));
+    let weak =
+        Problem { law: ControlLaw { max_gains: [1.0, 1e-3, 0.0], ..ControlLaw::OURS }, ..clamped(60.0, [0.0; 3]) };
+    assert!(matches!(design(&weak, &DesignSpec::default()), Err(DesignError::GainLimit(_))));
 }
 
 #[test]
@@ -204,13 +216,13 @@ fn plants_beyond_design_are_refused() {
         (&[0.0], &[1.0, 1.0], "no lasting effect"),
     ] {
         let plant = problem(num, den, 0.1);
-        assert!(design(&plant, &Wish::default()).unwrap_err().to_string().contains(cause));
+        assert!(design(&plant, &DesignSpec::default()).unwrap_err().to_string().contains(cause));
         assert!(assess(&plant, pid(1.0, 1.0, 0.0)).warnings[0].contains(cause));
     }
 }
 
 fn built_in(name: &str) -> Problem {
-    Problem::of(&PlantSpec::built_in(name).unwrap())
+    Problem::of(&Plant::built_in(name).unwrap())
 }
 
 /// A lag of three minutes that takes a minute at full power to reach its setpoint.
@@ -222,18 +234,18 @@ fn hotend() -> Problem {
 
 #[test]
 fn without_a_weight_an_integrating_plant_still_rejects_a_load() {
-    let [free, plain] = [false, true].map(|no_weight| Wish { no_weight, ..Wish::default() });
-    let [free, plain] = [free, plain].map(|wish| design(&built_in("servo"), &wish).unwrap());
+    let [free, plain] = [false, true].map(|no_weight| DesignSpec { no_weight, ..DesignSpec::default() });
+    let [free, plain] = [free, plain].map(|spec| design(&built_in("servo"), &spec).unwrap());
     assert!(plain.load_iae.unwrap() < 20.0 * free.load_iae.unwrap(), "{plain:?}");
     assert!(plain.predicted.overshoot.unwrap() < 1.0, "{plain:?}");
-    let winding = design(&built_in("servo").on_target(Target::Simplefoc).unwrap(), &Wish::default()).unwrap();
+    let winding = design(&built_in("servo").on_target(Target::Simplefoc).unwrap(), &DesignSpec::default()).unwrap();
     assert!(winding.predicted.overshoot.unwrap() <= 2.0, "{winding:?}");
 }
 
 #[test]
 fn marlin_gets_gains_for_the_large_step_and_the_small() {
-    let problem = hotend().under(Law::MARLIN);
-    let large = design(&problem, &Wish::default()).unwrap();
+    let problem = hotend().under(ControlLaw::MARLIN);
+    let large = design(&problem, &DesignSpec::default()).unwrap();
     let small = assess(&Problem { step: Some((200.0, 205.0)), ..problem }, large.gains).predicted;
     assert!(large.predicted.overshoot.unwrap() < 0.5 && large.predicted.settling_time_s.unwrap() < 140.0, "{large:?}");
     assert!(small.overshoot.unwrap() < 5.0, "{small:?}");
@@ -241,11 +253,11 @@ fn marlin_gets_gains_for_the_large_step_and_the_small() {
 
 #[test]
 fn a_target_that_winds_up_is_predicted_to_and_designed_not_to() {
-    let ours = design(&hotend(), &Wish::default()).unwrap().gains;
+    let ours = design(&hotend(), &DesignSpec::default()).unwrap().gains;
     for (target, b, most_percent) in [(Target::Arduino, 0.0, 0.5), (Target::Esphome, 1.0, 3.5)] {
         let there = hotend().on_target(target).unwrap();
         let pasted = Gains::Pid(PidGains { b: 1.0, ..ours.pid().unwrap() });
-        let found = design(&there, &Wish::default()).unwrap();
+        let found = design(&there, &DesignSpec::default()).unwrap();
         assert!(assess(&there, pasted).predicted.overshoot.unwrap() > 3.5, "{target}");
         assert!(found.predicted.overshoot.unwrap() < most_percent && found.gains.pid().unwrap().b == b, "{found:?}");
     }
@@ -255,7 +267,7 @@ fn a_target_that_winds_up_is_predicted_to_and_designed_not_to() {
 fn each_targets_gain_margin_is_where_its_running_law_diverges() {
     for target in Target::ALL {
         let plain = Problem { period_s: Some(0.3), ..problem(&[1.0], &[8.0, 9.0, 1.0], 0.6) };
-        let law = Law { linear_range: f64::INFINITY, ..target.law(plain.period_s).unwrap() };
+        let law = ControlLaw { linear_range: f64::INFINITY, ..target.law(plain.period_s).unwrap() };
         let (there, gains) = (plain.under(law), PidGains { tf: 0.6, ..PidGains::new(2.0, 0.8, 2.0) });
         let margin = frequency::real_margins(&there, &there.plant, Gains::Pid(gains)).gain_margin;
         let period_s = there.period_s.unwrap();
@@ -272,16 +284,20 @@ fn each_targets_gain_margin_is_where_its_running_law_diverges() {
 fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
     let holding: Vec<_> =
         (0..200).map(|k| Sample { time_s: f64::from(k), setpoint: 60.0, measurement: 60.02, output: 48.0 }).collect();
-    let clamped = Law { integral_clamp: IntegralClamp::ErrorSeconds(1.0), max_gains: [50.0, 5.0, 50.0], ..Law::USUAL };
+    let clamped = ControlLaw {
+        integral_clamp: IntegralClamp::ErrorSeconds(1.0),
+        max_gains: [50.0, 5.0, 50.0],
+        ..ControlLaw::USUAL
+    };
     for wrong in [
         Problem { offset: -40.0, ..heater() },
         Problem { limits: OutputLimits::new(0.0, 45.0).unwrap(), ..heater() },
         heater().under(clamped),
     ] {
-        assert!(design(&wrong, &Wish::default()).unwrap_err().to_string().contains("can reach 60"));
+        assert!(design(&wrong, &DesignSpec::default()).unwrap_err().to_string().contains("can reach 60"));
         let seen = wrong.clone().holding_as_seen(&holding, Some(PidGains::new(3.0, 0.05, 0.0)));
         assert_near(seen.holding(60.0), 48.0, 1e-9);
-        assert!(design(&seen, &Wish::default()).is_ok(), "{seen:?}");
+        assert!(design(&seen, &DesignSpec::default()).is_ok(), "{seen:?}");
         let short: Vec<_> = holding.iter().map(|sample| Sample { measurement: 55.0, ..*sample }).collect();
         assert_eq!(wrong.clone().holding_as_seen(&short, None), wrong);
     }
@@ -289,12 +305,12 @@ fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
 
 #[test]
 fn a_tank_is_drained_by_less_than_its_holding_output() {
-    let tank = PlantSpec::parse(
+    let tank = Plant::parse(
         "num = [0.02]\nden = [1, 0]\ndelay_s = 2\nsample_s = 1\noffset = 50\nsetpoint = 30\nholding_output = 40\n\
          output_min = 0\noutput_max = 100",
     );
     let tank = Problem::of(&tank.unwrap());
-    let samples = predict(&tank, design(&tank, &Wish::default()).unwrap().gains, Scenario::Setpoint, Some(600.0));
+    let samples = predict(&tank, design(&tank, &DesignSpec::default()).unwrap().gains, Scenario::Setpoint, Some(600.0));
     assert_near(samples[600].output, 40.0, 1e-3);
     assert_near(samples[600].measurement, 30.0, 1e-3);
     // With the pump off it falls by 0.8 a second.

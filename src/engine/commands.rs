@@ -1,11 +1,12 @@
 //! What the user asks of the engine.
 
-use super::{Closer, Command, Engine, Note, NoteKind, Steering};
+use super::reconcile::Orders;
+use super::{Command, Engine, Event, EventKind, LoopLocation};
 use crate::analysis::Metrics;
 use crate::control::Gains;
-use crate::guidance::{GuardrailLimits, guardrails};
-use crate::safety::{BudgetWatch, Fallback, Trip};
-use crate::sample::{Frame, finite};
+use crate::design::staged::{GuardrailLimits, guardrails};
+use crate::signal::{Frame, finite};
+use crate::supervisor::{BudgetWatch, Fallback, Trip};
 use crate::text::number;
 
 const MAX_PROVEN: usize = 64;
@@ -16,9 +17,9 @@ impl Engine {
         self.wire.now_s = now_s;
         let outcome = self.obey(command);
         if let Err(why) = &outcome {
-            self.note(Note::new(NoteKind::Refusal, format!("Refused: {why}.")));
+            self.note(Event::new(EventKind::Refusal, format!("Refused: {why}.")));
         }
-        self.steer();
+        self.reconcile();
         outcome
     }
 
@@ -35,20 +36,22 @@ impl Engine {
                 self.loop_obstacle().filter(|_| self.is_armed()).map_or(Ok(()), Err)?;
                 if self.manual.take().is_some() && self.is_armed() {
                     self.supervisor.changed();
-                    self.note(Note::new(NoteKind::Mode, "The loop is closed."));
+                    self.note(Event::new(EventKind::Mode, "The loop is closed."));
                 }
             }
             Command::HostLaw(law) if law == self.host_law => {}
-            Command::HostLaw(_) if self.config.closer == Some(Closer::Device) => {
+            Command::HostLaw(_) if self.config.location == Some(LoopLocation::Device) => {
                 return Err("only the host can run another firmware's PID; leave out --loop device".into());
             }
             Command::HostLaw(law) => (self.host_law, self.controller) = (law, None),
             Command::PreferHost(prefers) => self.prefers_host = prefers,
-            Command::Release if self.is_in_step() && self.manual.is_none() && self.closer() == Closer::Device => {
-                self.steering.releasing = true;
+            Command::Release
+                if self.is_in_sync() && self.manual.is_none() && self.location() == LoopLocation::Device =>
+            {
+                self.orders.releasing = true;
             }
             Command::Release => return Err("only a device that runs its own PID can be left running".into()),
-            Command::Model(model) => self.watcher.set_model(model),
+            Command::Model(model) => self.estimator.set_model(model),
             Command::Channels(_) if self.is_armed() => return Err("stop before changing the channels".into()),
             Command::Channels(channels) => {
                 self.dialect.assign(&channels);
@@ -56,7 +59,7 @@ impl Engine {
                 self.clock.forget();
                 self.supervisor.forget_plant();
             }
-            Command::Note(note) => self.note(note),
+            Command::Event(note) => self.note(note),
         }
         Ok(())
     }
@@ -75,14 +78,13 @@ impl Engine {
             self.supervisor.open_loop();
         }
         // The device's own setpoint is kept, since a stop may replace it.
-        self.steering =
-            Steering::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
+        self.orders = Orders::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
         (self.restoring, self.restored) = (None, None);
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
         (self.stopping, self.released, self.budget) = (None, false, BudgetWatch::default());
-        let envelope = self.envelope();
-        let data = serde_json::json!({ "trip_above": envelope.above, "trip_below": envelope.below });
-        self.note(Note::new(NoteKind::Armed, "Armed.").with(data));
+        let trip_limits = self.trip_limits();
+        let data = serde_json::json!({ "trip_above": trip_limits.above, "trip_below": trip_limits.below });
+        self.note(Event::new(EventKind::Armed, "Armed.").with(data));
         Ok(())
     }
 
@@ -91,7 +93,7 @@ impl Engine {
         self.config.setpoint = Some(setpoint);
         if self.is_armed() {
             self.supervisor.aim(setpoint);
-            self.note(Note::new(NoteKind::Setpoint, format!("Setpoint {}.", number(setpoint))).with(setpoint));
+            self.note(Event::new(EventKind::Setpoint, format!("Setpoint {}.", number(setpoint))).with(setpoint));
         }
         Ok(())
     }
@@ -120,9 +122,9 @@ impl Engine {
             return Err(why);
         }
         self.config.amend = Default::default();
-        self.note(Note::new(NoteKind::Proposal, format!("Asked for {asked}.")).with(asked));
-        clips.into_iter().for_each(|clip| self.note(Note::new(NoteKind::Guardrail, clip)));
-        gains.adrc().into_iter().for_each(|gains| self.watcher.follow(gains));
+        self.note(Event::new(EventKind::Proposal, format!("Asked for {asked}.")).with(asked));
+        clips.into_iter().for_each(|clip| self.note(Event::new(EventKind::Guardrail, clip)));
+        gains.adrc().into_iter().for_each(|gains| self.estimator.follow(gains));
         Ok(())
     }
 
@@ -130,7 +132,7 @@ impl Engine {
     pub(super) fn prove(&mut self, gains: Gains, how: &str) {
         self.supervisor.changed();
         self.remember(gains);
-        self.note(Note::new(NoteKind::Confirmation, format!("{gains} {how}.")).with(gains));
+        self.note(Event::new(EventKind::Confirmation, format!("{gains} {how}.")).with(gains));
     }
 
     /// Makes `gains` a fair place to go back to.
@@ -143,18 +145,18 @@ impl Engine {
     }
 
     fn open_loop(&mut self, output: Option<f64>) -> Result<(), String> {
-        let traits = self.dialect.traits();
-        if !traits.manual {
-            return Err(format!("a {} device has no manual mode; move its setpoint instead", traits.name));
+        let capabilities = self.dialect.capabilities();
+        if !capabilities.manual {
+            return Err(format!("a {} device has no manual mode; move its setpoint instead", capabilities.name));
         }
         let limits = self.supervisor.limits;
         let present = self.last.and_then(|last| finite(last.sample.output)).unwrap_or(limits.safe);
         let output = finite(output.unwrap_or(present)).ok_or("the output must be a finite number")?;
         if self.manual.replace(limits.output.clamp(output)).is_none() && self.is_armed() {
             self.supervisor.open_loop();
-            self.note(Note::new(NoteKind::Mode, "Manual: the loop is open."));
+            self.note(Event::new(EventKind::Mode, "Manual: the loop is open."));
         }
-        (self.controller, self.steering.hold) = (None, None);
+        (self.controller, self.orders.hold) = (None, None);
         Ok(())
     }
 
@@ -167,7 +169,7 @@ impl Engine {
         };
         let state = if exceeded { "over" } else { "back within" };
         let text = format!("The {name}, at {}, is {state} its budget of {}.", number(size), number(limit));
-        self.note(Note::new(NoteKind::Guardrail, text));
+        self.note(Event::new(EventKind::Guardrail, text));
         let outcome = match budget.fallback.filter(|_| exceeded) {
             None => Ok(()),
             Some(Fallback::Setpoint(setpoint)) if self.manual.is_none() => self.set_setpoint(setpoint),

@@ -3,18 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::Metrics;
-use crate::channels::Choice;
-use crate::control::{AdrcGains, Gains, Law, PidGains, SomeGains};
-use crate::guidance::Rules;
-use crate::plant::{PlantSpec, Transfer, Units};
-use crate::protocol::{DIALECTS, Entry, Setup};
-use crate::safety::{AskedLimits, Budget};
-use crate::sample::Frame;
+use crate::control::{AdrcGains, ControlLaw, Gains, PidGains, SomeGains};
+use crate::design::staged::Rules;
+use crate::device::{DIALECTS, Entry, Setup};
+use crate::model::{Plant, Transfer};
+use crate::signal::channels::Choice;
+use crate::signal::{Frame, Units};
+use crate::supervisor::{AskedLimits, Budget};
 
 /// Who computes the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Closer {
+pub enum LoopLocation {
     /// loopbench, which sends an output for every sample
     Host,
     /// The device's own PID, which loopbench sends gains and setpoints
@@ -30,8 +30,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn of(spec: &PlantSpec) -> Self {
-        Self { transfer: spec.transfer(), offset: spec.offset, holding_output: spec.holding_output }
+    pub fn of(plant: &Plant) -> Self {
+        Self { transfer: plant.transfer(), offset: plant.offset, holding_output: plant.holding_output }
     }
 }
 
@@ -42,7 +42,7 @@ pub struct Config {
     pub limits: AskedLimits,
     pub budget: Budget,
     pub rules: Rules,
-    pub closer: Option<Closer>,
+    pub location: Option<LoopLocation>,
     /// Without them, the device's own stay.
     pub gains: Option<Gains>,
     /// Laid over the device's own gains once those are known, in place of `gains`.
@@ -54,7 +54,7 @@ pub struct Config {
     pub observer: Option<AdrcGains>,
     pub model: Option<Model>,
     /// The law of edited firmware, in place of the dialect's.
-    pub law: Option<Law>,
+    pub law: Option<ControlLaw>,
     /// Labels in place of the device's.
     pub units: Units,
     /// A real device, rather than a simulated one.
@@ -69,7 +69,7 @@ impl Default for Config {
             limits: AskedLimits::default(),
             budget: Budget::default(),
             rules: Rules::default(),
-            closer: None,
+            location: None,
             gains: None,
             amend: SomeGains::default(),
             shaping: (None, None),
@@ -88,7 +88,7 @@ pub enum Command {
     /// Starts from the present output with r = y, then steps to the setpoint. The caller has consent.
     Arm,
     /// Puts these trip limits in force now, or else at the next arming.
-    Pin(crate::safety::Envelope),
+    Pin(crate::supervisor::TripLimits),
     Stop,
     /// Stops, and then gives the device back gains that it has had.
     Restore(PidGains),
@@ -103,18 +103,18 @@ pub enum Command {
     /// While true, the host closes any loop that it can, unless the user chose who does.
     PreferHost(bool),
     /// While there is one, the host closes the loop, and runs a PID as this law does.
-    HostLaw(Option<Law>),
+    HostLaw(Option<ControlLaw>),
     /// Lets go of a device whose own PID runs, and leaves it running.
     Release,
     Model(Option<Model>),
     Channels(Choice),
     /// Puts a note among the events, at the present time.
-    Note(Note),
+    Event(Event),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum NoteKind {
+pub enum EventKind {
     Link,
     /// The device's own words.
     Message,
@@ -141,23 +141,23 @@ pub enum NoteKind {
 
 /// Something that happened, in words and optionally as data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
+pub struct Event {
     pub time_s: f64,
-    pub kind: NoteKind,
+    pub kind: EventKind,
     pub text: String,
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
     pub data: serde_json::Value,
 }
 
-impl Note {
+impl Event {
     /// The data of each of `notes` that is of this `kind`, with its time.
-    pub fn timed<T: serde::de::DeserializeOwned>(notes: &[Self], kind: NoteKind) -> Vec<(f64, T)> {
+    pub fn timed<T: serde::de::DeserializeOwned>(notes: &[Self], kind: EventKind) -> Vec<(f64, T)> {
         let notes = notes.iter().filter(|note| note.kind == kind);
         notes.filter_map(|note| Some((note.time_s, T::deserialize(&note.data).ok()?))).collect()
     }
 
     /// The engine sets its time.
-    pub fn new(kind: NoteKind, text: impl Into<String>) -> Self {
+    pub fn new(kind: EventKind, text: impl Into<String>) -> Self {
         Self { time_s: 0.0, kind, text: text.into(), data: serde_json::Value::Null }
     }
 
@@ -167,7 +167,7 @@ impl Note {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {
+pub enum Update {
     Frame(Frame),
-    Note(Box<Note>),
+    Event(Box<Event>),
 }

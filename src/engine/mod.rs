@@ -2,26 +2,33 @@
 //! a driver gives it bytes, commands and the time, and takes bytes and events from it.
 
 mod commands;
-mod controller;
-mod hearing;
+#[cfg(test)]
+mod dialect_tests;
+#[cfg(test)]
+mod fault_tests;
 mod message;
-mod restoring;
+mod preconditions;
+mod receive;
+mod reconcile;
+mod restore;
+#[cfg(test)]
+mod sensor_tests;
+mod simulation;
 mod status;
-mod steering;
-mod terms;
-mod watcher;
+#[cfg(test)]
+pub mod tests;
 
-pub use message::{Closer, Command, Config, Event, Model, Note, NoteKind};
+pub use message::{Command, Config, Event, EventKind, LoopLocation, Model, Update};
+pub use simulation::{Simulation, blind, informed};
 pub use status::{Counts, GainState, Link, Status, StopState};
-pub use watcher::Watcher;
 
-use crate::channels::AssignError;
-use crate::control::{Gains, OutputLimits, PidGains};
-use crate::protocol::{Clock, Dialect, Framer, Mode, Reply, Tick, Traits, Wire};
-use crate::safety::{BudgetWatch, Limits, Supervisor, Trip};
-use crate::sample::{Frame, Sample};
-use controller::Controller;
-use steering::Steering;
+use crate::analysis::Estimator;
+use crate::control::{Controller, Gains, OutputLimits, PidGains};
+use crate::device::{Capabilities, Clock, Dialect, Framer, Mode, Reply, Tick, Wire};
+use crate::signal::channels::AssignError;
+use crate::signal::{Frame, Sample};
+use crate::supervisor::{BudgetWatch, Limits, Supervisor, Trip};
+use reconcile::Orders;
 
 const MIN_STALE_S: f64 = 0.5;
 const STALE_PERIODS: f64 = 5.0;
@@ -61,33 +68,33 @@ pub struct Engine {
     link: Link,
     device: Device,
     supervisor: Supervisor,
-    steering: Steering,
+    orders: Orders,
     stopping: Option<Stopping>,
-    restoring: Option<restoring::Restoring>,
+    restoring: Option<restore::Restoring>,
     restored: Option<String>,
     released: bool,
     prefers_host: bool,
-    host_law: Option<crate::control::Law>,
+    host_law: Option<crate::control::ControlLaw>,
     /// The output asked for, in open loop.
     manual: Option<f64>,
     controller: Option<Controller>,
     /// Gains that have been in force, oldest first.
     proven: Vec<Gains>,
-    watcher: Watcher,
+    estimator: Estimator,
     budget: BudgetWatch,
     last: Option<Frame>,
     counts: Counts,
     /// How far the allowance for the device's messages is spent.
-    chatter_s: f64,
+    messages_spent_s: f64,
     ticked_s: f64,
     unassigned: Option<(Vec<String>, AssignError)>,
-    events: Vec<Event>,
+    events: Vec<Update>,
 }
 
 impl Engine {
     pub fn new(config: Config) -> Self {
-        let mut watcher = Watcher::new(config.observer, config.model.clone());
-        config.gains.and_then(|gains| gains.adrc()).into_iter().for_each(|gains| watcher.follow(gains));
+        let mut estimator = Estimator::new(config.observer, config.model.clone());
+        config.gains.and_then(|gains| gains.adrc()).into_iter().for_each(|gains| estimator.follow(gains));
         Self {
             dialect: (config.dialect.host)(&config.setup),
             framer: Framer::new(),
@@ -97,7 +104,7 @@ impl Engine {
             link: Link::Waiting,
             device: Device::default(),
             supervisor: Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real)),
-            steering: Steering::default(),
+            orders: Orders::default(),
             stopping: None,
             restoring: None,
             restored: None,
@@ -107,11 +114,11 @@ impl Engine {
             manual: None,
             controller: None,
             proven: Vec::new(),
-            watcher,
+            estimator,
             budget: BudgetWatch::default(),
             last: None,
             counts: Counts::default(),
-            chatter_s: f64::NEG_INFINITY,
+            messages_spent_s: f64::NEG_INFINITY,
             ticked_s: 0.0,
             unassigned: None,
             events: Vec::new(),
@@ -124,12 +131,12 @@ impl Engine {
         &mut self.wire.out
     }
 
-    pub fn events(&mut self) -> std::vec::Drain<'_, Event> {
+    pub fn events(&mut self) -> std::vec::Drain<'_, Update> {
         self.events.drain(..)
     }
 
     pub fn has_frames(&self) -> bool {
-        self.events.iter().any(|event| matches!(event, Event::Frame(_)))
+        self.events.iter().any(|event| matches!(event, Update::Frame(_)))
     }
 
     pub fn is_armed(&self) -> bool {
@@ -165,12 +172,12 @@ impl Engine {
             return;
         }
         self.dialect.tick(&mut self.wire);
-        self.digest();
+        self.process();
         let stale_s = MIN_STALE_S.max(STALE_PERIODS * self.period_s().unwrap_or(0.0).max(tick_s));
         if self.age_s().is_some_and(|age_s| age_s > stale_s) {
             self.trip(Trip::Stale(stale_s));
         }
-        self.steer();
+        self.reconcile();
         self.keep_alive();
         if let Some(Stopping { state: StopState::Waiting, sent_s, tries, drive }) = self.stopping
             && now_s - sent_s > STOP_REPEAT_S.max(self.period_s().unwrap_or(0.0))
@@ -183,7 +190,7 @@ impl Engine {
     /// Stops the output for a fault. It does nothing unless armed.
     pub fn trip(&mut self, trip: Trip) {
         if self.is_armed() {
-            self.note(Note::new(NoteKind::Trip, format!("Tripped: {trip}.")));
+            self.note(Event::new(EventKind::Trip, format!("Tripped: {trip}.")));
             if trip.may_be_the_sensor() {
                 self.dialect.sensor_failed();
             }
@@ -204,7 +211,7 @@ impl Engine {
     }
 
     fn halt(&mut self) {
-        (self.controller, self.steering, self.released) = (None, Steering::default(), false);
+        (self.controller, self.orders, self.released) = (None, Orders::default(), false);
         self.wire.out.clear();
         self.send_stop(1);
     }
@@ -230,16 +237,17 @@ impl Engine {
 
     fn settle_stop(&mut self, state: StopState) {
         self.stopping = self.stopping.map(|stopping| Stopping { state, ..stopping });
-        let text = if self.config.real { self.status().parting().unwrap_or_default() } else { "Stopped.".into() };
+        let text = if self.config.real { self.status().stop_report().unwrap_or_default() } else { "Stopped.".into() };
         self.note(
-            Note::new(NoteKind::Stopped, text).with(serde_json::json!({ "confirmed": state == StopState::Confirmed })),
+            Event::new(EventKind::Stopped, text)
+                .with(serde_json::json!({ "confirmed": state == StopState::Confirmed })),
         );
     }
 
     pub fn link_lost(&mut self, why: &str) {
         self.link = Link::Lost(why.into());
         self.wire.out.clear();
-        self.note(Note::new(NoteKind::Link, format!("The link was lost: {why}.")));
+        self.note(Event::new(EventKind::Link, format!("The link was lost: {why}.")));
         if self.stop_state() == Some(StopState::Waiting) {
             self.settle_stop(StopState::Unconfirmed);
         }
@@ -253,41 +261,41 @@ impl Engine {
         self.clock.forget();
         self.supervisor.forget_plant();
         self.mark_gap();
-        self.note(Note::new(NoteKind::Link, "The port is back. The output stays disarmed."));
+        self.note(Event::new(EventKind::Link, "The port is back. The output stays disarmed."));
     }
 
     fn mark_gap(&mut self) {
         if self.last.take().is_some() {
             let time_s = ((self.clock.time_s() * 1e6).round() + 1.0) / 1e6;
-            self.events.push(Event::Frame(Sample::gap(time_s).into()));
+            self.events.push(Update::Frame(Sample::gap(time_s).into()));
         }
     }
 
-    pub fn note(&mut self, note: Note) {
+    pub fn note(&mut self, note: Event) {
         let time_s = self.last.map_or(self.clock.time_s(), |last| last.sample.time_s);
-        self.events.push(Event::Note(Box::new(Note { time_s, ..note })));
+        self.events.push(Update::Event(Box::new(Event { time_s, ..note })));
     }
 
     fn period_s(&self) -> Option<f64> {
-        self.clock.period_s().or(self.dialect.traits().period_s)
+        self.clock.period_s().or(self.dialect.capabilities().period_s)
     }
 
     fn age_s(&self) -> Option<f64> {
         self.clock.last_arrival_s().map(|arrival_s| (self.wire.now_s - arrival_s).max(0.0))
     }
 
-    fn traits(&self) -> Traits {
-        let mut traits = self.dialect.traits().clone();
-        traits.law = traits.law.map(|law| self.config.law.unwrap_or(law));
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = self.dialect.capabilities().clone();
+        capabilities.law = capabilities.law.map(|law| self.config.law.unwrap_or(law));
         for (unit, given) in [
-            (&mut traits.units.measurement, &self.config.units.measurement),
-            (&mut traits.units.output, &self.config.units.output),
+            (&mut capabilities.units.measurement, &self.config.units.measurement),
+            (&mut capabilities.units.output, &self.config.units.output),
         ] {
             if !given.is_empty() {
                 unit.clone_from(given);
             }
         }
-        traits
+        capabilities
     }
 
     fn gains(&self) -> Option<Gains> {
@@ -301,10 +309,10 @@ impl Engine {
     pub fn status(&self) -> Status {
         Status {
             link: self.link.clone(),
-            traits: self.traits(),
+            capabilities: self.capabilities(),
             state: self.supervisor.state().clone(),
-            in_step: self.is_in_step(),
-            closer: self.closer(),
+            is_in_sync: self.is_in_sync(),
+            location: self.location(),
             host_law: self.host_law,
             manual: self.manual,
             stop: self.stop_state(),
@@ -316,9 +324,9 @@ impl Engine {
             knows_device_gains: self.knows_device_gains(),
             setpoint: self.setpoint(),
             limits: self.supervisor.limits,
-            envelope: self.envelope(),
+            trip_limits: self.trip_limits(),
             obstacle: if self.is_armed() { None } else { self.obstacle() },
-            observer: self.watcher.observer(),
+            observer: self.estimator.observer(),
             last: self.last,
             age_s: self.age_s(),
             period_s: self.period_s(),

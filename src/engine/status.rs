@@ -1,12 +1,12 @@
 //! The engine's state as others see it. It is republished whole, so a lost event cannot hide a trip.
 
-use super::Closer;
-use crate::channels::AssignError;
-use crate::control::{AdrcGains, Gains, Law, PidGains};
-use crate::guidance::Rig;
-use crate::protocol::Traits;
-use crate::safety::{Envelope, Limits, State, USUAL_PATIENCE_S};
-use crate::sample::Frame;
+use super::LoopLocation;
+use crate::control::{AdrcGains, ControlLaw, Gains, PidGains};
+use crate::design::staged::Rig;
+use crate::device::Capabilities;
+use crate::signal::Frame;
+use crate::signal::channels::AssignError;
+use crate::supervisor::{Limits, State, TripLimits, USUAL_PATIENCE_S};
 use crate::text::{duration, number};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,14 +53,14 @@ pub struct Counts {
 #[derive(Clone, Debug)]
 pub struct Status {
     pub link: Link,
-    pub traits: Traits,
+    pub capabilities: Capabilities,
     pub state: State,
     /// Armed, and the device has taken everything asked of it.
-    pub in_step: bool,
+    pub is_in_sync: bool,
     /// Who closes the loop, or would.
-    pub closer: Closer,
+    pub location: LoopLocation,
     /// The law that the host runs in place of its own.
-    pub host_law: Option<Law>,
+    pub host_law: Option<ControlLaw>,
     /// The output asked for, in open loop.
     pub manual: Option<f64>,
     pub stop: Option<StopState>,
@@ -78,7 +78,7 @@ pub struct Status {
     pub setpoint: Option<f64>,
     pub limits: Limits,
     /// The trip limits in force, or those that arming now would bring.
-    pub envelope: Envelope,
+    pub trip_limits: TripLimits,
     /// Why it cannot be armed as it stands, with the fix.
     pub obstacle: Option<String>,
     /// The observer behind fhat, if one runs.
@@ -100,8 +100,13 @@ impl Status {
 
     /// The loop as the tuning rules need to know it.
     pub fn rig(&self) -> Rig {
-        let unnamed = if self.is_only_heard() { Law::USUAL } else { Law::OURS };
-        let law = self.traits.law.filter(|_| self.closer == Closer::Device).or(self.host_law).unwrap_or(unnamed);
+        let unnamed = if self.is_read_only() { ControlLaw::USUAL } else { ControlLaw::OURS };
+        let law = self
+            .capabilities
+            .law
+            .filter(|_| self.location == LoopLocation::Device)
+            .or(self.host_law)
+            .unwrap_or(unnamed);
         Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
     }
 
@@ -112,15 +117,15 @@ impl Status {
     }
 
     /// The trip limits for an experiment that starts now and heads for `aim`.
-    pub fn test_band(&self, aim: Option<f64>) -> Envelope {
-        let now = self.last.map_or(crate::sample::Sample::gap(0.0), |last| last.sample);
-        let output = crate::sample::finite(now.output).unwrap_or(self.limits.safe);
-        self.envelope.for_test(&self.limits, &crate::sample::Sample { output, ..now }, aim, self.driven_side())
+    pub fn test_limits(&self, aim: Option<f64>) -> TripLimits {
+        let now = self.last.map_or(crate::signal::Sample::gap(0.0), |last| last.sample);
+        let output = crate::signal::finite(now.output).unwrap_or(self.limits.safe);
+        self.trip_limits.for_test(&self.limits, &crate::signal::Sample { output, ..now }, aim, self.driven_side())
     }
 
     /// The setpoint that the loop would really be given.
     pub fn nearest_setpoint(&self, wanted: f64) -> f64 {
-        if self.closer == Closer::Device { self.traits.setpoint(wanted) } else { wanted }
+        if self.location == LoopLocation::Device { self.capabilities.setpoint(wanted) } else { wanted }
     }
 
     /// Whether a real device confirmed its stop, if it was sent one.
@@ -130,13 +135,13 @@ impl Status {
 
     /// How the device was left, if a stop went astray, so that the output may still be on.
     pub fn failed_stop(&self) -> Option<String> {
-        self.parting()
+        self.stop_report()
             .filter(|_| self.limits.real && matches!(self.stop, Some(StopState::Unconfirmed | StopState::Unsent)))
     }
 
     /// Whether the device has been met, and takes no command at all.
-    pub fn is_only_heard(&self) -> bool {
-        self.link == Link::Ready && self.traits.takes_nothing()
+    pub fn is_read_only(&self) -> bool {
+        self.link == Link::Ready && self.capabilities.takes_nothing()
     }
 
     /// The limits that will apply and what a stop does, a line each.
@@ -146,17 +151,17 @@ impl Status {
 
     /// What arming will do, and then its terms.
     pub fn consent(&self) -> Vec<String> {
-        let units = &self.traits.units;
+        let units = &self.capabilities.units;
         let [y, u] = [&units.measurement, &units.output]
             .map(|unit| move |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned());
         let (limits, mut lines) = (&self.limits, Vec::new());
-        let closer = if self.closer == Closer::Host { "loopbench" } else { "the device" };
+        let location = if self.location == LoopLocation::Host { "loopbench" } else { "the device" };
         lines.push(match (self.manual, self.gains) {
             (Some(output), _) => format!("Drive by hand, from {}.", u(output)),
             (None, gains) => {
                 let gains = gains.map_or("its own gains".into(), |gains| gains.to_string());
                 let setpoint = self.setpoint.map_or("its own setpoint".into(), y);
-                format!("Go to {setpoint}, with {closer} running {gains}.")
+                format!("Go to {setpoint}, with {location} running {gains}.")
             }
         });
         if limits.output.span().is_finite() {
@@ -164,7 +169,7 @@ impl Status {
         }
         let below = if limits.is_soft_below() { "if driven below" } else { "below" };
         let mut trips: Vec<_> =
-            [("above", self.envelope.above), (below, self.envelope.below), ("on a jump of", limits.max_jump)]
+            [("above", self.trip_limits.above), (below, self.trip_limits.below), ("on a jump of", limits.max_jump)]
                 .into_iter()
                 .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
                 .collect();
@@ -175,14 +180,14 @@ impl Status {
         );
         trips.push("on bad, frozen or missing readings".into());
         lines.push(format!("It trips {}.", trips.join(", ")));
-        let is_open_above = limits.real && self.envelope.above.is_none() && self.manual.is_none();
+        let is_open_above = limits.real && self.trip_limits.above.is_none() && self.manual.is_none();
         lines
             .extend(is_open_above.then(|| "It also trips if full output takes the measurement a step upwards.".into()));
-        lines.push(match &self.traits.stop_means {
+        lines.push(match &self.capabilities.stop_means {
             Some(means) => format!("A stop {means}."),
             None => format!("A stop sets the output to {}.", u(limits.safe)),
         });
-        lines.push(match self.traits.watchdog_s {
+        lines.push(match self.capabilities.watchdog_s {
             Some(watchdog_s) => format!("The device stops by itself {} after losing loopbench.", duration(watchdog_s)),
             None => "This device has NO WATCHDOG: a hard kill or a pulled cable leaves the output on.".into(),
         });
@@ -191,7 +196,7 @@ impl Status {
 
     /// Why a device that is still awaited has not made sense, with what to try.
     pub fn silence(&self) -> String {
-        if let Some(why) = &self.traits.obstacle {
+        if let Some(why) = &self.capabilities.obstacle {
             return why.clone();
         }
         match self.counts {
@@ -206,13 +211,13 @@ impl Status {
             _ if self.period_s.is_none() && self.counts.samples > 2 => {
                 "samples came, but their time stands still; check the firmware's clock, or give --time-col none".into()
             }
-            _ => format!("samples came, but the device did not answer as {}; check --dialect", self.traits.name),
+            _ => format!("samples came, but the device did not answer as {}; check --dialect", self.capabilities.name),
         }
     }
 
     /// How the device was left, if it was ever driven.
-    pub fn parting(&self) -> Option<String> {
-        let then = match self.traits.watchdog_s {
+    pub fn stop_report(&self) -> Option<String> {
+        let then = match self.capabilities.watchdog_s {
             Some(watchdog_s) => format!("Its watchdog should stop it within {}; check the rig.", duration(watchdog_s)),
             None => "THE OUTPUT MAY STILL BE ON: check the rig.".into(),
         };

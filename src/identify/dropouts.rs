@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::analysis::median;
-use crate::sample::{Sample, range};
+use crate::signal::{Sample, range};
 
 /// A leap is this many times the median step, which is over five standard deviations of a step in white noise,
 const NOISE_RATIO: f64 = 8.0;

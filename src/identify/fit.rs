@@ -3,11 +3,11 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::grid::Grid;
-use super::search::{Coordinates, Found};
-use super::shape::{Guess, Start};
+use super::search::{Coordinates, Minimum};
 use super::solve::{Term, friction, reference_output, sign, solve, terms};
-use super::{Family, Kind, Model};
-use crate::plant::Transfer;
+use super::structure::{Guess, Start};
+use super::{Family, Model, ModelKind};
+use crate::model::Transfer;
 
 /// Before any data, a lag is known to a factor of e^3 and no better.
 const PRIOR_SIGMA: f64 = 3.0;
@@ -16,7 +16,7 @@ const PRIOR_SIGMA: f64 = 3.0;
 pub struct Fit {
     pub model: Model,
     /// The model moved one standard deviation down and up, along each independent direction of doubt.
-    pub doubts: Vec<[Model; 2]>,
+    pub perturbed: Vec<[Model; 2]>,
     /// 100·(1 − ‖y − ŷ‖/‖y − mean y‖), without the wild readings.
     pub percent: f64,
     pub rms_error: f64,
@@ -43,26 +43,26 @@ pub(super) fn independent_points(grid: &Grid, errors: &[f64]) -> f64 {
 }
 
 fn model(grid: &Grid, guess: &Guess, shared: &[f64], family: Family) -> Model {
-    let (shape, terms) = (&guess.shape, terms(&guess.shape));
+    let (structure, terms) = (&guess.structure, terms(&guess.structure));
     let of = |term| terms.iter().position(|&has| has == term).map_or(0.0, |k| shared[k]);
-    let (gain, reference) = (of(Term::Gain), reference_output(grid, shape));
+    let (gain, reference) = (of(Term::Gain), reference_output(grid, structure));
     let (level, ramp) = (grid.level + of(Term::Level), of(Term::Ramp));
-    let friction = friction(shape, shared);
-    let drive = (reference - friction * sign(reference)) * sign(shape.drive(reference)).abs();
+    let friction = friction(structure, shared);
+    let drive = (reference - friction * sign(reference)) * sign(structure.drive(reference)).abs();
     let kind = match (family, &guess.lags_s[..]) {
         (Family::Only(kind), _) => kind,
-        _ if shape.integrator => Kind::Integrating,
-        (_, [_]) => Kind::Fopdt,
+        _ if structure.integrator => ModelKind::Integrating,
+        (_, [_]) => ModelKind::Fopdt,
         // A damping ratio that is all but 1 still cannot ring.
-        (_, &[a, q, ..]) if 4.0 * q > 1.05 * a => Kind::Underdamped,
-        _ => Kind::Sopdt,
+        (_, &[a, q, ..]) if 4.0 * q > 1.05 * a => ModelKind::Underdamped,
+        _ => ModelKind::Sopdt,
     };
     Model {
         kind,
-        transfer: Transfer::new(&[of(Term::Zero), gain], &shape.denominator(&guess.lags_s), guess.delay_s),
-        offset: if shape.integrator { level } else { level - gain * drive - ramp * grid.stretches[0].start_s },
-        holding_output: if shape.integrator { drive - ramp / gain } else { 0.0 },
-        drift_per_s: if shape.integrator { 0.0 } else { ramp },
+        transfer: Transfer::new(&[of(Term::Zero), gain], &structure.denominator(&guess.lags_s), guess.delay_s),
+        offset: if structure.integrator { level } else { level - gain * drive - ramp * grid.stretches[0].start_s },
+        holding_output: if structure.integrator { drive - ramp / gain } else { 0.0 },
+        drift_per_s: if structure.integrator { 0.0 } else { ramp },
         friction,
     }
 }
@@ -75,8 +75,8 @@ fn directions(matrix: DMatrix<f64>, inverse: bool) -> Option<Vec<DVector<f64>>> 
 }
 
 impl Fit {
-    pub(super) fn new(grid: &Grid, Found { guess, solution }: Found, family: Family) -> Option<Self> {
-        let spare = (independent_points(grid, &solution.errors) - guess.shape.size() as f64 - 3.0).max(1.0);
+    pub(super) fn new(grid: &Grid, Minimum { guess, solution }: Minimum, family: Family) -> Option<Self> {
+        let spare = (independent_points(grid, &solution.errors) - guess.structure.size() as f64 - 3.0).max(1.0);
         let variance = (solution.cost / spare).max(1e-20 * grid.spread);
         let (coordinates, x) = Coordinates::around(grid, &guess);
         // A lag at its bound lies outside the coordinates, and a slope must start from where they do.
@@ -102,13 +102,13 @@ impl Fit {
         let mut simulated = vec![f64::NAN; grid.data.samples.len()];
         grid.points().zip(&solution.errors).for_each(|(point, error)| simulated[point.row] = point.measurement - error);
         Some(Self {
-            doubts: along_x.chain(along_shared).map(moved).collect(),
+            perturbed: along_x.chain(along_shared).map(moved).collect(),
             model: model(grid, &guess, solution.shared.as_slice(), family),
             percent: 100.0 * (1.0 - (solution.cost / grid.spread).sqrt()),
             rms_error: (solution.cost / grid.count as f64).sqrt(),
             simulated,
             wild_readings: solution.errors.len() - grid.count,
-            rested_at: if let Start::Rest(output) = guess.shape.start { Some(output) } else { None },
+            rested_at: if let Start::Rest(output) = guess.structure.start { Some(output) } else { None },
         })
     }
 
@@ -116,6 +116,6 @@ impl Fit {
     pub fn sigma(&self, figure: impl Fn(&Model) -> f64) -> f64 {
         let here = figure(&self.model);
         let worse = |sides: &[Model; 2]| sides.iter().map(|side| (figure(side) - here).powi(2)).fold(0.0, f64::max);
-        self.doubts.iter().map(worse).sum::<f64>().sqrt()
+        self.perturbed.iter().map(worse).sum::<f64>().sqrt()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::sample::Sample;
+use crate::signal::Sample;
 
 /// A sensor is noisy if it has turned back this often, and on this share of its readings.
 const NOISY_TURNS: (usize, f64) = (10, 0.1);

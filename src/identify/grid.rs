@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Data, dropouts};
 use crate::analysis::{median, noise};
-use crate::sample::Sample;
+use crate::signal::Sample;
 
 /// Each stretch brings its own unknown state, so only this many, the longest, are used.
 const MAX_STRETCHES: usize = 40;
@@ -22,7 +22,7 @@ pub struct Point {
 
 /// Data with no gap in it.
 #[derive(Clone, Debug)]
-pub struct Stretch {
+pub struct Segment {
     pub start_s: f64,
     /// It begins where the experiment did, so what is known of the state before applies.
     pub is_first: bool,
@@ -37,7 +37,7 @@ pub struct Stretch {
 pub struct Grid<'a> {
     pub data: Data<'a>,
     pub step_s: f64,
-    pub stretches: Vec<Stretch>,
+    pub stretches: Vec<Segment>,
     /// The measurements' mean, and their sum of squares about it.
     pub level: f64,
     pub spread: f64,
@@ -45,7 +45,7 @@ pub struct Grid<'a> {
 }
 
 /// The data's unbroken stretches, from which grids of any fineness are cut.
-pub struct Source<'a> {
+pub struct Stretches<'a> {
     pub data: Data<'a>,
     pub ranges: Vec<Range<usize>>,
     pub period_s: f64,
@@ -79,7 +79,7 @@ fn wild_among(values: &[f64]) -> Vec<bool> {
     (0..values.len()).map(stands_out).collect()
 }
 
-impl<'a> Source<'a> {
+impl<'a> Stretches<'a> {
     /// `None` with too little data to fit anything.
     pub fn new(data: Data<'a>) -> Option<Self> {
         let (samples, mut ranges, mut start) = (data.samples, Vec::new(), 0);
@@ -167,7 +167,7 @@ impl<'a> Source<'a> {
         Grid { data: self.data, step_s, stretches, level: 0.0, spread: 0.0, count: 0 }.summed()
     }
 
-    fn stretch(&self, range: Range<usize>, step_s: f64, block: usize) -> Stretch {
+    fn stretch(&self, range: Range<usize>, step_s: f64, block: usize) -> Segment {
         let rows = &self.data.samples[range.clone()];
         let start_s = rows[0].time_s;
         let at = |sample: &Sample| {
@@ -202,7 +202,7 @@ impl<'a> Source<'a> {
         let is_first =
             self.data.samples[..range.start].iter().all(|sample| !(sample.output + sample.measurement).is_finite());
         let earlier = if range.start == 0 { self.earlier(step_s, outputs.len()) } else { Vec::new() };
-        Stretch { start_s, is_first, first_output: rows[0].output, earlier, outputs, points }
+        Segment { start_s, is_first, first_output: rows[0].output, earlier, outputs, points }
     }
 
     /// The output in the middle of each of up to `steps` steps before the first sample.
@@ -210,7 +210,7 @@ impl<'a> Source<'a> {
         let output = |back: usize| {
             let time_s = self.data.samples[0].time_s - (back as f64 + 0.5) * step_s;
             let row = self.data.earlier.partition_point(|sample| sample.time_s <= time_s).checked_sub(1)?;
-            crate::sample::finite(self.data.earlier[row].output)
+            crate::signal::finite(self.data.earlier[row].output)
         };
         let mut outputs: Vec<f64> = (0..steps).map_while(output).collect();
         outputs.reverse();

@@ -1,6 +1,6 @@
 //! From samples to a model, by output-error least squares. See docs/identify.md.
 //!
-//! `grid` prepares the data, less its `dropouts`, and `shape` names what can be fitted. `solve` finds the linear
+//! `grid` prepares the data, less its `dropouts`, and `structure` names what can be fitted. `solve` finds the linear
 //! parameters for given time constants, `search` finds those, and `select` takes the simplest shape that will do.
 //! `verdict` says how far to trust the result, with the side tests of `survey`.
 
@@ -11,8 +11,8 @@ mod grid;
 mod model;
 mod search;
 mod select;
-mod shape;
 mod solve;
+mod structure;
 mod suggest;
 mod survey;
 mod verdict;
@@ -24,11 +24,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use dropouts::dropouts;
 pub use fit::Fit;
-pub use model::{Kind, Model, SystemInfo};
+pub use model::{Model, ModelKind, SystemInfo};
 pub use select::{Family, fit};
 pub use verdict::{Identified, Quality, identify};
 
-use crate::sample::{Sample, range};
+use crate::signal::{Sample, range};
 
 /// An experiment.
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Fit;
-use crate::plant::{PlantSpec, Transfer};
+use crate::model::{Plant, Transfer};
 use crate::text::{duration, round_to, significant};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ModelKind {
     /// One lag and a dead time
     Fopdt,
     /// Two lags and a dead time
@@ -19,7 +19,7 @@ pub enum Kind {
     Integrating,
 }
 
-impl std::fmt::Display for Kind {
+impl std::fmt::Display for ModelKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
             Self::Fopdt => "one lag",
@@ -33,7 +33,7 @@ impl std::fmt::Display for Kind {
 /// y = offset + drift_per_s·t + transfer·(u − holding_output − friction·sign u)
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    pub kind: Kind,
+    pub kind: ModelKind,
     pub transfer: Transfer,
     pub offset: f64,
     /// The output at which an integrating plant stands still.
@@ -47,7 +47,7 @@ impl Model {
     fn lags_s(&self) -> (f64, f64) {
         let den = &self.transfer.den[..self.transfer.den.len() - usize::from(self.transfer.is_integrating())];
         match *den {
-            [.., a2, _, _] if self.kind == Kind::Underdamped => (a2.sqrt(), a2.sqrt()),
+            [.., a2, _, _] if self.kind == ModelKind::Underdamped => (a2.sqrt(), a2.sqrt()),
             [.., a2, a1, _] => {
                 let main_s = (a1 + (a1 * a1 - 4.0 * a2).max(0.0).sqrt()) / 2.0;
                 (main_s, a1 - main_s)
@@ -74,16 +74,16 @@ impl Model {
     }
 
     /// As a plant file. Drift is left out, since it belongs to the day and not to the plant.
-    pub fn spec(&self) -> PlantSpec {
+    pub fn spec(&self) -> Plant {
         let short = |values: &[f64]| values.iter().map(|&value| round_to(value, 6)).collect::<Vec<_>>();
         let Transfer { num, den, delay_s } = &self.transfer;
         let transfer = Transfer::new(&short(num), &short(den), round_to(*delay_s, 6));
         let holding_output = round_to(self.holding_output, 6);
-        PlantSpec {
+        Plant {
             holding_output,
             initial_output: holding_output,
             friction: round_to(self.friction.max(0.0), 4),
-            ..PlantSpec::of(&transfer, round_to(self.offset, 7))
+            ..Plant::of(&transfer, round_to(self.offset, 7))
         }
     }
 }
@@ -109,24 +109,24 @@ pub struct Figures {
 }
 
 impl Figures {
-    fn by(kind: Kind, value: impl Fn(fn(&Model) -> f64) -> f64) -> Self {
+    fn by(kind: ModelKind, value: impl Fn(fn(&Model) -> f64) -> f64) -> Self {
         let only = |wanted, figure| (kind == wanted).then(|| value(figure));
         Self {
             gain: value(|model| model.transfer.gain()),
             tau_s: value(|model| model.lags_s().0),
             dead_time_s: value(|model| model.transfer.delay_s),
-            tau2_s: only(Kind::Sopdt, |model| model.lags_s().1),
-            damping: only(Kind::Underdamped, Model::damping),
-            natural_frequency_rad_s: only(Kind::Underdamped, |model| model.lags_s().0.recip()),
+            tau2_s: only(ModelKind::Sopdt, |model| model.lags_s().1),
+            damping: only(ModelKind::Underdamped, Model::damping),
+            natural_frequency_rad_s: only(ModelKind::Underdamped, |model| model.lags_s().0.recip()),
             offset: value(|model| model.offset),
-            holding_output: only(Kind::Integrating, |model| model.holding_output),
+            holding_output: only(ModelKind::Integrating, |model| model.holding_output),
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SystemInfo {
-    pub kind: Kind,
+    pub kind: ModelKind,
     #[serde(flatten)]
     pub figures: Figures,
     /// One standard deviation of each figure, allowing for correlated errors.
@@ -138,26 +138,26 @@ pub struct SystemInfo {
 
 impl SystemInfo {
     pub fn of(fit: &Fit) -> Self {
-        let (kind, PlantSpec { num, den, .. }) = (fit.model.kind, fit.model.spec());
+        let (kind, Plant { num, den, .. }) = (fit.model.kind, fit.model.spec());
         let figures = Figures::by(kind, |figure| round_to(figure(&fit.model), 6));
         Self { kind, figures, uncertainty: Figures::by(kind, |figure| round_to(fit.sigma(figure), 2)), num, den }
     }
 
     /// The figures of its dynamics, in a line.
-    pub fn summary(&self, units: &crate::plant::Units) -> String {
+    pub fn summary(&self, units: &crate::signal::Units) -> String {
         let rows = self.rows(units).into_iter().filter(|row| row.0 != "offset");
         rows.map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ")
     }
 
     /// Each figure's name, and its value with its uncertainty and unit.
-    pub fn rows(&self, units: &crate::plant::Units) -> Vec<(&'static str, String)> {
+    pub fn rows(&self, units: &crate::signal::Units) -> Vec<(&'static str, String)> {
         let (value, sigma) = (&self.figures, &self.uncertainty);
         let plain = |value: f64, sigma: f64, unit: &str| {
             format!("{} ± {} {unit}", significant(value, 4), significant(sigma, 2)).trim_end().to_owned()
         };
         let time = |value_s: f64, sigma_s: f64| format!("{} ± {}", duration(value_s), duration(sigma_s));
         let [y, u] = units.or_symbols();
-        let per_s = if self.kind == Kind::Integrating { "/s" } else { "" };
+        let per_s = if self.kind == ModelKind::Integrating { "/s" } else { "" };
         let gain_unit = format!("{y}{per_s} per {u}");
         let mut rows = vec![("gain", plain(value.gain, sigma.gain, &gain_unit))];
         match value.natural_frequency_rad_s.zip(sigma.natural_frequency_rad_s) {

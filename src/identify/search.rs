@@ -4,20 +4,20 @@ use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
 use nalgebra::{DMatrix, DVector, Dyn, Owned};
 
 use super::grid::Grid;
-use super::shape::{Guess, Lags, Shape};
 use super::solve::{Solution, solve};
+use super::structure::{Guess, Lags, Structure};
 
 const DIFFERENCE: f64 = 1e-5;
 const MAX_TRIALS: usize = 12;
 
 /// A guess, and how it fits.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub struct Minimum {
     pub guess: Guess,
     pub solution: Solution,
 }
 
-impl Found {
+impl Minimum {
     pub fn of(grid: &Grid, guess: Guess) -> Option<Self> {
         solve(grid, &guess).map(|solution| Self { guess, solution })
     }
@@ -26,7 +26,7 @@ impl Found {
 /// The solver's coordinates: the dead time in units of `unit_s`, reflected at 0, and the lags' logarithms.
 #[derive(Clone, Copy, Debug)]
 pub struct Coordinates {
-    shape: Shape,
+    structure: Structure,
     unit_s: f64,
     shortest_s: f64,
     duration_s: f64,
@@ -35,14 +35,15 @@ pub struct Coordinates {
 impl Coordinates {
     pub fn around(grid: &Grid, guess: &Guess) -> (Self, DVector<f64>) {
         let unit_s = guess.delay_s + 2.0 * grid.step_s;
-        let this = Self { shape: guess.shape, unit_s, shortest_s: grid.step_s / 30.0, duration_s: grid.duration_s() };
+        let this =
+            Self { structure: guess.structure, unit_s, shortest_s: grid.step_s / 30.0, duration_s: grid.duration_s() };
         let logs = guess.lags_s.iter().map(|lag_s| lag_s.clamp(2.0 * this.shortest_s, 500.0 * this.duration_s).ln());
         (this, DVector::from_iterator(guess.lags_s.len() + 1, [guess.delay_s / unit_s].into_iter().chain(logs)))
     }
 
     pub fn guess(&self, x: &[f64]) -> Guess {
         let lags_s = x[1..].iter().map(|log| log.exp().clamp(self.shortest_s, 1e3 * self.duration_s)).collect();
-        Guess { shape: self.shape, delay_s: (x[0].abs() * self.unit_s).min(0.9 * self.duration_s), lags_s }
+        Guess { structure: self.structure, delay_s: (x[0].abs() * self.unit_s).min(0.9 * self.duration_s), lags_s }
     }
 
     /// The solutions a small step along each coordinate from `x`, and the errors' Jacobian that they give.
@@ -63,14 +64,14 @@ impl Coordinates {
     }
 }
 
-struct Problem<'a> {
+struct LeastSquares<'a> {
     grid: &'a Grid<'a>,
     coordinates: Coordinates,
     x: DVector<f64>,
     solution: Option<Solution>,
 }
 
-impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem<'_> {
+impl LeastSquaresProblem<f64, Dyn, Dyn> for LeastSquares<'_> {
     type ResidualStorage = Owned<f64, Dyn>;
     type JacobianStorage = Owned<f64, Dyn, Dyn>;
     type ParameterStorage = Owned<f64, Dyn>;
@@ -97,7 +98,7 @@ impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem<'_> {
 }
 
 /// The nearest minimum to `guess`.
-pub fn descend(grid: &Grid, guess: &Guess) -> Option<Found> {
+pub fn descend(grid: &Grid, guess: &Guess) -> Option<Minimum> {
     let free = minimise(grid, Coordinates::around(grid, guess))?;
     if free.guess.delay_s > 0.2 * grid.step_s {
         return Some(free);
@@ -108,17 +109,22 @@ pub fn descend(grid: &Grid, guess: &Guess) -> Option<Found> {
     best(pinned.into_iter().chain([free]))
 }
 
-fn minimise(grid: &Grid, (coordinates, x): (Coordinates, DVector<f64>)) -> Option<Found> {
-    let start = Found::of(grid, coordinates.guess(x.as_slice()))?;
-    let problem = Problem { grid, coordinates, x, solution: Some(start.solution.clone()) };
+fn minimise(grid: &Grid, (coordinates, x): (Coordinates, DVector<f64>)) -> Option<Minimum> {
+    let start = Minimum::of(grid, coordinates.guess(x.as_slice()))?;
+    let problem = LeastSquares { grid, coordinates, x, solution: Some(start.solution.clone()) };
     // A change of a tenth of one point's share of the cost is far inside the uncertainty.
     let tolerance = (0.1 / grid.count as f64).max(1e-6);
     let solver = LevenbergMarquardt::new().with_ftol(tolerance).with_xtol(1e-6).with_patience(MAX_TRIALS);
-    let (Problem { x, solution, .. }, _) = solver.with_scale_diag(false).with_stepbound(0.5).minimize(problem);
-    best(solution.map(|solution| Found { guess: coordinates.guess(x.as_slice()), solution }).into_iter().chain([start]))
+    let (LeastSquares { x, solution, .. }, _) = solver.with_scale_diag(false).with_stepbound(0.5).minimize(problem);
+    best(
+        solution
+            .map(|solution| Minimum { guess: coordinates.guess(x.as_slice()), solution })
+            .into_iter()
+            .chain([start]),
+    )
 }
 
-pub fn best(found: impl IntoIterator<Item = Found>) -> Option<Found> {
+pub fn best(found: impl IntoIterator<Item = Minimum>) -> Option<Minimum> {
     found.into_iter().min_by(|a, b| a.solution.cost.total_cmp(&b.solution.cost))
 }
 
@@ -127,17 +133,17 @@ fn geometric(from: f64, to: f64, count: i32) -> impl Iterator<Item = f64> + Clon
 }
 
 /// One lag and a dead time, with or without an integrator, wherever they lie.
-pub fn first_order(grid: &Grid, shape: Shape) -> Option<Found> {
+pub fn first_order(grid: &Grid, structure: Structure) -> Option<Minimum> {
     let (step_s, duration_s) = (grid.step_s, grid.duration_s());
     let lags_s = geometric(
         step_s,
-        if shape.integrator { duration_s / 8.0 } else { duration_s },
-        if shape.integrator { 3 } else { 5 },
+        if structure.integrator { duration_s / 8.0 } else { duration_s },
+        if structure.integrator { 3 } else { 5 },
     );
     let at_delay = |delay_s| {
-        best(lags_s.clone().filter_map(|lag_s| Found::of(grid, Guess { shape, delay_s, lags_s: vec![lag_s] })))
+        best(lags_s.clone().filter_map(|lag_s| Minimum::of(grid, Guess { structure, delay_s, lags_s: vec![lag_s] })))
     };
-    let scan: Vec<Found> = geometric(step_s / 2.0, duration_s / 2.0, 16).filter_map(at_delay).collect();
+    let scan: Vec<Minimum> = geometric(step_s / 2.0, duration_s / 2.0, 16).filter_map(at_delay).collect();
     // Each valley along the dead time is a start, since periodic data has several.
     let cost = |k: usize| scan.get(k).map_or(f64::INFINITY, |found| found.solution.cost);
     let mut valleys: Vec<usize> =
@@ -147,21 +153,27 @@ pub fn first_order(grid: &Grid, shape: Shape) -> Option<Found> {
 }
 
 /// One more lag than `lower` has, taken from its dead time, from its main lag, or found as a resonance.
-pub fn next_order(grid: &Grid, lower: &Guess, zero: bool) -> Option<Found> {
+pub fn next_order(grid: &Grid, lower: &Guess, zero: bool) -> Option<Minimum> {
     let (delay_s, lag_s) = (lower.delay_s, lower.lags_s[0]);
-    let shape = Shape { lags: if lower.lags_s.len() == 1 { Lags::Pair } else { Lags::Three }, zero, ..lower.shape };
+    let structure =
+        Structure { lags: if lower.lags_s.len() == 1 { Lags::Pair } else { Lags::Three }, zero, ..lower.structure };
     let moved_s = 0.7 * delay_s + grid.step_s / 2.0;
-    let mut starts = vec![Guess { shape, delay_s: 0.3 * delay_s, lags_s: [&lower.lags_s[..], &[moved_s]].concat() }];
-    if shape.lags == Lags::Pair {
+    let mut starts =
+        vec![Guess { structure, delay_s: 0.3 * delay_s, lags_s: [&lower.lags_s[..], &[moved_s]].concat() }];
+    if structure.lags == Lags::Pair {
         let sum_s = lag_s + delay_s / 2.0;
-        starts.push(Guess { shape, delay_s: delay_s / 2.0, lags_s: vec![sum_s, sum_s / 4.0] });
+        starts.push(Guess { structure, delay_s: delay_s / 2.0, lags_s: vec![sum_s, sum_s / 4.0] });
         // a = 2ζ/ω and q = 1/(2ζω)
         let rings = geometric(grid.step_s, grid.duration_s() / 6.0, 20).flat_map(|period_s| {
-            [0.0, delay_s / 2.0].map(|delay_s| Guess { shape, delay_s, lags_s: vec![0.4 * period_s, period_s / 0.4] })
+            [0.0, delay_s / 2.0].map(|delay_s| Guess {
+                structure,
+                delay_s,
+                lags_s: vec![0.4 * period_s, period_s / 0.4],
+            })
         });
-        starts.extend(best(rings.filter_map(|guess| Found::of(grid, guess))).map(|found| found.guess));
+        starts.extend(best(rings.filter_map(|guess| Minimum::of(grid, guess))).map(|found| found.guess));
     } else {
-        starts.push(Guess { shape, delay_s, lags_s: vec![0.3 * lag_s, lower.lags_s[1], 0.7 * lag_s] });
+        starts.push(Guess { structure, delay_s, lags_s: vec![0.3 * lag_s, lower.lags_s[1], 0.7 * lag_s] });
     }
     best(starts.iter().filter_map(|start| descend(grid, start)))
 }

@@ -1,11 +1,11 @@
 //! Chooses among shapes: a richer one must earn its extra numbers.
 
 use super::fit::{Fit, independent_points};
-use super::grid::{self, Grid, Source};
-use super::search::{Found, best, descend, first_order, next_order};
-use super::shape::{Guess, Lags, Shape, Start};
+use super::grid::{self, Grid, Stretches};
+use super::search::{Minimum, best, descend, first_order, next_order};
 use super::solve::friction;
-use super::{Data, Kind};
+use super::structure::{Guess, Lags, Start, Structure};
+use super::{Data, ModelKind};
 
 /// Points for finding minima, and for comparing them.
 const SEARCH_POINTS: usize = 700;
@@ -14,7 +14,7 @@ const FRICTION_PASSES: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
-    Only(Kind),
+    Only(ModelKind),
     /// The simplest of the four kinds that the data supports.
     Auto,
     /// For designing on: also a third lag, a zero, drift and friction.
@@ -23,25 +23,25 @@ pub enum Family {
 
 /// Whether `richer` fits better than chance would make it (the Bayesian information criterion on the
 /// independent points), and by at least the share `worth` of the measurement's spread.
-pub fn earns(grid: &Grid, richer: &Found, plainer: &Found, worth: f64) -> bool {
+pub fn earns(grid: &Grid, richer: &Minimum, plainer: &Minimum, worth: f64) -> bool {
     let (cost, plain_cost) = (richer.solution.cost, plainer.solution.cost);
     let points = independent_points(grid, &richer.solution.errors);
-    let extra = richer.guess.shape.size().saturating_sub(plainer.guess.shape.size()) as f64;
+    let extra = richer.guess.structure.size().saturating_sub(plainer.guess.structure.size()) as f64;
     // The floor keeps rounding error from choosing among shapes that all fit clean data.
     let gained = (plain_cost.sqrt() - cost.sqrt()) / grid.spread.sqrt();
     points * (plain_cost / cost).ln() > extra * points.ln() + 4.0 && gained > worth.max(1e-6)
 }
 
-fn simplest(grid: &Grid, mut found: Vec<Found>, worth: f64) -> Option<Found> {
+fn simplest(grid: &Grid, mut found: Vec<Minimum>, worth: f64) -> Option<Minimum> {
     // On a near tie an integrator wins: a lag far longer than the data is one.
-    let is_endless = |found: &Found| found.guess.lags_s.iter().any(|&lag_s| lag_s > 2.0 * grid.duration_s());
-    found.sort_by_key(|found| (is_endless(found), found.guess.shape.size(), found.guess.shape.integrator));
-    let worth = |found: &Found| if is_endless(found) { 10.0 * worth } else { worth };
+    let is_endless = |found: &Minimum| found.guess.lags_s.iter().any(|&lag_s| lag_s > 2.0 * grid.duration_s());
+    found.sort_by_key(|found| (is_endless(found), found.guess.structure.size(), found.guess.structure.integrator));
+    let worth = |found: &Minimum| if is_endless(found) { 10.0 * worth } else { worth };
     found.into_iter().reduce(|kept, next| if earns(grid, &next, &kept, worth(&next)) { next } else { kept })
 }
 
 /// What the data allows of the first state, the most particular first.
-fn starts(source: &Source) -> Vec<Start> {
+fn starts(source: &Stretches) -> Vec<Start> {
     let samples = source.data.samples;
     let first = samples[source.ranges[0].start].output;
     let (low, high) = super::range(samples.iter().map(|sample| sample.output));
@@ -56,19 +56,19 @@ fn starts(source: &Source) -> Vec<Start> {
 
 /// The minima of each shape in `family`.
 fn candidates(grid: &Grid, family: Family, start: Start) -> Vec<Guess> {
-    let wants = |kinds: &[Kind]| if let Family::Only(kind) = family { kinds.contains(&kind) } else { true };
-    let first = |integrator| first_order(grid, Shape::new(Lags::One, integrator, start)).map(|found| found.guess);
+    let wants = |kinds: &[ModelKind]| if let Family::Only(kind) = family { kinds.contains(&kind) } else { true };
+    let first = |integrator| first_order(grid, Structure::new(Lags::One, integrator, start)).map(|found| found.guess);
     let next = |lower: &Option<Guess>, zero, wanted: bool| {
         next_order(grid, lower.as_ref().filter(|_| wanted)?, zero).map(|found| found.guess)
     };
-    let lag = wants(&[Kind::Fopdt, Kind::Sopdt, Kind::Underdamped]).then(|| first(false)).flatten();
-    let integrating = wants(&[Kind::Integrating]).then(|| first(true)).flatten();
-    let pair = next(&lag, false, wants(&[Kind::Sopdt, Kind::Underdamped]));
+    let lag = wants(&[ModelKind::Fopdt, ModelKind::Sopdt, ModelKind::Underdamped]).then(|| first(false)).flatten();
+    let integrating = wants(&[ModelKind::Integrating]).then(|| first(true)).flatten();
+    let pair = next(&lag, false, wants(&[ModelKind::Sopdt, ModelKind::Underdamped]));
     let rich = family == Family::Rich;
     // Drift that is left out would mislead the search for the finer shapes.
     let loaded = pair.as_ref().filter(|_| rich).and_then(|pair| {
-        let loaded = descend(grid, &pair.with(Shape { drift: true, ..pair.shape }))?;
-        (loaded.solution.cost < 0.8 * Found::of(grid, pair.clone())?.solution.cost).then_some(loaded.guess)
+        let loaded = descend(grid, &pair.with(Structure { drift: true, ..pair.structure }))?;
+        (loaded.solution.cost < 0.8 * Minimum::of(grid, pair.clone())?.solution.cost).then_some(loaded.guess)
     });
     let richer = [
         next(&lag, true, rich),
@@ -78,15 +78,15 @@ fn candidates(grid: &Grid, family: Family, start: Start) -> Vec<Guess> {
         next(&loaded, true, rich),
         next(&integrating, false, rich),
     ];
-    [lag.filter(|_| wants(&[Kind::Fopdt])), integrating, pair].into_iter().chain(richer).flatten().collect()
+    [lag.filter(|_| wants(&[ModelKind::Fopdt])), integrating, pair].into_iter().chain(richer).flatten().collect()
 }
 
 /// A pair that came out as the other kind is held at the border between them.
-fn hold_to(grid: &Grid, found: Found, family: Family) -> Option<Found> {
+fn hold_to(grid: &Grid, found: Minimum, family: Family) -> Option<Minimum> {
     match (family, &found.guess.lags_s[..]) {
-        (Family::Only(kind), &[a, q]) if (4.0 * q > a) != (kind == Kind::Underdamped) => {
-            let shape = Shape { lags: Lags::Equal, ..found.guess.shape };
-            descend(grid, &Guess { shape, delay_s: found.guess.delay_s, lags_s: vec![a / 2.0] })
+        (Family::Only(kind), &[a, q]) if (4.0 * q > a) != (kind == ModelKind::Underdamped) => {
+            let structure = Structure { lags: Lags::Equal, ..found.guess.structure };
+            descend(grid, &Guess { structure, delay_s: found.guess.delay_s, lags_s: vec![a / 2.0] })
         }
         _ => Some(found),
     }
@@ -94,13 +94,13 @@ fn hold_to(grid: &Grid, found: Found, family: Family) -> Option<Found> {
 
 /// The best model of `family`, or `None` if the data is too little to fit.
 pub fn fit(data: Data, family: Family) -> Option<Fit> {
-    let source = Source::new(data)?;
+    let source = Stretches::new(data)?;
     let (grid, found) = choose(&source, family)?;
     Fit::new(&grid, found, family)
 }
 
 /// The chosen minimum on all the data, and the grid that it counts wild readings on.
-pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a>, Found)> {
+pub(super) fn choose<'a>(source: &Stretches<'a>, family: Family) -> Option<(Grid<'a>, Minimum)> {
     let (starts, worth) = (starts(source), if family == Family::Rich { 0.0 } else { 0.003 });
     let (coarse, fine) = (source.reduced(SEARCH_POINTS), source.reduced(COMPARE_POINTS));
     if coarse.spread <= 0.0 || coarse.count < 8 {
@@ -114,14 +114,14 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
         guesses.extend(candidates(&coarse, family, Start::Rest(source.data.output_before.unwrap_or(0.0))));
     }
     let settled = |guess: &Guess| {
-        let from = |start| descend(&coarse, &guess.with(Shape { start, ..guess.shape }));
+        let from = |start| descend(&coarse, &guess.with(Structure { start, ..guess.structure }));
         let rest = best(starts.iter().filter(|&&start| start != Start::Free).filter_map(|&start| from(start)));
         let free = starts.contains(&Start::Free).then(|| from(Start::Free)).flatten();
         descend(&fine, &simplest(&coarse, rest.into_iter().chain(free).collect(), worth / 3.0)?.guess)
     };
-    let mut found: Vec<Found> = guesses.iter().filter_map(settled).collect();
+    let mut found: Vec<Minimum> = guesses.iter().filter_map(settled).collect();
     // A resonance faster than the samples is a glitch that was fitted.
-    let rings_unseen = |found: &Found| matches!(found.guess.lags_s[..], [a, q, ..] if 4.0 * q > 2.0 * a && a * q < source.period_s.powi(2));
+    let rings_unseen = |found: &Minimum| matches!(found.guess.lags_s[..], [a, q, ..] if 4.0 * q > 2.0 * a && a * q < source.period_s.powi(2));
     found.retain(|found| matches!(family, Family::Only(_)) || !rings_unseen(found));
     if family == Family::Rich {
         found = found.into_iter().map(|found| with_extras(&fine, found)).collect();
@@ -132,7 +132,7 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
     let full = source.full();
     let mut errors = vec![f64::NAN; source.data.samples.len()];
     full.points()
-        .zip(Found::of(&full, chosen.guess.clone())?.solution.errors)
+        .zip(Minimum::of(&full, chosen.guess.clone())?.solution.errors)
         .filter(|(point, _)| !source.dropped[point.row])
         .for_each(|(point, error)| errors[point.row] = error);
     let (wild, telling) = (grid::wild(&errors), 0.2 * (full.spread / full.count as f64).sqrt());
@@ -143,11 +143,13 @@ pub(super) fn choose<'a>(source: &Source<'a>, family: Family) -> Option<(Grid<'a
 }
 
 /// Friction is linear only about a given dead band, so the band is moved to what was found, until it stays.
-fn widen_friction(grid: &Grid, mut found: Found) -> Found {
+fn widen_friction(grid: &Grid, mut found: Minimum) -> Minimum {
     for _ in 0..FRICTION_PASSES {
-        let (shape, next) = (found.guess.shape, friction(&found.guess.shape, found.solution.shared.as_slice()));
-        let moved = shape.friction.filter(|band| next.is_finite() && next > 0.0 && (next - band).abs() > 0.01 * next);
-        match moved.and_then(|_| descend(grid, &found.guess.with(Shape { friction: Some(next), ..shape }))) {
+        let (structure, next) =
+            (found.guess.structure, friction(&found.guess.structure, found.solution.shared.as_slice()));
+        let moved =
+            structure.friction.filter(|band| next.is_finite() && next > 0.0 && (next - band).abs() > 0.01 * next);
+        match moved.and_then(|_| descend(grid, &found.guess.with(Structure { friction: Some(next), ..structure }))) {
             Some(better) if better.solution.cost <= 1.001 * found.solution.cost => found = better,
             _ => break,
         }
@@ -156,16 +158,17 @@ fn widen_friction(grid: &Grid, mut found: Found) -> Found {
 }
 
 /// With drift and with friction if each earns its place, and otherwise without.
-fn with_extras(grid: &Grid, mut found: Found) -> Found {
-    let toggles: [fn(Shape) -> Shape; 2] = [
-        |shape| Shape { drift: !shape.drift, ..shape },
-        |shape| Shape { friction: shape.friction.xor(Some(0.0)), ..shape },
+fn with_extras(grid: &Grid, mut found: Minimum) -> Minimum {
+    let toggles: [fn(Structure) -> Structure; 2] = [
+        |structure| Structure { drift: !structure.drift, ..structure },
+        |structure| Structure { friction: structure.friction.xor(Some(0.0)), ..structure },
     ];
     for toggle in toggles {
-        let other = found.guess.with(toggle(found.guess.shape));
+        let other = found.guess.with(toggle(found.guess.structure));
         // An addition is tried in place first, which is cheap and shows whether there is anything to gain.
-        let gains = |tried: Found| tried.solution.cost < (1.0 - 3.0 / grid.count as f64) * found.solution.cost;
-        if other.shape.size() <= found.guess.shape.size() || Found::of(grid, other.clone()).is_some_and(gains) {
+        let gains = |tried: Minimum| tried.solution.cost < (1.0 - 3.0 / grid.count as f64) * found.solution.cost;
+        if other.structure.size() <= found.guess.structure.size() || Minimum::of(grid, other.clone()).is_some_and(gains)
+        {
             let both = descend(grid, &other)
                 .map(|found| widen_friction(grid, found))
                 .into_iter()

@@ -3,9 +3,9 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::grid::{Grid, Stretch};
-use super::shape::{Guess, Shape, Start};
-use crate::plant::Transfer;
+use super::grid::{Grid, Segment};
+use super::structure::{Guess, Start, Structure};
+use crate::model::Transfer;
 
 /// What the linear parameters that all stretches share multiply, in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,12 +18,12 @@ pub enum Term {
     Curve,
 }
 
-pub fn terms(shape: &Shape) -> Vec<Term> {
+pub fn terms(structure: &Structure) -> Vec<Term> {
     let optional = [
-        (Term::Zero, shape.zero),
-        (Term::Ramp, shape.has_ramp()),
-        (Term::Friction, shape.friction.is_some()),
-        (Term::Curve, shape.curved),
+        (Term::Zero, structure.zero),
+        (Term::Ramp, structure.has_ramp()),
+        (Term::Friction, structure.friction.is_some()),
+        (Term::Curve, structure.curved),
     ];
     [Term::Gain, Term::Level]
         .into_iter()
@@ -44,17 +44,17 @@ pub struct Solution {
 }
 
 /// The output from which the model's input is counted.
-pub fn reference_output(grid: &Grid, shape: &Shape) -> f64 {
-    match shape.start {
+pub fn reference_output(grid: &Grid, structure: &Structure) -> f64 {
+    match structure.start {
         Start::Rest(output) => output,
         Start::Free => grid.data.output_before.unwrap_or(grid.stretches[0].first_output),
     }
 }
 
 /// The friction that a solution gives.
-pub fn friction(shape: &Shape, shared: &[f64]) -> f64 {
-    let more = terms(shape).iter().position(|&term| term == Term::Friction).map_or(0.0, |k| -shared[k] / shared[0]);
-    shape.friction.unwrap_or(0.0) + more
+pub fn friction(structure: &Structure, shared: &[f64]) -> f64 {
+    let more = terms(structure).iter().position(|&term| term == Term::Friction).map_or(0.0, |k| -shared[k] / shared[0]);
+    structure.friction.unwrap_or(0.0) + more
 }
 
 /// −1, 0 or 1.
@@ -63,7 +63,7 @@ pub fn sign(output: f64) -> f64 {
 }
 
 /// Reads `series`, which has a value for each step, at each point.
-fn at_points(stretch: &Stretch, series: &[f64], column: &mut [f64]) {
+fn at_points(stretch: &Segment, series: &[f64], column: &mut [f64]) {
     for (slot, point) in column.iter_mut().zip(&stretch.points) {
         let step = point.at as usize;
         *slot = series.get(step..step + 2).map_or(0.0, |pair| pair[0] + (point.at - step as f64) * (pair[1] - pair[0]));
@@ -71,12 +71,12 @@ fn at_points(stretch: &Stretch, series: &[f64], column: &mut [f64]) {
 }
 
 /// One row a point: the shared terms, the stretch's own, and last the measurement.
-fn regressors(grid: &Grid, stretch: &Stretch, guess: &Guess, terms: &[Term]) -> DMatrix<f64> {
-    let (shape, rows) = (&guess.shape, stretch.points.len());
-    let (den, reference) = (shape.denominator(&guess.lags_s), reference_output(grid, shape));
-    let is_free = !stretch.is_first || shape.start == Start::Free;
-    let own_level = shape.integrator && !std::ptr::eq(stretch, &grid.stretches[0]);
-    let width = terms.len() + if is_free { shape.order() } else { 0 } + usize::from(own_level) + 1;
+fn regressors(grid: &Grid, stretch: &Segment, guess: &Guess, terms: &[Term]) -> DMatrix<f64> {
+    let (structure, rows) = (&guess.structure, stretch.points.len());
+    let (den, reference) = (structure.denominator(&guess.lags_s), reference_output(grid, structure));
+    let is_free = !stretch.is_first || structure.start == Start::Free;
+    let own_level = structure.integrator && !std::ptr::eq(stretch, &grid.stretches[0]);
+    let width = terms.len() + if is_free { structure.order() } else { 0 } + usize::from(own_level) + 1;
     let mut values = vec![0.0; rows * width];
     let mut columns = values.chunks_mut(rows.max(1));
 
@@ -94,14 +94,16 @@ fn regressors(grid: &Grid, stretch: &Stretch, guess: &Guess, terms: &[Term]) -> 
             // An integrator's level is counted from the stretch's start.
             let (series, start) = (&series[earlier.len()..], series[earlier.len()]);
             at_points(stretch, series, column);
-            if shape.integrator && !earlier.is_empty() {
+            if structure.integrator && !earlier.is_empty() {
                 column.iter_mut().for_each(|slot| *slot -= start);
             }
         };
         match term {
-            Term::Gain => respond(&[1.0], &|output| shape.drive(output) - shape.drive(reference)),
-            Term::Zero => respond(&[1.0, 0.0], &|output| shape.drive(output) - shape.drive(reference)),
-            Term::Friction => respond(&[1.0], &|output| sign(shape.drive(output)) - sign(shape.drive(reference))),
+            Term::Gain => respond(&[1.0], &|output| structure.drive(output) - structure.drive(reference)),
+            Term::Zero => respond(&[1.0, 0.0], &|output| structure.drive(output) - structure.drive(reference)),
+            Term::Friction => {
+                respond(&[1.0], &|output| sign(structure.drive(output)) - sign(structure.drive(reference)))
+            }
             Term::Curve => respond(&[1.0], &|output| (output - reference).powi(2)),
             Term::Level => column.fill(1.0),
             Term::Ramp => {
@@ -114,7 +116,7 @@ fn regressors(grid: &Grid, stretch: &Stretch, guess: &Guess, terms: &[Term]) -> 
         }
     }
     if is_free {
-        let lags = Transfer::new(&[1.0], &shape.polynomial(&guess.lags_s), 0.0).sampled(grid.step_s);
+        let lags = Transfer::new(&[1.0], &structure.polynomial(&guess.lags_s), 0.0).sampled(grid.step_s);
         for (series, column) in lags.free_responses(stretch.outputs.len() + 1).iter().zip(&mut columns) {
             at_points(stretch, series, column);
         }
@@ -129,7 +131,7 @@ pub fn solve(grid: &Grid, guess: &Guess) -> Option<Solution> {
     if grid.data.is_cancelled() {
         return None;
     }
-    let terms = terms(&guess.shape);
+    let terms = terms(&guess.structure);
     let shared = terms.len();
     let blocks: Vec<_> = grid.stretches.iter().map(|stretch| regressors(grid, stretch, guess, &terms)).collect();
     let size = shared + blocks.iter().map(|block| block.ncols() - 1 - shared).sum::<usize>();

@@ -1,10 +1,10 @@
 //! First gains from a model.
 
-use super::{Kind, SystemInfo};
+use super::{ModelKind, SystemInfo};
 use crate::control::PidGains;
-use crate::design::Form;
+use crate::design::ControllerKind;
 use crate::design::rules::{Reduced, cancelling};
-use crate::plant::Transfer;
+use crate::model::Transfer;
 use crate::text::round_to;
 
 fn rounded(PidGains { p, i, d, .. }: PidGains) -> PidGains {
@@ -23,7 +23,7 @@ pub fn conservative(info: &SystemInfo, period_s: f64) -> PidGains {
     let (gain, lag_s, delay_s) = (info.figures.gain, info.figures.tau_s, delay_s(info, period_s));
     let second_s = info.figures.tau2_s.unwrap_or(0.0);
     match (info.kind, info.figures.damping) {
-        (Kind::Integrating, _) => rounded(
+        (ModelKind::Integrating, _) => rounded(
             Reduced { slope_per_s: gain, lag_s: f64::INFINITY, second_s: 0.0, delay_s }.simc(3.0 * (delay_s + lag_s)),
         ),
         (_, Some(damping)) => {
@@ -40,5 +40,5 @@ pub fn conservative(info: &SystemInfo, period_s: f64) -> PidGains {
 /// Ziegler and Nichols' step rule, for reference. A resonance has none.
 pub fn ziegler_nichols(info: &SystemInfo, period_s: f64) -> Option<PidGains> {
     let plant = Transfer::new(&info.num, &info.den, info.figures.dead_time_s + period_s / 2.0);
-    (info.kind != Kind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(Form::Pid)))
+    (info.kind != ModelKind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(ControllerKind::Pid)))
 }

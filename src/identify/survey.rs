@@ -1,12 +1,12 @@
 //! What the data is like, and the side tests for what a fit alone would hide.
 
-use super::grid::{Grid, Source};
-use super::search::{Found, best, descend, first_order};
+use super::grid::{Grid, Stretches};
+use super::search::{Minimum, best, descend, first_order};
 use super::select::earns;
-use super::shape::{Guess, Lags, Shape};
-use super::{Data, Family, Fit, Kind, range};
+use super::structure::{Guess, Lags, Structure};
+use super::{Data, Family, Fit, ModelKind};
 use crate::analysis::{median, noise};
-use crate::sample::Sample;
+use crate::signal::{Sample, range};
 
 /// For the side tests, which need not see every row.
 pub const TEST_POINTS: usize = 3000;
@@ -40,7 +40,7 @@ impl Survey {
         let first = samples.iter().map(|sample| sample.output).find(|output| output.is_finite());
         let moved = samples
             .iter()
-            .find(|sample| (sample.output - crate::sample::finite(before).or(first).unwrap_or(0.0)).abs() > 0.0);
+            .find(|sample| (sample.output - crate::signal::finite(before).or(first).unwrap_or(0.0)).abs() > 0.0);
         let excited_s = moved.zip(samples.last()).map_or(0.0, |(moved, last)| last.time_s - moved.time_s);
         Self {
             outputs: range([low, high, before]),
@@ -66,7 +66,7 @@ pub fn clipped_share(samples: &[Sample], survey: &Survey, fit: &Fit) -> Option<f
 }
 
 /// The time and the size of the first large and lasting leap that the model does not make.
-pub fn unexplained_leap(source: &Source, survey: &Survey, fit: &Fit) -> Option<(f64, f64)> {
+pub fn unexplained_leap(source: &Stretches, survey: &Survey, fit: &Fit) -> Option<(f64, f64)> {
     let samples = source.data.samples;
     let least = (LEAP_SHARE * (survey.levels.1 - survey.levels.0)).max(LEAP_SIGMAS * survey.noise.sigma);
     source.ranges.iter().find_map(|range| {
@@ -89,22 +89,23 @@ pub fn unexplained_leap(source: &Source, survey: &Survey, fit: &Fit) -> Option<(
 
 /// The share by which the gain differs, if half the dead time fits as well. Where the readings around a step are
 /// missing, the two trade off, and a fit that stops at the edge of that valley seems sure of both.
-pub fn gain_traded_for_delay(grid: &Grid, found: &Found) -> Option<f64> {
-    let here = Found::of(grid, found.guess.clone())?.solution;
-    let there = Found::of(grid, Guess { delay_s: found.guess.delay_s / 2.0, ..found.guess.clone() })?.solution;
+pub fn gain_traded_for_delay(grid: &Grid, found: &Minimum) -> Option<f64> {
+    let here = Minimum::of(grid, found.guess.clone())?.solution;
+    let there = Minimum::of(grid, Guess { delay_s: found.guess.delay_s / 2.0, ..found.guess.clone() })?.solution;
     let is_as_good = there.cost <= here.cost * (1.0 + SAME_COST_POINTS / grid.count as f64) + 1e-8 * grid.spread;
     is_as_good.then(|| (there.shared[0] / here.shared[0] - 1.0).abs())
 }
 
 /// The ratio of the gains at the two ends of the output's range, if a curve fits much better than a line.
-pub fn curvature(grid: &Grid, found: &Found, survey: &Survey) -> Option<f64> {
-    let straight = Found::of(grid, found.guess.clone())?;
-    let shape = Shape { curved: true, ..found.guess.shape };
+pub fn curvature(grid: &Grid, found: &Minimum, survey: &Survey) -> Option<f64> {
+    let straight = Minimum::of(grid, found.guess.clone())?;
+    let structure = Structure { curved: true, ..found.guess.structure };
     // A curve can pass for an integrator, so where the fit is poor a plain lag is tried afresh.
     let is_poor = straight.solution.cost > 1e-3 * grid.spread;
-    let afresh = is_poor.then(|| first_order(grid, Shape { lags: Lags::One, integrator: false, ..shape })).flatten();
-    let curved = best(descend(grid, &found.guess.with(shape)).into_iter().chain(afresh))?;
-    let (shared, reference) = (&curved.solution.shared, super::solve::reference_output(grid, &found.guess.shape));
+    let afresh =
+        is_poor.then(|| first_order(grid, Structure { lags: Lags::One, integrator: false, ..structure })).flatten();
+    let curved = best(descend(grid, &found.guess.with(structure)).into_iter().chain(afresh))?;
+    let (shared, reference) = (&curved.solution.shared, super::solve::reference_output(grid, &found.guess.structure));
     // The slopes over the lower and the upper half of the range.
     let slope = |share: f64| {
         shared[0]
@@ -119,7 +120,7 @@ pub fn curvature(grid: &Grid, found: &Found, survey: &Survey) -> Option<f64> {
 }
 
 /// The fit on the last third, of a model fitted to the rest.
-pub fn held_out(grid: Grid, found: &Found) -> Option<f64> {
+pub fn held_out(grid: Grid, found: &Minimum) -> Option<f64> {
     let last = grid.stretches.last()?;
     let from = grid.points().nth(2 * grid.points().count() / 3)?.row.max(last.points.get(last.points.len() / 4)?.row);
     let spread =
@@ -138,7 +139,7 @@ pub fn held_out(grid: Grid, found: &Found) -> Option<f64> {
 }
 
 /// Says so if the columns make much more sense in other roles.
-pub fn swapped(source: &Source, percent: Option<f64>) -> Option<String> {
+pub fn swapped(source: &Stretches, percent: Option<f64>) -> Option<String> {
     type Swap = (&'static str, fn(&Sample) -> (f64, f64));
     let swaps: [Swap; 3] = [
         ("measurement and output", |sample| (sample.output, sample.measurement)),
@@ -154,7 +155,7 @@ pub fn swapped(source: &Source, percent: Option<f64>) -> Option<String> {
             .collect();
         let (low, high) = range(samples.iter().map(|sample| sample.output));
         let fit = (low < high).then(|| {
-            super::fit(Data { cancel: source.data.cancel, ..Data::of(&samples) }, Family::Only(Kind::Fopdt))
+            super::fit(Data { cancel: source.data.cancel, ..Data::of(&samples) }, Family::Only(ModelKind::Fopdt))
         })??;
         // In closed loop the measurement does follow the setpoint, with a gain of 1.
         let is_the_loop = names.contains("setpoint") && (fit.model.transfer.gain() - 1.0).abs() < 0.2;

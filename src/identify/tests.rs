@@ -1,25 +1,18 @@
 use super::*;
-use crate::plant::{PlantSpec, Simulator, Units};
+use crate::model::{Plant, Simulator};
+use crate::signal::Units;
 
-pub fn plant(num: &[f64], den: &[f64], delay_s: f64, noise: f64) -> PlantSpec {
-    PlantSpec {
-        num: num.into(),
-        den: den.into(),
-        delay_s,
-        noise,
-        offset: 21.0,
-        sample_s: Some(1.0),
-        ..PlantSpec::default()
-    }
+pub fn plant(num: &[f64], den: &[f64], delay_s: f64, noise: f64) -> Plant {
+    Plant { num: num.into(), den: den.into(), delay_s, noise, offset: 21.0, sample_s: Some(1.0), ..Plant::default() }
 }
 
-fn lag(noise: f64) -> PlantSpec {
+fn lag(noise: f64) -> Plant {
     plant(&[0.8], &[60.0, 1.0], 7.4, noise)
 }
 
 /// `drive` gives the output from the time and the measurement.
-pub fn run(spec: &PlantSpec, rows: usize, seed: u64, mut drive: impl FnMut(f64, f64) -> f64) -> Vec<Sample> {
-    let mut plant = Simulator::new(spec, seed);
+pub fn run(model: &Plant, rows: usize, seed: u64, mut drive: impl FnMut(f64, f64) -> f64) -> Vec<Sample> {
+    let mut plant = Simulator::new(model, seed);
     let sample = |_| {
         let (time_s, measurement) = (plant.time_s(), plant.measure());
         let output = drive(time_s, measurement);
@@ -42,7 +35,7 @@ fn auto(samples: &[Sample]) -> Identified {
 }
 
 #[track_caller]
-fn assert_finds(name: &str, found: &Identified, kind: Kind, expected: [f64; 3], shares: [f64; 3]) {
+fn assert_finds(name: &str, found: &Identified, kind: ModelKind, expected: [f64; 3], shares: [f64; 3]) {
     let info = found.system_info.as_ref().unwrap_or_else(|| panic!("{name}: {:?}", found.warnings));
     let figures = [info.figures.gain, info.figures.tau_s, info.figures.dead_time_s];
     let near = (0..3).all(|k| (figures[k] / expected[k] - 1.0).abs() <= shares[k]);
@@ -51,42 +44,42 @@ fn assert_finds(name: &str, found: &Identified, kind: Kind, expected: [f64; 3], 
 
 #[test]
 fn every_kind_of_experiment_gives_the_plant() {
-    let spec = lag(0.1);
-    let mut wild = run(&spec, 400, 1, step(20.0, 50.0));
+    let model = lag(0.1);
+    let mut wild = run(&model, 400, 1, step(20.0, 50.0));
     [100, 200, 201].into_iter().for_each(|row| wild[row].measurement = 850.0);
-    let mut holed = run(&spec, 900, 1, prbs);
+    let mut holed = run(&model, 900, 1, prbs);
     holed[300..380].iter_mut().for_each(|sample| *sample = Sample::gap(sample.time_s));
-    let mut uneven = run(&spec, 600, 1, step(20.0, 50.0));
+    let mut uneven = run(&model, 600, 1, step(20.0, 50.0));
     uneven.retain(|sample| ![1.0, 2.0, 4.0].contains(&(sample.time_s % 7.0)));
     for (name, samples) in [
-        ("late", run(&spec, 500, 1, step(200.0, 50.0))),
+        ("late", run(&model, 500, 1, step(200.0, 50.0))),
         (
             "falling",
-            run(&PlantSpec { initial_output: 70.0, ..spec.clone() }, 400, 1, |t, _| if t < 20.0 { 70.0 } else { 20.0 }),
+            run(&Plant { initial_output: 70.0, ..model.clone() }, 400, 1, |t, _| if t < 20.0 { 70.0 } else { 20.0 }),
         ),
-        ("cut short", run(&spec, 100, 1, step(10.0, 50.0))),
-        ("at the first row", run(&spec, 400, 1, step(0.0, 50.0))),
-        ("repeated", run(&spec, 900, 1, |t, _| 50.0 * ((t / 150.0).floor() % 2.0))),
-        ("prbs, already moving", run(&spec, 1000, 1, prbs).split_off(130)),
-        ("relay", run(&spec, 400, 1, |t, y| 80.0 * f64::from(t >= 10.0 && y < 45.0))),
-        ("closed loop", run(&spec, 400, 1, |t, y| (3.0 * (50.0 - y)).clamp(0.0, 100.0) * f64::from(t >= 10.0))),
-        ("quantised", run(&PlantSpec { resolution: 0.5, ..spec.clone() }, 400, 1, step(20.0, 50.0))),
-        ("long", run(&spec, 30_000, 1, prbs)),
+        ("cut short", run(&model, 100, 1, step(10.0, 50.0))),
+        ("at the first row", run(&model, 400, 1, step(0.0, 50.0))),
+        ("repeated", run(&model, 900, 1, |t, _| 50.0 * ((t / 150.0).floor() % 2.0))),
+        ("prbs, already moving", run(&model, 1000, 1, prbs).split_off(130)),
+        ("relay", run(&model, 400, 1, |t, y| 80.0 * f64::from(t >= 10.0 && y < 45.0))),
+        ("closed loop", run(&model, 400, 1, |t, y| (3.0 * (50.0 - y)).clamp(0.0, 100.0) * f64::from(t >= 10.0))),
+        ("quantised", run(&Plant { resolution: 0.5, ..model.clone() }, 400, 1, step(20.0, 50.0))),
+        ("long", run(&model, 30_000, 1, prbs)),
         ("wild", wild),
         ("holed", holed),
         ("uneven", uneven),
     ] {
-        assert_finds(name, &auto(&samples), Kind::Fopdt, [0.8, 60.0, 7.4], [0.03, 0.03, 0.05]);
+        assert_finds(name, &auto(&samples), ModelKind::Fopdt, [0.8, 60.0, 7.4], [0.03, 0.03, 0.05]);
     }
 }
 
 #[test]
 fn auto_names_each_kind_and_is_exact_on_clean_data() {
     for (kind, num, den, lag_s) in [
-        (Kind::Fopdt, -0.3, &[25.0, 1.0][..], 25.0),
-        (Kind::Sopdt, 2.0, &[600.0, 55.0, 1.0], 40.0),
-        (Kind::Underdamped, 1.5, &[100.0, 3.0, 1.0], 10.0),
-        (Kind::Integrating, 0.05, &[8.0, 1.0, 0.0], 8.0),
+        (ModelKind::Fopdt, -0.3, &[25.0, 1.0][..], 25.0),
+        (ModelKind::Sopdt, 2.0, &[600.0, 55.0, 1.0], 40.0),
+        (ModelKind::Underdamped, 1.5, &[100.0, 3.0, 1.0], 10.0),
+        (ModelKind::Integrating, 0.05, &[8.0, 1.0, 0.0], 8.0),
     ] {
         let samples = run(&plant(&[num], den, 3.6, 0.0), 500, 1, |t, _| 10.0 * f64::from((20.0..250.0).contains(&t)));
         let found = auto(&samples);
@@ -107,7 +100,7 @@ fn the_uncertainty_covers_the_truth_even_when_the_noise_is_correlated() {
                     wander = memory * wander + noise.measurement - 21.0;
                     sample.measurement += wander;
                 }
-                let fit = fit(Data::of(&samples), Family::Only(Kind::Fopdt)).unwrap();
+                let fit = fit(Data::of(&samples), Family::Only(ModelKind::Fopdt)).unwrap();
                 (fit.model.transfer.gain() - 0.8) / fit.sigma(|model| model.transfer.gain())
             })
             .collect();
@@ -167,23 +160,23 @@ fn a_plant_that_changes_fails_on_the_held_out_part() {
 
 #[test]
 fn the_rich_family_finds_a_zero_drift_and_friction() {
-    let inverse = PlantSpec { drift_per_s: 0.002, ..plant(&[-8.0, 1.0], &[1000.0, 300.0, 30.0, 1.0], 0.0, 0.01) };
-    for spec in [inverse, PlantSpec { friction: 4.0, ..lag(0.01) }] {
-        let samples = run(&spec, 600, 1, |t, _| [0.0, 10.0, 40.0, 0.0, 25.0, 25.0][(t / 100.0) as usize]);
+    let inverse = Plant { drift_per_s: 0.002, ..plant(&[-8.0, 1.0], &[1000.0, 300.0, 30.0, 1.0], 0.0, 0.01) };
+    for model in [inverse, Plant { friction: 4.0, ..lag(0.01) }] {
+        let samples = run(&model, 600, 1, |t, _| [0.0, 10.0, 40.0, 0.0, 25.0, 25.0][(t / 100.0) as usize]);
         let Model { transfer, drift_per_s, friction, .. } = fit(Data::of(&samples), Family::Rich).unwrap().model;
         let s = num_complex::Complex64::new(0.0, 0.1);
-        assert!((transfer.response(s) / spec.transfer().response(s) - 1.0).norm() < 0.01, "{transfer:?}");
-        assert!((drift_per_s - spec.drift_per_s).abs() < 1e-4 && (friction - spec.friction).abs() < 0.05);
+        assert!((transfer.response(s) / model.transfer().response(s) - 1.0).norm() < 0.01, "{transfer:?}");
+        assert!((drift_per_s - model.drift_per_s).abs() < 1e-4 && (friction - model.friction).abs() < 0.05);
     }
 }
 
 #[test]
 fn a_pure_integrator_keeps_the_output_that_holds_it() {
-    let tank = PlantSpec { holding_output: 40.0, initial_output: 40.0, ..plant(&[0.02], &[1.0, 0.0], 0.0, 0.05) };
+    let tank = Plant { holding_output: 40.0, initial_output: 40.0, ..plant(&[0.02], &[1.0, 0.0], 0.0, 0.05) };
     for outputs in [[40.0, 50.0, 40.0, 30.0, 40.0, 40.0], [0.0, 70.0, 45.0, 20.0, 60.0, 60.0]] {
         let found = auto(&run(&tank, 600, 1, |t, _| outputs[t as usize / 100]));
         assert_eq!(found.quality, Quality::Good, "{:?}", found.warnings);
-        let saved = PlantSpec::parse(&toml::to_string(&found.plant.unwrap()).unwrap()).unwrap();
+        let saved = Plant::parse(&toml::to_string(&found.plant.unwrap()).unwrap()).unwrap();
         assert!((saved.holding_output - 40.0).abs() < 0.05 && saved.output_min == Some(0.0), "{saved:?}");
         let rise = run(&saved, 101, 1, |_, _| 45.0)[100].measurement - saved.offset;
         assert!((rise - 10.0).abs() < 0.25, "{rise}");
@@ -195,7 +188,7 @@ fn a_stretch_that_starts_within_the_dead_time_of_a_step_gives_the_plant() {
     let samples = run(&lag(0.05), 400, 1, |t, _| [30.0, 90.0, 70.0, 70.0][t as usize / 100]);
     let (earlier, stretch) = samples.split_at(103);
     let found = identify(Data { earlier, output_before: Some(90.0), ..Data::of(stretch) }, None, &Units::default());
-    assert_finds("in transit", &found, Kind::Fopdt, [0.8, 60.0, 7.4], [0.01, 0.01, 0.03]);
+    assert_finds("in transit", &found, ModelKind::Fopdt, [0.8, 60.0, 7.4], [0.01, 0.01, 0.03]);
 }
 
 #[test]

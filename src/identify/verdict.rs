@@ -2,15 +2,16 @@
 
 use serde::Serialize;
 
-use super::grid::Source;
-use super::search::Found;
+use super::grid::Stretches;
+use super::search::Minimum;
 use super::select::choose;
 use super::survey::{
     Survey, TEST_POINTS, clipped_share, curvature, gain_traded_for_delay, held_out, swapped, unexplained_leap,
 };
-use super::{Data, Family, Fit, Kind, SystemInfo, suggest};
+use super::{Data, Family, Fit, ModelKind, SystemInfo, suggest};
 use crate::control::PidGains;
-use crate::plant::{PlantSpec, Units};
+use crate::model::Plant;
+use crate::signal::Units;
 use crate::text::{duration, round_to, significant};
 
 const MIN_ROWS: usize = 20;
@@ -56,7 +57,7 @@ pub struct Identified {
     pub fit: Option<Fit>,
     /// The model as a plant file, with the data's noise, period and levels.
     #[serde(skip)]
-    pub plant: Option<PlantSpec>,
+    pub plant: Option<Plant>,
 }
 
 impl Identified {
@@ -71,7 +72,7 @@ fn short(value: f64) -> String {
 }
 
 /// The model of `kind`, or else the simplest that the data supports, with a verdict.
-pub fn identify(data: Data, kind: Option<Kind>, units: &Units) -> Identified {
+pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identified {
     let mut verdict = Identified {
         system_info: None,
         fit_percent: None,
@@ -84,7 +85,7 @@ pub fn identify(data: Data, kind: Option<Kind>, units: &Units) -> Identified {
         fit: None,
         plant: None,
     };
-    let source = Source::new(data).filter(|source| source.rows() >= MIN_ROWS);
+    let source = Stretches::new(data).filter(|source| source.rows() >= MIN_ROWS);
     let survey = Survey::of(&data, source.as_ref().map_or(&[], |source| &source.wild));
     let family = kind.map_or(Family::Auto, Family::Only);
     let why_not = match &source {
@@ -117,16 +118,16 @@ pub fn identify(data: Data, kind: Option<Kind>, units: &Units) -> Identified {
     verdict
 }
 
-fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Found, fit: Fit, units: &Units) {
+fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &Minimum, fit: Fit, units: &Units) {
     let (info, model, samples) = (SystemInfo::of(&fit), &fit.model, source.data.samples);
     let grid = source.reduced(TEST_POINTS);
-    let doubt = |figure: fn(&super::Model) -> f64| fit.sigma(figure) / figure(model).abs();
-    let gain_doubt = doubt(|model| model.transfer.gain());
+    let uncertainty = |figure: fn(&super::Model) -> f64| fit.sigma(figure) / figure(model).abs();
+    let gain_uncertainty = uncertainty(|model| model.transfer.gain());
     // An integrator's lag may be too small to matter, so its doubt counts beside a few samples.
     let scale_s = model.transfer.time_scale_s();
-    let time_doubt = fit.sigma(|model| model.transfer.time_scale_s()) / scale_s.max(3.0 * source.period_s);
-    let is_instant = scale_s < source.period_s / 2.0 && model.kind != Kind::Integrating;
-    let worst_doubt = if is_instant { gain_doubt } else { gain_doubt.max(0.6 * time_doubt) };
+    let time_uncertainty = fit.sigma(|model| model.transfer.time_scale_s()) / scale_s.max(3.0 * source.period_s);
+    let is_instant = scale_s < source.period_s / 2.0 && model.kind != ModelKind::Integrating;
+    let worst_uncertainty = if is_instant { gain_uncertainty } else { gain_uncertainty.max(0.6 * time_uncertainty) };
     if is_instant {
         let why = format!(
             "The plant answers within one sample of {}, so only its gain shows. Log it faster.",
@@ -162,7 +163,7 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
     } else if fit.percent < GOOD.0 && only_noise {
         let why =
             format!("Too noisy: the response is only {} times the noise.", significant(signal / fit.rms_error, 2));
-        verdict.lower(grade(fit.percent >= USABLE.0 / 2.0 && worst_doubt <= USABLE.1 / 2.0), why);
+        verdict.lower(grade(fit.percent >= USABLE.0 / 2.0 && worst_uncertainty <= USABLE.1 / 2.0), why);
     } else if fit.percent < GOOD.0 {
         let why = format!(
             "The model fits only {:.0} %: something other than the output moved the measurement, or the plant is not linear.",
@@ -174,16 +175,17 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             verdict.lower(Quality::Unusable, why);
         }
     }
-    let unsettled = model.kind != Kind::Integrating && survey.excited_s < scale_s;
-    if (worst_doubt > GOOD.2 || unsettled) && fit.percent >= 5.0 {
+    let unsettled = model.kind != ModelKind::Integrating && survey.excited_s < scale_s;
+    if (worst_uncertainty > GOOD.2 || unsettled) && fit.percent >= 5.0 {
         let cause = if unsettled {
             format!("Too short: {} of response is less than the plant takes", duration(survey.excited_s))
         } else {
             "The data does not pin the model down".into()
         };
-        let [gain, time] = [gain_doubt, time_doubt].map(|doubt| significant(100.0 * doubt.min(9.99), 2));
+        let [gain, time] =
+            [gain_uncertainty, time_uncertainty].map(|uncertainty| significant(100.0 * uncertainty.min(9.99), 2));
         verdict.lower(
-            grade(worst_doubt <= USABLE.1),
+            grade(worst_uncertainty <= USABLE.1),
             format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %."),
         );
     }
@@ -194,7 +196,8 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
         );
         verdict.lower(grade(fit.percent >= 95.0 && lost <= MOST_LOST), why);
     }
-    if let Some(share) = gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD.2.max(2.0 * gain_doubt)) {
+    if let Some(share) = gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD.2.max(2.0 * gain_uncertainty))
+    {
         let why = format!(
             "Too little of the response's start was measured: half the dead time fits as well, with a gain {:.0} % away.",
             100.0 * share
@@ -227,7 +230,7 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
             ),
         );
     }
-    if model.kind == Kind::Integrating
+    if model.kind == ModelKind::Integrating
         && survey.outputs.0 * survey.outputs.1 >= 0.0
         && survey.excited_s < 15.0 * scale_s
     {
@@ -257,30 +260,30 @@ fn judge(verdict: &mut Identified, source: &Source, survey: &Survey, found: &Fou
 }
 
 /// A log does not say what the actuator could do, so the plant gets the range that was used.
-fn plant(fit: &Fit, source: &Source, survey: &Survey, pid: Option<PidGains>, units: &Units) -> PlantSpec {
-    let (spec, (low, high)) = (fit.model.spec(), survey.outputs);
-    let farthest = if (survey.levels.1 - spec.offset).abs() > (survey.levels.0 - spec.offset).abs() {
+fn plant(fit: &Fit, source: &Stretches, survey: &Survey, pid: Option<PidGains>, units: &Units) -> Plant {
+    let (model, (low, high)) = (fit.model.spec(), survey.outputs);
+    let farthest = if (survey.levels.1 - model.offset).abs() > (survey.levels.0 - model.offset).abs() {
         survey.levels.1
     } else {
         survey.levels.0
     };
     let reach = low.abs().max(high.abs());
-    let is_held = spec.holding_output.abs() > HOLDING_SIGMAS * fit.sigma(|model| model.holding_output);
-    let holding_output = if is_held { spec.holding_output } else { 0.0 };
+    let is_held = model.holding_output.abs() > HOLDING_SIGMAS * fit.sigma(|model| model.holding_output);
+    let holding_output = if is_held { model.holding_output } else { 0.0 };
     // An integrator must be able to go back. A tank does that by draining, and a motor by reversing.
     let drains = low.min(0.0) < holding_output && holding_output < high.max(0.0) && low * high >= 0.0;
-    let both_ways = fit.model.kind == Kind::Integrating && !drains;
-    PlantSpec {
+    let both_ways = fit.model.kind == ModelKind::Integrating && !drains;
+    Plant {
         noise: round_to(survey.noise.sigma, 2),
         sample_s: Some(round_to(source.period_s, 3)),
         output_min: Some(if both_ways { -reach } else { low.min(0.0) }),
         output_max: Some(if both_ways { reach } else { high.max(0.0) }),
-        setpoint: Some(round_to(spec.offset + round_to(0.6 * (farthest - spec.offset), 2), 4)),
+        setpoint: Some(round_to(model.offset + round_to(0.6 * (farthest - model.offset), 2), 4)),
         holding_output,
         initial_output: holding_output,
         units: units.clone(),
         pid,
-        ..spec
+        ..model
     }
 }
 
@@ -297,7 +300,7 @@ fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &U
                     .min(10.0 * logged_s)
                     .max(30.0 * logged_s / data.samples.len() as f64);
                 let per_output =
-                    model.transfer.gain().abs() * if model.kind == Kind::Integrating { hold_s } else { 1.0 };
+                    model.transfer.gain().abs() * if model.kind == ModelKind::Integrating { hold_s } else { 1.0 };
                 // A response of 50 times the noise pins a model down to a few percent.
                 let needed = 50.0 * survey.noise.sigma / per_output;
                 let size = if says("Saturated") || says("Clearly nonlinear") {

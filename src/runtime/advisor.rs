@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
+use crate::experiment::AdvisorReply;
 use crate::text::{duration, printable};
-use crate::tune::Answer;
 
 const MAX_ANSWER_BYTES: u64 = 64 << 10;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -30,7 +30,7 @@ fn command(line: &str) -> Command {
     command
 }
 
-async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> {
+async fn converse(child: &mut Child, question: &str) -> std::io::Result<AdvisorReply> {
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -55,11 +55,11 @@ async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> 
     };
     let exit: std::io::Result<_> = tokio::select! { biased; exit = aside => exit, exit = listen => exit };
     Ok(match exit? {
-        None => Answer::Failed("printed more than 64 KiB".into()),
-        Some(exit) if exit.success() => Answer::Printed(encoding_rs::UTF_8.decode(&answer).0.into_owned()),
+        None => AdvisorReply::Failed("printed more than 64 KiB".into()),
+        Some(exit) if exit.success() => AdvisorReply::Printed(encoding_rs::UTF_8.decode(&answer).0.into_owned()),
         Some(exit) => {
             let complaint = String::from_utf8_lossy(&complaint);
-            Answer::Failed(
+            AdvisorReply::Failed(
                 format!("failed with {exit} {}", printable(complaint.lines().last().unwrap_or(""))).trim_end().into(),
             )
         }
@@ -68,7 +68,7 @@ async fn converse(child: &mut Child, question: &str) -> std::io::Result<Answer> 
 
 /// Asks, and waits for at most `patience_s`, or until the run `is_over`.
 /// The engine has a thread of its own, and runs on meanwhile.
-pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bool) -> Answer {
+pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bool) -> AdvisorReply {
     let asking = async {
         let mut child = command(line).spawn()?;
         #[cfg(unix)]
@@ -82,7 +82,7 @@ pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bo
         };
         let answer = tokio::select! {
             answer = converse(&mut child, question) => answer,
-            waited_s = late => Ok(Answer::Failed(format!("gave no answer in {}", duration(waited_s)))),
+            waited_s = late => Ok(AdvisorReply::Failed(format!("gave no answer in {}", duration(waited_s)))),
         };
         // Until it has been waited for, its number cannot have passed to another process.
         #[cfg(unix)]
@@ -94,5 +94,5 @@ pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bo
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
         .and_then(|runtime| runtime.block_on(asking))
-        .unwrap_or_else(|error| Answer::Failed(format!("could not be run ({error})")))
+        .unwrap_or_else(|error| AdvisorReply::Failed(format!("could not be run ({error})")))
 }

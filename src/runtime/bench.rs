@@ -4,10 +4,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::{Control, Handle, interrupted};
-use crate::bench::{Bench, Halt};
-use crate::engine::{Command, Event, Link, Note, Status};
-use crate::safety::{State, Trip};
-use crate::sample::Frame;
+use crate::engine::{Command, Event, Link, Status, Update};
+use crate::experiment::{Bench, Halt};
+use crate::signal::Frame;
+use crate::supervisor::{State, Trip};
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// Longer than any board takes to boot, or most take between two lines.
@@ -19,17 +19,17 @@ const ENGINE_GONE: Halt = Halt::Tripped(Trip::Internal("its engine stopped answe
 
 pub struct LiveBench {
     handle: Handle,
-    events: Receiver<Event>,
+    events: Receiver<Update>,
     /// The count of stops when the experiment began; any more end it.
     pulls: u64,
     driving: bool,
     simulated: bool,
-    on_note: Box<dyn FnMut(&Note) + Send>,
+    on_note: Box<dyn FnMut(&Event) + Send>,
 }
 
 impl LiveBench {
     /// Waits until the device is ready, unless it is silent for `wait_s` or goes on making no sense.
-    pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Note) + Send + 'static) -> Result<Self, Halt> {
+    pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Event) + Send + 'static) -> Result<Self, Halt> {
         let (pulls, began) = (handle.brake.pulls(), Instant::now());
         let simulated = handle.status().pace.is_some();
         handle.control(Control::Lockstep(true));
@@ -74,8 +74,8 @@ impl LiveBench {
             self.events.recv_timeout(LOOK_EVERY)
         });
         let frame = match event {
-            Ok(Event::Frame(frame)) => Some(frame),
-            Ok(Event::Note(note)) => {
+            Ok(Update::Frame(frame)) => Some(frame),
+            Ok(Update::Event(note)) => {
                 (self.on_note)(&note);
                 None
             }

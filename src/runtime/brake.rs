@@ -12,7 +12,7 @@ use tokio_serial::{ClearBuffer, SerialPort, SerialStream};
 
 use super::lock;
 use crate::engine::{Status, StopState};
-use crate::safety::{State, Trip};
+use crate::supervisor::{State, Trip};
 
 const HUNG_MS: u64 = 350;
 const HUNG: Trip = Trip::Internal("its engine fell silent, or the computer slept");
@@ -142,8 +142,8 @@ mod tests {
         crate::runtime::guard::watch(&brake).unwrap();
         brake.beat(Instant::now(), true, || b"STOP".to_vec());
 
-        let mut heard = [0; 4];
-        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut heard)).await.unwrap().unwrap();
-        assert_eq!((&heard, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
+        let mut received = [0; 4];
+        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();
+        assert_eq!((&received, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
     }
 }

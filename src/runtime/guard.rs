@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::brake::Brake;
 use super::lock;
-use crate::safety::Trip;
+use crate::supervisor::Trip;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 

@@ -10,25 +10,26 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::brake::Brake;
 use super::recorder::Recorder;
 use super::{Control, Handle, Pace, Recording, Snapshot, lock};
-use crate::engine::{Command, Engine, Event, Note, NoteKind};
-use crate::safety::Trip;
-use crate::sample::Sample;
+use crate::engine::{Command, Engine, Event, EventKind, Update};
+use crate::signal::Sample;
+use crate::supervisor::Trip;
 
 struct Consumer {
-    events: SyncSender<Event>,
+    events: SyncSender<Update>,
     /// The time of the first frame that it has missed.
     missed_s: Option<f64>,
 }
 
 impl Consumer {
     /// Never waits. `Some(false)` if the event was dropped, and `None` if the consumer has gone.
-    fn offer(&mut self, event: &Event) -> Option<bool> {
-        let gap = self.missed_s.map_or(Ok(()), |time_s| self.events.try_send(Event::Frame(Sample::gap(time_s).into())));
+    fn offer(&mut self, event: &Update) -> Option<bool> {
+        let gap =
+            self.missed_s.map_or(Ok(()), |time_s| self.events.try_send(Update::Frame(Sample::gap(time_s).into())));
         match gap.map(|()| self.missed_s = None).and_then(|()| self.events.try_send(event.clone())) {
             Ok(()) => Some(true),
             Err(TrySendError::Disconnected(_)) => None,
             Err(TrySendError::Full(_)) => {
-                if let Event::Frame(frame) = event {
+                if let Update::Frame(frame) = event {
                     self.missed_s.get_or_insert(frame.sample.time_s);
                 }
                 Some(false)
@@ -46,9 +47,9 @@ pub struct Hub {
     recording: Option<Arc<Mutex<Recording>>>,
     writers: Vec<JoinHandle<()>>,
     /// The notes that a recording begun later still needs: what the device is, and what runs on it.
-    preface: [Option<Event>; 2],
+    preface: [Option<Update>; 2],
     /// So do the rounds since the last round 1, on which the next verdict rests.
-    rounds: Vec<Event>,
+    rounds: Vec<Update>,
     dropped: u64,
     pub pace: Option<Pace>,
     pub load: f64,
@@ -60,7 +61,7 @@ impl Hub {
         controls: UnboundedReceiver<Control>,
         handle: &Handle,
         recorder: Option<Recorder>,
-        events: Option<SyncSender<Event>>,
+        events: Option<SyncSender<Update>>,
     ) -> Self {
         let mut hub = Self {
             controls,
@@ -136,14 +137,15 @@ impl Hub {
         let may_wait = !engine.is_driving() || self.pace.is_some();
         let mut noted = false;
         for event in engine.events() {
-            if let Event::Note(note) = &event {
+            if let Update::Event(note) = &event {
                 noted = true;
                 tracing::info!(time_s = note.time_s, kind = ?note.kind, "{}", note.text);
-                if note.kind == NoteKind::Round {
+                if note.kind == EventKind::Round {
                     self.rounds.retain(|_| note.data["round"] != 1);
                     self.rounds.push(event.clone());
                 }
-                if let Some(slot) = [NoteKind::Link, NoteKind::Confirmation].iter().position(|&kind| kind == note.kind)
+                if let Some(slot) =
+                    [EventKind::Link, EventKind::Confirmation].iter().position(|&kind| kind == note.kind)
                 {
                     self.preface[slot] =
                         Some(event.clone()).filter(|_| !note.data.is_null()).or(self.preface[slot].take());
@@ -174,7 +176,7 @@ impl Hub {
             && let Some(error) = error
         {
             engine.trip(Trip::Recording(error.clone()));
-            engine.note(Note::new(NoteKind::Refusal, format!("The recording ended: {error}.")));
+            engine.note(Event::new(EventKind::Refusal, format!("The recording ended: {error}.")));
         }
         let Some(mut snapshot) = (if surely { Some(lock(&self.snapshot)) } else { self.snapshot.try_lock().ok() })
         else {

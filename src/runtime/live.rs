@@ -44,7 +44,7 @@ fn write(brake: &Brake, outbox: &mut Vec<u8>) -> Result<(), String> {
         Err(error) => return Err(error.to_string()),
     }
     if outbox.len() > MAX_BACKLOG_BYTES {
-        brake.pull(Some(crate::safety::Trip::LinkLost("the device has stopped reading".into())));
+        brake.pull(Some(crate::supervisor::Trip::LinkLost("the device has stopped reading".into())));
         outbox.clear();
     }
     Ok(())

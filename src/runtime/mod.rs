@@ -24,17 +24,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
 pub use bench::{LiveBench, USUAL_WAIT_S};
 pub use guard::{guard, interrupted, stop_on_panic};
 pub use ports::PortSettings;
 pub use serve::serve;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::control::ParameterError;
-use crate::engine::{Command, Config, Engine, Event, MAX_STOP_TRIES, Status};
-use crate::record::{self, FileError, Header, Keep, Writer};
-use crate::safety::Trip;
-use crate::sim::Simulation;
+use crate::engine::{Command, Config, Engine, MAX_STOP_TRIES, Simulation, Status, Update};
+use crate::files::recording::{self, FileError, Header, Keep, Writer};
+use crate::supervisor::Trip;
 use brake::Brake;
 use hub::Hub;
 use recorder::Recorder;
@@ -97,7 +97,7 @@ impl std::ops::Deref for Snapshot {
 enum Control {
     /// With the count of stops that its sender knew of, so that no arming outlives a later stop.
     Command(Command, u64, Option<SyncSender<Result<(), String>>>),
-    Subscribe(SyncSender<Event>),
+    Subscribe(SyncSender<Update>),
     Record(Option<Recorder>),
     Pace(Pace),
     Load(f64),
@@ -145,7 +145,7 @@ impl Handle {
     }
 
     /// Every event from now on. A reader that falls behind misses frames, and gets a gap in their place.
-    pub fn subscribe(&self) -> Receiver<Event> {
+    pub fn subscribe(&self) -> Receiver<Update> {
         let (sender, receiver) = sync_channel(QUEUE_EVENTS);
         self.control(Control::Subscribe(sender));
         receiver
@@ -184,12 +184,12 @@ pub struct Outputs {
     pub keep: Keep,
     /// The recording ends this long after the first sample.
     pub duration_s: Option<f64>,
-    pub events: Option<SyncSender<Event>>,
+    pub events: Option<SyncSender<Update>>,
 }
 
 impl Outputs {
     /// Also gives every event to the receiver.
-    pub fn subscribed(self) -> (Self, Receiver<Event>) {
+    pub fn subscribed(self) -> (Self, Receiver<Update>) {
         let (sender, receiver) = sync_channel(QUEUE_EVENTS);
         (Self { events: Some(sender), ..self }, receiver)
     }
@@ -198,7 +198,7 @@ impl Outputs {
 impl Session {
     pub fn open(settings: PortSettings, config: Config, outputs: Outputs) -> Result<Self, StartError> {
         // Opening resets many boards, so what can fail without it fails first.
-        outputs.recording.as_deref().map_or(Ok(()), record::check_free)?;
+        outputs.recording.as_deref().map_or(Ok(()), recording::check_free)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let port = runtime.block_on(async { ports::open(&settings) }).map_err(StartError::Port)?;
         let engine = Engine::new(config);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::hub::Hub;
 use super::{Control, Pace};
-use crate::sim::Simulation;
+use crate::engine::Simulation;
 
 const TICK: Duration = Duration::from_millis(20);
 /// Time that a fast pace could not make up is dropped, not owed.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use serialport::{ClearBuffer, SerialPort};
 
 use super::{PortSettings, ports};
-use crate::channels::{Line, Telemetry};
-use crate::engine::{Config, Engine, Event, Link, NoteKind, Status};
-use crate::protocol::{Framer, Framing};
+use crate::device::{Framer, Framing};
+use crate::engine::{Config, Engine, EventKind, Link, Status, Update};
+use crate::signal::channels::{Line, Telemetry};
 use crate::text::printable;
 
 /// The likeliest first.
@@ -88,7 +88,7 @@ pub fn listen(
     scanning: impl FnOnce(),
 ) -> Result<Hearing, String> {
     let mut port = ports::open_blocking(settings, READ_TIMEOUT)?;
-    let mut hearing = hear(&mut port, config, patience);
+    let mut hearing = decode(&mut port, config, patience);
     if hearing.is_noise && hearing.lost.is_none() {
         scanning();
         hearing.better_baud = find_baud(settings.baud, |baud| sample_at(&mut *port, baud));
@@ -98,7 +98,7 @@ pub fn listen(
     Ok(hearing)
 }
 
-fn hear(port: &mut (impl Read + Write), config: Config, patience: Duration) -> Hearing {
+fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) -> Hearing {
     let (mut engine, mut framer, mut telemetry) = (Engine::new(config), Framer::new(), Telemetry::default());
     let (mut census, mut lines, mut messages) = (Census::default(), Vec::new(), Vec::new());
     let (began, mut buffer) = (Instant::now(), [0; 4096]);
@@ -126,8 +126,8 @@ fn hear(port: &mut (impl Read + Write), config: Config, patience: Duration) -> H
         // Greetings and polls. A device that does not read them can still be heard.
         let _ = port.write_all(&std::mem::take(engine.outbox()));
         for event in engine.events() {
-            if let Event::Note(note) = event
-                && note.kind == NoteKind::Message
+            if let Update::Event(note) = event
+                && note.kind == EventKind::Message
             {
                 keep(&mut messages, note.text);
             }
@@ -183,13 +183,15 @@ mod tests {
 
     #[test]
     fn the_rate_that_gives_lines_of_text_is_chosen() {
-        let heard = |baud| match baud {
+        let received = |baud| match baud {
             9600 => None,
             57_600 => Some(census(b"ffxf~fxxf~ffx")),
             38_400 => Some(census("temperature:21.5°C,pwm:0\r\n".as_bytes())),
             _ => Some(census(b"\x00\x80\xf8\n\x80x\x00\xfe\x80")),
         };
-        assert_eq!((find_baud(115_200, heard), find_baud(38_400, heard)), (Some(38_400), None));
-        assert!(heard(19_200).unwrap().is_noise() && !heard(38_400).unwrap().is_noise() && !census(b"").is_noise());
+        assert_eq!((find_baud(115_200, received), find_baud(38_400, received)), (Some(38_400), None));
+        assert!(
+            received(19_200).unwrap().is_noise() && !received(38_400).unwrap().is_noise() && !census(b"").is_noise()
+        );
     }
 }

@@ -6,8 +6,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::{QUEUE_EVENTS, Recording, lock};
-use crate::engine::Event;
-use crate::record::{FileError, Writer};
+use crate::engine::Update;
+use crate::files::recording::{FileError, Writer};
 
 /// Between flushes of a slow stream, which bounds what a hard kill loses.
 const NAP: Duration = Duration::from_millis(100);
@@ -15,7 +15,7 @@ const NAP: Duration = Duration::from_millis(100);
 const BUSY: (usize, Duration) = (QUEUE_EVENTS / 64, Duration::from_millis(1));
 
 pub struct Recorder {
-    pub events: SyncSender<Event>,
+    pub events: SyncSender<Update>,
     pub state: Arc<Mutex<Recording>>,
     pub thread: JoinHandle<()>,
 }
@@ -37,12 +37,17 @@ impl Recorder {
     }
 }
 
-fn copy(inbox: &Receiver<Event>, writer: &mut Writer, until_s: f64, state: &Mutex<Recording>) -> Result<(), FileError> {
+fn copy(
+    inbox: &Receiver<Update>,
+    writer: &mut Writer,
+    until_s: f64,
+    state: &Mutex<Recording>,
+) -> Result<(), FileError> {
     let mut nap = BUSY.1;
     while let Ok(first) = inbox.recv() {
         let mut count = 0;
         for event in [first].into_iter().chain(inbox.try_iter().take(QUEUE_EVENTS)) {
-            if matches!(event, Event::Frame(frame) if frame.sample.time_s > until_s) {
+            if matches!(event, Update::Frame(frame) if frame.sample.time_s > until_s) {
                 return Ok(());
             }
             writer.write(&event)?;

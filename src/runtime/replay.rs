@@ -1,16 +1,17 @@
 //! A log as frames. No port exists, so nothing can be sent.
 
+use crate::analysis::Estimator;
 use crate::control::{AdrcGains, Gains};
-use crate::engine::{Model, Watcher};
-use crate::logs::Log;
-use crate::sample::{Frame, Sample};
+use crate::engine::Model;
+use crate::files::logs::Log;
+use crate::signal::{Frame, Sample};
 
 /// The log's frames with a gap at each break. What was recorded is kept, and the engine's watcher
 /// fills in the rest from `observer`, `model` or the gains that the log prints.
 pub fn frames(log: &Log, observer: Option<AdrcGains>, model: Option<Model>) -> Vec<Frame> {
     let steps_s = log.samples.windows(2).take(1000).map(|pair| pair[1].time_s - pair[0].time_s);
     let period_s = crate::analysis::median(steps_s.filter(|&step_s| step_s > 0.0).collect()).unwrap_or(f64::NAN);
-    let mut watcher = Watcher::new(observer, model);
+    let mut watcher = Estimator::new(observer, model);
     let (mut breaks, mut changes) = (log.breaks.iter().peekable(), log.printed_gains.iter().peekable());
     let (mut frames, mut gains, mut last) =
         (Vec::with_capacity(log.samples.len() + log.breaks.len()), None, Sample::gap(0.0));

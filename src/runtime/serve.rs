@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::sim::{Fault, VirtualDevice};
+use crate::device::{Fault, VirtualDevice};
 
 /// Tells `opened` the port's path, and plays for `duration_s`. `fault` is timed from the output's first move.
 #[cfg(unix)]
@@ -26,11 +26,11 @@ pub fn serve(
         drop(slave);
         opened(&path);
         let mut samples = tokio::time::interval(Duration::from_secs_f64(device.plant.period_s()));
-        let (mut heard, mut said, idle) = (vec![0; 4096], Vec::new(), device.output());
+        let (mut received, mut said, idle) = (vec![0; 4096], Vec::new(), device.output());
         let mut moved_s = None;
         while duration_s.is_none_or(|duration_s| device.plant.time_s() < duration_s) {
             tokio::select! {
-                count = master.read(&mut heard) => device.receive(&heard[..count?], &mut said),
+                count = master.read(&mut received) => device.receive(&received[..count?], &mut said),
                 _ = samples.tick() => {
                     let now_s = device.plant.time_s();
                     moved_s = moved_s.or((device.output() != idle).then_some(now_s));

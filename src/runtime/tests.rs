@@ -6,12 +6,12 @@ use serialport::{SerialPort, TTYPort};
 
 use super::*;
 use crate::engine::{Link, StopState};
-use crate::safety::State;
+use crate::supervisor::State;
 
 struct Bench {
     session: Session,
     device: TTYPort,
-    heard: String,
+    received: String,
     rows: u32,
     _held: TTYPort,
 }
@@ -22,11 +22,11 @@ impl Bench {
         device.set_timeout(Duration::from_millis(5)).unwrap();
         let port = PortSettings { path: held.name().unwrap(), baud: 115_200, reconnect: false };
         let config =
-            Config { dialect: crate::protocol::find("tuner").unwrap(), setpoint: Some(60.0), ..Config::default() };
+            Config { dialect: crate::device::find("tuner").unwrap(), setpoint: Some(60.0), ..Config::default() };
         Self {
             session: Session::open(port, config, outputs).unwrap(),
             device,
-            heard: String::new(),
+            received: String::new(),
             rows: 0,
             _held: held,
         }
@@ -35,12 +35,12 @@ impl Bench {
     /// Plays a tuner sketch that reports the last setpoint it was sent, until `done`.
     fn play(&mut self, done: impl Fn(&Snapshot, &str) -> bool) {
         let began = Instant::now();
-        while !done(&self.session.handle().status(), &self.heard) {
-            assert!(began.elapsed() < Duration::from_secs(60), "heard {:?}", self.heard);
+        while !done(&self.session.handle().status(), &self.received) {
+            assert!(began.elapsed() < Duration::from_secs(60), "heard {:?}", self.received);
             let mut bytes = [0; 256];
             let count = self.device.read(&mut bytes).unwrap_or(0);
-            self.heard.push_str(&String::from_utf8_lossy(&bytes[..count]));
-            let setpoint = self.heard.rsplit_once("SETPOINT:").map_or("1", |(_, rest)| rest.trim());
+            self.received.push_str(&String::from_utf8_lossy(&bytes[..count]));
+            let setpoint = self.received.rsplit_once("SETPOINT:").map_or("1", |(_, rest)| rest.trim());
             self.rows += 1;
             let _ = self.device.write_all(format!("{},{setpoint},20,0,0,1,0,0\n", 5 * self.rows).as_bytes());
         }
@@ -49,7 +49,7 @@ impl Bench {
     fn arm(&mut self) {
         self.play(|status, _| status.link == Link::Ready);
         self.session.handle().send(Command::Arm);
-        self.play(|status, _| status.in_step);
+        self.play(|status, _| status.is_in_sync);
     }
 }
 
@@ -59,7 +59,7 @@ fn a_board_that_resets_on_opening_is_sent_nothing_until_it_makes_sense() {
     bench.device.write_all(b"\x00\xfcboot v1.2\r\nheap 31000,ok\r\n").unwrap();
     bench.session.handle().send(Command::Arm);
     bench.play(|status, _| status.link == Link::Ready && status.counts.samples > 10);
-    assert_eq!((bench.heard.as_str(), bench.session.handle().status().is_armed()), ("", false));
+    assert_eq!((bench.received.as_str(), bench.session.handle().status().is_armed()), ("", false));
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_reader_that_is_stuck_neither_holds_up_the_engine_nor_builds_a_backlog() {
     }
     assert_eq!(events.try_iter().count(), QUEUE_EVENTS);
     bench.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_EVENTS).as_bytes()).unwrap();
-    assert!(matches!(events.recv(), Ok(Event::Frame(gap)) if gap.sample.measurement.is_nan()));
+    assert!(matches!(events.recv(), Ok(Update::Frame(gap)) if gap.sample.measurement.is_nan()));
 }
 
 /// A panic stops every session in its process, so this runs in one of its own.
@@ -101,6 +101,6 @@ fn a_panic_on_any_thread_stops_the_output() {
     let mut bench = Bench::open(Outputs::default());
     bench.arm();
     std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
-    bench.play(|status, heard| heard.ends_with("SETPOINT:0.01\n") && status.stop == Some(StopState::Confirmed));
+    bench.play(|status, received| received.ends_with("SETPOINT:0.01\n") && status.stop == Some(StopState::Confirmed));
     assert_eq!(bench.session.close().state, State::Tripped(Trip::Internal("a panic")));
 }

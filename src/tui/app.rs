@@ -26,12 +26,13 @@ use super::trial::Origin;
 use super::tuning::Tuning;
 use super::words;
 use crate::control::Gains;
-use crate::design::Wish;
-use crate::engine::{Closer, Note, NoteKind, Status};
-use crate::guidance::{Rig, Rules};
-use crate::picture::axis::round_up;
-use crate::plant::{PlantSpec, Units};
-use crate::store::Store;
+use crate::design::DesignSpec;
+use crate::design::staged::{Rig, Rules};
+use crate::engine::{Event, EventKind, LoopLocation, Status};
+use crate::model::Plant;
+use crate::present::picture::axis::round_up;
+use crate::signal::Units;
+use crate::signal::store::Store;
 
 const MOST_NOTES: usize = 64;
 const MESSAGE_LASTS: Duration = Duration::from_secs(6);
@@ -64,21 +65,21 @@ pub struct App {
     pub(super) picks: Option<Picks>,
     pub(super) view: View,
     /// Oldest first.
-    pub(super) notes: VecDeque<Note>,
+    pub(super) notes: VecDeque<Event>,
     pub(super) message: Option<Message>,
     pub(super) dialog: Option<Box<dyn Dialog>>,
     pub(super) jobs: Jobs,
     /// The fit that is shown in place of the charts.
     pub(super) study: Option<Study>,
     /// The last usable model. It outlives a change of source.
-    pub(super) model: Option<PlantSpec>,
+    pub(super) model: Option<Plant>,
     /// How it was got, unless that was from another source.
     pub(super) model_source: Option<&'static str>,
     /// A tuning or its result, and over that the design screen.
     pub(super) tuning: Option<Tuning>,
     pub(super) draft: Option<Draft>,
     /// What the last tuning asked for.
-    pub(super) wish: Wish,
+    pub(super) spec: DesignSpec,
     pub(super) recall: Recall,
     /// While a fitted model is simulated, where its data came from.
     pub(super) origin: Option<Origin>,
@@ -113,7 +114,7 @@ impl App {
             model_source: None,
             tuning: None,
             draft: None,
-            wish: Wish::default(),
+            spec: DesignSpec::default(),
             recall: Recall::default(),
             origin: None,
             selected_area: Cell::default(),
@@ -136,7 +137,7 @@ impl App {
 
     pub(super) fn units(&self) -> &Units {
         match &self.source {
-            Source::Live(live) => &live.status.traits.units,
+            Source::Live(live) => &live.status.capabilities.units,
             Source::Replay(replay) => &replay.units,
         }
     }
@@ -173,11 +174,11 @@ impl App {
             },
             usable: self.verified_gains().is_some() || self.study.as_ref().is_some_and(|study| study.plant().is_some()),
             releasable: live.is_some_and(|live| {
-                live.plant.is_none() && live.status.closer == Closer::Device && !live.status.released
+                live.plant.is_none() && live.status.location == LoopLocation::Device && !live.status.released
             }),
             remembers: self.recall.entry.is_some(),
             traced: live.is_none() && !self.notes.is_empty(),
-            only_heard: live.is_some_and(|live| live.status.is_only_heard()),
+            read_only: live.is_some_and(|live| live.status.is_read_only()),
             trial: self.origin.is_some(),
         }
     }
@@ -190,18 +191,18 @@ impl App {
         self.message = Some(Message { text: words::sentence(text), is_warning: true, since: Instant::now() });
     }
 
-    pub(super) fn note(&mut self, note: Note) {
+    pub(super) fn note(&mut self, note: Event) {
         match note.kind {
-            NoteKind::Refusal => {
+            EventKind::Refusal => {
                 self.guide.task.take_if(|task| !matches!(task, Task::Holding { .. }));
                 self.warn(&note.text);
             }
             // A round's own notes were in view before the key that filed them.
-            NoteKind::Guardrail
+            EventKind::Guardrail
                 if self.rounds.last().is_some_and(|last| last.verdict.guardrail_notes.contains(&note.text)) => {}
-            NoteKind::Guardrail => self.warn(&note.text),
-            NoteKind::Round => self.adopt_round(&note),
-            NoteKind::Confirmation => self.reviews.disturbed_row = self.store.rows().end,
+            EventKind::Guardrail => self.warn(&note.text),
+            EventKind::Round => self.adopt_round(&note),
+            EventKind::Confirmation => self.reviews.disturbed_row = self.store.rows().end,
             _ => {}
         }
         self.notes.drain(..self.notes.len().saturating_sub(MOST_NOTES));

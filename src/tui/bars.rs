@@ -7,7 +7,7 @@ use super::app::App;
 use super::keys::Page;
 use super::{design_view, fit_view, keys, rounds_view, theme, tune_view, words};
 use crate::engine::{Link, Status, StopState};
-use crate::safety::State;
+use crate::supervisor::State;
 use crate::text::{duration, significant};
 
 pub fn header(app: &App, width: u16) -> Line<'static> {
@@ -78,7 +78,7 @@ pub fn banner(app: &App, width: u16) -> (Vec<Line<'static>>, Style) {
 /// A trip, a lost link or a stop in doubt.
 fn alarm(app: &App, width: u16) -> Vec<Line<'static>> {
     let Some(status) = app.status() else { return Vec::new() };
-    let parting = status.parting().filter(|_| status.stop != Some(StopState::Waiting)).unwrap_or_default();
+    let stop_report = status.stop_report().filter(|_| status.stop != Some(StopState::Waiting)).unwrap_or_default();
     let (title, cause, then) = match (&status.state, &status.link) {
         (State::Tripped(trip), Link::Ready) => ("TRIPPED", trip.to_string(), "Press a to arm again."),
         (State::Tripped(trip), _) => ("TRIPPED", trip.to_string(), ""),
@@ -91,7 +91,8 @@ fn alarm(app: &App, width: u16) -> Vec<Line<'static>> {
         _ => return Vec::new(),
     };
     let mut lines = Vec::new();
-    for text in [words::sentence(&cause), format!("{parting} {then}")].iter().filter(|text| !text.trim().is_empty()) {
+    for text in [words::sentence(&cause), format!("{stop_report} {then}")].iter().filter(|text| !text.trim().is_empty())
+    {
         let mark = format!("  {:10}", if lines.is_empty() { title } else { "" });
         lines.extend(words::wrap(
             Span::styled(mark, theme::STRONG),

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Widget, Wrap};
 
 use super::theme;
-use crate::picture::{Ink, Panel, Series, axis, clip};
+use crate::present::picture::{Ink, Panel, Series, axis, clip};
 use crate::text::significant;
 
 /// The bit of each dot in a braille cell, by row and column.

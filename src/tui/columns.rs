@@ -12,7 +12,7 @@ use super::dialogs::{ChannelPicker, Dialog};
 use super::keys::{self, Action};
 use super::terminal::{self, Input, Screen};
 use super::{has_terminal, theme, words};
-use crate::logs::{self, Log, LogError, Options};
+use crate::files::logs::{self, Log, LogError, Options};
 use crate::runtime;
 use crate::text::printable;
 

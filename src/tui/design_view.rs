@@ -13,9 +13,9 @@ use super::fields::gain_rows;
 use super::layout::{FRAME_WIDTH, draw_pane};
 use super::panes::Content;
 use super::{theme, words};
-use crate::export::Target;
-use crate::picture::{Figure, Panel};
-use crate::sample::range;
+use crate::design::export::Target;
+use crate::present::picture::{Figure, Panel};
+use crate::signal::range;
 use crate::text::{duration, significant};
 
 /// From this height there is room for the load's output, and for the notes.
@@ -80,17 +80,17 @@ fn draw_charts(figure: &Figure, shown: &[(usize, u16)], frame: &mut Frame, area:
 }
 
 fn controls(draft: &Draft, width: u16) -> Line<'static> {
-    let wish = draft.wish;
+    let spec = draft.spec;
     let after = Line::from(vec![
         Span::raw(" aggressive  "),
-        Span::styled(format!("Ms ≤ {:.1}", wish.ms), theme::STRONG),
+        Span::styled(format!("Ms ≤ {:.1}", spec.ms), theme::STRONG),
         Span::styled("   g ", theme::KEY),
-        Span::raw(format!("{:8}", goal_name(wish.goal)[0])),
+        Span::raw(format!("{:8}", goal_name(spec.goal)[0])),
         Span::styled("  c ", theme::KEY),
-        Span::raw(format!("{:3}", controller_name(wish.controller))),
+        Span::raw(format!("{:3}", controller_name(spec.controller))),
     ]);
     let cells = usize::from(width).saturating_sub(after.width() + 14).min(64) / 8 * 8;
-    let share = (wish.ms - MS_RANGE.start()) / (MS_RANGE.end() - MS_RANGE.start());
+    let share = (spec.ms - MS_RANGE.start()) / (MS_RANGE.end() - MS_RANGE.start());
     let at = ((share * cells as f64).round() as usize).min(cells);
     let slider = [
         Span::raw("gentle "),
@@ -172,7 +172,7 @@ fn table(app: &App, draft: &Draft, sheet: &Sheet, width: u16, height: u16) -> Co
     }
     let tag = if draft.is_ready() { format!("{} model", draft.source) } else { "working…".into() };
     Content {
-        title: format!("For {} (f)", draft.wish.to.map_or("this loop".into(), Target::name)),
+        title: format!("For {} (f)", draft.spec.to.map_or("this loop".into(), Target::name)),
         tag: Some(Span::styled(tag, theme::KEY)),
         paragraphs: lines.into_iter().map(|line| vec![line]).collect(),
         ..Content::default()
@@ -190,9 +190,9 @@ fn notes(draft: &Draft, sheet: &Sheet, width: u16) -> Content {
     let caution = |text: &String| words::wrap(Span::styled("! ", theme::CAUTION), text, theme::PLAIN, width);
     paragraphs.extend(draft.doubt.iter().map(caution));
     let target = |target| format!(" The {} is as {target} runs it.", draft.names()[1]);
-    let target = sheet.wish.to.map_or(String::new(), target);
+    let target = sheet.spec.to.map_or(String::new(), target);
     let asides = [
-        format!("Goal {}.", goal_name(sheet.wish.goal).join(": ")),
+        format!("Goal {}.", goal_name(sheet.spec.goal).join(": ")),
         format!("These are predictions, with this loop's limits, period and PID law, and no noise.{target}"),
         "A lower Ms tolerates more change in the plant.".into(),
     ];

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::app::{App, Source};
 use crate::control::Gains;
-use crate::design::{self, Design, Form, Goal, Problem, Scenario, Wish};
+use crate::design::export::Target;
+use crate::design::{self, ControllerKind, Design, DesignSpec, Goal, Problem, Scenario};
 use crate::engine::Command;
-use crate::export::Target;
-use crate::logged::{self, Asked, Evidence};
-use crate::picture::{Figure, Ink, Panel, Series};
-use crate::plant::{PlantSpec, Units};
-use crate::sample::{Sample, range};
+use crate::model::Plant;
+use crate::present::picture::{Figure, Ink, Panel, Series};
+use crate::run::{self, Asked, Evidence};
+use crate::signal::{Sample, Units, range};
 use crate::text::round_to;
 
 const JOB: &str = "design";
@@ -29,11 +29,11 @@ pub fn targets() -> Vec<Option<Target>> {
     [None].into_iter().chain(Target::ALL.map(Some)).collect()
 }
 
-pub fn controller_name(controller: Form) -> &'static str {
+pub fn controller_name(controller: ControllerKind) -> &'static str {
     match controller {
-        Form::Pi => "PI",
-        Form::Pid => "PID",
-        Form::Adrc => "ADRC",
+        ControllerKind::Pi => "PI",
+        ControllerKind::Pid => "PID",
+        ControllerKind::Adrc => "ADRC",
     }
 }
 
@@ -56,7 +56,7 @@ pub struct Draft {
     /// Where the model is asked about levels that its data never reached.
     pub doubt: Option<String>,
     /// Its controller is the middle column's.
-    pub wish: Wish,
+    pub spec: DesignSpec,
     /// The column that is applied or exported.
     pub chosen: usize,
     /// Every position worked out so far. The last stays on the screen until the next is ready.
@@ -65,7 +65,7 @@ pub struct Draft {
 
 /// The current gains, the proposed ones and the ADRC, at one position.
 pub struct Sheet {
-    pub wish: Wish,
+    pub spec: DesignSpec,
     current: Option<Gains>,
     /// Or why there is none.
     pub columns: [Result<Column, String>; 3],
@@ -87,11 +87,11 @@ impl Draft {
 
     /// Whether the sheet is that of the controls' position.
     pub fn is_ready(&self) -> bool {
-        self.sheet().is_some_and(|sheet| sheet.wish == self.wish)
+        self.sheet().is_some_and(|sheet| sheet.spec == self.spec)
     }
 
     pub fn names(&self) -> [&'static str; 3] {
-        ["current", controller_name(self.sheet().map_or(self.wish, |sheet| sheet.wish).controller), "ADRC"]
+        ["current", controller_name(self.sheet().map_or(self.spec, |sheet| sheet.spec).controller), "ADRC"]
     }
 
     /// The response and the output after the setpoint step, then the same after the load.
@@ -127,17 +127,17 @@ impl Draft {
 }
 
 impl Sheet {
-    fn work_out(problem: &Problem, wish: Wish, current: Option<Gains>, takes_adrc: bool) -> Self {
-        let on_target = wish.to.map_or(Ok(problem.clone()), |target| problem.on_target(target));
+    fn work_out(problem: &Problem, spec: DesignSpec, current: Option<Gains>, takes_adrc: bool) -> Self {
+        let on_target = spec.to.map_or(Ok(problem.clone()), |target| problem.on_target(target));
         // Only the middle column is for the target: the current gains run here, and so would the ADRC.
         let problems = [problem, on_target.as_ref().unwrap_or(problem), problem];
         let propose = |column: usize, controller| {
-            design::design(problems[column], &Wish { controller, ..wish }).map_err(|why| why.to_string())
+            design::design(problems[column], &DesignSpec { controller, ..spec }).map_err(|why| why.to_string())
         };
         let designs = [
             current.map(|gains| design::assess(problem, gains)).ok_or("there are no gains yet".to_owned()),
-            on_target.as_ref().map_err(ToString::to_string).and_then(|_| propose(1, wish.controller)),
-            propose(2, Form::Adrc).map(|mut adrc| {
+            on_target.as_ref().map_err(ToString::to_string).and_then(|_| propose(1, spec.controller)),
+            propose(2, ControllerKind::Adrc).map(|mut adrc| {
                 let only_pid = "This device takes no output from loopbench, so only its own PID can run.";
                 adrc.warnings.splice(..0, (!takes_adrc).then(|| only_pid.to_owned()));
                 adrc
@@ -160,7 +160,7 @@ impl Sheet {
             let design = designs[column].clone()?;
             Ok(Column { runs: scenarios.map(|scenario| run(problems[column], design.gains, scenario)), design })
         });
-        Self { wish, current, columns, load, span_s }
+        Self { spec, current, columns, load, span_s }
     }
 }
 
@@ -192,39 +192,40 @@ impl App {
                 return self.warn("a design needs a model: press t to tune, or move the output and press F to fit one");
             }
         };
-        let controller = if self.wish.controller == Form::Pi { Form::Pi } else { Form::Pid };
+        let controller =
+            if self.spec.controller == ControllerKind::Pi { ControllerKind::Pi } else { ControllerKind::Pid };
         let problem = self.problem(plant);
         let is_fitted = self.model_source == Some("fitted");
         let fitted_to = self.study.as_ref().filter(|_| is_fitted).map(|study| &study.stretch.samples);
         self.draft = Some(Draft {
-            doubt: fitted_to.and_then(|samples| logged::beyond_data(&problem, samples)),
+            doubt: fitted_to.and_then(|samples| run::beyond_data(&problem, samples)),
             problem: Arc::new(problem),
             source,
             is_foreign: own.is_none() && self.model_source.is_none(),
-            wish: Wish { controller, ..self.wish },
-            chosen: if self.wish.controller == Form::Adrc { 2 } else { 1 },
+            spec: DesignSpec { controller, ..self.spec },
+            chosen: if self.spec.controller == ControllerKind::Adrc { 2 } else { 1 },
             sheets: Vec::new(),
         });
     }
 
     /// The model under this loop's own law, limits, period and setpoint.
-    pub(super) fn problem(&self, plant: &PlantSpec) -> Problem {
+    pub(super) fn problem(&self, plant: &Plant) -> Problem {
         let samples = self.store.samples(self.store.rows(), MOST_ROWS);
         let Source::Replay(replay) = &self.source else { return self.live_problem(plant, &samples) };
         let found = self.study.as_ref().filter(|study| study.plant() == Some(plant)).and_then(|it| it.found.as_ref());
-        let model = found.and_then(logged::Model::fitted).unwrap_or_else(|| logged::Model::given(plant.clone()));
+        let model = found.and_then(run::Model::fitted).unwrap_or_else(|| run::Model::given(plant.clone()));
         let recovered = replay.findings.as_ref().and_then(|findings| findings.controller.as_ref());
         let notes: Vec<_> = self.notes.iter().cloned().collect();
         Evidence { samples: &samples, notes: &notes, recovered }.pose(&model, Asked::default()).problem
     }
 
-    fn live_problem(&self, plant: &PlantSpec, samples: &[Sample]) -> Problem {
+    fn live_problem(&self, plant: &Plant, samples: &[Sample]) -> Problem {
         let (rig, status) = (self.rig(), self.status());
         let chosen = status.and_then(|status| status.setpoint.filter(|&level| level != 0.0 || status.is_armed()));
-        let mut problem = Problem::of(&PlantSpec { setpoint: chosen.or(plant.setpoint), ..plant.clone() });
+        let mut problem = Problem::of(&Plant { setpoint: chosen.or(plant.setpoint), ..plant.clone() });
         // An ADRC runs on the host for now, but a PID would go back to the device.
         let on_device = status.filter(|status| status.limits.real && self.gains().is_some_and(|g| g.adrc().is_some()));
-        let mut law = on_device.and_then(|status| status.traits.law).unwrap_or(rig.law);
+        let mut law = on_device.and_then(|status| status.capabilities.law).unwrap_or(rig.law);
         for (most, given) in law.max_gains.iter_mut().zip([self.rules.max_p, self.rules.max_i, self.rules.max_d]) {
             *most = given.unwrap_or(*most);
         }
@@ -237,10 +238,10 @@ impl App {
     /// Shows the sheet for the controls' position, or has it worked out. Says whether the screen has changed.
     pub(super) fn keep_designing(&mut self) -> bool {
         let current = self.gains().filter(Gains::acts);
-        let takes_adrc = self.status().is_none_or(|status| status.traits.manual);
+        let takes_adrc = self.status().is_none_or(|status| status.capabilities.manual);
         let Some(draft) = &mut self.draft else { return false };
-        let wish = draft.wish;
-        match draft.sheets.iter().position(|sheet| sheet.wish == wish && sheet.current == current) {
+        let spec = draft.spec;
+        match draft.sheets.iter().position(|sheet| sheet.spec == spec && sheet.current == current) {
             Some(at) if at + 1 < draft.sheets.len() => {
                 draft.sheets[at..].rotate_left(1);
                 return true;
@@ -248,7 +249,7 @@ impl App {
             None if !self.jobs.is_running(JOB) => {
                 let problem = Arc::clone(&draft.problem);
                 self.jobs.start(JOB, move || {
-                    let sheet = Sheet::work_out(&problem, wish, current, takes_adrc);
+                    let sheet = Sheet::work_out(&problem, spec, current, takes_adrc);
                     move |app: &mut App| {
                         if let Some(draft) = app.draft.as_mut().filter(|draft| Arc::ptr_eq(&draft.problem, &problem)) {
                             draft.sheets.retain(|kept| kept.current == current);
@@ -263,28 +264,29 @@ impl App {
     }
 
     pub(super) fn slide(&mut self, notches: f64) {
-        if let Some(Draft { wish, .. }) = &mut self.draft {
-            wish.ms = round_to(wish.ms + notches * MS_NOTCH, 2).clamp(*MS_RANGE.start(), *MS_RANGE.end());
+        if let Some(Draft { spec, .. }) = &mut self.draft {
+            spec.ms = round_to(spec.ms + notches * MS_NOTCH, 2).clamp(*MS_RANGE.start(), *MS_RANGE.end());
         }
     }
 
     pub(super) fn next_goal(&mut self) {
-        if let Some(Draft { wish, .. }) = &mut self.draft {
-            wish.goal = GOALS.into_iter().skip_while(|goal| *goal != wish.goal).nth(1).unwrap_or(GOALS[0]);
+        if let Some(Draft { spec, .. }) = &mut self.draft {
+            spec.goal = GOALS.into_iter().skip_while(|goal| *goal != spec.goal).nth(1).unwrap_or(GOALS[0]);
         }
     }
 
     pub(super) fn next_target(&mut self, step: usize) {
-        if let Some(Draft { wish, chosen, .. }) = &mut self.draft {
+        if let Some(Draft { spec, chosen, .. }) = &mut self.draft {
             let targets = targets();
-            let at = targets.iter().position(|to| *to == wish.to).unwrap_or(0);
-            (wish.to, *chosen) = (targets[(at + step) % targets.len()], 1);
+            let at = targets.iter().position(|to| *to == spec.to).unwrap_or(0);
+            (spec.to, *chosen) = (targets[(at + step) % targets.len()], 1);
         }
     }
 
     pub(super) fn toggle_derivative(&mut self) {
-        if let Some(Draft { wish, .. }) = &mut self.draft {
-            wish.controller = if wish.controller == Form::Pid { Form::Pi } else { Form::Pid };
+        if let Some(Draft { spec, .. }) = &mut self.draft {
+            spec.controller =
+                if spec.controller == ControllerKind::Pid { ControllerKind::Pi } else { ControllerKind::Pid };
         }
     }
 
@@ -308,16 +310,16 @@ impl App {
         let Some(Design { gains, margins, .. }) = self.chosen_design() else { return };
         let (now, is_armed) = (self.gains(), self.context().armed);
         let is_current = self.draft.as_ref().is_some_and(|draft| draft.chosen == 0);
-        let only_heard = self.context().only_heard;
+        let read_only = self.context().read_only;
         let (law, meant) = (self.rig().law, self.draft.as_ref().filter(|draft| draft.chosen == 1));
         let period_s = meant.and_then(|draft| draft.problem.period_s);
         let is_other = |target: &Target| !target.law(period_s).is_ok_and(|own| own.has_form_of(&law));
-        if let Some(target) = meant.and_then(|draft| draft.wish.to).filter(is_other) {
+        if let Some(target) = meant.and_then(|draft| draft.spec.to).filter(is_other) {
             return self
                 .warn(&format!("these gains are for {target}, and would make another loop here; x exports them"));
         }
-        let Some(live) = self.live_mut().filter(|_| !only_heard) else {
-            let plant = self.model.clone().map(|model| PlantSpec { pid: gains.pid(), adrc: gains.adrc(), ..model });
+        let Some(live) = self.live_mut().filter(|_| !read_only) else {
+            let plant = self.model.clone().map(|model| Plant { pid: gains.pid(), adrc: gains.adrc(), ..model });
             return plant.into_iter().for_each(|plant| self.simulate(plant, "these"));
         };
         if is_current || now == Some(gains) {
@@ -340,7 +342,7 @@ impl App {
         let Some(draft) = &self.draft else { return };
         let (Some(figure), Some(sheet)) = (draft.figure(self.units()), draft.sheet()) else { return };
         let title =
-            format!("{}   predicted, for Ms {} and {}", self.name, sheet.wish.ms, goal_name(sheet.wish.goal)[0]);
+            format!("{}   predicted, for Ms {} and {}", self.name, sheet.spec.ms, goal_name(sheet.spec.goal)[0]);
         self.save_figure(Figure { title, ..figure }, extension);
     }
 }

@@ -5,8 +5,8 @@ use super::dialogs::Edit;
 use super::fields::{Field, Gain, climb, counterpart};
 use crate::control::{Gains, PidGains};
 use crate::engine::Command;
-use crate::picture::axis::round_up;
-use crate::sample::finite;
+use crate::present::picture::axis::round_up;
+use crate::signal::finite;
 use crate::text::round_to;
 
 impl App {

@@ -1,7 +1,7 @@
 //! The values that can be edited in place, and how each is nudged.
 
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, ParameterError, PidGains};
-use crate::plant::Units;
+use crate::signal::Units;
 use crate::text::{number, round_to, significant};
 
 /// Each nudge moves a gain to the next of these, times a power of ten: about 12 %.

@@ -8,14 +8,14 @@ use std::time::Instant;
 
 use super::app::{App, Source, fresh_path};
 use crate::engine::{Command, Model};
-use crate::identify::{Data, Identified, Kind, identify};
-use crate::picture::Figure;
-use crate::plant::PlantSpec;
-use crate::sample::{Sample, finite};
+use crate::identify::{Data, Identified, ModelKind, identify};
+use crate::model::Plant;
+use crate::present::picture::Figure;
+use crate::signal::{Sample, finite};
 
 /// The order in which the key offers them. `None` is the simplest that the data supports.
-const KINDS: [Option<Kind>; 5] =
-    [None, Some(Kind::Fopdt), Some(Kind::Sopdt), Some(Kind::Underdamped), Some(Kind::Integrating)];
+const KINDS: [Option<ModelKind>; 5] =
+    [None, Some(ModelKind::Fopdt), Some(ModelKind::Sopdt), Some(ModelKind::Underdamped), Some(ModelKind::Integrating)];
 
 /// A copy of the rows to fit, which stays as it is while a live run goes on.
 pub struct Stretch {
@@ -28,7 +28,7 @@ pub struct Stretch {
 /// A fit that is on the screen. Dropping it cancels its job.
 pub struct Study {
     pub stretch: Arc<Stretch>,
-    pub kind: Option<Kind>,
+    pub kind: Option<ModelKind>,
     /// The data alone, until there is a model to lay over it.
     pub figure: Figure,
     /// `None` while the job runs.
@@ -41,7 +41,7 @@ pub struct Study {
 
 impl Study {
     /// The model, if it is usable.
-    pub fn plant(&self) -> Option<&PlantSpec> {
+    pub fn plant(&self) -> Option<&Plant> {
         self.found.as_ref()?.plant.as_ref()
     }
 }
@@ -105,7 +105,7 @@ impl App {
         self.start_fit(Arc::clone(&study.stretch), next);
     }
 
-    fn start_fit(&mut self, stretch: Arc<Stretch>, kind: Option<Kind>) {
+    fn start_fit(&mut self, stretch: Arc<Stretch>, kind: Option<ModelKind>) {
         let (units, cancel) = (self.units().clone(), Arc::new(AtomicBool::new(false)));
         let figure = match self.study.take().filter(|study| Arc::ptr_eq(&study.stretch, &stretch)) {
             Some(study) => study.figure.without_model(),
@@ -157,7 +157,7 @@ impl App {
     }
 
     /// The model on the screen. Without a usable one, this says why.
-    pub(super) fn usable_plant(&mut self) -> Option<PlantSpec> {
+    pub(super) fn usable_plant(&mut self) -> Option<Plant> {
         let plant = self.study.as_ref()?.plant().cloned();
         match plant {
             None if self.is_fitting() => self.say("The fit is still running."),
@@ -170,7 +170,9 @@ impl App {
     pub(super) fn save_plant(&mut self) {
         let Some(plant) = self.usable_plant() else { return };
         let path = fresh_path("toml");
-        let write = |text: String| crate::record::write_new(&path, text.as_bytes()).map_err(|error| error.to_string());
+        let write = |text: String| {
+            crate::files::recording::write_new(&path, text.as_bytes()).map_err(|error| error.to_string())
+        };
         match toml::to_string(&plant).map_err(|error| error.to_string()).and_then(write) {
             Ok(()) => self.say(&format!("Saved. Open it with: loopbench --plant {}", path.display())),
             Err(error) => self.warn(&error),

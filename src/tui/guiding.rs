@@ -6,14 +6,14 @@ use super::fields::counterpart;
 use super::review::Phase;
 use super::rounds::Entry;
 use crate::analysis::metrics::measure;
-use crate::analysis::round::Watch;
-use crate::analysis::{Metrics, Status};
+use crate::analysis::step_end::EndDetector;
+use crate::analysis::{Metrics, StepStatus};
 use crate::control::{Gains, PidGains};
-use crate::engine::{Closer, Command, GainState, Note, NoteKind};
-use crate::guidance::Progress;
-use crate::store::Channel;
+use crate::design::staged::Progress;
+use crate::engine::{Command, Event, EventKind, GainState, LoopLocation};
+use crate::experiment::{DecisionRecord, FIRST_SHARE, hold_s};
+use crate::signal::store::Channel;
 use crate::text::round_to;
-use crate::tune::{FIRST_SHARE, Proposed, hold_s};
 
 /// A hurried simulation shows a round in about this long.
 const SHOW_S: f64 = 2.5;
@@ -28,7 +28,7 @@ pub enum Task {
     /// The setpoint is on its way to the far end of the step, where it shows from this row or later.
     Backing(usize),
     /// The step waits until the loop has come to rest. The watch has seen the rows before this one.
-    Resting(Watch, usize),
+    Resting(EndDetector, usize),
     /// The step that begins at this row or later.
     Stepping(usize),
     Holding {
@@ -80,7 +80,8 @@ impl App {
     }
 
     fn begin_round(&mut self) {
-        let last = self.rounds.last().map(|last| last.round.metrics).filter(|last| last.status != Status::Oscillating);
+        let last =
+            self.rounds.last().map(|last| last.round.metrics).filter(|last| last.status != StepStatus::Oscillating);
         let offset = last.and_then(|last| last.final_error);
         let is_first_i =
             self.gains().zip(self.rounds.last()).is_some_and(|(gains, last)| gains.adds_i_to(last.round.gains));
@@ -92,7 +93,7 @@ impl App {
 
     fn rest(&mut self) {
         self.rounds.first_row = self.store.rows().end;
-        self.begin(Task::Resting(Watch::new(f64::NAN), self.rounds.first_row));
+        self.begin(Task::Resting(EndDetector::new(f64::NAN), self.rounds.first_row));
     }
 
     /// Whether a step is being measured that will count as a round.
@@ -122,17 +123,18 @@ impl App {
             };
         }
         let Some(Entry { round, verdict, .. }) = self.open_advice() else { return self.begin_step() };
-        let (proposed, gains, metrics) = (Proposed::built_in(round, verdict, &self.rig()), round.gains, round.metrics);
+        let (proposed, gains, metrics) =
+            (DecisionRecord::built_in(round, verdict, &self.rig()), round.gains, round.metrics);
         let (next, holds) = (proposed.decision.next, self.holds_next());
         for note in proposed.notes(verdict) {
-            self.send(Command::Note(note));
+            self.send(Command::Event(note));
         }
         if holds {
             let until_s = self.newest_s() + hold_s(self.rounds.step_s().unwrap_or(0.0), self.rig().period_s);
             return self.begin(Task::Holding { row: self.store.rows().end, gains, until_s });
         }
         let is_late =
-            self.send_changed(next, Some(metrics)) && self.status().is_some_and(|s| s.closer == Closer::Device);
+            self.send_changed(next, Some(metrics)) && self.status().is_some_and(|s| s.location == LoopLocation::Device);
         if is_late { self.begin(Task::Sending) } else { self.begin_round() }
     }
 
@@ -162,7 +164,7 @@ impl App {
         }
         let text = format!("Back to round {number}: {gains}.");
         self.guide.task = None;
-        self.send(Command::Note(Note::new(NoteKind::Rollback, &text).with(gains)));
+        self.send(Command::Event(Event::new(EventKind::Rollback, &text).with(gains)));
         self.send(Command::Gains(gains, None));
         self.say(&text);
     }
@@ -217,7 +219,7 @@ impl App {
     }
 
     fn pursue(&mut self, mut task: Task) {
-        let is_taken = self.status().is_some_and(|status| status.in_step && status.gain_state != GainState::Pending);
+        let is_taken = self.status().is_some_and(|status| status.is_in_sync && status.gain_state != GainState::Pending);
         let (end, step_row) = (self.store.rows().end, self.steps.all.last().map_or(0, |step| step.range.start));
         match &mut task {
             Task::Sending if is_taken => return self.begin_round(),

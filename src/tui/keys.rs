@@ -100,7 +100,7 @@ pub struct Context {
     /// A replay has a trace.
     pub traced: bool,
     /// The device takes no command.
-    pub only_heard: bool,
+    pub read_only: bool,
 }
 
 impl Context {
@@ -109,7 +109,7 @@ impl Context {
     }
 
     fn drives(self) -> bool {
-        self.live() && !self.only_heard
+        self.live() && !self.read_only
     }
 
     fn has_cursor(self) -> bool {
@@ -148,13 +148,13 @@ const BINDINGS: &[Binding] = {
         bind("Space", "stop", "stop the output, at any time", Context::live, &[(Char(' '), Stop)]),
         bind("Space", "", "stop playing", |c| c.replay, &[(Char(' '), Stop)]),
         bind("a", "arm", "arm: close the loop", |c| c.drives() && !c.armed, &[(Char('a'), Arm)]),
-        bind("a", "", "(needs a profile's [commands])", |c| c.only_heard, &[(Char('a'), Arm), (Char('t'), Tune), (Char('m'), Arm), (Char('c'), Arm)]),
+        bind("a", "", "(needs a profile's [commands])", |c| c.read_only, &[(Char('a'), Arm), (Char('t'), Tune), (Char('m'), Arm), (Char('c'), Arm)]),
         bind("t", "tune", "tune: measure, design, verify", Context::drives, &[(Char('t'), Tune)]),
         bind("R", "recall", "load the remembered gains", |c| c.remembers, &[(Char('R'), Recall)]),
         bind("p", "play", "play or pause", |c| c.replay, &[(Char('p'), Pause)]),
         bind("d", "diagnose", "symptoms, and the law that ran", |c| c.replay, &[(Char('d'), Diagnose)]),
         bind("f", "resume", "follow the newest data", |c| c.frozen, &[(Char('f'), Freeze), (Esc, Freeze)]),
-        bind("F", "fit model", "fit a model to what is in view", |c| c.has_cursor() || c.only_heard, &[(Char('F'), Model)]),
+        bind("F", "fit model", "fit a model to what is in view", |c| c.has_cursor() || c.read_only, &[(Char('F'), Model)]),
         bind("←→", "cursor", "move the cursor", Context::has_cursor, &[(Left, Cursor(-1.0)), (Right, Cursor(1.0))]),
         bind("k", "mark", "mark an end of a stretch to fit", Context::has_cursor, &[(Char('k'), Mark)]),
         bind("PgUp PgDn", "", "move it by half a chart", Context::has_cursor, &[(PageUp, Cursor(-50.0)), (PageDown, Cursor(50.0))]),
@@ -166,7 +166,7 @@ const BINDINGS: &[Binding] = {
         bind("d", "design", "design gains on the model", Context::live, &[(Char('d'), Design)]),
         bind("↑↓", "select", "select a value", Context::live, &[(Up, Select(-1)), (Down, Select(1))]),
         bind("←→", "nudge", "nudge it down, up", |c| !c.has_cursor(), &[(Left, Nudge(-1.0)), (Right, Nudge(1.0))]),
-        bind("F", "fit model", "fit a model to what is in view", |c| !c.has_cursor() && !c.only_heard, &[(Char('F'), Model)]),
+        bind("F", "fit model", "fit a model to what is in view", |c| !c.has_cursor() && !c.read_only, &[(Char('F'), Model)]),
         bind("o", "open", "open a port, profile or plant", Context::live, &[(Char('o'), Open)]),
         bind("Enter", "type", "type it (or just start typing)", Context::live, &[(Enter, Type)]),
         bind("c", "PID/ADRC", "switch between PID and ADRC", Context::drives, &[(Char('c'), SwitchController)]),
@@ -262,7 +262,7 @@ const DESIGN_BINDINGS: &[Binding] = {
         bind("Enter", "apply", "apply the chosen gains", Context::drives, &[(Enter, Apply)]),
         bind("Enter", "simulate", "try them on the model", |c| !c.drives(), &[(Enter, Apply)]),
         bind("x", "export", "export them for a firmware", |_| true, EXPORT),
-        bind("f F", "for", "design for the next, last firmware", |_| true, &[(Char('f'), NextTarget(1)), (Char('F'), NextTarget(crate::export::Target::ALL.len()))]),
+        bind("f F", "for", "design for the next, last firmware", |_| true, &[(Char('f'), NextTarget(1)), (Char('F'), NextTarget(crate::design::export::Target::ALL.len()))]),
         bind("g", "", "balanced, load or setpoint", |_| true, &[(Char('g'), NextGoal)]),
         bind("c", "", "switch between PI and PID", |_| true, &[(Char('c'), Derivative)]),
         bind("e E", "picture", "save the chart as PNG, SVG", |_| true, &[(Char('e'), SaveDesign("png")), (Char('E'), SaveDesign("svg"))]),
@@ -338,7 +338,7 @@ mod tests {
             usable: n & 16 > 0,
             trial: n & 32 > 0,
             traced: false,
-            only_heard: n & 61 == 32,
+            read_only: n & 61 == 32,
         });
         for context in live.chain([Context { replay: true, traced: true, ..Context::default() }]) {
             for (code, meant) in applying(context).flat_map(|binding| binding.keys) {

@@ -12,7 +12,7 @@ use super::chart::Chart;
 use super::panes::{BELOW, Content, SIDE};
 use super::{bars, design_view, fit_view, rounds_view, theme, tune_view, words};
 use crate::engine::Link;
-use crate::picture::Plot;
+use crate::present::picture::Plot;
 use crate::text::{duration, significant};
 
 const LEAST_SIZE: (u16, u16) = (64, 18);

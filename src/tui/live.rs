@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use super::app::{App, Source, fresh_path};
 use super::dialogs::Ask;
 use super::fields::Field;
-use super::panes::Upset;
+use super::panes::LoadStep;
 use super::words;
 use crate::control::Gains;
-use crate::engine::{Command, Event, GainState, NoteKind};
-use crate::guidance::Rules;
-use crate::picture::axis::round_up;
-use crate::plant::PlantSpec;
+use crate::design::staged::Rules;
+use crate::engine::{Command, EventKind, GainState, Update};
+use crate::model::Plant;
+use crate::present::picture::axis::round_up;
 use crate::runtime::{Handle, Pace, Snapshot};
-use crate::sample::Sample;
-use crate::store::{LIVE_CAPACITY, Store};
+use crate::signal::Sample;
+use crate::signal::store::{LIVE_CAPACITY, Store};
 use crate::text::round_to;
 
 /// A response takes about this many of its plant's time scales.
@@ -30,10 +30,10 @@ const MOST_UPSETS: usize = 8;
 pub struct Opening {
     pub name: String,
     pub handle: Handle,
-    pub events: Receiver<Event>,
+    pub events: Receiver<Update>,
     pub rules: Rules,
     /// The plant, if it is simulated.
-    pub plant: Option<PlantSpec>,
+    pub plant: Option<Plant>,
     /// Arming needs no question.
     pub consented: bool,
 }
@@ -41,21 +41,21 @@ pub struct Opening {
 pub struct Live {
     pub handle: Handle,
     pub status: Snapshot,
-    pub plant: Option<PlantSpec>,
+    pub plant: Option<Plant>,
     pub selected: Field,
     /// How far the step key goes next: in closed loop, and by hand.
     pub step_sizes: [Option<f64>; 2],
     /// The gains of the controller that is not running.
     pub spare: Option<Gains>,
     /// The newest changes of a simulated load, oldest first.
-    pub upsets: Vec<Upset>,
-    events: Receiver<Event>,
+    pub load_steps: Vec<LoadStep>,
+    events: Receiver<Update>,
     consented: bool,
     sent: Option<Instant>,
 }
 
 /// The speed at which a plant's response takes a few seconds to watch.
-pub fn starting_pace(plant: &PlantSpec) -> Pace {
+pub fn starting_pace(plant: &Plant) -> Pace {
     const WATCH_S: f64 = 10.0;
     let speed = round_up(RESPONSE_SCALES * plant.transfer().time_scale_s() / WATCH_S);
     Pace { speed: speed.clamp(0.1, 1000.0), paused: false }
@@ -96,7 +96,7 @@ impl App {
             selected,
             step_sizes,
             spare: None,
-            upsets: Vec::new(),
+            load_steps: Vec::new(),
             events,
             consented,
             sent: None,
@@ -122,7 +122,7 @@ impl App {
     /// Takes the engine's events and status, and says whether there is news.
     pub(super) fn listen(&mut self) -> bool {
         let Some(live) = self.live_mut() else { return false };
-        let events: Vec<Event> = live.events.try_iter().take(MOST_EVENTS_AT_ONCE).collect();
+        let events: Vec<Update> = live.events.try_iter().take(MOST_EVENTS_AT_ONCE).collect();
         let mut has_news = !events.is_empty() | live.sent.take_if(|sent| sent.elapsed() > ANSWER_WITHIN).is_some();
         let status = live.handle.status();
         if live.sent.is_none() || status.state != live.status.state {
@@ -132,10 +132,10 @@ impl App {
         }
         // A device that we stopped, or that booted stopped, may still report a setpoint. That is no step to judge.
         let (is_armed, was_stopped) = (live.status.is_armed(), live.status.stop.is_some());
-        let idle_output = live.status.traits.manual.then_some(live.status.limits.safe);
+        let idle_output = live.status.capabilities.manual.then_some(live.status.limits.safe);
         for event in events {
             match event {
-                Event::Frame(frame) => {
+                Update::Frame(frame) => {
                     let is_stopped = !is_armed && (was_stopped || Some(frame.sample.output) == idle_output);
                     let (row, setpoint) =
                         (self.store.rows().end, if is_stopped { f64::NAN } else { frame.sample.setpoint });
@@ -149,8 +149,8 @@ impl App {
                     }
                 }
                 // How the simulator's own link came up is of no interest.
-                Event::Note(note) if note.kind == NoteKind::Link && self.context().simulated => {}
-                Event::Note(note) => self.note(*note),
+                Update::Event(note) if note.kind == EventKind::Link && self.context().simulated => {}
+                Update::Event(note) => self.note(*note),
             }
         }
         has_news
@@ -172,7 +172,7 @@ impl App {
         } else if live.consented || live.plant.is_some() {
             self.send(Command::Arm);
         } else {
-            let shown = live.status.envelope;
+            let shown = live.status.trip_limits;
             self.dialog = Some(Box::new(Ask {
                 title: format!("Arm {}?", words::tail(&self.name, 50)),
                 points: live.status.consent(),
@@ -190,7 +190,7 @@ impl App {
             live.selected = Field::Setpoint;
             live.send(Command::Auto);
         } else {
-            live.selected = if live.status.traits.manual { Field::Output } else { live.selected };
+            live.selected = if live.status.capabilities.manual { Field::Output } else { live.selected };
             live.send(Command::Manual(None));
         }
     }
@@ -207,11 +207,12 @@ impl App {
         let load = if live.status.load == 0.0 { -round_to(size, 1) } else { 0.0 };
         live.handle.set_load(load);
         let (size, status) = (load - live.status.load, &live.status);
-        let upset = status.last.zip(status.setpoint.zip(status.gains));
-        let upset = upset.map(|(last, (setpoint, gains))| Upset { time_s: last.sample.time_s, size, setpoint, gains });
-        if let Some(Live { upsets, .. }) = self.live_mut() {
-            upsets.drain(..upsets.len().saturating_sub(MOST_UPSETS));
-            upsets.extend(upset);
+        let load_step = status.last.zip(status.setpoint.zip(status.gains));
+        let load_step =
+            load_step.map(|(last, (setpoint, gains))| LoadStep { time_s: last.sample.time_s, size, setpoint, gains });
+        if let Some(Live { load_steps, .. }) = self.live_mut() {
+            load_steps.drain(..load_steps.len().saturating_sub(MOST_UPSETS));
+            load_steps.extend(load_step);
         }
         self.reviews.disturbed_row = self.store.rows().end;
         self.say(&match load {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::app::{App, Source, fresh_path};
 use super::window::{self, Held};
 use crate::control::OutputLimits;
-use crate::picture::{Figure, Plot, Scene, StepMark};
-use crate::store::Channel;
+use crate::present::picture::{Figure, Plot, Scene, StepMark};
+use crate::signal::store::Channel;
 
 /// The narrowest window, and that of a device whose pace is unknown, in sample periods.
 const LEAST_PERIODS: f64 = 8.0;

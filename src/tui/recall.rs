@@ -1,8 +1,8 @@
 //! What is remembered of the device on the screen.
 
 use super::app::App;
-use crate::engine::{Command, Link, Model, Note, NoteKind, Status};
-use crate::memory::{self, Entry, Key};
+use crate::engine::{Command, Event, EventKind, Link, Model, Status};
+use crate::files::memory::{self, Entry, Key};
 
 #[derive(Default)]
 pub struct Recall {
@@ -17,10 +17,10 @@ impl App {
     pub(super) fn keep_recalling(&mut self) -> bool {
         let is_due = |status: &&Status| status.limits.real && status.link == Link::Ready;
         let Some(status) = self.status().filter(is_due).filter(|_| self.recall.key.is_none()) else { return false };
-        let key = Key::of(&self.name, status.traits.name, self.chosen_target().as_deref());
+        let key = Key::of(&self.name, status.capabilities.name, self.chosen_target().as_deref());
         match memory::recall(&key) {
             Ok(Some(entry)) => {
-                self.note(Note::new(NoteKind::Model, entry.offer(self.units())));
+                self.note(Event::new(EventKind::Model, entry.offer(self.units())));
                 self.recall.entry = Some(entry);
             }
             Ok(None) => {}

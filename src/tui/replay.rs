@@ -5,16 +5,16 @@ use std::time::Duration;
 use super::app::{App, Source};
 use super::steps::Steps;
 use super::window::Held;
+use crate::analysis::diagnosis::Findings;
 use crate::analysis::steps;
-use crate::control::{AdrcOrder, Gains, Law, OutputLimits};
-use crate::diagnosis::Findings;
-use crate::engine::{Model, Note, NoteKind};
-use crate::guidance::{Rig, Rules};
-use crate::logs::Log;
-use crate::picture::axis::round_up;
-use crate::plant::Units;
+use crate::control::{AdrcOrder, ControlLaw, Gains, OutputLimits};
+use crate::design::staged::{Rig, Rules};
+use crate::engine::{Event, EventKind, Model};
+use crate::files::logs::Log;
+use crate::present::picture::axis::round_up;
 use crate::runtime::replay::frames;
-use crate::store::Store;
+use crate::signal::Units;
+use crate::signal::store::Store;
 use crate::text::duration;
 
 /// A log plays through in about this long, unless real time is quicker.
@@ -25,7 +25,7 @@ const PLAY_S: f64 = 60.0;
 pub struct Recorded {
     pub name: String,
     pub log: Log,
-    pub notes: Vec<Note>,
+    pub notes: Vec<Event>,
     /// Why the trace ends early.
     pub tear: Option<String>,
     /// In place of those that the log and the notes give.
@@ -65,7 +65,7 @@ impl App {
         let Recorded { name, mut log, notes, tear, gains, model, limits } = recorded;
         let mut history: Vec<(f64, Gains)> = match gains {
             Some(gains) => vec![(0.0, gains)],
-            None => Note::timed(&notes, NoteKind::Confirmation),
+            None => Event::timed(&notes, EventKind::Confirmation),
         };
         if history.is_empty() {
             history = log.timed_gains();
@@ -91,10 +91,10 @@ impl App {
             ("time", column(log.columns.time)),
             ("period", duration(period_s)),
         ];
-        let links = notes.iter().rev().filter(|note| note.kind == NoteKind::Link);
+        let links = notes.iter().rev().filter(|note| note.kind == EventKind::Link);
         let law = links.filter_map(|note| serde_json::from_value(note.data["law"].clone()).ok()).next();
         let rig = Rig {
-            law: law.unwrap_or(Law::USUAL),
+            law: law.unwrap_or(ControlLaw::USUAL),
             limits: limits.unwrap_or(OutputLimits::NONE),
             period_s,
             is_device: true,

@@ -5,27 +5,27 @@ use ratatui::text::{Line, Span};
 use super::app::{App, Source};
 use super::rounds::MOST_ROUNDS;
 use super::{theme, words};
+use crate::analysis::diagnosis::{self, Findings};
 use crate::analysis::metrics::measure;
 use crate::control::Gains;
-use crate::diagnosis::{self, Findings};
-use crate::engine::{Note, NoteKind};
-use crate::guidance::Progress;
+use crate::design::staged::Progress;
+use crate::engine::{Event, EventKind};
+use crate::experiment::{Record, RoundRecord, with_margin};
 use crate::text::duration;
-use crate::tune::{Filed, Record, with_margin};
 
 const JOB: &str = "rounds";
 const MOST_ROWS: usize = 1 << 17;
 
 /// An event's letter on the time axis, with its rank where two share a cell.
-fn symbol(note: &Note) -> Option<(u8, Span<'static>)> {
+fn symbol(note: &Event) -> Option<(u8, Span<'static>)> {
     let (rank, letter, style) = match note.kind {
-        NoteKind::Proposal => (0, "p", theme::FAINT),
-        NoteKind::Confirmation => (1, "c", theme::GOOD),
-        NoteKind::Guardrail => (2, "!", theme::CAUTION),
-        NoteKind::Round => (3, "R", theme::KEY),
-        NoteKind::Rollback => (4, "B", theme::CAUTION),
-        NoteKind::Result => (5, "=", theme::STRONG),
-        NoteKind::Trip => (6, "T", theme::ALARM),
+        EventKind::Proposal => (0, "p", theme::FAINT),
+        EventKind::Confirmation => (1, "c", theme::GOOD),
+        EventKind::Guardrail => (2, "!", theme::CAUTION),
+        EventKind::Round => (3, "R", theme::KEY),
+        EventKind::Rollback => (4, "B", theme::CAUTION),
+        EventKind::Result => (5, "=", theme::STRONG),
+        EventKind::Trip => (6, "T", theme::ALARM),
         _ => return None,
     };
     Some((rank, Span::styled(letter, style)))
@@ -95,7 +95,7 @@ impl App {
                     )
                     .0;
                 }
-                Some((Filed::judge(gains, metrics, &mut progress, rig, &rules), start_s))
+                Some((RoundRecord::judge(gains, metrics, &mut progress, rig, &rules), start_s))
             });
             let judged: Vec<_> = judged.collect();
             move |app: &mut App| {
@@ -108,7 +108,7 @@ impl App {
     }
 
     /// A replay's marked events, each with its place among the notes and its time within the data.
-    fn events(&self) -> impl DoubleEndedIterator<Item = (usize, f64, &Note)> {
+    fn events(&self) -> impl DoubleEndedIterator<Item = (usize, f64, &Event)> {
         let data_s = self.store.times_s().filter(|_| self.live().is_none());
         self.notes.iter().enumerate().filter_map(move |(index, note)| {
             let data_s = symbol(note).and(data_s.as_ref())?;
@@ -117,7 +117,7 @@ impl App {
     }
 
     /// The one that was jumped to, since several may share a time, or else the nearest.
-    fn event_at_cursor(&self) -> Option<(usize, f64, &Note)> {
+    fn event_at_cursor(&self) -> Option<(usize, f64, &Event)> {
         let now_s = self.now_s();
         let jumped_to = self.events().find(|&(index, time_s, _)| Some(index) == self.view.event && time_s == now_s);
         jumped_to.or_else(|| self.events().min_by(|a, b| (a.1 - now_s).abs().total_cmp(&(b.1 - now_s).abs())))
@@ -134,7 +134,7 @@ impl App {
         let now_s = self.now_s();
         let here = self.event_at_cursor().filter(|event| event.1 == now_s).map(|event| event.0);
         let order =
-            |&(index, time_s, _): &(usize, f64, &Note)| here.map_or(time_s.total_cmp(&now_s), |at| index.cmp(&at));
+            |&(index, time_s, _): &(usize, f64, &Event)| here.map_or(time_s.total_cmp(&now_s), |at| index.cmp(&at));
         let found = match direction > 0 {
             true => self.events().find(|event| order(event).is_gt()),
             false => self.events().rfind(|event| order(event).is_lt()),

@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::app::{App, Source};
 use crate::analysis::metrics::{Metrics, measure};
-use crate::analysis::round::Watch;
+use crate::analysis::step_end::EndDetector;
 use crate::analysis::steps::Step;
 use crate::control::Gains;
-use crate::guidance::{Rig, observations};
-use crate::sample::Sample;
-use crate::tune::{Record, with_margin};
+use crate::design::staged::{Rig, observations};
+use crate::experiment::{Record, with_margin};
+use crate::signal::Sample;
 
 const JOB: &str = "review";
 const EVERY: Duration = Duration::from_millis(400);
@@ -60,7 +60,7 @@ struct Request {
 
 impl Request {
     fn review(mut self) -> Review {
-        let mut watch = Watch::new(self.step.from);
+        let mut watch = EndDetector::new(self.step.from);
         let end =
             (!self.is_whole).then(|| self.samples.iter().position(|sample| watch.push(*sample).is_some())).flatten();
         self.samples.truncate(end.map_or(usize::MAX, |last| last + 1));

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use super::app::App;
 use crate::analysis::Metrics;
 use crate::control::Gains;
-use crate::engine::{Command, Note, NoteKind};
-use crate::guidance::{Progress, Round, TuningStatus, Verdict};
-use crate::store::Channel;
-use crate::tune::Filed;
+use crate::design::staged::{Progress, Round, TuningStatus, Verdict};
+use crate::engine::{Command, Event, EventKind};
+use crate::experiment::RoundRecord;
+use crate::signal::store::Channel;
 
 /// The most rounds that are kept, and in one series.
 pub const MOST_ROUNDS: usize = 64;
@@ -73,14 +73,16 @@ impl App {
             self.rounds.progress = Progress::default();
         }
         let rig = self.rig();
-        let (filed, verdict) = Filed::judge(gains, metrics, &mut self.rounds.progress, rig, &self.rules);
-        self.live().iter().for_each(|live| live.handle.send(Command::Note(filed.note())));
+        let (filed, verdict) = RoundRecord::judge(gains, metrics, &mut self.rounds.progress, rig, &self.rules);
+        self.live().iter().for_each(|live| live.handle.send(Command::Event(filed.note())));
         self.enter_round(filed.judged.round, verdict, start_s);
     }
 
     /// Takes in a round that the tuner or a recorded run filed.
-    pub(super) fn adopt_round(&mut self, note: &Note) {
-        let Some(filed) = Filed::deserialize(&note.data).ok().filter(|_| note.kind == NoteKind::Round) else { return };
+    pub(super) fn adopt_round(&mut self, note: &Event) {
+        let Some(filed) = RoundRecord::deserialize(&note.data).ok().filter(|_| note.kind == EventKind::Round) else {
+            return;
+        };
         // Our own come back from the engine.
         if self.live().is_some() && self.rounds.all.iter().any(|entry| entry.round == filed.judged.round) {
             return;
@@ -108,7 +110,7 @@ impl App {
     }
 
     pub(super) fn output_before(&self, row: usize) -> Option<f64> {
-        crate::sample::finite(self.store.get(row.checked_sub(1)?)?.sample.output)
+        crate::signal::finite(self.store.get(row.checked_sub(1)?)?.sample.output)
     }
 
     fn normalised(&self, metrics: &Metrics, times_s: &Range<f64>) -> Option<[Vec<(f64, f64)>; 2]> {

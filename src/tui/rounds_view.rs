@@ -11,10 +11,10 @@ use super::layout::{FRAME_WIDTH, draw_pane};
 use super::panes::Content;
 use super::rounds::Entry;
 use super::theme;
-use crate::analysis::Status;
+use crate::analysis::StepStatus;
 use crate::control::Gains;
-use crate::guidance::{Action, Stage};
-use crate::picture::{Figure, Ink, Panel, Series};
+use crate::design::staged::{Action, Stage};
+use crate::present::picture::{Figure, Ink, Panel, Series};
 use crate::text::{duration, significant};
 
 const COLUMNS: usize = 12;
@@ -156,10 +156,10 @@ fn cells(entry: &Entry, is_short: bool) -> [String; COLUMNS] {
         _ if convergence.good_enough && metrics.step_size().is_none() => either(&"✓ good hold", "✓ hold"),
         _ if convergence.good_enough => "✓ good".into(),
         _ if metrics.diverging => either(&metrics.label(), "grows"),
-        Status::Stable => either(&metrics.status, "stable"),
-        Status::SlowResponse => either(&metrics.status, "slow"),
-        Status::Overshooting => either(&metrics.status, "over"),
-        Status::Oscillating => either(&metrics.status, "rings"),
+        StepStatus::Stable => either(&metrics.status, "stable"),
+        StepStatus::SlowResponse => either(&metrics.status, "slow"),
+        StepStatus::Overshooting => either(&metrics.status, "over"),
+        StepStatus::Oscillating => either(&metrics.status, "rings"),
     };
     let stage = match convergence.tuning_stage {
         Stage::PExploration => "P",

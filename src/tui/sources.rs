@@ -7,18 +7,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::app::App;
 use super::dialogs::{ChannelPicker, SourcePicker};
 use super::live::Opening;
-use crate::channels::{AssignError, Choice};
-use crate::engine::{Command, Note, NoteKind};
-use crate::export::Exported;
-use crate::plant::PlantSpec;
-use crate::profile::Profile;
+use crate::design::export::Exported;
+use crate::engine::{Command, Event, EventKind};
+use crate::files::profile::Profile;
+use crate::model::Plant;
 use crate::runtime::Handle;
+use crate::signal::channels::{AssignError, Choice};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pick {
     Plant(String),
     /// A plant that is in no file, and what to call it.
-    Model(String, Box<PlantSpec>),
+    Model(String, Box<Plant>),
     Device {
         port: Option<String>,
         baud: Option<u32>,
@@ -32,7 +32,7 @@ pub enum Pick {
 pub struct Switched {
     pub opening: Option<Opening>,
     /// How the device before was left, and whether that is in doubt.
-    pub parting: Option<(String, bool)>,
+    pub stop_report: Option<(String, bool)>,
     pub error: Option<String>,
 }
 
@@ -125,7 +125,7 @@ impl App {
             return (None, Err("this screen cannot change its source".into()));
         };
         let mut left = None;
-        let Switched { opening, parting, mut error } = sources.borrow_mut().switch(pick);
+        let Switched { opening, stop_report, mut error } = sources.borrow_mut().switch(pick);
         if let Some(opening) = opening {
             let stopper = self.attachment.stopper.clone();
             stopper.aim(Some(opening.handle.clone()));
@@ -135,11 +135,11 @@ impl App {
             left = Some(std::mem::replace(self, Self { model, ..Self::on_session(opening) }));
             self.attachment = Attachment { stopper, sources: Some(sources), asked: None };
         }
-        if let Some((parting, in_doubt)) = parting {
-            self.note(Note::new(NoteKind::Link, parting.clone()));
+        if let Some((stop_report, in_doubt)) = stop_report {
+            self.note(Event::new(EventKind::Link, stop_report.clone()));
             // The dialog stays open on an error, and may cover the message.
-            error = error.map(|error| if in_doubt { format!("{parting} Also, {error}") } else { error });
-            if in_doubt { self.warn(&parting) } else { self.say(&parting) }
+            error = error.map(|error| if in_doubt { format!("{stop_report} Also, {error}") } else { error });
+            if in_doubt { self.warn(&stop_report) } else { self.say(&stop_report) }
         }
         (left, error.map_or(Ok(()), Err))
     }
@@ -148,10 +148,10 @@ impl App {
         let Some(status) = self.status() else { return };
         if status.is_armed() {
             return self.warn("stop before changing the channels");
-        } else if status.traits.columns.is_empty() {
+        } else if status.capabilities.columns.is_empty() {
             return self.warn("there are no channels to assign: none has been heard, or the dialect fixes them");
         }
-        let mut picker = ChannelPicker::for_device(&status.traits.columns, self.chosen_channels());
+        let mut picker = ChannelPicker::for_device(&status.capabilities.columns, self.chosen_channels());
         if let Some((labels, error)) = &status.unassigned {
             picker.ask_for_role(labels, error);
         }

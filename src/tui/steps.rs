@@ -1,9 +1,9 @@
 //! The setpoint steps in the store, followed sample by sample.
 
 use crate::analysis::steps::Step;
-use crate::picture::StepMark;
-use crate::sample::Sample;
-use crate::store::Store;
+use crate::present::picture::StepMark;
+use crate::signal::Sample;
+use crate::signal::store::Store;
 
 const MOST_KEPT: usize = 256;
 /// Changes this few rows apart are one move: a ramp, or a key held down.

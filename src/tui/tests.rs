@@ -8,17 +8,15 @@ use ratatui::backend::TestBackend;
 
 use super::tuning::Findings;
 use super::{App, Opening, Recorded, layout};
-use crate::bench::SimulatedBench;
 use crate::control::{Gains, PidGains};
-use crate::design::Wish;
-use crate::engine::{Command, Config, Event, Link};
-use crate::guidance::Rules;
-use crate::logs::{self, Options};
-use crate::plant::PlantSpec;
+use crate::design::DesignSpec;
+use crate::design::staged::Rules;
+use crate::engine::{Command, Config, Link, Simulation, Update, blind, informed};
+use crate::experiment::{Activity, Afterwards, SimulatedBench, TuneRequest};
+use crate::files::logs::{self, Options};
+use crate::model::Plant;
 use crate::runtime::{Outputs, Pace, Session};
-use crate::safety::{State, Trip};
-use crate::sim::{Simulation, blind, informed};
-use crate::tune::{Afterwards, Brief, Headway};
+use crate::supervisor::{State, Trip};
 
 pub fn screen(app: &App, width: u16, height: u16) -> String {
     let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
@@ -52,8 +50,8 @@ pub const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 2
 
 /// A plant after two steps in virtual time, on a paused session, so that nothing depends on the clock.
 fn after_two_steps(samples: usize) -> (App, Session) {
-    let spec = PlantSpec::parse(OVEN).unwrap();
-    let mut simulation = Simulation::new(&spec, informed(Config::default(), &spec), 0).unwrap();
+    let model = Plant::parse(OVEN).unwrap();
+    let mut simulation = Simulation::new(&model, informed(Config::default(), &model), 0).unwrap();
     while simulation.engine.status().link != Link::Ready {
         simulation.step();
     }
@@ -61,11 +59,11 @@ fn after_two_steps(samples: usize) -> (App, Session) {
         simulation.command(command).unwrap();
         (0..samples).for_each(|_| simulation.step());
     }
-    let (sender, events) = std::sync::mpsc::channel::<Event>();
+    let (sender, events) = std::sync::mpsc::channel::<Update>();
     simulation.engine.events().for_each(|event| sender.send(event).unwrap());
     let session = Session::pace(simulation, Pace { speed: 1.0, paused: true }, Outputs::default()).unwrap();
     let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
-    let mut app = App::on_session(Opening { name, handle, events, rules, plant: Some(spec), consented: false });
+    let mut app = App::on_session(Opening { name, handle, events, rules, plant: Some(model), consented: false });
     finish_jobs(&mut app);
     (app, session)
 }
@@ -199,7 +197,7 @@ fn a_running_tuning_shows_its_headway_and_refuses_other_keys() {
     let (mut app, _session) = after_two_steps(100);
     let gains = app.gains();
     *app.begin_watching().lock().unwrap() =
-        Headway { doing: "Measuring a step".into(), elapsed_s: 20.0, left_s: Some(40.0) };
+        Activity { doing: "Measuring a step".into(), elapsed_s: 20.0, left_s: Some(40.0) };
     app.tuning.as_mut().unwrap().start_s = 0.0;
     press(&mut app, "↓↓↓→cm5");
     assert_eq!((app.gains(), app.status().unwrap().manual, app.dialog.is_none()), (gains, None, true));
@@ -211,13 +209,13 @@ fn a_running_tuning_shows_its_headway_and_refuses_other_keys() {
 #[test]
 fn a_result_sets_the_measured_step_beside_its_prediction() {
     let (mut app, _session) = after_two_steps(10);
-    let spec = PlantSpec { pid: None, noise: 0.05, ..PlantSpec::parse(OVEN).unwrap() };
-    let simulation = Simulation::new(&spec, blind(Config::default(), &spec), 0).unwrap();
-    let mut bench = SimulatedBench::new(simulation, |_: &Event| Ok(())).unwrap();
-    let (wish, rules) = (Wish::default(), Rules::default());
-    let brief = Brief { wish, rules, setpoint: Some(50.0), max_rounds: 30, afterwards: Afterwards::Hold };
+    let model = Plant { pid: None, noise: 0.05, ..Plant::parse(OVEN).unwrap() };
+    let simulation = Simulation::new(&model, blind(Config::default(), &model), 0).unwrap();
+    let mut bench = SimulatedBench::new(simulation, |_: &Update| Ok(())).unwrap();
+    let (spec, rules) = (DesignSpec::default(), Rules::default());
+    let request = TuneRequest { spec, rules, setpoint: Some(50.0), max_rounds: 30, afterwards: Afterwards::Hold };
     app.begin_watching();
-    app.take_findings(Findings::gather(&mut bench, &brief, None, &mut |_| {}));
+    app.take_findings(Findings::gather(&mut bench, &request, None, &mut |_| {}));
     for word in ["DONE", "✓ verified", "W/°C/s", "Ti", "Td", "measured", "overshoot", "Ms", "dead time", "x export"]
     {
         assert!(screen(&app, 80, 24).contains(word), "{word}:\n{}", screen(&app, 80, 24));
@@ -262,8 +260,11 @@ fn a_design_for_another_firmware_is_exported_and_not_applied() {
     let before = app.gains();
     press(&mut app, "dffffff");
     finish_jobs(&mut app);
-    let there = crate::design::Problem::of(&PlantSpec { setpoint: Some(70.0), ..PlantSpec::parse(OVEN).unwrap() });
-    let expected = crate::design::design(&there.on_target(crate::export::Target::Esphome).unwrap(), &Wish::default());
+    let there = crate::design::Problem::of(&Plant { setpoint: Some(70.0), ..Plant::parse(OVEN).unwrap() });
+    let expected = crate::design::design(
+        &there.on_target(crate::design::export::Target::Esphome).unwrap(),
+        &DesignSpec::default(),
+    );
     assert_eq!(app.chosen_design().unwrap().gains, expected.unwrap().gains);
     press(&mut app, "\n");
     assert!(app.gains() == before && screen(&app, 80, 24).contains("For esphome"));
@@ -280,15 +281,15 @@ fn a_replay_designs_for_the_problem_that_the_commands_pose() {
     }
     let samples = app.store.samples(app.store.rows(), usize::MAX);
     let log = logs::Log { samples, ..logs::Log::default() };
-    let model = crate::logged::Model::fitted(&crate::logged::fit(&log)).unwrap();
-    let evidence = crate::logged::Evidence { samples: &log.samples, notes: &[], recovered: None };
+    let model = crate::run::Model::fitted(&crate::run::fit(&log)).unwrap();
+    let evidence = crate::run::Evidence { samples: &log.samples, notes: &[], recovered: None };
     assert_eq!(*app.draft.unwrap().problem, evidence.pose(&model, Default::default()).problem);
 }
 
 #[test]
 fn the_design_screen_reaches_a_setpoint_that_the_loop_holds() {
     let (mut app, _session) = after_two_steps(600);
-    let cold = PlantSpec { offset: -60.0, ..PlantSpec::parse(OVEN).unwrap() };
+    let cold = Plant { offset: -60.0, ..Plant::parse(OVEN).unwrap() };
     (app.model, app.model_source) = (Some(cold), Some("fitted"));
     press(&mut app, "d");
     finish_jobs(&mut app);

@@ -6,7 +6,7 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 
-use crate::picture::Ink;
+use crate::present::picture::Ink;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = PLAIN.bold();

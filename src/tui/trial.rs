@@ -4,9 +4,9 @@ use super::app::App;
 use super::dialogs::Ask;
 use super::sources::Pick;
 use super::words;
-use crate::channels::Choice;
 use crate::engine::{Command, Model};
-use crate::plant::PlantSpec;
+use crate::model::Plant;
+use crate::signal::channels::Choice;
 
 pub enum Origin {
     /// Kept whole, with its view and its fit.
@@ -35,7 +35,7 @@ impl App {
     }
 
     /// `whose` says which gains the plant has.
-    pub(super) fn simulate(&mut self, plant: PlantSpec, whose: &str) {
+    pub(super) fn simulate(&mut self, plant: Plant, whose: &str) {
         let pick = self.live().map(|live| match &live.plant {
             Some(plant) => Pick::Model(self.name.clone(), Box::new(plant.clone())),
             None => Pick::Device { port: Some(self.name.clone()), baud: None, dialect: None, profile: None },
@@ -53,8 +53,8 @@ impl App {
             // A stop in doubt outranks a greeting.
             Ok(()) if self.message.as_ref().is_some_and(|message| message.is_warning) => {}
             Ok(()) => {
-                let parting = self.message.take().map_or(String::new(), |message| message.text + " ");
-                self.say(&format!("{parting}This is the model, with {whose} gains. Press u to go back."));
+                let stop_report = self.message.take().map_or(String::new(), |message| message.text + " ");
+                self.say(&format!("{stop_report}This is the model, with {whose} gains. Press u to go back."));
             }
         }
     }

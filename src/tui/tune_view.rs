@@ -13,10 +13,10 @@ use super::panes::Content;
 use super::tuning::{Outcome, Tuning};
 use super::{theme, words};
 use crate::analysis::Metrics;
-use crate::engine::NoteKind;
-use crate::picture::Figure;
+use crate::engine::EventKind;
+use crate::experiment::TuneStatus;
+use crate::present::picture::Figure;
 use crate::text::{duration, round_to, significant};
-use crate::tune::Ending;
 
 /// From this height the figures stand in a column beside the charts, and not under them.
 const TALL: u16 = 36;
@@ -55,14 +55,14 @@ fn draw_charts(figure: &Figure, frame: &mut Frame, area: Rect) {
 }
 
 fn progress(tuning: &Tuning, width: u16) -> Content {
-    let headway = tuning.headway();
-    let left = headway
+    let activity = tuning.activity();
+    let left = activity
         .left_s
         .map_or("time left not yet known".into(), |left_s| format!("about {} left", duration(round_to(left_s, 2))));
     let cells = usize::from(width).saturating_sub(25).max(1);
     // With no estimate, a short piece sweeps along the bar.
-    let lit = match headway.left_s {
-        Some(left_s) => 0..(cells as f64 * headway.elapsed_s / (headway.elapsed_s + left_s)) as usize,
+    let lit = match activity.left_s {
+        Some(left_s) => 0..(cells as f64 * activity.elapsed_s / (activity.elapsed_s + left_s)) as usize,
         None => {
             let at = (tuning.watched.as_millis() / 60) as usize % cells;
             at..at + 6
@@ -70,10 +70,10 @@ fn progress(tuning: &Tuning, width: u16) -> Content {
     };
     let cell = |at| if lit.contains(&at) { Span::styled("█", theme::KEY) } else { Span::styled("░", theme::RULE) };
     let bar: Line = (0..cells).map(cell).chain([Span::raw(format!("{left:>25}"))]).collect();
-    let doing = if headway.doing.is_empty() { "Starting" } else { &headway.doing };
+    let doing = if activity.doing.is_empty() { "Starting" } else { &activity.doing };
     Content {
         title: "Tuning".into(),
-        tag: Some(Span::raw(format!("{} so far", duration(round_to(headway.elapsed_s, 2))))),
+        tag: Some(Span::raw(format!("{} so far", duration(round_to(activity.elapsed_s, 2))))),
         paragraphs: vec![words::fitting(vec![words::paragraph(doing, theme::STRONG, width)], 1), vec![bar]],
         ..Content::default()
     }
@@ -84,9 +84,9 @@ fn diary(app: &App, tuning: &Tuning, area: Rect) -> Content {
     let (mut paragraphs, mut room, mut is_newest) = (Vec::new(), usize::from(area.height.saturating_sub(2)), true);
     for note in app.notes.iter().rev().take_while(|note| note.time_s >= tuning.start_s) {
         let (mark, style) = match note.kind {
-            NoteKind::Progress if std::mem::take(&mut is_newest) => (Span::styled("▸ ", theme::KEY), theme::STRONG),
-            NoteKind::Progress => (Span::styled("✓ ", theme::GOOD), theme::PLAIN),
-            NoteKind::Model | NoteKind::Round => (Span::raw("  "), theme::FAINT),
+            EventKind::Progress if std::mem::take(&mut is_newest) => (Span::styled("▸ ", theme::KEY), theme::STRONG),
+            EventKind::Progress => (Span::styled("✓ ", theme::GOOD), theme::PLAIN),
+            EventKind::Model | EventKind::Round => (Span::raw("  "), theme::FAINT),
             _ => continue,
         };
         let lines = words::wrap(mark, &note.text, style, area.width - FRAME_WIDTH);
@@ -136,12 +136,12 @@ fn verdict(app: &App, Outcome { tuned, remarks, .. }: &Outcome, width: u16) -> C
     let point =
         |mark: &'static str, style, text: &str| words::wrap(Span::styled(mark, style), text, theme::PLAIN, width);
     let (word, mark, style) = match tuned.status {
-        Ending::Done => ("DONE", "✓ ", theme::GOOD),
-        Ending::NotConverged => ("NOT CONVERGED", "✗ ", theme::CAUTION),
-        Ending::Tripped => ("STOPPED", "✗ ", theme::ALARM),
+        TuneStatus::Done => ("DONE", "✓ ", theme::GOOD),
+        TuneStatus::NotConverged => ("NOT CONVERGED", "✗ ", theme::CAUTION),
+        TuneStatus::Tripped => ("STOPPED", "✗ ", theme::ALARM),
     };
     let mut lines = words::wrap(Span::styled(mark, style), &tuned.headline(), theme::STRONG, width);
-    if tuned.status != Ending::Done {
+    if tuned.status != TuneStatus::Done {
         let kept = app.gains().map(|gains| format!("The gains are now {gains}."));
         let restored = app.status().and_then(|status| status.restored.clone()).or(kept);
         lines.extend(restored.iter().flat_map(|text| point("← ", theme::KEY, text)));
@@ -173,7 +173,7 @@ fn gains(app: &App, Outcome { tuned, .. }: &Outcome, width: u16) -> Content {
         ])
     });
     let tag = match tuned.status {
-        Ending::Done => Span::styled("✓ verified", theme::GOOD),
+        TuneStatus::Done => Span::styled("✓ verified", theme::GOOD),
         _ => Span::styled("! NOT verified", theme::CAUTION),
     };
     Content { tag: tuned.gains.map(|_| tag), ..table("Gains", rows) }

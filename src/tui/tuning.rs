@@ -7,13 +7,12 @@ use std::time::Duration;
 use super::app::App;
 use super::dialogs::{Ask, TunePlan};
 use super::words;
-use crate::bench::{Bench, Halt};
 use crate::control::{Gains, OutputLimits};
 use crate::engine::{Command, Link};
-use crate::memory::{self, Key, Renewal};
-use crate::picture::{Figure, Ink, Panel, Plot, Scene, Series};
+use crate::experiment::{self, Activity, Bench, Experiment, Halt, TuneRequest, TuneResult, TuneStatus};
+use crate::files::memory::{self, Key, Renewal};
+use crate::present::picture::{Figure, Ink, Panel, Plot, Scene, Series};
 use crate::runtime::LiveBench;
-use crate::tune::{self, Brief, Ending, Headway, Lab, Tuned};
 
 /// A simulated tuning is paced to take about this long, and its last stretch no less than this.
 const SHOW_S: f64 = 11.0;
@@ -32,13 +31,13 @@ pub struct Tuning {
     pub outcome: Option<Outcome>,
     /// The verdict's first line in view. Drawing keeps it within the text.
     pub scroll: Cell<usize>,
-    headway: Arc<Mutex<Headway>>,
+    activity: Arc<Mutex<Activity>>,
     speed_before: f64,
     was_manual: bool,
 }
 
 pub struct Outcome {
-    pub tuned: Tuned,
+    pub tuned: TuneResult,
     pub figure: Figure,
     /// What the memory had to say.
     pub remarks: Vec<String>,
@@ -46,23 +45,28 @@ pub struct Outcome {
 
 /// What the tuner's thread hands back.
 pub struct Findings {
-    tuned: Tuned,
+    tuned: TuneResult,
     renewal: Renewal,
 }
 
 impl Tuning {
-    pub fn headway(&self) -> Headway {
-        self.headway.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn activity(&self) -> Activity {
+        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
 impl Findings {
     /// Tunes. It is given a bench and nothing else, so a simulated plant stays unknown to it.
     /// A device's result is remembered under `key`.
-    pub fn gather(bench: &mut dyn Bench, brief: &Brief, key: Option<Key>, watcher: &mut dyn FnMut(&Headway)) -> Self {
-        let mut lab = Lab::new(bench, None, watcher);
-        let tuned = tune::tune(&mut lab, brief);
-        let renewal = key.map(|key| memory::renew(&key, &tuned, &lab.samples)).unwrap_or_default();
+    pub fn gather(
+        bench: &mut dyn Bench,
+        request: &TuneRequest,
+        key: Option<Key>,
+        watcher: &mut dyn FnMut(&Activity),
+    ) -> Self {
+        let mut experiment_ = Experiment::new(bench, None, watcher);
+        let tuned = experiment::tune(&mut experiment_, request);
+        let renewal = key.map(|key| memory::renew(&key, &tuned, &experiment_.samples)).unwrap_or_default();
         Self { renewal, tuned }
     }
 }
@@ -78,64 +82,65 @@ impl App {
 
     /// The gains of the result on the screen, if they were proved.
     pub(super) fn verified_gains(&self) -> Option<Gains> {
-        self.outcome().filter(|outcome| outcome.tuned.status == Ending::Done)?.tuned.gains
+        self.outcome().filter(|outcome| outcome.tuned.status == TuneStatus::Done)?.tuned.gains
     }
 
     pub(super) fn plan_tuning(&mut self) {
         let Some(status) = self.status() else { return };
         // The test is in open loop where it can be, so that missing gains do not stand in its way.
-        let can_open = status.traits.manual && status.link == Link::Ready && status.traits.obstacle.is_none();
+        let can_open =
+            status.capabilities.manual && status.link == Link::Ready && status.capabilities.obstacle.is_none();
         match status.obstacle.clone().filter(|_| !can_open) {
             Some(obstacle) => self.warn(&format!("it cannot be tuned: {obstacle}")),
-            None => self.dialog = Some(Box::new(TunePlan::new(status, self.wish))),
+            None => self.dialog = Some(Box::new(TunePlan::new(status, self.spec))),
         }
     }
 
-    pub(super) fn start_tuning(&mut self, brief: Brief) -> Result<(), Halt> {
+    pub(super) fn start_tuning(&mut self, request: TuneRequest) -> Result<(), Halt> {
         let Some(live) = self.live() else { return Ok(()) };
         if live.handle.status().link != Link::Ready {
             return Err(Halt::Refused("the device is not answering; check the cable".into()));
         }
         // Made on this thread, so that a stop which follows the key cannot come before it.
         let mut bench = LiveBench::new(live.handle.clone(), crate::runtime::USUAL_WAIT_S, |_| {})?;
-        brief.setpoint.map_or(Ok(()), |setpoint| bench.send(Command::Setpoint(setpoint)))?;
-        let (headway, key) = (self.begin_watching(), self.recall.key.clone());
-        self.wish = brief.wish;
+        request.setpoint.map_or(Ok(()), |setpoint| bench.send(Command::Setpoint(setpoint)))?;
+        let (activity, key) = (self.begin_watching(), self.recall.key.clone());
+        self.spec = request.spec;
         self.jobs.start("tune", move || {
-            let mut watcher = |now: &Headway| headway.lock().unwrap_or_else(PoisonError::into_inner).clone_from(now);
-            let findings = Findings::gather(&mut bench, &brief, key, &mut watcher);
+            let mut watcher = |now: &Activity| activity.lock().unwrap_or_else(PoisonError::into_inner).clone_from(now);
+            let findings = Findings::gather(&mut bench, &request, key, &mut watcher);
             move |app: &mut App| app.take_findings(findings)
         });
         Ok(())
     }
 
     /// Opens the page, and gives the place where the tuner reports its headway.
-    pub(super) fn begin_watching(&mut self) -> Arc<Mutex<Headway>> {
+    pub(super) fn begin_watching(&mut self) -> Arc<Mutex<Activity>> {
         (self.view.held, self.view.marks_s, self.study, self.draft) = (None, Vec::new(), None, None);
-        let headway = Arc::<Mutex<Headway>>::default();
+        let activity = Arc::<Mutex<Activity>>::default();
         self.tuning = Some(Tuning {
             start_s: self.now_s(),
             watched: Duration::ZERO,
             outcome: None,
             scroll: Cell::new(0),
-            headway: Arc::clone(&headway),
+            activity: Arc::clone(&activity),
             speed_before: self.speed,
             was_manual: self.status().is_some_and(|status| status.manual.is_some()),
         });
         if self.paused {
             self.set_pace(self.speed, false);
         }
-        headway
+        activity
     }
 
     /// Paces a simulation so that the tuning is short but can be followed. Says whether one is running.
     pub(super) fn keep_tuning(&mut self, elapsed: Duration) -> bool {
         let Some(tuning) = self.tuning.as_mut().filter(|tuning| tuning.outcome.is_none()) else { return false };
         tuning.watched += if self.paused { Duration::ZERO } else { elapsed };
-        let (headway, watched_s) = (tuning.headway(), tuning.watched.as_secs_f64());
+        let (activity, watched_s) = (tuning.activity(), tuning.watched.as_secs_f64());
         if let Some(plant) = self.live().and_then(|live| live.plant.as_ref()) {
             let usual_s = (USUAL_SCALES * plant.transfer().time_scale_s()).max(USUAL_PERIODS * plant.period_s());
-            let left_s = headway.left_s.unwrap_or(usual_s).max(0.2 * headway.elapsed_s);
+            let left_s = activity.left_s.unwrap_or(usual_s).max(0.2 * activity.elapsed_s);
             let speed = left_s / (SHOW_S - watched_s).max(LAST_STRETCH_S);
             if !(0.75..1.33).contains(&(speed / self.speed)) {
                 self.set_pace(speed, self.paused);
@@ -173,7 +178,7 @@ impl App {
         self.listen();
         let Some(mut tuning) = self.tuning.take() else { return };
         let mut figure = self.tuning_figure(&tuning, true, Figure::COLUMNS);
-        let prediction = &tuned.foretold;
+        let prediction = &tuned.prediction;
         if let Some(response) = figure.panels.first_mut().filter(|_| !prediction.is_empty()) {
             let thinned = prediction.iter().step_by(prediction.len().div_ceil(Figure::COLUMNS));
             let points = thinned.map(|sample| (sample.time_s, sample.measurement)).collect();
@@ -189,7 +194,7 @@ impl App {
         if let Some(plant) = &tuned.plant {
             (self.model, self.model_source) = (Some(plant.clone()), Some("tuned"));
         }
-        self.recall.entry.take_if(|_| tuned.status == Ending::Done);
+        self.recall.entry.take_if(|_| tuned.status == TuneStatus::Done);
         let remarks = renewal.change.into_iter().chain(renewal.warning).collect();
         tuning.outcome = Some(Outcome { tuned, figure, remarks });
         (self.tuning, self.message) = (Some(tuning), None);
@@ -226,7 +231,7 @@ impl App {
         self.jobs.start("release", move || {
             let outcome = bench.and_then(|mut bench| {
                 bench.send(Command::Arm)?;
-                while !bench.status().in_step {
+                while !bench.status().is_in_sync {
                     bench.next()?;
                 }
                 bench.send(Command::Release)

@@ -8,14 +8,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::misuse;
+use super::answer::{Answer, Exit, misuse};
 use super::args::{dialects, finite, positive};
 use super::export::{self, Written};
 use super::log_args::LogArgs;
-use super::{Answer, Exit};
+use crate::analysis::diagnosis::RecoveredLaw;
 use crate::control::PidGains;
-use crate::design::{Design, DesignError, Wish, design};
-use crate::diagnosis::RecoveredLaw;
+use crate::design::{Design, DesignError, DesignSpec, design};
 use crate::text::number;
 use posing::Posed;
 
@@ -32,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "PLANT")]
     plant: Option<String>,
     #[command(flatten)]
-    wish: Wish,
+    spec: DesignSpec,
     /// The end of the step to design for [default: the plant's setpoint, else a small step]
     #[arg(long, value_name = "Y", value_parser = finite, help_heading = "Design")]
     setpoint: Option<f64>,
@@ -61,10 +60,10 @@ pub struct Printed<'a> {
 }
 
 pub fn run(args: Args, as_json: bool) -> Result<Answer> {
-    let wish = args.wish;
-    wish.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
+    let spec = args.spec;
+    spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
     let Posed { problem, units, notes, recovered } = posing::pose(&args)?;
-    let mut chosen = match design(&problem, &wish) {
+    let mut chosen = match design(&problem, &spec) {
         Ok(chosen) => chosen,
         Err(error) => {
             let code = match error {
@@ -82,12 +81,12 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     chosen.warnings.extend(notes);
     chosen.warnings.extend(recovered.and_then(|law| to_enter(&law, chosen.gains.pid()?)));
     let (context, is_stable) = (problem.context(&units), chosen.margins.stable);
-    let written = wish.to.filter(|_| is_stable).map(|to| Written::new(to, chosen.gains, &context)).transpose()?;
+    let written = spec.to.filter(|_| is_stable).map(|to| Written::new(to, chosen.gains, &context)).transpose()?;
     let mut lines = Vec::new();
     // The comparison takes two more searches, which a script need not wait for.
     if !as_json {
-        lines = words::describe(&problem, &wish, &chosen, &units);
-        lines.extend(words::compare(&problem, &wish, &chosen));
+        lines = words::describe(&problem, &spec, &chosen, &units);
+        lines.extend(words::compare(&problem, &spec, &chosen));
         lines.extend(chosen.warnings.iter().map(|warning| format!("Note: {warning}")));
         match &written {
             Some(written) => lines.extend(written.lines()),
@@ -98,7 +97,7 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     let answer = Answer::new(json!(Printed { design: &chosen, export: written.as_ref() }), lines);
     Ok(match is_stable {
         true => answer,
-        false => answer.failing(Exit::Untrusted, format!("{} is unstable on this plant; leave out --rule", wish.rule)),
+        false => answer.failing(Exit::Untrusted, format!("{} is unstable on this plant; leave out --rule", spec.rule)),
     })
 }
 

@@ -4,8 +4,8 @@ use clap::ValueEnum;
 
 use crate::cli::round::flags;
 use crate::control::Gains;
-use crate::design::{Design, Form, Problem, Rule, Wish, assess, design};
-use crate::plant::Units;
+use crate::design::{ControllerKind, Design, DesignSpec, Problem, Rule, assess, design};
+use crate::signal::Units;
 use crate::text::{duration, number, significant};
 
 fn short(value: f64) -> String {
@@ -20,19 +20,19 @@ fn settling(design: &Design) -> String {
     duration(design.predicted.settling_time_s.unwrap_or(f64::NAN))
 }
 
-fn title(wish: &Wish) -> String {
-    format!("{} {}", wish.rule, ["PI", "PID", "ADRC"][wish.controller as usize])
+fn title(spec: &DesignSpec) -> String {
+    format!("{} {}", spec.rule, ["PI", "PID", "ADRC"][spec.controller as usize])
 }
 
-pub fn describe(problem: &Problem, wish: &Wish, design: &Design, units: &Units) -> Vec<String> {
+pub fn describe(problem: &Problem, spec: &DesignSpec, design: &Design, units: &Units) -> Vec<String> {
     let [y, u] = units.or_symbols();
     let row = |name: &str, value: f64, unit: String| format!("  {name:<4}{:<11}{unit}", number(value));
-    let goal = ["load rejection with little overshoot", "load rejection", "setpoint tracking"][wish.goal as usize];
-    let mut lines = vec![match wish.rule {
-        Rule::Optimal => format!("{} for {goal}, with Ms and Mt at most {}", title(wish), number(wish.ms)),
-        _ => title(wish),
+    let goal = ["load rejection with little overshoot", "load rejection", "setpoint tracking"][spec.goal as usize];
+    let mut lines = vec![match spec.rule {
+        Rule::Optimal => format!("{} for {goal}, with Ms and Mt at most {}", title(spec), number(spec.ms)),
+        _ => title(spec),
     }];
-    lines.extend(wish.to.map(|target| format!("  as {target} runs it")));
+    lines.extend(spec.to.map(|target| format!("  as {target} runs it")));
     match design.gains {
         Gains::Pid(pid) => {
             lines.push(row("P", pid.p, format!("{u} per {y}")));
@@ -78,10 +78,14 @@ pub fn describe(problem: &Problem, wish: &Wish, design: &Design, units: &Units) 
 }
 
 /// The optimal controllers under the same bounds, and the named rules.
-pub fn compare(problem: &Problem, wish: &Wish, chosen: &Design) -> Vec<String> {
-    let form = if wish.controller == Form::Pi { Form::Pi } else { Form::Pid };
-    let optimal = Form::value_variants().iter().map(|&controller| Wish { controller, rule: Rule::Optimal, ..*wish });
-    let named = Rule::value_variants()[1..].iter().map(|&rule| Wish { controller: form, rule, ..*wish });
+pub fn compare(problem: &Problem, spec: &DesignSpec, chosen: &Design) -> Vec<String> {
+    let form = if spec.controller == ControllerKind::Pi { ControllerKind::Pi } else { ControllerKind::Pid };
+    let optimal = ControllerKind::value_variants().iter().map(|&controller| DesignSpec {
+        controller,
+        rule: Rule::Optimal,
+        ..*spec
+    });
+    let named = Rule::value_variants()[1..].iter().map(|&rule| DesignSpec { controller: form, rule, ..*spec });
     // Only some targets can run an ADRC.
     let optimal = optimal.filter(|other| other.to.is_none() || other.conflict().is_none());
     let row = |mark: &str, [name, ms, load, overshoot, settling, noise]: [String; 6]| {
@@ -90,8 +94,8 @@ pub fn compare(problem: &Problem, wish: &Wish, chosen: &Design) -> Vec<String> {
     let mut lines =
         vec![String::new(), row(" ", ["", "Ms", "load IAE", "overshoot", "settles", "noise gain"].map(String::from))];
     for other in optimal.chain(named) {
-        let found = if other == *wish { Ok(chosen.clone()) } else { design(problem, &other) };
-        let mark = if other == *wish { ">" } else { " " };
+        let found = if other == *spec { Ok(chosen.clone()) } else { design(problem, &other) };
+        let mark = if other == *spec { ">" } else { " " };
         lines.push(match found {
             Ok(found) if found.margins.stable => {
                 let [ms, load, noise] =

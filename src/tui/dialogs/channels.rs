@@ -6,7 +6,7 @@ use tui_input::Input;
 
 use super::Dialog;
 use super::form::{Form, Row, turn, type_into};
-use crate::channels::{self, AssignError, Choice, Role, TimeUnit, column_name};
+use crate::signal::channels::{self, AssignError, Choice, Role, TimeUnit, column_name};
 use crate::text::{number, printable};
 use crate::tui::app::App;
 use crate::tui::words;

@@ -7,7 +7,7 @@ use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::Dialog;
-use crate::sample::finite;
+use crate::signal::finite;
 use crate::text::printable;
 use crate::tui::app::App;
 use crate::tui::fields::Field;

@@ -9,8 +9,8 @@ use ratatui::text::{Line, Span};
 use super::form::turn;
 use super::{Dialog, draw_box, text_width};
 use crate::control::Gains;
-use crate::design::{self, Form, Problem, Wish};
-use crate::export::{self, Context, Exported, Target};
+use crate::design::export::{self, Context, Exported, Target};
+use crate::design::{self, ControllerKind, DesignSpec, Problem};
 use crate::text::{number, printable, round_to};
 use crate::tui::app::{App, fresh_path};
 use crate::tui::{theme, words};
@@ -43,9 +43,9 @@ struct Candidate {
 impl App {
     /// Of the chosen design, the result on the screen, or else the present gains.
     pub(in crate::tui) fn open_export(&mut self) {
-        let (gains, meant_for) = match self.draft.as_ref().map(|draft| draft.wish.to.filter(|_| draft.chosen == 1)) {
+        let (gains, meant_for) = match self.draft.as_ref().map(|draft| draft.spec.to.filter(|_| draft.chosen == 1)) {
             Some(to) => (self.chosen_design().map(|design| design.gains), to),
-            None if self.verified_gains().is_some() => (self.verified_gains(), self.wish.to),
+            None if self.verified_gains().is_some() => (self.verified_gains(), self.spec.to),
             None => (self.gains(), None),
         };
         let Some(gains) = gains else {
@@ -126,13 +126,14 @@ impl Export {
         let Some(problem) = &self.problem else {
             return app.warn("a design needs a model: tune, or fit one");
         };
-        let wish = app.draft.as_ref().map_or(app.wish, |draft| draft.wish);
-        let wish = Wish { to: Some(self.target), ..wish };
-        let wish = if wish.conflict().is_some() { Wish { controller: Form::Pid, ..wish } } else { wish };
+        let spec = app.draft.as_ref().map_or(app.spec, |draft| draft.spec);
+        let spec = DesignSpec { to: Some(self.target), ..spec };
+        let spec =
+            if spec.conflict().is_some() { DesignSpec { controller: ControllerKind::Pid, ..spec } } else { spec };
         let there = problem.on_target(self.target).map_err(|why| why.to_string());
-        match there.and_then(|there| design::design(&there, &wish).map_err(|why| why.to_string())) {
+        match there.and_then(|there| design::design(&there, &spec).map_err(|why| why.to_string())) {
             Ok(design) => {
-                self.redesigned = Some(Candidate { gains: design.gains, meant_for: wish.to });
+                self.redesigned = Some(Candidate { gains: design.gains, meant_for: spec.to });
                 self.refresh(app);
             }
             Err(why) => app.warn(&why),
@@ -146,7 +147,7 @@ impl Export {
 
     fn save(&self) -> Result<String, String> {
         let path = fresh_path(if self.target == Target::C { "c" } else { "txt" });
-        crate::record::write_new(&path, self.render()?.text.as_bytes()).map_err(|error| error.to_string())?;
+        crate::files::recording::write_new(&path, self.render()?.text.as_bytes()).map_err(|error| error.to_string())?;
         Ok(format!("Saved {}. It is also printed when you quit.", path.display()))
     }
 

@@ -7,7 +7,7 @@ use ratatui::Frame;
 use ratatui::text::Line;
 
 use super::{Dialog, draw_box, text_width};
-use crate::diagnosis::{self, Findings};
+use crate::analysis::diagnosis::{self, Findings};
 use crate::tui::app::{App, Source};
 use crate::tui::{theme, words};
 

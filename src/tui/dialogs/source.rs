@@ -6,9 +6,9 @@ use tui_input::Input;
 
 use super::Dialog;
 use super::form::{Form, Row, turn, type_into};
-use crate::plant::BUILT_IN;
-use crate::profile::{self, Profile};
-use crate::protocol::DIALECTS;
+use crate::device::DIALECTS;
+use crate::files::profile::{self, Profile};
+use crate::model::BUILT_IN;
 use crate::runtime::ports;
 use crate::text::printable;
 use crate::tui::app::App;

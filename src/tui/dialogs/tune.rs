@@ -7,66 +7,66 @@ use tui_input::Input;
 
 use super::form::{Form, Row, line, turn, type_into};
 use super::{Dialog, draw_box, text_width};
-use crate::design::{Form as Controller, Goal, Wish};
+use crate::design::{ControllerKind, DesignSpec, Goal};
 use crate::engine::Status;
-use crate::sample::finite;
+use crate::experiment::{self, Afterwards, TuneRequest};
+use crate::signal::finite;
 use crate::text::significant;
 use crate::tui::app::App;
 use crate::tui::designing::{GOALS, controller_name, goal_name, targets};
 use crate::tui::{theme, words};
-use crate::tune::{self, Afterwards, Brief};
 
-const CONTROLLERS: [Controller; 3] = [Controller::Pid, Controller::Pi, Controller::Adrc];
+const CONTROLLERS: [ControllerKind; 3] = [ControllerKind::Pid, ControllerKind::Pi, ControllerKind::Adrc];
 
 pub struct TunePlan {
     form: Form,
     setpoint: Input,
     /// The first value is still shown, and typing replaces it.
     is_fresh: bool,
-    wish: Wish,
+    spec: DesignSpec,
 }
 
 impl TunePlan {
-    pub fn new(status: &Status, wish: Wish) -> Self {
+    pub fn new(status: &Status, spec: DesignSpec) -> Self {
         // An idle device reports a setpoint of 0, which nobody chose.
         let chosen = status.setpoint.filter(|&setpoint| setpoint != 0.0 || !status.limits.real || status.is_armed());
-        let text = tune::aim(status, chosen).map_or_else(String::new, |aim| significant(aim, 6));
-        Self { form: Form::default(), setpoint: Input::new(text), is_fresh: true, wish }
+        let text = experiment::aim(status, chosen).map_or_else(String::new, |aim| significant(aim, 6));
+        Self { form: Form::default(), setpoint: Input::new(text), is_fresh: true, spec }
     }
 
-    fn brief(&self, app: &App) -> Brief {
-        Brief {
-            wish: self.wish,
+    fn request(&self, app: &App) -> TuneRequest {
+        TuneRequest {
+            spec: self.spec,
             rules: app.rules.clone(),
             setpoint: self.setpoint.value().parse().ok().and_then(finite),
-            max_rounds: Brief::MAX_ROUNDS,
+            max_rounds: TuneRequest::MAX_ROUNDS,
             afterwards: if app.context().simulated { Afterwards::Hold } else { Afterwards::Stop },
         }
     }
 
     fn start(&self, app: &mut App) -> Result<(), String> {
-        let brief = self.brief(app);
-        if brief.setpoint.is_none() && (!self.setpoint.value().is_empty() || !app.context().simulated) {
+        let request = self.request(app);
+        if request.setpoint.is_none() && (!self.setpoint.value().is_empty() || !app.context().simulated) {
             return Err("type the setpoint, the level that the loop is to hold, as a number like 60 or 2.5".into());
         }
-        brief.wish.conflict().map_or(Ok(()), Err)?;
-        app.status().and_then(|status| brief.objection(status)).map_or(Ok(()), Err)?;
-        app.start_tuning(brief).map_err(|halt| halt.to_string())
+        request.spec.conflict().map_or(Ok(()), Err)?;
+        app.status().and_then(|status| request.objection(status)).map_or(Ok(()), Err)?;
+        app.start_tuning(request).map_err(|halt| halt.to_string())
     }
 }
 
 impl Dialog for TunePlan {
     fn draw(&self, app: &App, frame: &mut Frame) {
         let Some(mut status) = app.status().cloned() else { return };
-        let (width, brief) = (text_width(frame, 84), self.brief(app));
+        let (width, request) = (text_width(frame, 84), self.request(app));
         let level = status.last.map_or(f64::NAN, |last| last.sample.measurement);
-        status.envelope = status.test_band(tune::aim(&status, brief.setpoint));
+        status.trip_limits = status.test_limits(experiment::aim(&status, request.setpoint));
 
         let rows = [
             Row::Text("setpoint", &self.setpoint, "type the level to hold"),
-            Row::Choice("controller".into(), controller_name(self.wish.controller).into()),
-            Row::Choice("goal".into(), goal_name(self.wish.goal).join(": ")),
-            Row::Choice("gains for".into(), self.wish.to.map_or("this loop".into(), |target| target.to_string())),
+            Row::Choice("controller".into(), controller_name(self.spec.controller).into()),
+            Row::Choice("goal".into(), goal_name(self.spec.goal).join(": ")),
+            Row::Choice("gains for".into(), self.spec.to.map_or("this loop".into(), |target| target.to_string())),
         ];
         let selected = self.form.selected;
         let mut fields: Vec<_> =
@@ -104,7 +104,7 @@ impl Dialog for TunePlan {
             terms.truncate(1);
             terms.push("The tuner sees only the samples, as it would on a device.".into());
         }
-        let plan = brief.plan(&status).iter().flat_map(step).collect();
+        let plan = request.plan(&status).iter().flat_map(step).collect();
         let mut parts: [Vec<Line>; 4] = [fields, plan, terms.iter().flat_map(term).collect(), answer];
         // The limits must all be seen, so the blank lines give way first, and then the plan.
         let spare = i32::from(frame.area().height) - 4 - parts.iter().map(Vec::len).sum::<usize>() as i32;
@@ -138,9 +138,9 @@ impl Dialog for TunePlan {
                 self.form.selected = 0;
                 type_into(&mut self.setpoint, key);
             }
-            (_, 1) => self.wish.controller = turn(&CONTROLLERS, &self.wish.controller, key),
-            (_, 2) => self.wish.goal = turn::<Goal>(&GOALS, &self.wish.goal, key),
-            _ => self.wish.to = turn(&targets(), &self.wish.to, key),
+            (_, 1) => self.spec.controller = turn(&CONTROLLERS, &self.spec.controller, key),
+            (_, 2) => self.spec.goal = turn::<Goal>(&GOALS, &self.spec.goal, key),
+            _ => self.spec.to = turn(&targets(), &self.spec.to, key),
         }
         true
     }

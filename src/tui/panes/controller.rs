@@ -5,8 +5,8 @@ use ratatui::text::{Line, Span};
 
 use super::Content;
 use crate::control::Gains;
-use crate::engine::{Closer, GainState};
-use crate::plant::Units;
+use crate::engine::{GainState, LoopLocation};
+use crate::signal::Units;
 use crate::text::{duration, number, significant};
 use crate::tui::app::App;
 use crate::tui::fields::{Field, Gain};
@@ -36,7 +36,9 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
             _ if gains.is_none() => Span::styled("c for gains", theme::FAINT),
             GainState::Pending => Span::styled("◌ pending", theme::CAUTION),
             GainState::Sent => Span::styled("◌ sent, unconfirmed", theme::CAUTION),
-            GainState::InForce if status.closer == Closer::Device => Span::styled("✓ on the device", theme::GOOD),
+            GainState::InForce if status.location == LoopLocation::Device => {
+                Span::styled("✓ on the device", theme::GOOD)
+            }
             GainState::InForce => Span::styled("✓ in loopbench", theme::GOOD),
         });
     }

@@ -3,13 +3,13 @@
 use ratatui::text::Span;
 
 use super::Content;
-use crate::engine::NoteKind;
+use crate::engine::EventKind;
 use crate::tui::app::{App, Source};
 use crate::tui::{theme, words};
 
 pub fn pane(app: &App, width: u16) -> Option<Content> {
-    let since_proposal = app.notes.iter().rev().take_while(|note| note.kind != NoteKind::Proposal);
-    let clips = since_proposal.filter(|note| note.kind == NoteKind::Guardrail && app.live().is_some());
+    let since_proposal = app.notes.iter().rev().take_while(|note| note.kind != EventKind::Proposal);
+    let clips = since_proposal.filter(|note| note.kind == EventKind::Guardrail && app.live().is_some());
     let mut notes: Vec<&String> = Vec::new();
     let of_step = app.review().into_iter().flat_map(|review| &review.notes);
     for note in app.reviews.later_notes.iter().chain(clips.map(|note| &note.text)).chain(of_step) {
@@ -44,7 +44,7 @@ fn limits(app: &App) -> Option<String> {
             words::quantity(range.max, &units.output)
         ));
     }
-    for (side, limit) in [("above", status.envelope.above), ("below", status.envelope.below)] {
+    for (side, limit) in [("above", status.trip_limits.above), ("below", status.trip_limits.below)] {
         parts.extend(limit.map(|limit| format!("Trips {side} {}.", words::quantity(limit, &units.measurement))));
     }
     (!parts.is_empty()).then(|| parts.join(" "))

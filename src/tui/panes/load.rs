@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 
 use super::Content;
 use crate::control::Gains;
-use crate::sample::range;
-use crate::store::{Channel, Store};
+use crate::signal::range;
+use crate::signal::store::{Channel, Store};
 use crate::text::{amount, duration};
 use crate::tui::app::App;
 use crate::tui::{theme, words};
@@ -16,7 +16,7 @@ const COLUMNS: usize = 200;
 
 /// A change of the load.
 #[derive(Clone, Copy)]
-pub struct Upset {
+pub struct LoadStep {
     pub time_s: f64,
     pub size: f64,
     pub setpoint: f64,
@@ -31,7 +31,7 @@ fn answer(store: &Store, times_s: Range<f64>, setpoint: f64) -> Option<(f64, Opt
     };
     let whole = errors(&times_s);
     let largest = |points: &[(f64, f64)]| range(points.iter().map(|point| point.1)).1;
-    let (peak, late) = (crate::sample::finite(largest(&whole))?, largest(&whole[whole.len() * 3 / 4..]));
+    let (peak, late) = (crate::signal::finite(largest(&whole))?, largest(&whole[whole.len() * 3 / 4..]));
     let last_out_s = |points: &[(f64, f64)]| Some(points.iter().rfind(|p| p.1 > (0.1 * peak).max(1.2 * late))?.0);
     // A long calm makes the columns coarse, so the lively part is read again.
     let slack_s = (times_s.end - times_s.start) / COLUMNS as f64;
@@ -42,22 +42,24 @@ fn answer(store: &Store, times_s: Range<f64>, setpoint: f64) -> Option<(f64, Opt
 
 /// It takes the step's place for as long as the load is the newer of the two.
 pub fn pane(app: &App, width: u16) -> Option<Content> {
-    let (upsets, units) = (&app.live()?.upsets, app.units());
+    let (load_steps, units) = (&app.live()?.load_steps, app.units());
     let steps_s = || (0..app.steps.all.len()).filter_map(|at| Some(app.steps.mark(at, &app.store)?.times_s.start));
-    let last = upsets.last().filter(|last| app.steps.is_running() && steps_s().all(|step_s| step_s <= last.time_s))?;
-    let rows = |upset: &Upset| {
-        let later_s = upsets.iter().map(|other| other.time_s).chain(steps_s()).filter(|&at_s| at_s > upset.time_s);
+    let last =
+        load_steps.last().filter(|last| app.steps.is_running() && steps_s().all(|step_s| step_s <= last.time_s))?;
+    let rows = |load_step: &LoadStep| {
+        let later_s =
+            load_steps.iter().map(|other| other.time_s).chain(steps_s()).filter(|&at_s| at_s > load_step.time_s);
         let end_s = later_s.fold(app.store.times_s()?.end, f64::min);
-        let (peak, back_s) = answer(&app.store, upset.time_s..end_s, upset.setpoint)?;
+        let (peak, back_s) = answer(&app.store, load_step.time_s..end_s, load_step.setpoint)?;
         let back = back_s.map_or("not yet".into(), |back_s| duration(crate::text::round_to(back_s, 2)));
         Some([
             words::row("peak error", amount(Some(peak), &units.measurement), width),
             words::row("recovery", back, width),
         ])
     };
-    let kind = |upset: &Upset| if upset.gains.pid().is_some() { "PID" } else { "ADRC" };
+    let kind = |load_step: &LoadStep| if load_step.gains.pid().is_some() { "PID" } else { "ADRC" };
     let mut others =
-        upsets.iter().rev().filter(|other| other.gains != last.gains && other.size.abs() == last.size.abs());
+        load_steps.iter().rev().filter(|other| other.gains != last.gains && other.size.abs() == last.size.abs());
     let comparison = match others.next().and_then(|other| Some((other, rows(other)?))) {
         Some((other, [peak, back])) => {
             vec![Line::styled(format!("with the earlier {}", kind(other)), theme::FAINT), peak, back]
@@ -74,7 +76,7 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::Sample;
+    use crate::signal::Sample;
 
     #[test]
     fn a_decay_recovers_at_a_tenth_of_its_peak_however_long_the_calm() {

@@ -3,7 +3,7 @@
 use ratatui::text::Span;
 
 use super::Content;
-use crate::analysis::Status;
+use crate::analysis::StepStatus;
 use crate::text::{amount, duration, significant};
 use crate::tui::app::App;
 use crate::tui::review::Phase;
@@ -18,7 +18,7 @@ fn of_step(app: &App, width: u16) -> Option<Content> {
         let text = match app.status() {
             Some(status) if status.manual.is_some() => "The loop is open. Press m to close it.",
             Some(status) if status.is_armed() => "Press s for a step to measure.",
-            Some(status) if status.is_only_heard() => "A step of the device's setpoint is measured here.",
+            Some(status) if status.is_read_only() => "A step of the device's setpoint is measured here.",
             Some(_) => "Press a to arm; the step is measured here.",
             None if app.steps.all.is_empty() => "This log has no setpoint step. n and b go to its output's steps.",
             None => "Press n to go to a step and see its figures.",
@@ -43,9 +43,9 @@ fn of_step(app: &App, width: u16) -> Option<Content> {
         (Phase::Spoiled, _) => Span::styled("cut short", theme::FAINT),
         (Phase::Over, _) if metrics.diverging => Span::styled("! UNSTABLE", theme::ALARM),
         (Phase::Running, _) if metrics.diverging => Span::styled("! error growing", theme::CAUTION),
-        (_, Status::Oscillating) => Span::styled("! OSCILLATING", theme::ALARM),
+        (_, StepStatus::Oscillating) => Span::styled("! OSCILLATING", theme::ALARM),
         (Phase::Running, _) => Span::styled("under way", theme::FAINT),
-        (_, Status::Stable) => Span::styled("✓ STABLE", theme::GOOD),
+        (_, StepStatus::Stable) => Span::styled("✓ STABLE", theme::GOOD),
         (_, status) => Span::styled(format!("! {status}"), theme::CAUTION),
     };
     let title = match (app.live(), app.step_index()) {

@@ -12,7 +12,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::app::App;
-pub use load::Upset;
+pub use load::LoadStep;
 
 /// What a pane has to say in a width, or `None` if it does not apply.
 pub type Pane = fn(&App, u16) -> Option<Content>;

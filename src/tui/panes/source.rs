@@ -11,14 +11,17 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
             let status = &live.status;
             let mut rows = vec![("loop period", status.period_s.map_or("–".into(), duration))];
             if live.plant.is_some() {
-                rows.push(("added load", words::quantity(status.load, &status.traits.units.output)));
+                rows.push(("added load", words::quantity(status.load, &status.capabilities.units.output)));
             } else {
                 rows.push((
                     "jitter",
                     status.period_s.map_or("–".into(), |_| duration((status.jitter_s * 1e6).round() / 1e6)),
                 ));
                 let counts = status.counts;
-                rows.extend([("dialect", status.traits.name.into()), ("lines skipped", counts.bad_lines.to_string())]);
+                rows.extend([
+                    ("dialect", status.capabilities.name.into()),
+                    ("lines skipped", counts.bad_lines.to_string()),
+                ]);
                 rows.extend((counts.not_finite > 0).then(|| ("bad readings", counts.not_finite.to_string())));
             }
             if let Some(recording) = status.recording.as_ref().filter(|recording| recording.active) {

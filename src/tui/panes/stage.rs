@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use super::Content;
 use crate::control::Gains;
-use crate::guidance::{Progress, Stage, StopCode, TuningStatus, Verdict, judge, stage_of};
+use crate::design::staged::{Progress, Stage, StopCode, TuningStatus, Verdict, judge, stage_of};
 use crate::tui::app::App;
 use crate::tui::guiding::Task;
 use crate::tui::{theme, words};
@@ -18,7 +18,7 @@ pub fn pane(app: &App, width: u16) -> Option<Content> {
     let aside = |text: &str| words::wrap(Span::raw("  "), text, theme::FAINT, width);
     let Some(gains) = app.gains() else {
         let text = match app.live() {
-            Some(live) if live.status.is_only_heard() => ONLY_HEARD,
+            Some(live) if live.status.is_read_only() => ONLY_HEARD,
             Some(_) => "There are no gains yet. Press c to start from P alone, or m to drive by hand.",
             None if app.steps.all.is_empty() => {
                 "This log has no setpoint step to judge. Press F to fit a model to it, then try gains on that."
@@ -72,7 +72,7 @@ fn in_words(stage: Stage, gains: Gains) -> &'static str {
 fn waiting(app: &App) -> Option<String> {
     let (status, round) = (app.status()?, app.rounds.progress.round);
     Some(match (&app.guide.task, &status.obstacle) {
-        _ if status.is_only_heard() => ONLY_HEARD.into(),
+        _ if status.is_read_only() => ONLY_HEARD.into(),
         (_, Some(obstacle)) if !status.is_armed() => format!("It cannot be armed: {obstacle}."),
         _ if !status.is_armed() => "Set the setpoint and the gains, then press a to arm.".into(),
         _ if status.manual.is_some() => "You are driving the output by hand. Press m to close the loop.".into(),
@@ -127,7 +127,7 @@ fn keys(app: &App) -> Vec<(&'static str, &'static str)> {
         None if app.holds_next() => keys.push(("y", "hold to confirm")),
         None => keys.push(("y", if changes { "apply and step" } else { "step" })),
     }
-    if !context.replay && !context.only_heard {
+    if !context.replay && !context.read_only {
         let is_elsewhere = app.rounds.best().is_some_and(|best| Some(best.round.gains) != app.gains());
         keys.extend(is_elsewhere.then_some(("B", "back to best")));
         keys.push(("S", "start over"));

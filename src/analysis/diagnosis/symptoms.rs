@@ -1,0 +1,277 @@
+//! What ails a loop, each with its evidence and its remedy.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::integrator::AntiWindup;
+use super::output::Output;
+use super::{RecoveredLaw, Step, last_place, short};
+use crate::analysis::{Metrics, StepStatus, median, metrics, noise};
+use crate::control::DerivativeOn;
+use crate::design::staged::output_noise_percent;
+use crate::signal::{Sample, range};
+use crate::text::duration;
+
+const ON_OFF_REMEDY: &str = "An on/off output always cycles: use a PID with a proportional output, or lower its gains.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Instability,
+    LimitCycle,
+    Stiction,
+    Windup,
+    Saturation,
+    DerivativeKick,
+    NoisyOutput,
+    Quantisation,
+    Jitter,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Diagnosis {
+    pub kind: Kind,
+    /// A sentence that holds the evidence.
+    pub evidence: String,
+    /// Where it shows best.
+    pub from_s: f64,
+    pub to_s: f64,
+    pub remedy: String,
+}
+
+impl Diagnosis {
+    /// Its name and when it happened.
+    pub fn heading(&self) -> String {
+        let name = match self.kind {
+            Kind::Instability => "Instability",
+            Kind::LimitCycle => "Limit cycle",
+            Kind::Stiction => "Stiction",
+            Kind::Windup => "Windup",
+            Kind::Saturation => "Saturation",
+            Kind::DerivativeKick => "Derivative kick",
+            Kind::NoisyOutput => "Noisy output",
+            Kind::Quantisation => "Coarse sensor",
+            Kind::Jitter => "Jitter",
+        };
+        match (duration(self.from_s), duration(self.to_s)) {
+            (from, to) if from == to => format!("{name} at {from}"),
+            (from, to) => format!("{name} from {from} to {to}"),
+        }
+    }
+}
+
+pub struct Evidence<'a> {
+    pub samples: &'a [Sample],
+    pub breaks: &'a [usize],
+    pub steps: &'a [Step],
+    pub output: &'a Output,
+    pub law: Option<&'a RecoveredLaw>,
+    pub is_open: bool,
+}
+
+impl Evidence<'_> {
+    pub fn diagnoses(&self) -> Vec<Diagnosis> {
+        let of_loop = [Self::cycle, Self::windup, Self::saturation, Self::kick, Self::noisy_output];
+        let of_loop = of_loop.into_iter().filter(|_| !self.is_open).map(|symptom| symptom(self));
+        of_loop.chain([self.quantisation(), self.jitter()]).flatten().collect()
+    }
+
+    fn found(&self, kind: Kind, rows: Range<usize>, evidence: String, remedy: &str) -> Option<Diagnosis> {
+        let rows = self.samples.get(rows)?;
+        Some(Diagnosis {
+            kind,
+            evidence,
+            from_s: rows.first()?.time_s,
+            to_s: rows.last()?.time_s,
+            remedy: remedy.into(),
+        })
+    }
+
+    /// The rows under each held setpoint, with their metrics.
+    fn holds(&self) -> Vec<(Range<usize>, Metrics)> {
+        let mut holds: Vec<_> = self.steps.iter().filter_map(|step| Some((step.rows.clone(), step.metrics?))).collect();
+        let opening = &self.samples[..self.steps.first().map_or(self.samples.len(), |step| step.rows.start)];
+        let (low, high) = range(opening.iter().map(|sample| sample.setpoint));
+        if low == high {
+            holds.insert(0, (0..opening.len(), metrics::measure(opening, low)));
+        }
+        holds
+    }
+
+    fn cycle(&self) -> Option<Diagnosis> {
+        self.instability().or_else(|| self.swing()).or_else(|| self.relay())
+    }
+
+    fn instability(&self) -> Option<Diagnosis> {
+        let (rows, _) = self.holds().into_iter().rfind(|(_, metrics)| metrics.diverging)?;
+        let farthest = range(self.samples[rows.clone()].iter().map(|sample| sample.error().abs())).1;
+        let evidence = format!("The error grows under a held setpoint, to {}.", short(farthest));
+        self.found(
+            Kind::Instability,
+            rows,
+            evidence,
+            "If it swings, halve every gain. If it runs one way, check the gains' sign.",
+        )
+    }
+
+    fn swing(&self) -> Option<Diagnosis> {
+        let (rows, metrics) =
+            self.holds().into_iter().rfind(|(_, m)| m.status == StepStatus::Oscillating && m.swings >= 5)?;
+        let late = &self.samples[rows.start + rows.len() / 2..rows.end];
+        // The share of time near the extremes is 0.3 for a triangle, 0.5 for a sine and 1 for a square wave.
+        let shape = |signal: fn(&Sample) -> f64| {
+            let (low, high) = range(late.iter().map(signal));
+            let outer = late.iter().map(signal).filter(|value| (value - low).min(high - value) < 0.15 * (high - low));
+            (high - low, outer.count() as f64 / late.len() as f64)
+        };
+        let ((swing, squareness), (drive, drive_squareness)) = (shape(|s| s.measurement), shape(|s| s.output));
+        let noise = noise::estimate(&late.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
+        // Wandering noise also turns back and forth, but spends little time at its extremes.
+        if swing < 8.0 * noise.sigma || squareness < 0.2 {
+            return None;
+        }
+        let cycle = format!("swings by {} every {}", short(swing), duration(metrics.period_s?));
+        let is_one_count =
+            swing < 1.5 * noise.resolution && noise.resolution < 0.02 * metrics.step_size().unwrap_or(0.0);
+        if is_one_count {
+            return None;
+        }
+        if squareness > 0.7 && drive > 0.0 && drive_squareness < 0.55 && noise.resolution < 0.4 * swing {
+            let evidence = format!(
+                "The measurement {cycle}, resting and then jumping while the output ramps by {}.",
+                short(drive)
+            );
+            let remedy = "The actuator probably sticks: service it, or add dither or a dead band for I.";
+            return self.found(Kind::Stiction, rows, evidence, remedy);
+        }
+        let remedy = match self.output.is_on_off {
+            true => ON_OFF_REMEDY,
+            false => "Halve P and I. If the swing stays, look for backlash or a periodic load.",
+        };
+        self.found(Kind::LimitCycle, rows, format!("The measurement {cycle} and does not die out."), remedy)
+    }
+
+    /// An on/off loop whose swing is too few counts of its sensor to show as an oscillation.
+    fn relay(&self) -> Option<Diagnosis> {
+        let (rows, metrics) = self.holds().pop().filter(|_| self.output.is_on_off)?;
+        let late = &self.samples[rows.start + rows.len() / 2..rows.end];
+        let (low, high) = range(late.iter().map(|sample| sample.measurement));
+        let switches = late.windows(2).filter(|pair| (pair[1].output - pair[0].output).abs() > 0.0).count();
+        let evidence = format!(
+            "The output keeps switching fully on and off, and the measurement swings by {}.",
+            short(high - low)
+        );
+        let matters = switches >= 6 && high - low > 2.0 * metrics::SETTLING_BAND * metrics.step_size()?;
+        self.found(Kind::LimitCycle, rows, evidence, ON_OFF_REMEDY).filter(|_| matters)
+    }
+
+    fn windup(&self) -> Option<Diagnosis> {
+        let wound = |run: &Range<usize>| {
+            let step = self.steps.get(self.steps.partition_point(|step| step.rows.end < run.end))?;
+            let overshoot = step.metrics.filter(|m| m.status == StepStatus::Overshooting)?.overshoot?;
+            let rows = self.samples.get(run.start.max(step.rows.start)..run.end)?;
+            let side = (step.to - step.from).signum();
+            let late = rows.iter().rev().take_while(|row| side * row.error() < 0.0).count();
+            let grew = self.law.is_some_and(|law| law.anti_windup == Some(AntiWindup::Absent));
+            let (limit, overshoot) = (short(rows.first()?.output), short(overshoot));
+            let evidence = if late >= 3 && late < rows.len() {
+                let late_s = duration(rows[rows.len() - 1].time_s - rows[rows.len() - late].time_s);
+                format!("The output stayed at {limit} for {late_s} after the setpoint was passed")
+            } else if grew && late < rows.len() && step.metrics?.overshoot? > 10.0 {
+                format!("The I term kept growing while the output was at {limit}")
+            } else {
+                return None;
+            };
+            let remedy = "Pause the integrator while the output is at a limit.";
+            self.found(Kind::Windup, run.clone(), format!("{evidence}, and it overshot by {overshoot} %."), remedy)
+        };
+        self.output.pinned.iter().rev().filter(|_| !self.output.is_on_off).find_map(wound)
+    }
+
+    fn saturation(&self) -> Option<Diagnosis> {
+        // An output that was set by hand is not saturated.
+        let runs = self.output.pinned.iter().filter(|run| self.samples[run.start].setpoint.is_finite());
+        let run = runs.clone().max_by_key(|run| run.len()).filter(|_| !self.output.is_on_off)?;
+        let percent = 100.0 * runs.map(Range::len).sum::<usize>() as f64 / self.samples.len() as f64;
+        let (first, last) = (self.samples[run.start], self.samples[run.end - 1]);
+        let evidence = format!(
+            "The output stood at {} for {}, and at a limit for {percent:.0} % of the log.",
+            short(first.output),
+            duration(last.time_s - first.time_s)
+        );
+        let remedy = match run.end == self.samples.len() {
+            true => "It is still there at the end: check that the setpoint is within reach.",
+            false => "More gain cannot make that part faster. Tune on a smaller step.",
+        };
+        self.found(Kind::Saturation, run.clone(), evidence, remedy).filter(|_| percent >= 2.0)
+    }
+
+    fn kick(&self) -> Option<Diagnosis> {
+        let law = self.law.filter(|law| law.derivative_on == Some(DerivativeOn::Error))?;
+        let gains = law.gains();
+        let kick_gain = gains.d / (gains.tf + law.period_s);
+        let jump = |row: usize| (self.samples[row].setpoint - self.samples[row - 1].setpoint).abs();
+        let rows = self.steps.iter().filter(|step| (law.from_s..=law.to_s).contains(&step.time_s));
+        let rows = rows.map(|step| step.rows.start).filter(|&row| row > 0 && jump(row) > 0.0);
+        let row = rows.max_by(|&a, &b| jump(a).total_cmp(&jump(b)))?;
+        let kick = kick_gain.abs() * jump(row);
+        let evidence = format!("A setpoint step of {} made D ask for a jump of {}.", short(jump(row)), short(kick));
+        let matters = kick_gain / gains.p > 0.5 && kick > 0.05 * (self.output.high - self.output.low);
+        self.found(
+            Kind::DerivativeKick,
+            row..row + 1,
+            evidence,
+            "Take the derivative of the measurement, not the error.",
+        )
+        .filter(|_| matters)
+    }
+
+    fn noisy_output(&self) -> Option<Diagnosis> {
+        let Output { low, high, quantum, is_on_off, .. } = *self.output;
+        // The true range is not in the log, so it is taken to reach 0 at least.
+        let span = high.max(0.0) - low.min(0.0);
+        let outputs: Vec<f64> = self.samples.iter().map(|sample| sample.output).filter(|u| u.is_finite()).collect();
+        let percent = output_noise_percent(&outputs, span).filter(|percent| percent / 100.0 * span > quantum)?;
+        let evidence = format!("From row to row the output shakes by {percent:.0} % of the range that it used.");
+        let rows = self.samples.len() / 2..self.samples.len();
+        self.found(Kind::NoisyOutput, rows, evidence, "Lower D, or filter the measurement more.").filter(|_| !is_on_off)
+    }
+
+    fn quantisation(&self) -> Option<Diagnosis> {
+        let values: Vec<f64> = self.samples.iter().map(|sample| sample.measurement).collect();
+        let ((low, high), noise) = (range(values.iter().copied()), noise::estimate(&values));
+        let (size, of) = match median(self.steps.iter().filter_map(|step| step.metrics?.step_size()).collect()) {
+            Some(size) => (size, "a typical step"),
+            None => (high - low, "all that it moved"),
+        };
+        let percent = 100.0 * noise.resolution / size;
+        let evidence =
+            format!("The measurement moves in steps of {}, {percent:.0} % of {of}.", short(noise.resolution));
+        let is_coarse = percent > 100.0 * metrics::SETTLING_BAND && noise.sigma < noise.resolution;
+        // A quiet hold flickers by a count or two with any sensor.
+        let is_coarse = is_coarse && size > 2.5 * noise.resolution;
+        let remedy = "Print more decimals, use a finer sensor, or test with a larger step. Keep D small.";
+        self.found(Kind::Quantisation, 0..values.len(), evidence, remedy).filter(|_| is_coarse)
+    }
+
+    fn jitter(&self) -> Option<Diagnosis> {
+        let rows = (1..self.samples.len()).filter(|row| self.breaks.binary_search(row).is_err());
+        let mut periods_s: Vec<f64> = rows.map(|row| self.samples[row].time_s - self.samples[row - 1].time_s).collect();
+        if periods_s.len() < 40 {
+            return None;
+        }
+        let [low_s, usual_s, high_s] = [5, 50, 95].map(|percent| {
+            let index = periods_s.len() * percent / 100;
+            *periods_s.select_nth_unstable_by(index, f64::total_cmp).1
+        });
+        // Rounded stamps differ by one count even when the loop is steady.
+        let rounding_s = last_place(self.samples.iter().map(|sample| sample.time_s));
+        let [low, usual, high] = [low_s, usual_s, high_s].map(duration);
+        let evidence = format!("Rows are usually {usual} apart, but a tenth fall outside {low} to {high}.");
+        let remedy = "Run the loop from a timer, and stamp each row on the device.";
+        let is_uneven = high_s - low_s > 0.25 * usual_s + 1.01 * rounding_s;
+        self.found(Kind::Jitter, 0..self.samples.len(), evidence, remedy).filter(|_| is_uneven)
+    }
+}

@@ -1,0 +1,97 @@
+//! Watches a loop that something else closes: fhat, the load, and a device's P, I and D terms.
+
+use crate::control::{AdrcGains, AdrcOrder, Gains, Observer, OutputLimits, Pid, PidGains, terms};
+use crate::engine::Model;
+use crate::model::LoadEstimator;
+use crate::signal::{Frame, Sample};
+
+#[derive(Clone, Debug, Default)]
+pub struct Estimator {
+    given: Option<AdrcGains>,
+    model: Option<Model>,
+    observer: Option<(AdrcGains, Observer)>,
+    load: Option<LoadEstimator>,
+    shadow: Option<Pid>,
+    /// The period that the above were sized for; NaN asks for them to be made anew.
+    period_s: f64,
+}
+
+impl Estimator {
+    pub fn new(given: Option<AdrcGains>, model: Option<Model>) -> Self {
+        Self { given, model, period_s: f64::NAN, ..Self::default() }
+    }
+
+    pub fn set_model(&mut self, model: Option<Model>) {
+        *self = Self::new(self.given, model);
+    }
+
+    /// An ADRC's observer goes on watching when the ADRC no longer runs.
+    pub fn follow(&mut self, gains: AdrcGains) {
+        (self.given, self.observer) = (Some(gains), None);
+    }
+
+    pub fn observer(&self) -> Option<AdrcGains> {
+        self.observer.as_ref().map(|(gains, _)| *gains)
+    }
+
+    /// Fills in what the frame lacks. `applied` led to its measurement, and `gains` are in force.
+    pub fn watch(&mut self, frame: &mut Frame, applied: f64, dt_s: f64, period_s: f64, gains: Option<Gains>) {
+        let Sample { setpoint, measurement, output, .. } = frame.sample;
+        if !(measurement + applied + period_s).is_finite() || dt_s <= 0.0 {
+            return;
+        }
+        let pid = gains.and_then(|gains| gains.pid());
+        if !(0.9..1.1).contains(&(period_s / self.period_s)) {
+            self.period_s = period_s;
+            self.load = self.model.as_ref().and_then(|model| {
+                LoadEstimator::new(&model.transfer, model.offset, bandwidth_rad_s(model, period_s), period_s)
+            });
+        }
+        if self.observer.is_none()
+            && let Some(gains) = self.given.or_else(|| self.sized(pid, period_s))
+        {
+            let mut observer = Observer::new(gains, period_s);
+            observer.settle(measurement, applied);
+            self.observer = Some((gains, observer));
+        }
+        if let Some((_, observer)) = &mut self.observer {
+            observer.update(measurement, applied, dt_s);
+            frame.fhat = if frame.fhat.is_nan() { observer.fhat } else { frame.fhat };
+        }
+        if let Some((load, model)) = self.load.as_mut().zip(self.model.as_ref()) {
+            frame.load = load.update(measurement, applied - model.holding_output);
+        }
+        // The P and D terms follow from the gains; the I term is whatever else is in the output.
+        if let Some(pid) = pid.filter(|_| frame.terms[0].is_nan() && (setpoint + output).is_finite()) {
+            if self.shadow.as_ref().is_none_or(|shadow| shadow.gains() != pid) {
+                self.shadow = Pid::new(pid, OutputLimits::NONE).ok();
+            }
+            if let Some(shadow) = &mut self.shadow {
+                shadow.track(setpoint, measurement, output, dt_s);
+                frame.terms = terms(shadow);
+            }
+        }
+    }
+
+    /// A first-order observer from the model or, failing that, from the PID: a sound PI crosses over
+    /// near 2·i/p, where p·b0/wc = 1. At rest fhat is −b0·u whatever b0 is.
+    fn sized(&self, pid: Option<PidGains>, period_s: f64) -> Option<AdrcGains> {
+        let (b0, wo) = match (&self.model, pid) {
+            (Some(model @ Model { transfer, .. }), _) => {
+                let lag_s = if transfer.is_integrating() { 1.0 } else { transfer.time_scale_s() };
+                (transfer.gain() / lag_s, bandwidth_rad_s(model, period_s))
+            }
+            (None, Some(PidGains { p, i, .. })) => {
+                let wc = if i == 0.0 { 0.02 / period_s } else { (2.0 * i / p).min(0.1 / period_s) };
+                (wc / p, 4.0 * wc)
+            }
+            (None, None) => return None,
+        };
+        let [b0, wo] = [b0, wo].map(|value| crate::text::round_to(value, 2));
+        Some(AdrcGains::new(AdrcOrder::First, b0, wo / 4.0, wo)).filter(|gains| gains.validate().is_ok())
+    }
+}
+
+fn bandwidth_rad_s(model: &Model, period_s: f64) -> f64 {
+    (8.0 / model.transfer.time_scale_s()).min(0.3 / period_s)
+}

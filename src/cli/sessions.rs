@@ -1,0 +1,186 @@
+//! The workstation's session: opening it, swapping it for another, and saying how it was left.
+
+use anyhow::{Result, bail};
+
+use super::args::{LoopArgs, PlantArgs};
+use crate::design::export::Exported;
+use crate::engine::{Command, Config, Simulation, StopState, informed};
+use crate::files::profile::{LinkTable, Profile};
+use crate::model::{BUILT_IN, Plant};
+use crate::runtime::{self, Outputs, PortSettings, Session, Snapshot, access};
+use crate::text::printable;
+use crate::tui::{self, Opening, Pick, Sources, Switched};
+
+pub enum Target {
+    Port(PortSettings),
+    Plant(Box<(Plant, Simulation)>),
+}
+
+/// A source that has been checked as far as it can be without opening it.
+pub struct Plan {
+    pub target: Target,
+    name: String,
+    setup: LoopArgs,
+    config: Config,
+    profile: Profile,
+}
+
+impl Plan {
+    pub fn new(plant: &PlantArgs, setup: LoopArgs) -> Result<Self> {
+        let mut profile = setup.link.profile()?;
+        if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
+            let name = plant.plant.clone().unwrap_or_else(|| BUILT_IN[0].0.into());
+            return Self::simulating(name, plant.model()?, plant, setup, profile);
+        }
+        let (config, port) = (setup.config(&profile, None)?, setup.link.port(&profile, true)?);
+        // A profile saved from the screen keeps the flags' limits too.
+        (profile.channels, profile.limits) = (config.setup.channels.clone(), config.limits);
+        profile.link = LinkTable {
+            port: Some(port.path.clone()),
+            baud: Some(port.baud),
+            dialect: Some(config.dialect.name.into()),
+            target: config.setup.target.clone(),
+            location: config.location,
+        };
+        Ok(Self { name: port.path.clone(), target: Target::Port(port), setup, config, profile })
+    }
+
+    fn simulating(name: String, model: Plant, plant: &PlantArgs, setup: LoopArgs, profile: Profile) -> Result<Self> {
+        let config = informed(setup.config(&profile, Some(&model))?, &model);
+        let mut simulation = Simulation::new(&model, config.clone(), plant.seed)?;
+        simulation.device.loads = plant.load.clone();
+        Ok(Self { target: Target::Plant(Box::new((model, simulation))), name, setup, config, profile })
+    }
+}
+
+#[derive(Default)]
+pub struct Sessions {
+    /// With whether it is a device's.
+    session: Option<(Session, bool)>,
+    profile: Profile,
+    /// The last device's port and flags, which hold when that port is picked again.
+    device: Option<(String, LoopArgs)>,
+    /// How each session was left, in order.
+    pub farewells: Vec<String>,
+    /// The last device's answer to the stop, and the last recording.
+    pub stop_report: Option<String>,
+    pub recording: Option<String>,
+    /// How a device was left whose stop went astray.
+    pub failed_stop: Option<String>,
+    pub export: Option<Exported>,
+}
+
+impl Sessions {
+    /// A simulation that `runs` is armed at once. A device never is.
+    pub fn open(&mut self, plan: Plan, outputs: Outputs, runs: bool) -> Result<Opening> {
+        let Plan { target, name, setup, config, profile } = plan;
+        let ((outputs, events), rules) = (outputs.subscribed(), config.rules.clone());
+        let (session, plant) = match target {
+            Target::Port(port) => {
+                let session = Session::open(port, config, outputs)?;
+                self.device = Some((name.clone(), setup));
+                (session, None)
+            }
+            Target::Plant(plant) => {
+                let (model, simulation) = *plant;
+                let session = Session::pace(simulation, tui::starting_pace(&model), outputs)?;
+                if runs && config.gains.is_some() && config.setpoint.is_some() {
+                    session.handle().send(Command::Arm);
+                }
+                (session, Some(model))
+            }
+        };
+        let handle = session.handle();
+        (self.session, self.profile) = (Some((session, plant.is_none())), profile);
+        Ok(Opening { name, handle, events, rules, plant, consented: false })
+    }
+
+    /// Stops the output. For a device, gives how it was left and whether that is in doubt.
+    pub fn close(&mut self) -> Option<(String, bool)> {
+        let (session, is_device) = self.session.take()?;
+        let last = session.close();
+        let stop_report = is_device.then(|| last.stop_report().unwrap_or_else(|| "The device was never armed.".into()));
+        let restored = last.restored.clone().filter(|_| is_device);
+        self.farewells.extend([trip(&last), stop_report.clone(), restored, recorded(&last)].into_iter().flatten());
+        self.failed_stop = last.failed_stop().or(self.failed_stop.take());
+        self.stop_report = stop_report.clone().or(self.stop_report.take());
+        let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
+        self.recording = path.or(self.recording.take());
+        Some((stop_report?, last.stop.is_some_and(|stop| stop != StopState::Confirmed)))
+    }
+
+    /// Gains and limits belong to one rig, so flags do not follow the user to another.
+    fn plan(&self, pick: &Pick) -> Result<Plan> {
+        let (port, baud, dialect, profile) = match pick.clone() {
+            Pick::Plant(name) => {
+                return Plan::new(&PlantArgs { plant: Some(name), ..PlantArgs::default() }, LoopArgs::default());
+            }
+            Pick::Model(name, model) => {
+                return Plan::simulating(name, *model, &PlantArgs::default(), LoopArgs::default(), Profile::default());
+            }
+            Pick::Device { port, baud, dialect, profile } => (port, baud, dialect, profile),
+        };
+        let same = self.device.as_ref().filter(|(path, _)| profile.is_none() && Some(path) == port.as_ref());
+        let mut setup = same.map_or_else(LoopArgs::default, |(_, setup)| setup.clone());
+        let link = &mut setup.link;
+        (link.port, link.profile) = (port, profile.or(link.profile.take()));
+        (link.baud, link.dialect) = (baud.or(link.baud), dialect.or(link.dialect.take()));
+        let plan = Plan::new(&PlantArgs::default(), setup)?;
+        let Target::Port(PortSettings { path, .. }) = &plan.target else {
+            bail!("this profile names no port; type one as the path, then choose the profile");
+        };
+        if cfg!(unix) && !std::fs::exists(path).unwrap_or(true) {
+            bail!("there is no port {}; check the path, and plug the device in", printable(path));
+        }
+        if std::fs::metadata(path).is_ok_and(|found| cfg!(unix) && (found.is_file() || found.is_dir())) {
+            bail!("{} is not a serial port; open a log with `loopbench replay`", printable(path));
+        }
+        access::forbidden(path).or_else(|| access::busy(path)).map_or(Ok(plan), |why| bail!(why))
+    }
+}
+
+impl Sources for Sessions {
+    fn switch(&mut self, pick: &Pick) -> Switched {
+        let plan = match self.plan(pick) {
+            Ok(plan) => plan,
+            Err(error) => return Switched { error: Some(format!("{error:#}")), ..Switched::default() },
+        };
+        let stop_report = self.close();
+        match self.open(plan, Outputs::default(), true) {
+            Ok(opening) => Switched { opening: Some(opening), stop_report, error: None },
+            // The screen needs a source, and reopening the old port would reset its board.
+            Err(error) => {
+                let idle = Plan::new(&PlantArgs::default(), LoopArgs::default());
+                let opening = idle.and_then(|plan| self.open(plan, Outputs::default(), false)).ok();
+                Switched { opening, stop_report, error: Some(format!("{error:#}")) }
+            }
+        }
+    }
+
+    fn leave(&mut self) {
+        self.close();
+    }
+
+    fn profile(&mut self) -> &mut Profile {
+        &mut self.profile
+    }
+
+    fn keep_export(&mut self, exported: Exported) {
+        self.export = Some(exported);
+    }
+}
+
+fn trip(last: &Snapshot) -> Option<String> {
+    match &last.state {
+        crate::supervisor::State::Tripped(trip) if runtime::interrupted().is_none() => {
+            Some(format!("Tripped: {trip}."))
+        }
+        _ => None,
+    }
+}
+
+fn recorded(last: &Snapshot) -> Option<String> {
+    let recording = last.recording.as_ref()?;
+    let ended = recording.error.as_ref().map_or(String::new(), |error| format!(" It ended early: {error}."));
+    Some(format!("Recorded {} rows to {}.{ended}", recording.rows, printable(&recording.path.display().to_string())))
+}

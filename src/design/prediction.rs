@@ -1,0 +1,164 @@
+//! A loop in motion, with the controllers that really run.
+
+use super::{Problem, margins};
+use crate::control::{Adrc, ControlLaw, Filter, FirmwarePid, Gains, IntegralClamp, OutputLimits, PidGains};
+use crate::model::{Sampled, Transfer};
+use crate::signal::{Sample, finite, range};
+
+const MOST_SAMPLES: usize = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scenario {
+    /// The problem's step; without one, a unit step with no limits.
+    Setpoint,
+    /// This much is added to the output, from rest at the step's end.
+    Load(f64),
+}
+
+enum Controller {
+    Pid(FirmwarePid),
+    Adrc(Adrc),
+}
+
+/// A plant at rest in steps of `dt_s`, on which many gains can be run.
+pub struct ClosedLoop {
+    plant: Sampled,
+    pub dt_s: f64,
+    /// The lag by which steps of `dt_s` exceed the loop's own, in the hold and in a backward difference.
+    excess_s: f64,
+    law: ControlLaw,
+    limits: OutputLimits,
+    pub from: f64,
+    pub to: f64,
+    holding: f64,
+    load: f64,
+}
+
+impl ClosedLoop {
+    /// In steps of about `dt_s`, or of the period if that is not much shorter.
+    pub fn new(problem: &Problem, scenario: Scenario, dt_s: f64) -> Self {
+        let period_s = problem.period_s.unwrap_or(0.0);
+        let dt_s = dt_s.max(problem.plant.delay_s / 5000.0);
+        let dt_s = if dt_s < 2.0 * period_s { period_s } else { dt_s };
+        let excess_s = (dt_s - period_s) / 2.0;
+        let plant = Transfer { delay_s: (problem.plant.delay_s - excess_s).max(0.0), ..problem.plant.clone() };
+        let step = if scenario == Scenario::Setpoint { problem.real_step() } else { problem.step };
+        let (from, to, load) = match (scenario, step) {
+            (Scenario::Setpoint, Some((from, to))) => (from, to, 0.0),
+            (Scenario::Setpoint, None) => (problem.offset, problem.offset + 1.0, 0.0),
+            (Scenario::Load(size), Some((_, to))) => (to, to, size),
+            (Scenario::Load(size), None) => (problem.offset, problem.offset, size),
+        };
+        let linear = ControlLaw {
+            integral_clamp: IntegralClamp::Conditional,
+            linear_range: f64::INFINITY,
+            slew_per_s: f64::INFINITY,
+            ..problem.law
+        };
+        let (mut law, limits) =
+            if step.is_some() { (problem.law, problem.limits) } else { (linear, OutputLimits::NONE) };
+        law.period_s = law.period_s.filter(|_| excess_s == 0.0);
+        if let Filter::FixedS(tf) = &mut law.filter {
+            *tf = (*tf - excess_s).max(0.0);
+        }
+        let holding = finite(problem.holding(from)).unwrap_or(0.0);
+        Self { plant: plant.sampled(dt_s), dt_s, excess_s, law, limits, from, to, holding, load }
+    }
+
+    /// The loop's samples, without end, after a bumpless start. None if the gains are not valid.
+    pub fn run(&self, gains: Gains) -> Option<impl Iterator<Item = Sample>> {
+        let Self { dt_s, from, to, holding, load, .. } = *self;
+        let mut controller = match gains {
+            Gains::Pid(gains) => {
+                // A backward sum leads the integral by half a step, which acts as P.
+                let lead_s = if self.law.trapezoidal { 0.0 } else { self.excess_s };
+                let p = (gains.p.abs() - gains.i.abs() * lead_s).max(0.0).copysign(gains.p);
+                let gains = PidGains { p, tf: (gains.tf - self.excess_s).max(0.0), ..gains };
+                let mut pid = FirmwarePid::new(self.law, gains, self.limits).ok()?;
+                pid.settle(from, self.limits.clamp(holding));
+                Controller::Pid(pid)
+            }
+            Gains::Adrc(mut gains) => {
+                gains.observer_delay_s = (gains.observer_delay_s - self.excess_s).max(0.0);
+                let mut adrc = Adrc::new(gains, self.limits, dt_s).ok()?;
+                adrc.hand_over(from, from, holding);
+                Controller::Adrc(adrc)
+            }
+        };
+        let (mut plant, mut measurement) = (self.plant.clone(), from);
+        Some((0u32..).map(move |k| {
+            let output = match &mut controller {
+                Controller::Pid(pid) => pid.update(to, measurement, dt_s),
+                Controller::Adrc(adrc) => adrc.update(to, measurement, dt_s),
+            };
+            let sample = Sample { time_s: f64::from(k) * dt_s, setpoint: to, measurement, output };
+            measurement = from + plant.step(output + load - holding);
+            sample
+        }))
+    }
+}
+
+/// About how long the step takes with the output at its limit.
+pub fn travel_s(problem: &Problem) -> f64 {
+    let Some((from, to)) = problem.real_step() else { return 0.0 };
+    let (push, limits) = ((to - from) / problem.plant.gain(), problem.limits);
+    let room = if push > 0.0 { limits.max } else { limits.min } - problem.holding(from);
+    let share = (push / room).abs();
+    let rate_per_s = limits.rise_per_s.min(limits.fall_per_s).min(problem.law.slew_per_s);
+    let travel_s = match problem.plant.is_integrating() {
+        true => share + (push.abs() / rate_per_s).sqrt(),
+        false => -problem.scale_s() * (1.0 - share.min(0.99)).ln() + push.abs() / rate_per_s,
+    };
+    finite(travel_s).unwrap_or(0.0)
+}
+
+/// What `gains` would do, free of noise, for `duration_s` or else until the loop is at rest.
+/// It is empty if the gains are not valid, and ends early if the loop runs away.
+pub fn predict(problem: &Problem, gains: Gains, scenario: Scenario, duration_s: Option<f64>) -> Vec<Sample> {
+    if problem.plant.den.is_empty() || problem.plant.num.len() > problem.plant.den.len() {
+        return Vec::new();
+    }
+    let (margins, scale_s) = (margins(problem, gains), problem.scale_s());
+    let answer_s = finite(margins.crossover_rad_s).map_or(scale_s, f64::recip);
+    let travel_s = if scenario == Scenario::Setpoint { travel_s(problem) } else { 0.0 };
+    let usual_s = 6.0 * answer_s + 3.0 * problem.delay_s() + travel_s;
+    let end_s = duration_s.and_then(finite).or((!margins.stable).then_some(usual_s));
+    let quick_s =
+        if margins.stable { answer_s.min(10.0 * scale_s) } else { scale_s.min(3.0 / problem.fastest_rad_s()) };
+    let dt_s = (quick_s / 100.0).max(end_s.unwrap_or(4.0 * usual_s) / (MOST_SAMPLES / 2) as f64);
+    let closed_loop = ClosedLoop::new(problem, scenario, dt_s);
+    let (mut samples, mut look_s) = (Vec::new(), usual_s.max(20.0 * closed_loop.dt_s));
+    for sample in closed_loop.run(gains).into_iter().flatten().take(MOST_SAMPLES + 1) {
+        if end_s.is_some_and(|end_s| sample.time_s > end_s + closed_loop.dt_s / 2.0) || sample.error().abs() > 1e30 {
+            break;
+        }
+        samples.push(sample);
+        if end_s.is_none() && sample.time_s >= look_s {
+            if is_at_rest(&samples) {
+                break;
+            }
+            look_s *= 1.25;
+        }
+    }
+    samples
+}
+
+/// Whether the last third lies at the setpoint, or stands quite still beside it.
+fn is_at_rest(samples: &[Sample]) -> bool {
+    let (low, high) = range(samples.iter().map(Sample::error));
+    let (late_low, late_high) = range(samples[samples.len() * 2 / 3..].iter().map(Sample::error));
+    late_high.max(-late_low) <= 2e-3 * (high - low) || late_high - late_low <= 1e-5 * (high - low)
+}
+
+/// The integral of |error| over the first `steps` after a unit load, and of the tail beyond.
+/// The signed error integrates to 1/`integral_gain`, which gives the tail.
+pub fn load_iae(closed_loop: &ClosedLoop, gains: Gains, integral_gain: f64, steps: usize) -> Option<f64> {
+    let errors = closed_loop.run(gains)?.take(steps).map(|sample| sample.error() * closed_loop.dt_s);
+    let (signed, absolute) = errors.fold((0.0, 0.0), |(signed, absolute), e| (signed - e, absolute + e.abs()));
+    finite(absolute + (1.0 / integral_gain - signed).abs())
+}
+
+/// The same plant and law about zero, where no limit is met.
+pub fn linear(problem: &Problem) -> Problem {
+    Problem { step: None, offset: 0.0, variants: Vec::new(), ..problem.clone() }
+}

@@ -1,0 +1,245 @@
+//! A sketch that the user wrote: any text telemetry in, and a profile's templates out.
+
+use serde::{Deserialize, Serialize};
+
+use super::mapping::Mapping;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, printed, say};
+use crate::control::{ControlLaw, ParameterError, PidGains};
+use crate::signal::channels::{Choice, Line, Telemetry};
+use crate::supervisor::{Cleared, Order};
+use crate::text::{printable, round_to};
+
+pub const ENTRY: Entry = Entry {
+    name: "lines",
+    about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
+    targets: &[],
+    host: |setup| Box::new(Lines::new(setup)),
+    device: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
+};
+
+/// A profile's `[commands]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Templates {
+    pub output: Option<String>,
+    pub setpoint: Option<String>,
+    pub gains: Option<String>,
+    pub stop: Option<String>,
+}
+
+impl Templates {
+    pub fn validate(&self) -> Result<(), ParameterError> {
+        for (name, template, slots) in [
+            ("output", &self.output, &["{value}"][..]),
+            ("setpoint", &self.setpoint, &["{value}"]),
+            ("gains", &self.gains, &["{p}", "{i}", "{d}"]),
+        ] {
+            if template.as_ref().is_some_and(|template| !slots.iter().any(|slot| template.contains(slot))) {
+                return Err(ParameterError(format!(
+                    "commands.{name} needs {} where the number goes",
+                    slots.join(", ")
+                )));
+            }
+        }
+        if self.stop.is_none() && self.output.is_none() && (self.setpoint.is_some() || self.gains.is_some()) {
+            return Err(ParameterError("[commands] can steer the device but not stop it; add `stop`".into()));
+        }
+        Ok(())
+    }
+}
+
+/// Appends `template` with a plain decimal in each slot, since few sketches parse exponents.
+fn fill(out: &mut Vec<u8>, template: &str, slots: &[(&str, f64)]) {
+    use std::io::Write;
+    let mut rest = template;
+    while let Some((at, slot, value)) =
+        slots.iter().filter_map(|&(slot, value)| Some((rest.find(slot)?, slot, value))).min_by_key(|(at, ..)| *at)
+    {
+        let _ = write!(out, "{}{}", &rest[..at], value as f32);
+        rest = &rest[at + slot.len()..];
+    }
+    out.extend_from_slice(rest.as_bytes());
+}
+
+pub struct Lines {
+    capabilities: Capabilities,
+    commands: Templates,
+    telemetry: Telemetry,
+    mapping: Mapping,
+    gains: Option<PidGains>,
+    safe: f64,
+    stopping: bool,
+}
+
+impl Lines {
+    pub fn new(setup: &Setup) -> Self {
+        let commands = setup.commands.clone();
+        let capabilities = Capabilities {
+            law: (commands.setpoint.is_some() || (commands.gains.is_some() && commands.output.is_none()))
+                .then_some(ControlLaw::USUAL),
+            manual: commands.output.is_some(),
+            takes_setpoint: commands.setpoint.is_some(),
+            takes_gains: commands.gains.is_some(),
+            stop_means: commands.stop.as_ref().map(|stop| format!("sends `{}`", printable(stop))),
+            ..Capabilities::listening(ENTRY.name)
+        };
+        let mapping = Mapping::new(&setup.channels);
+        Self {
+            capabilities,
+            commands,
+            telemetry: Telemetry::default(),
+            mapping,
+            gains: None,
+            safe: 0.0,
+            stopping: false,
+        }
+    }
+
+    /// The gains in columns labelled p, i and d, or kp, ki and kd.
+    fn printed_gains(&self) -> Option<PidGains> {
+        let gain = |names: [&str; 2]| {
+            let named = |label: &String| names.iter().any(|name| label.eq_ignore_ascii_case(name));
+            crate::signal::finite(*self.telemetry.values().get(self.telemetry.labels().iter().position(named)?)?)
+        };
+        Some(PidGains::new(gain(["p", "kp"])?, gain(["i", "ki"])?, gain(["d", "kd"])?))
+    }
+
+    fn hear_row(&mut self, wire: &mut Wire) {
+        let Some(reading) =
+            self.mapping.read(self.telemetry.labels(), self.telemetry.values(), &mut self.capabilities, wire)
+        else {
+            return;
+        };
+        if let Some(pid) =
+            self.printed_gains().filter(|&pid| self.capabilities.law.is_some() && Some(pid) != self.gains)
+        {
+            // Arduino prints two decimals unless told otherwise.
+            wire.received.push(Received::Gains { pid, rounding: [0.0051; 3] });
+            self.gains = Some(pid);
+        }
+        if self.stopping && (reading.output - self.safe).abs() <= 0.01 * self.safe.abs() {
+            self.stopping = false;
+            wire.received.push(Received::Mode(Mode::Stopped));
+        }
+        // A line that leaves the measurement out says nothing of the sensor.
+        if self.mapping.assignment().is_some_and(|roles| self.telemetry.row()[roles.measurement].is_some()) {
+            wire.received.push(Received::Reading(reading));
+        }
+    }
+}
+
+impl Dialect for Lines {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn is_ready(&self) -> bool {
+        self.mapping.assignment().is_some()
+    }
+
+    fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
+        let line = String::from_utf8_lossy(frame);
+        match self.telemetry.push(&line) {
+            Line::Row => self.hear_row(wire),
+            Line::Pending => {}
+            Line::Text => wire.received.push(Received::Message(printable(&line))),
+            Line::Bad => wire.received.push(Received::Skipped),
+        }
+    }
+
+    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+        self.stopping = false;
+        let Templates { output, setpoint, gains, .. } = &self.commands;
+        let mut send = |template: &Option<String>, slots: &[(&str, f64)], echoed: bool| {
+            template.iter().for_each(|template| fill(&mut wire.out, template, slots));
+            if echoed && template.is_some() { Reply::Expected } else { Reply::None }
+        };
+        match order.order() {
+            Order::Output(value) => send(output, &[("{value}", (value * 1e4).round() / 1e4)], false),
+            Order::Setpoint(value) => send(
+                setpoint,
+                &[("{value}", value)],
+                self.mapping.assignment().is_some_and(|roles| roles.setpoint.is_some()),
+            ),
+            Order::Gains(PidGains { p, i, d, .. }) => send(
+                gains,
+                &[("{p}", p), ("{i}", i), ("{d}", d)].map(|(slot, gain)| (slot, round_to(gain, 6))),
+                self.gains.take().is_some(),
+            ),
+            Order::Safe(safe) => {
+                self.safe = safe;
+                Reply::None
+            }
+            _ => Reply::None,
+        }
+    }
+
+    fn stop_frame(&self, safe: f64) -> Vec<u8> {
+        let Templates { output, stop, .. } = &self.commands;
+        let mut frame = Vec::new();
+        stop.iter().for_each(|stop| fill(&mut frame, stop, &[("{value}", safe)]));
+        if let Some(output) = output.as_ref().filter(|_| stop.is_none() || safe != 0.0) {
+            fill(&mut frame, output, &[("{value}", safe)]);
+        }
+        frame
+    }
+
+    fn stopping(&mut self) -> Reply {
+        self.stopping = self.mapping.assignment().is_some_and(|roles| roles.output.is_some());
+        if self.stopping { Reply::Expected } else { Reply::None }
+    }
+
+    fn assign(&mut self, channels: &Choice) {
+        self.mapping = Mapping::new(channels);
+    }
+}
+
+/// Prints time in milliseconds, measurement and output in some format.
+pub type Printer = fn(&mut Vec<u8>, f64, f64, f64);
+
+/// A sketch that prints each sample and obeys `pwm N`.
+pub struct Device {
+    board: Board,
+    print: Printer,
+}
+
+impl Device {
+    pub fn boot(board: Board, print: Printer) -> Result<Box<dyn Firmware>, ParameterError> {
+        Ok(Box::new(Self { board, print }))
+    }
+}
+
+impl Firmware for Device {
+    fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
+        (self.print)(out, time_s * 1e3, measurement, self.board.output);
+    }
+
+    fn command(&mut self, line: &str, _out: &mut Vec<u8>) {
+        if let Some((output, _)) = line.strip_prefix("pwm ").and_then(printed) {
+            self.board.output = self.board.range.clamp(output);
+        }
+    }
+
+    fn output(&self) -> f64 {
+        self.board.output
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_angle_on_every_other_line_is_heard_through_its_wrap() {
+        let (mut lines, mut wire) = (Lines::new(&Setup::default()), Wire::default());
+        for k in 0..20 {
+            let angle = if k % 2 == 0 { format!("angle:{},", (300 + 5 * k) % 360) } else { String::new() };
+            lines.decode(format!("millis:{k}0,{angle}pwm:9").as_bytes(), &mut wire);
+        }
+        let reading = |received: &Received| {
+            if let Received::Reading(r) = received { Some((r.measurement, r.output)) } else { None }
+        };
+        let truth: Vec<_> = (1..10).map(|k| (f64::from(300 + 10 * k), 9.0)).collect();
+        assert_eq!(wire.received.iter().filter_map(reading).collect::<Vec<_>>(), truth);
+    }
+}

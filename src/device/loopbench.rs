@@ -1,0 +1,236 @@
+//! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
+
+use super::columns::{self, Columns};
+use super::tuner::Tuner;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, keyed, printed, say};
+use crate::control::{ControlLaw, OutputLimits, ParameterError, Pid, PidGains};
+use crate::signal::Units;
+use crate::supervisor::{Cleared, Order};
+
+pub const ENTRY: Entry = Entry {
+    name: "loopbench",
+    about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
+    targets: &[],
+    host: |_| Box::new(Loopbench::new(None)),
+    device: Device::boot,
+};
+
+const HELLO_EVERY_S: f64 = 0.3;
+const HELLOS_BEFORE_TUNER: u32 = 3;
+
+pub struct Loopbench {
+    capabilities: Capabilities,
+    columns: Columns,
+    greeted: bool,
+    hellos: u32,
+    next_hello_s: f64,
+    /// A sketch reads commands once a sample, so a `HELLO` is not given up on before rows have followed.
+    rows_since_hello: u32,
+    /// Under `auto`, a device that does not answer `HELLO` is a `tuner`, with this setup.
+    otherwise: Option<Setup>,
+}
+
+impl Loopbench {
+    pub fn new(otherwise: Option<Setup>) -> Self {
+        let capabilities = Capabilities {
+            law: Some(ControlLaw::OURS),
+            manual: true,
+            reports_applied: true,
+            range_is_assumed: false,
+            ..Capabilities::listening(if otherwise.is_some() { "auto" } else { ENTRY.name })
+        };
+        let columns = Columns::default();
+        Self { capabilities, columns, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
+    }
+
+    fn greet(&mut self, hello: &str, wire: &mut Wire) {
+        let value = |key| keyed(hello, key).map(|(value, _)| value);
+        let seconds = |key| value(key).filter(|&ms| ms > 0.0).map(|ms| ms / 1e3);
+        let none = OutputLimits::NONE;
+        let range =
+            OutputLimits::new(value("output_min=").unwrap_or(none.min), value("output_max=").unwrap_or(none.max));
+        let word = |key| hello.split(' ').find_map(|word| word.strip_prefix(key)).unwrap_or("");
+        self.capabilities = Capabilities {
+            name: ENTRY.name,
+            period_s: seconds("period_ms="),
+            watchdog_s: seconds("watchdog_ms="),
+            range: range.unwrap_or(none),
+            units: Units::new(word("measurement_unit="), word("output_unit=")),
+            ..self.capabilities.clone()
+        };
+        self.greeted = true;
+        wire.received.extend(value("tf_s=").zip(value("b=")).map(|(tf, b)| Received::Shaping { tf, b }));
+    }
+}
+
+impl Dialect for Loopbench {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn is_ready(&self) -> bool {
+        self.greeted && self.columns.is_settled()
+    }
+
+    fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
+        let Ok(line) = str::from_utf8(frame) else { return wire.received.push(Received::Skipped) };
+        if let Some(hello) = line.strip_prefix("# loopbench ") {
+            // A garbled repeat must not change the limits of a loop that runs.
+            if !self.greeted {
+                self.greet(hello, wire);
+            }
+        } else if let Some(mode) = line.strip_prefix("# Mode: ") {
+            wire.received.push(match mode.split(' ').next() {
+                Some("stopped") => Received::Mode(Mode::Stopped),
+                Some("manual") => Received::Mode(Mode::Manual),
+                Some("auto") => Received::Mode(Mode::Auto),
+                Some("run") => Received::Mode(Mode::Run),
+                _ => Received::Skipped,
+            });
+        } else {
+            self.columns.decode(line, wire);
+            self.rows_since_hello = self.rows_since_hello.saturating_add(1);
+            self.tick(wire);
+        }
+    }
+
+    fn tick(&mut self, wire: &mut Wire) {
+        if !self.greeted && self.columns.has_rows() && self.rows_since_hello > 0 && wire.now_s >= self.next_hello_s {
+            (self.hellos, self.rows_since_hello) = (self.hellos + 1, 0);
+            self.next_hello_s = wire.now_s + HELLO_EVERY_S;
+            if self.otherwise.is_none() || self.hellos <= HELLOS_BEFORE_TUNER {
+                say!(wire.out, "HELLO");
+            }
+        }
+    }
+
+    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+        let out = &mut wire.out;
+        match order.order() {
+            Order::Output(output) => {
+                say!(out, "OUT:{}", output as f32);
+                return Reply::None;
+            }
+            Order::KeepAlive => {
+                say!(out, "PING");
+                return Reply::None;
+            }
+            Order::Safe(output) => say!(out, "SAFE:{}", output as f32),
+            // ARM alone would drop a running device to its safe output.
+            Order::Arm(output) => say!(out, "ARM\nOUT:{}", output as f32),
+            Order::Setpoint(setpoint) => say!(out, "SETPOINT:{}", setpoint as f32),
+            Order::Gains(PidGains { p, i, d, tf, b }) => {
+                let [p, i, d, tf, b] = [p, i, d, tf, b].map(|gain| crate::text::round_to(gain, 6));
+                say!(out, "SET P:{p} I:{i} D:{d} F:{tf} B:{b}");
+            }
+            Order::Auto => say!(out, "AUTO"),
+            Order::Run => say!(out, "RUN"),
+        }
+        Reply::Expected
+    }
+
+    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+        b"\nSTOP\n".to_vec()
+    }
+
+    fn stopping(&mut self) -> Reply {
+        Reply::Expected
+    }
+
+    fn successor(&mut self) -> Option<Box<dyn Dialect>> {
+        let setup = self.otherwise.take_if(|_| !self.greeted && self.hellos > HELLOS_BEFORE_TUNER)?;
+        Some(Box::new(Tuner::new(&setup, std::mem::take(&mut self.columns))))
+    }
+}
+
+struct Device {
+    board: Board,
+    pid: Pid,
+    mode: Mode,
+    setpoint: f64,
+    safe: f64,
+    time_s: f64,
+    heard_s: f64,
+}
+
+impl Device {
+    fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
+        let (pid, setpoint) = (Pid::new(board.gains, board.range)?, board.measurement);
+        Ok(Box::new(Self { board, pid, mode: Mode::Stopped, setpoint, safe: board.output, time_s: 0.0, heard_s: 0.0 }))
+    }
+
+    fn watchdog_s(&self) -> f64 {
+        (3.0 * self.board.period_s).max(1.0)
+    }
+
+    fn enter(&mut self, mode: Mode, name: &str, out: &mut Vec<u8>) {
+        self.mode = mode;
+        match mode {
+            Mode::Stopped | Mode::Manual => self.board.output = self.safe,
+            Mode::Auto | Mode::Run => self.pid.hand_over(self.setpoint, self.board.measurement, self.board.output),
+        }
+        say!(out, "# Mode: {name}");
+    }
+}
+
+impl Firmware for Device {
+    fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
+        (self.time_s, self.board.measurement) = (time_s, measurement);
+        if matches!(self.mode, Mode::Manual | Mode::Auto) && time_s - self.heard_s > self.watchdog_s() {
+            self.enter(Mode::Stopped, "stopped (watchdog)", out);
+        }
+        match self.mode {
+            Mode::Auto | Mode::Run => {
+                self.board.output = self.pid.update(self.setpoint, measurement, self.board.period_s)
+            }
+            _ => self.pid.track(self.setpoint, measurement, self.board.output, self.board.period_s),
+        }
+        columns::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+    }
+
+    fn command(&mut self, line: &str, out: &mut Vec<u8>) {
+        self.heard_s = self.time_s;
+        let (word, rest) = line.split_once([':', ' ']).unwrap_or((line, ""));
+        let OutputLimits { min, max, .. } = self.board.range;
+        match (word, printed(rest).map(|(value, _)| value)) {
+            ("OUT" | "AUTO" | "RUN", _) if self.mode == Mode::Stopped => say!(out, "# ERROR: not armed"),
+            ("OUT", Some(output)) => (self.mode, self.board.output) = (Mode::Manual, output.clamp(min, max)),
+            ("PING", _) => {}
+            ("HELLO", _) => {
+                let PidGains { tf, b, .. } = self.pid.gains();
+                let [period_ms, watchdog_ms] = [self.board.period_s, self.watchdog_s()].map(|time_s| time_s * 1e3);
+                say!(
+                    out,
+                    "# loopbench 1 period_ms={period_ms} output_min={min} output_max={max} watchdog_ms={watchdog_ms} tf_s={tf} b={b}"
+                );
+                if self.mode == Mode::Stopped {
+                    say!(out, "# Mode: stopped");
+                }
+            }
+            ("STATUS", _) => columns::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
+            ("SET", _) => {
+                match self.pid.retune(columns::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
+                    Ok(PidGains { p, i, d, tf, b }) => say!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
+                    Err(error) => say!(out, "# ERROR: {error}"),
+                }
+            }
+            ("SETPOINT", Some(setpoint)) => {
+                self.setpoint = setpoint;
+                say!(out, "# Setpoint Updated: {setpoint}");
+            }
+            ("SAFE", Some(safe)) => {
+                self.safe = safe.clamp(min, max);
+                say!(out, "# Safe Updated: {}", self.safe);
+            }
+            ("ARM", _) => self.enter(Mode::Manual, "manual", out),
+            ("AUTO", _) => self.enter(Mode::Auto, "auto", out),
+            ("RUN", _) => self.enter(Mode::Run, "run", out),
+            ("STOP", _) => self.enter(Mode::Stopped, "stopped", out),
+            _ => say!(out, "# ERROR: unknown command"),
+        }
+    }
+
+    fn output(&self) -> f64 {
+        self.board.output
+    }
+}

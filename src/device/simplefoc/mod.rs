@@ -1,0 +1,393 @@
+//! SimpleFOC's Commander, in the labelled reply style that every version has.
+
+mod ask;
+mod device;
+mod monitor;
+
+use super::exchange::{Exchange, Pace, decimal};
+use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire, printed};
+use crate::control::{ControlLaw, OutputLimits, PidGains};
+use crate::signal::Units;
+use crate::supervisor::{Cleared, Order};
+use crate::text::{printable, round_to};
+use ask::Ask;
+use monitor::Rate;
+
+pub const ENTRY: Entry = Entry {
+    name: "simplefoc",
+    about: "a SimpleFOC motor's velocity or angle loop, through its Commander; no watchdog",
+    targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
+    host: |setup| Box::new(Simplefoc::new(setup)),
+    device: device::Device::boot,
+};
+
+/// Keeps every command within the Commander's 20 bytes.
+const MOST: f64 = 1e6;
+const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
+const PATIENCE_S: f64 = 0.4;
+const STATUS_EVERY_S: f64 = 0.5;
+/// A monitor that is silent for this long has lost its settings, and the device is met anew.
+const SILENCE_S: f64 = 3.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Calling,
+    Reading,
+    Timing(Rate),
+    Ready,
+}
+
+struct Simplefoc {
+    capabilities: Capabilities,
+    is_angle: bool,
+    letter: Option<char>,
+    listed: Vec<(char, String)>,
+    exchange: Exchange<Ask>,
+    pace: Pace,
+    phase: Phase,
+    /// The sketch is in the motion mode of our loop, so that its target is our setpoint.
+    in_mode: bool,
+    in_amps: bool,
+    has_resistance: bool,
+    voltage_limit: f64,
+    gains: [(f64, f64); 3],
+    enabled: bool,
+    measurement: f64,
+    row_s: f64,
+    driving: bool,
+    stopping: bool,
+}
+
+impl Simplefoc {
+    fn new(setup: &Setup) -> Self {
+        let target = setup.target.as_deref().unwrap_or("velocity");
+        let capabilities = Capabilities {
+            law: Some(LAW),
+            fixed_safe: Some(0.0),
+            stop_means: Some("disables the motor, which coasts and holds no load".into()),
+            setpoint_range: (-MOST, MOST),
+            setpoint_step: 1e-4,
+            ..Capabilities::listening(ENTRY.name)
+        };
+        Self {
+            capabilities,
+            is_angle: target.starts_with("angle"),
+            letter: target.split_once(':').and_then(|(_, letter)| letter.chars().next()),
+            listed: Vec::new(),
+            exchange: Exchange::new(),
+            pace: Pace::default(),
+            phase: Phase::Calling,
+            in_mode: false,
+            in_amps: false,
+            has_resistance: false,
+            voltage_limit: f64::NAN,
+            gains: [(0.0, 0.0); 3],
+            enabled: false,
+            measurement: f64::NAN,
+            row_s: 0.0,
+            driving: false,
+            stopping: false,
+        }
+    }
+
+    fn ask(&mut self, ask: Ask, command: &str) {
+        if let Some(letter) = self.letter {
+            self.exchange.push(ask, format!("{letter}{command}"));
+        }
+    }
+
+    fn ask_loop(&mut self, ask: Ask, command: &str) {
+        self.ask(ask, &format!("{}{command}", if self.is_angle { 'A' } else { 'V' }));
+    }
+
+    fn refuse(&mut self, why: String, wire: &mut Wire) {
+        if self.capabilities.obstacle.as_ref() != Some(&why) {
+            wire.received.push(Received::Message(why.clone()));
+        }
+        self.capabilities.obstacle = Some(why);
+    }
+
+    /// Letters are never tried out: one that stands for a bare number takes any query as "set to 0".
+    fn choose_letter(&mut self, wire: &mut Wire) {
+        let is_motor = |(letter, label): &&(char, String)| match self.letter {
+            Some(given) => *letter == given,
+            None if label.is_empty() => *letter == 'M',
+            None => {
+                label.contains("motor")
+                    && !["target", "motion", "limit", "enable"].iter().any(|word| label.contains(word))
+            }
+        };
+        let [&(letter, _)] = self.listed.iter().filter(is_motor).collect::<Vec<_>>()[..] else {
+            let listed: Vec<_> = self.listed.iter().map(|(letter, label)| format!("{letter}:{label}")).collect();
+            let why = format!(
+                "the Commander lists [{}]; register the motor with `command.motor`, and name its letter as in --target velocity:M",
+                listed.join(", ")
+            );
+            return self.refuse(why, wire);
+        };
+        (self.letter, self.phase) = (Some(letter), Phase::Reading);
+        for (ask, command) in [
+            (Ask::Status, "E"),
+            (Ask::Motion, "C"),
+            (Ask::Torque, "T"),
+            (Ask::Resistance, "R"),
+            (Ask::VoltageLimit, "LU"),
+        ] {
+            self.ask(ask, command);
+        }
+        for (ask, command) in [
+            (Ask::Ramp, "R"),
+            (Ask::Lag, "F"),
+            (Ask::Limit, "L"),
+            (Ask::Gain(0), "P"),
+            (Ask::Gain(1), "I"),
+            (Ask::Gain(2), "D"),
+        ] {
+            self.ask_loop(ask, command);
+        }
+    }
+
+    fn start_monitor(&mut self, now_s: f64) {
+        let (mask, units) = match (self.is_angle, self.in_amps) {
+            (true, _) => ("1000011", Units::new("rad", "rad/s")),
+            (_, true) => ("1001010", Units::new("rad/s", "A")),
+            (_, false) => ("1100010", Units::new("rad/s", "V")),
+        };
+        let rate = Rate::new(now_s);
+        self.ask(Ask::Monitor, &format!("MS{mask}"));
+        self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+        (self.capabilities.units, self.phase) = (units, Phase::Timing(rate));
+    }
+
+    /// Drops the orders that were to follow one that failed.
+    fn fail(&mut self, what: &str, wire: &mut Wire) {
+        self.exchange.clear();
+        wire.received.push(Received::Fault(format!("the motor did not {what}")));
+    }
+
+    fn answer(&mut self, ask: Ask, text: &str, wire: &mut Wire) {
+        let number = printed(text);
+        let value = number.map_or(f64::NAN, |(value, _)| value);
+        match ask {
+            Ask::Motion | Ask::Switch => {
+                self.in_mode = text == if self.is_angle { "angle" } else { "vel" };
+                if ask == Ask::Switch && !self.in_mode {
+                    self.fail("change its motion mode", wire);
+                } else if !self.in_mode {
+                    let text =
+                        format!("The motion mode is `{}`; arming disables the motor and changes it.", printable(text));
+                    wire.received.push(Received::Message(text));
+                }
+            }
+            Ask::Torque => self.in_amps = text != "volt",
+            Ask::Resistance => self.has_resistance = value > 0.0,
+            Ask::VoltageLimit => self.voltage_limit = value,
+            Ask::Ramp => self
+                .capabilities
+                .law
+                .iter_mut()
+                .for_each(|law| law.slew_per_s = if value > 0.0 { value } else { f64::INFINITY }),
+            // The monitor prints the velocity after its filter, so a model of it has that lag already.
+            Ask::Lag if self.is_angle => {
+                self.capabilities.law.iter_mut().for_each(|law| law.measurement_filter_s = value.max(0.0));
+            }
+            Ask::Limit => {
+                self.capabilities.range = OutputLimits::new(-value, value).unwrap_or(OutputLimits::NONE);
+                self.capabilities.range_is_assumed = !self.capabilities.range.span().is_finite();
+                // Before 2.4, a phase resistance turns the voltage mode's PID over to amps and the current limit.
+                self.in_amps |= self.has_resistance && value != self.voltage_limit;
+            }
+            Ask::Gain(k) => {
+                let Some(gain) = number else { return self.time_out(ask, wire) };
+                self.gains[k] = gain;
+                if k == 2 {
+                    let [p, i, d] = self.gains;
+                    wire.received
+                        .push(Received::Gains { pid: PidGains::new(p.0, i.0, d.0), rounding: [p.1, i.1, d.1] });
+                    if self.phase == Phase::Reading {
+                        self.start_monitor(wire.now_s);
+                    }
+                }
+            }
+            Ask::Target(asked) if (asked - value).abs() <= 1e-3 + 1e-5 * asked.abs() => {
+                wire.received.push(Received::Setpoint(value))
+            }
+            Ask::Target(_) => self.fail("take its target", wire),
+            Ask::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
+            Ask::Wake if !self.enabled => self.ask(Ask::Enable, "E1"),
+            Ask::Wake | Ask::Enable if self.enabled => {
+                self.driving = true;
+                wire.received.push(Received::Mode(Mode::Manual));
+            }
+            _ => {}
+        }
+    }
+
+    fn time_out(&mut self, ask: Ask, wire: &mut Wire) {
+        match (ask, self.phase) {
+            (Ask::Letters, _) => self.choose_letter(wire),
+            (Ask::Disable | Ask::Switch, _) => self.fail("answer during the change of mode", wire),
+            (_, Phase::Ready) => self.exchange.clear(),
+            _ => {
+                if self.phase == Phase::Reading {
+                    self.refuse("the letter does not answer as a motor; register it with `command.motor`".into(), wire);
+                }
+                self.exchange.clear();
+                self.phase = Phase::Calling;
+            }
+        }
+    }
+
+    fn hear_row(&mut self, [target, effort, measurement]: [f64; 3], wire: &mut Wire) {
+        self.row_s = wire.now_s;
+        match &mut self.phase {
+            Phase::Timing(rate) => return rate.count(),
+            Phase::Ready => self.measurement = measurement,
+            _ => return,
+        }
+        let [(p, _), (i, _), (d, _)] = self.gains;
+        let output = match (self.is_angle, self.in_amps) {
+            // A disabled motor goes on printing its last voltage.
+            _ if !self.enabled => 0.0,
+            // The angle loop's output is not monitored, but under P alone it follows from the error.
+            (true, _) if self.in_mode && i == 0.0 && d == 0.0 => {
+                self.capabilities.range.clamp(p * (target - measurement))
+            }
+            (true, _) => f64::NAN,
+            (_, true) => effort / 1e3,
+            (_, false) => effort,
+        };
+        // Another mode's target is in other units, and must never be taken for a setpoint.
+        let setpoint = if self.in_mode { target } else { f64::NAN };
+        wire.received.push(Received::Reading(Reading { stamp: None, setpoint, measurement, output }));
+    }
+
+    fn aim(&mut self, target: f64) {
+        self.ask(Ask::Target(target), &decimal(target, 4));
+    }
+}
+
+impl Dialect for Simplefoc {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn is_ready(&self) -> bool {
+        self.phase == Phase::Ready
+    }
+
+    fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
+        let line = String::from_utf8_lossy(frame);
+        if let Some(row) = monitor::row(&line) {
+            return self.hear_row(row, wire);
+        }
+        let status = line.strip_prefix("Status:").and_then(printed);
+        if let Some((status, _)) = status {
+            self.enabled = status != 0.0;
+            if !self.enabled && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.driving)) {
+                wire.received.push(Received::Mode(Mode::Stopped));
+            }
+        }
+        let awaited = self.exchange.awaited();
+        if let Some((ask, (_, text))) = awaited.and_then(|ask| Some((ask, line.split_once(ask.label())?))) {
+            self.exchange.finish();
+            self.answer(ask, text.trim(), wire);
+        } else if let (Some(Ask::Letters), &[letter, b':', ..]) = (awaited, frame) {
+            if letter.is_ascii_graphic() && self.listed.len() < 32 {
+                self.listed.push((letter.into(), printable(line[2..].trim()).to_lowercase()));
+            }
+        } else if awaited == Some(Ask::Resistance) && line.ends_with("err") {
+            self.exchange.finish();
+        } else if line.starts_with("MOT:") && line.contains("Init") && self.is_ready() {
+            self.exchange.clear();
+            self.phase = Phase::Calling;
+            wire.received.push(Received::Reboot);
+        } else if line.starts_with("ERR-") || (line.starts_with("MOT:") && line.to_lowercase().contains("fail")) {
+            wire.received.push(Received::Fault(printable(&line)));
+        } else if status.is_none() {
+            wire.received.push(if line.starts_with("MOT:") {
+                Received::Message(printable(&line))
+            } else {
+                Received::Skipped
+            });
+        }
+        self.exchange.pump(PATIENCE_S, wire);
+    }
+
+    fn tick(&mut self, wire: &mut Wire) {
+        if let Some(ask) = self.exchange.expire(wire.now_s) {
+            self.time_out(ask, wire);
+        }
+        match self.phase {
+            _ if !self.exchange.is_idle() => {}
+            Phase::Calling | Phase::Reading if self.pace.is_due(wire.now_s, 1.0) => {
+                self.listed.clear();
+                self.phase = Phase::Calling;
+                for (ask, line) in [(Ask::Style, "\n@2"), (Ask::Decimals, "#7"), (Ask::Letters, "?")] {
+                    self.exchange.push(ask, line);
+                }
+            }
+            Phase::Timing(rate) => match rate.judge(wire.now_s) {
+                monitor::Verdict::Wait => {}
+                monitor::Verdict::Good { loop_period_s } => {
+                    self.capabilities.law.iter_mut().for_each(|law| law.period_s = loop_period_s);
+                    (self.phase, self.capabilities.obstacle) = (Phase::Ready, None);
+                }
+                monitor::Verdict::Retry(rate) => {
+                    self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+                    self.phase = Phase::Timing(rate);
+                }
+                monitor::Verdict::Silent => {
+                    self.phase = Phase::Calling;
+                    let why = "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop";
+                    self.refuse(why.into(), wire);
+                }
+            },
+            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Calling,
+            Phase::Ready if self.pace.is_due(wire.now_s, STATUS_EVERY_S) => self.ask(Ask::Status, "E"),
+            _ => {}
+        }
+        self.exchange.pump(PATIENCE_S, wire);
+    }
+
+    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+        self.stopping = false;
+        if !self.is_ready() {
+            self.fail("finish its greeting", wire);
+            return Reply::Expected;
+        }
+        // Versions before 2.4 keep the target across modes, so the motor is off until it is replaced.
+        if matches!(order.order(), Order::Safe(_)) && !self.in_mode {
+            self.ask(Ask::Disable, "E0");
+            self.ask(Ask::Switch, if self.is_angle { "C2" } else { "C1" });
+            self.aim(if self.is_angle { self.measurement } else { 0.0 });
+        }
+        match order.order() {
+            Order::Gains(PidGains { p, i, d, .. }) => {
+                for (k, (name, gain)) in [('P', p), ('I', i), ('D', d)].into_iter().enumerate() {
+                    self.ask_loop(Ask::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
+                }
+            }
+            Order::Setpoint(setpoint) => self.aim(setpoint),
+            Order::Arm(_) => self.ask(Ask::Wake, "E"),
+            _ => return Reply::None,
+        }
+        self.exchange.pump(PATIENCE_S, wire);
+        Reply::Expected
+    }
+
+    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+        self.letter.map(|letter| format!("\n{letter}E0\n").into()).unwrap_or_default()
+    }
+
+    fn stopping(&mut self) -> Reply {
+        // A change of mode that was cut short may have left the old mode's target.
+        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(Ask::Target(_)));
+        self.exchange.clear();
+        // A restart brings back the sketch's own reply style.
+        self.exchange.push(Ask::Style, "@2");
+        self.ask(Ask::Status, "E");
+        (self.stopping, self.driving) = (true, false);
+        Reply::Expected
+    }
+}

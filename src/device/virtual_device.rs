@@ -1,0 +1,133 @@
+//! Firmware on a simulated plant, with faults on demand.
+
+use crate::control::{ParameterError, PidGains};
+use crate::device::{Board, Entry, Firmware, Framer, Framing};
+use crate::model::{Load, Plant, Simulator};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Fault {
+    /// The sensor reads NaN
+    Nan,
+    /// The sensor falls off, and reads what the plant did at the start
+    Detach,
+    /// The sensor repeats its last reading
+    Frozen,
+    /// The output no longer reaches the plant
+    Dead,
+    /// The device sends nothing more
+    Silent,
+    /// The device ignores every command
+    Deaf,
+    /// Boot text and torn lines come between the samples
+    Garbage,
+    /// The device restarts
+    Reboot,
+    /// Its greeting leaves out the derivative's filter and the setpoint's weight
+    #[value(skip)]
+    #[cfg(test)]
+    Terse,
+}
+
+const GARBAGE: [&[u8]; 3] = [b"\xfe\x1b[2Jrst cause:2, boot mode:(3,6)\r\n", b"77,1\r\n", b"0.25,21.\x00\x00\r\n"];
+const GARBAGE_EVERY: u64 = 20;
+
+pub struct VirtualDevice {
+    pub plant: Simulator,
+    /// Loads still to come, timed from the plant's start.
+    pub loads: Vec<Load>,
+    pub fault: Option<Fault>,
+    /// What the sensor gives in place of the measurement.
+    pub false_reading: Option<f64>,
+    /// Seconds on the device's clock to one of the plant's.
+    pub clock_rate: f64,
+    dialect: Entry,
+    board: Board,
+    firmware: Box<dyn Firmware>,
+    framer: Framer,
+    /// The plant's time at which the device's clock would have read 0, had it kept time since.
+    booted_s: f64,
+    reading: f64,
+    samples: u64,
+}
+
+impl VirtualDevice {
+    pub fn new(model: &Plant, dialect: Entry, seed: u64) -> Result<Self, ParameterError> {
+        let plant = Simulator::new(model, seed);
+        let board = Board {
+            period_s: plant.period_s(),
+            range: model.limits(),
+            gains: model.pid.unwrap_or(PidGains::new(0.0, 0.0, 0.0)),
+            measurement: plant.clone().measure(),
+            output: model.limits().clamp(model.initial_output),
+        };
+        let (firmware, framer) = ((dialect.device)(board)?, Framer::new());
+        Ok(Self {
+            plant,
+            loads: Vec::new(),
+            fault: None,
+            false_reading: None,
+            clock_rate: 1.0,
+            dialect,
+            board,
+            firmware,
+            framer,
+            booted_s: 0.0,
+            reading: board.measurement,
+            samples: 0,
+        })
+    }
+
+    pub fn output(&self) -> f64 {
+        self.firmware.output()
+    }
+
+    /// Lets one period pass, and samples.
+    pub fn step(&mut self, out: &mut Vec<u8>) {
+        if self.samples > 0 {
+            let due_s = self.plant.time_s() + self.plant.period_s() / 2.0;
+            self.plant.load +=
+                self.loads.extract_if(.., |load| load.time_s <= due_s).map(|load| load.size).sum::<f64>();
+            self.plant.step(if self.fault == Some(Fault::Dead) { 0.0 } else { self.output() });
+        }
+        self.samples += 1;
+        self.booted_s += (1.0 - self.clock_rate) * self.plant.period_s();
+        let mut measurement = self.false_reading.unwrap_or(self.plant.measure());
+        match self.fault {
+            Some(Fault::Nan) => measurement = f64::NAN,
+            Some(Fault::Detach) => measurement = self.board.measurement,
+            Some(Fault::Frozen) => measurement = self.reading,
+            Some(Fault::Garbage) if self.samples.is_multiple_of(GARBAGE_EVERY) => {
+                out.extend(GARBAGE[(self.samples / GARBAGE_EVERY) as usize % GARBAGE.len()]);
+            }
+            Some(Fault::Reboot) => {
+                if let Ok(firmware) = (self.dialect.device)(self.board) {
+                    (self.firmware, self.booted_s, self.fault) = (firmware, self.plant.time_s(), None);
+                }
+            }
+            _ => {}
+        }
+        self.reading = measurement;
+        self.firmware.sample(self.plant.time_s() - self.booted_s, measurement, out);
+        self.muffle(out);
+    }
+
+    pub fn receive(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
+        let (firmware, hears) = (&mut self.firmware, self.fault != Some(Fault::Deaf));
+        self.framer.push(Framing::Lines, bytes, |line| {
+            if let Some(line) = line.filter(|_| hears) {
+                firmware.command(String::from_utf8_lossy(line).trim(), out);
+            }
+        });
+        self.muffle(out);
+    }
+
+    fn muffle(&self, out: &mut Vec<u8>) {
+        if self.fault == Some(Fault::Silent) {
+            out.clear();
+        }
+        #[cfg(test)]
+        if self.fault == Some(Fault::Terse) {
+            *out = String::from_utf8_lossy(out).replace("tf_s=", "other=").into_bytes();
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The terms on which a device may be driven: its limits, who closes the loop, and what stands in the way.
+
+use super::{Engine, Link, LoopLocation};
+use crate::control::{Adrc, Filter, Gains, OutputLimits, ParameterError, require};
+use crate::supervisor::{Limits, TripLimits};
+use crate::text::number;
+
+impl Engine {
+    /// The user's limits within the device's.
+    pub(super) fn limits(&self) -> Result<Limits, ParameterError> {
+        let (capabilities, asked) = (self.dialect.capabilities(), &self.config.limits);
+        let wanted = asked.over(capabilities.range)?;
+        let range = if capabilities.range_is_assumed { wanted } else { capabilities.range };
+        let overlap = OutputLimits::new(range.clamp(wanted.min), range.clamp(wanted.max)).map_err(|_| {
+            let [min, max] = [range.min, range.max].map(number);
+            ParameterError(format!("--output-min and --output-max leave nothing of the device's range, {min} to {max}"))
+        })?;
+        // A floor on the output is for driving; it does not stop a stop from reaching 0.
+        let holdable =
+            if capabilities.range_is_assumed { OutputLimits { min: range.min.min(0.0), ..range } } else { range };
+        let safe = asked.output_safe.or(capabilities.fixed_safe).unwrap_or(holdable.clamp(0.0));
+        let rule = match capabilities.fixed_safe {
+            Some(fixed) => {
+                format!("{fixed}, the only output that a {} device can hold after a stop", capabilities.name)
+            }
+            None => format!("within the device's range, {} to {}", number(holdable.min), number(holdable.max)),
+        };
+        require(capabilities.fixed_safe.unwrap_or(holdable.clamp(safe)) == safe, "--output-safe", safe, &rule)?;
+        let output = OutputLimits { min: overlap.min, max: overlap.max, ..wanted };
+        let bounds_device = !capabilities.range_is_assumed && overlap != range;
+        let limits = Limits::new(asked, output, safe, self.config.real);
+        let is_range_known = limits.is_range_known && (!capabilities.range_is_assumed || asked.output_max.is_some());
+        Ok(Limits { bounds_device, is_range_known, ..limits })
+    }
+
+    pub(super) fn location(&self) -> LoopLocation {
+        let capabilities = self.dialect.capabilities();
+        // Only the host can keep to a narrower range, or a rate, than the device knows of.
+        let needs_host =
+            self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some() || self.prefers_host;
+        match self.config.location {
+            _ if matches!(self.config.gains, Some(Gains::Adrc(_))) => LoopLocation::Host,
+            _ if self.host_law.is_some() => LoopLocation::Host,
+            Some(location) => location,
+            None if capabilities.law.is_none() || (capabilities.manual && needs_host) => LoopLocation::Host,
+            None => LoopLocation::Device,
+        }
+    }
+
+    /// Whether the device's gains could be sent back just as they are.
+    pub(super) fn knows_device_gains(&self) -> bool {
+        let has_shaping = self.capabilities().law.is_some_and(|law| law.weighted || law.filter == Filter::Settable);
+        !has_shaping
+            || self.device.shaping.is_some()
+            || self.device.gains.is_none_or(|(pid, _)| !Gains::Pid(pid).acts())
+    }
+
+    /// Why the device cannot be told to run `gains` now.
+    pub(super) fn objection(&self, gains: Option<Gains>) -> Option<String> {
+        let capabilities = self.capabilities();
+        let name = capabilities.name;
+        let on_host = matches!(gains, Some(Gains::Adrc(_))) || self.location() == LoopLocation::Host;
+        let why = match (gains, capabilities.law) {
+            (Some(gains), _) if gains.validate().is_err() => gains.validate().err()?.to_string(),
+            _ if on_host && !capabilities.manual => {
+                format!(
+                    "a {name} device takes no output from loopbench, so only its own PID can run; use PID gains and no --loop host"
+                )
+            }
+            _ if on_host && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
+                "the output's range is unknown; give --output-min and --output-max, or a profile's [limits]".into()
+            }
+            (Some(Gains::Adrc(gains)), _) => {
+                Adrc::new(gains, OutputLimits::NONE, self.period_s().unwrap_or(1.0)).err()?.to_string()
+            }
+            (None, _) if on_host => "there are no gains yet; give --p, --i and --d, or --adrc, or drive by hand".into(),
+            _ if on_host => return None,
+            (_, None) => format!("a {name} device has no PID of its own; use --loop host"),
+            _ if self.config.limits.output_rate.is_some() => {
+                format!("a {name} device's own PID knows nothing of --output-rate; leave it out, or use --loop host")
+            }
+            (Some(Gains::Pid(pid)), Some(law))
+                if self.config.shaping.1 == Some(pid.b) && law.effective(pid).b != pid.b =>
+            {
+                format!("a {name} device has no setpoint weight; leave out --b, and design with --dialect {name}")
+            }
+            (Some(Gains::Pid(pid)), Some(law))
+                if self.config.shaping.0 == Some(pid.tf) && (law.effective(pid).tf - pid.tf).abs() > 0.01 * pid.tf =>
+            {
+                format!(
+                    "a {name} device's derivative filter cannot be set; leave out --tf, and design with --dialect {name}"
+                )
+            }
+            (Some(Gains::Pid(pid)), Some(law)) if Some(pid) != self.device.gains.map(|(pid, _)| pid) => {
+                if !capabilities.takes_gains {
+                    return Some(
+                        "the profile has no commands.gains; add one, or leave the device's gains alone".into(),
+                    );
+                }
+                let over = |((_, gain), most): &((char, f64), f64)| gain.abs() > *most;
+                let ((gain, value), most) = "PID".chars().zip([pid.p, pid.i, pid.d]).zip(law.max_gains).find(over)?;
+                format!("{gain} is {}, but a {name} device takes at most {}", number(value), number(most))
+            }
+            _ => return None,
+        };
+        Some(why)
+    }
+
+    /// Why the device cannot be told to go to `setpoint`.
+    pub(super) fn setpoint_objection(&self, setpoint: f64) -> Option<String> {
+        let (capabilities, limits, shown) = (self.dialect.capabilities(), &self.config.limits, number(setpoint));
+        let on_device = self.location() == LoopLocation::Device;
+        let (low, high) = capabilities.setpoint_range;
+        Some(if !setpoint.is_finite() {
+            "the setpoint must be a finite number".into()
+        } else if let Some(limit) = limits.trip_above.filter(|&limit| setpoint >= limit) {
+            format!(
+                "the setpoint, {shown}, is not below the trip limit of {}; lower it, or raise --trip-above",
+                number(limit)
+            )
+        } else if let Some(limit) = limits.trip_below.filter(|&limit| setpoint <= limit) {
+            format!(
+                "the setpoint, {shown}, is not above the trip limit of {}; raise it, or lower --trip-below",
+                number(limit)
+            )
+        } else if on_device && !capabilities.takes_setpoint {
+            "the profile has no commands.setpoint; add one, or leave the device's setpoint alone".into()
+        } else if on_device && !(low..=high).contains(&setpoint) {
+            format!(
+                "the setpoint is {shown}, but a {} device takes {} to {}",
+                capabilities.name,
+                number(low),
+                number(high)
+            )
+        } else {
+            return None;
+        })
+    }
+
+    /// Why it cannot be armed.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let capabilities = self.dialect.capabilities();
+        match (&self.link, self.last) {
+            (Link::Lost(why), _) => Some(format!("the link was lost: {why}")),
+            _ if capabilities.obstacle.is_some() => capabilities.obstacle.clone(),
+            (Link::Waiting, _) | (_, None) => {
+                Some("the device has not made sense yet; check --baud and --dialect".into())
+            }
+            _ if capabilities.takes_nothing() => {
+                Some("this device can only be heard; to drive it, give a profile with [commands]".into())
+            }
+            (_, Some(last)) if !last.sample.measurement.is_finite() => {
+                Some("the sensor's reading is not a number; check its wiring".into())
+            }
+            (_, Some(last)) if self.supervisor.distrusts(last.sample.measurement) => Some(format!(
+                "the sensor stands at {}, which is a fault; check it and its wiring",
+                number(last.sample.measurement)
+            )),
+            _ if self.limits().is_err() => self.limits().err().map(|error| error.to_string()),
+            _ if self.manual.is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
+                self.objection(None)
+            }
+            _ if self.manual.is_some() => self.unbounded(),
+            _ => self.loop_obstacle().or_else(|| self.unbounded()),
+        }
+    }
+
+    /// The trip limits in force, or those that arming now would bring.
+    pub(super) fn trip_limits(&self) -> TripLimits {
+        let measurement = self.last.map_or(f64::NAN, |last| last.sample.measurement);
+        let trip_limits = self.supervisor.trip_limits(measurement, self.setpoint());
+        if self.manual.is_some() { trip_limits.with_top(&self.supervisor.limits, measurement) } else { trip_limits }
+    }
+
+    /// Why a device may not be driven with nothing to take a trip limit from.
+    fn unbounded(&self) -> Option<String> {
+        // In open loop the setpoint that a device happens to print is no word from the user.
+        let setpoint = if self.manual.is_some() { self.config.setpoint } else { self.setpoint() };
+        let limits = &self.config.limits;
+        (self.config.real && setpoint.or(limits.trip_above).or(limits.trip_below).is_none()).then(|| {
+            "nothing bounds the measurement; enter a setpoint, or give --setpoint, --trip-above or --trip-below".into()
+        })
+    }
+
+    /// Why the loop cannot be closed.
+    pub(super) fn loop_obstacle(&self) -> Option<String> {
+        self.objection(self.gains()).or_else(|| match (self.config.setpoint, self.setpoint()) {
+            (Some(setpoint), _) => self.setpoint_objection(setpoint),
+            (_, None) if self.location() == LoopLocation::Host => {
+                Some("there is no setpoint yet; give --setpoint".into())
+            }
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,243 @@
+//! From the device's bytes to frames, and the control step on each.
+
+use super::reconcile::reads_as;
+use super::{Engine, Event, EventKind, Link, LoopLocation, StopState, Update};
+use crate::control::{Controller, PidGains};
+use crate::device::{Mode, Reading, Received, Tick};
+use crate::signal::{Frame, Sample, finite};
+use crate::supervisor::{Context, Order, Trip};
+use crate::text::number;
+
+/// A device that chatters is noted only this often, so that it cannot fill a trace.
+const MESSAGES_PER_S: f64 = 5.0;
+
+impl Engine {
+    pub fn receive(&mut self, now_s: f64, bytes: &[u8]) {
+        self.wire.now_s = now_s;
+        self.counts.bytes += bytes.len() as u64;
+        let Self { framer, dialect, wire, .. } = self;
+        framer.push(dialect.framing(), bytes, |frame| {
+            match frame {
+                Some(frame) => dialect.decode(frame, wire),
+                None => wire.received.push(Received::Skipped),
+            }
+            if let Some(successor) = dialect.successor() {
+                *dialect = successor;
+            }
+        });
+        self.process();
+    }
+
+    /// Acts on all that the dialect has heard.
+    pub(super) fn process(&mut self) {
+        let mut received = std::mem::take(&mut self.wire.received);
+        let mut readings = received.iter().filter(|received| matches!(received, Received::Reading(_))).count();
+        let now_s = self.wire.now_s;
+        // Readings that came in one lump were taken over the time since the last.
+        let spacing_s = self.age_s().map_or(0.0, |age_s| age_s / readings.max(1) as f64);
+        for received in received.drain(..) {
+            match received {
+                Received::Reading(reading) => {
+                    readings -= 1;
+                    let early_s = if reading.stamp.is_none() { readings as f64 * spacing_s } else { 0.0 };
+                    self.on_reading(reading, now_s - early_s);
+                }
+                received if self.confirm(&received) || self.confirms_restoring(&received) => {}
+                received => self.on_received(received),
+            }
+            self.reconcile();
+        }
+        self.wire.received = received;
+        if self.link == Link::Waiting && self.dialect.is_ready() && self.last.is_some() && self.period_s().is_some() {
+            self.on_connected();
+        }
+    }
+
+    fn on_connected(&mut self) {
+        self.link = Link::Ready;
+        self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
+        let status = self.status();
+        let (capabilities, output) = (&status.capabilities, status.limits.output);
+        let data = serde_json::json!({
+            "dialect": capabilities.name, "units": capabilities.units, "output_min": output.min, "output_max": output.max,
+            "simulated": !self.config.real, "gains": status.gains, "law": status.rig().law,
+        });
+        self.note(Event::new(EventKind::Link, format!("The device speaks {}.", capabilities.name)).with(data));
+        // A stop that a lost link swallowed is still owed.
+        if matches!(self.stop_state(), Some(StopState::Unsent | StopState::Sent | StopState::Unconfirmed)) {
+            self.send_stop(1);
+        }
+    }
+
+    fn on_received(&mut self, received: Received) {
+        match received {
+            Received::Gains { pid, rounding } => self.on_gains(pid, rounding),
+            Received::Shaping { tf, b } => {
+                self.device.shaping = Some((tf, b));
+                self.device.gains = self.device.gains.map(|(pid, rounding)| (PidGains { tf, b, ..pid }, rounding));
+            }
+            Received::Setpoint(setpoint) => self.on_setpoint(setpoint),
+            Received::Mode(mode) => {
+                self.device.mode = Some(mode);
+                if mode == Mode::Stopped && self.orders.mode.is_some() {
+                    self.trip(Trip::DeviceStopped);
+                } else if mode == Mode::Stopped && self.stop_state().is_some_and(|state| state != StopState::Confirmed)
+                {
+                    self.settle_stop(StopState::Confirmed);
+                }
+            }
+            Received::Reboot => self.on_reboot(),
+            Received::Fault(text) => {
+                self.note(Event::new(EventKind::Message, format!("Fault: {text}")));
+                self.trip(Trip::Fault(text));
+            }
+            Received::Refused(text) => {
+                self.rate_limited(Event::new(EventKind::Refusal, format!("The device refused: {text}")))
+            }
+            Received::Message(text) => self.rate_limited(Event::new(EventKind::Message, text)),
+            Received::Skipped => self.counts.bad_lines += 1,
+            Received::Unassigned(labels, why) => self.unassigned = Some((labels, why)),
+            Received::Reading(_) | Received::Safe(_) => {}
+        }
+    }
+
+    fn rate_limited(&mut self, note: Event) {
+        // A bucket that holds four seconds' worth, so that a boot banner comes through whole.
+        let next_s = self.messages_spent_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
+        if next_s <= self.wire.now_s {
+            self.messages_spent_s = next_s;
+            self.note(note);
+        }
+    }
+
+    fn on_setpoint(&mut self, printed: f64) {
+        if !self.device.setpoint.is_some_and(|known| reads_as(known, printed)) {
+            self.confirm(&Received::Setpoint(printed));
+            self.device.setpoint = self.device.setpoint.filter(|&known| reads_as(known, printed)).or(Some(printed));
+        }
+    }
+
+    fn on_reboot(&mut self) {
+        self.note(Event::new(EventKind::Link, "The device rebooted."));
+        let was_driven = !self.is_armed() && self.stopping.is_some();
+        self.trip(Trip::Reboot);
+        // Some firmware boots with its loop running.
+        if was_driven {
+            self.send_stop(1);
+        }
+        self.device = super::Device::default();
+        self.mark_gap();
+    }
+
+    fn on_reading(&mut self, reading: Reading, arrival_s: f64) {
+        let mut ticks = std::mem::take(&mut self.ticks);
+        self.clock.push(reading, arrival_s, &mut ticks);
+        for tick in ticks.drain(..) {
+            match tick {
+                Tick::At(time_s, reading) => self.step(time_s, arrival_s, reading),
+                Tick::Skipped => self.counts.bad_lines += 1,
+                Tick::Reboot => self.on_reboot(),
+            }
+        }
+        self.ticks = ticks;
+    }
+
+    /// Whether the device's own loop is open, so that the setpoint it prints means nothing.
+    fn is_idle(&mut self, reading: &Reading) -> bool {
+        let capabilities = self.dialect.capabilities();
+        // A device that has modes but has not named one is stopped, as at boot, until it shows otherwise.
+        if self.device.mode.is_none() && (reading.setpoint != 0.0 || reading.output != 0.0) {
+            self.device.mode = Some(Mode::Run);
+        }
+        capabilities.manual
+            && self
+                .device
+                .mode
+                .map_or(capabilities.reports_applied, |mode| matches!(mode, Mode::Stopped | Mode::Manual))
+    }
+
+    /// The control step. While nothing changes it does not allocate.
+    fn step(&mut self, time_s: f64, arrival_s: f64, reading: Reading) {
+        let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
+        self.counts.samples += 1;
+        self.counts.not_finite += u64::from(measurement.is_nan());
+        finite(reading.setpoint).into_iter().for_each(|setpoint| self.on_setpoint(setpoint));
+        let last = self.last.map_or(Sample::gap(time_s), |last| last.sample);
+        let dt_s = time_s - last.time_s;
+        let reported = finite(reading.output);
+        let trusted = self.host_drives() && self.dialect.capabilities().reports_applied;
+        let applied = reported.filter(|_| trusted).unwrap_or(last.output);
+
+        let idle = self.is_idle(&reading);
+        let setpoint = match self.host_drives() {
+            true if self.manual.is_none() => self.orders.hold.or(self.config.setpoint),
+            true => None,
+            false => self.device.setpoint.filter(|_| !idle),
+        };
+        let mut sample = Sample { time_s, setpoint: setpoint.unwrap_or(f64::NAN), measurement, output: last.output };
+        // An output from before a takeover is not ours to answer for.
+        let is_ours = self.manual.is_some() || self.location() == LoopLocation::Host;
+        let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
+        let heats = self.gains().is_some_and(|gains| gains.acts() && gains.direction() > 0.0);
+        let context = Context { arrival_s, period_s: self.period_s().unwrap_or(dt_s), heats };
+        match self.supervisor.inspect(&Sample { output, ..sample }, context) {
+            Ok(true) => {}
+            Ok(false) => return self.leave_out(measurement),
+            Err(trip) => self.trip(trip),
+        }
+        let told_to_stop =
+            self.stop_state() == Some(StopState::Confirmed) || self.stop_state() == Some(StopState::Waiting);
+        sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);
+        let mut frame = Frame::from(sample);
+        if self.host_drives() {
+            self.drive(&mut frame, &last, applied, dt_s);
+        }
+        if self.is_armed() && self.is_obeyed() && setpoint.is_some() {
+            self.orders.hold = None;
+        }
+        let gains = self.in_force().or(self.gains());
+        self.estimator.watch(&mut frame, applied, dt_s, self.clock.period_s().unwrap_or(f64::NAN), gains);
+        self.last = Some(frame);
+        self.events.push(Update::Frame(frame));
+        if self.is_armed() {
+            self.audit(&frame);
+        }
+    }
+
+    /// An implausible reading goes the way of a corrupt line, so the output stays as it is. The trace keeps its value.
+    fn leave_out(&mut self, reading: f64) {
+        self.counts.bad_lines += 1;
+        let text = format!("A reading of {} was left out, as too far from the last.", number(reading));
+        self.rate_limited(Event::new(EventKind::Guardrail, text));
+    }
+
+    fn drive(&mut self, frame: &mut Frame, last: &Sample, applied: f64, dt_s: f64) {
+        let limits = self.supervisor.limits;
+        let previous = finite(last.output).unwrap_or(limits.safe);
+        match (self.manual, self.gains()) {
+            (Some(output), _) => frame.sample.output = limits.output.apply(output, previous, dt_s),
+            (None, Some(gains)) => {
+                if self.controller.as_ref().is_none_or(|controller| controller.gains() != gains) {
+                    if !self.controller.as_mut().is_some_and(|controller| controller.retune(gains)) {
+                        let now = Sample { output: previous, ..frame.sample };
+                        self.controller = Controller::start(
+                            gains,
+                            self.host_law,
+                            limits.output,
+                            self.period_s().unwrap_or(dt_s),
+                            &now,
+                        )
+                        .ok();
+                    }
+                    self.prove(gains, "in force");
+                }
+                let Some(controller) = &mut self.controller else {
+                    return self.trip(Trip::Internal("the controller could not start"));
+                };
+                controller.step(frame, applied, dt_s);
+            }
+            (None, None) => return self.trip(Trip::Internal("there were no gains")),
+        }
+        self.send(Order::Output(frame.sample.output), 1);
+    }
+}

@@ -1,0 +1,240 @@
+//! Brings the device to the state asked for, one confirmed order at a time.
+
+use super::{Engine, Event, EventKind, GainState, LoopLocation};
+use crate::control::{Gains, PidGains};
+use crate::device::{Mode, Received, Reply};
+use crate::supervisor::{Order, Trip};
+use crate::text::number;
+
+/// How long an order waits for its confirmation before it is sent again, and how often it is sent.
+pub(super) const PATIENCE_S: f64 = 1.2;
+const TRIES: u32 = 2;
+const KEEP_ALIVE_S: f64 = 0.2;
+
+/// What the device has taken since arming.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Orders {
+    /// The setpoint that stands in, equal to the measurement, until the loop is closed.
+    pub hold: Option<f64>,
+    pub releasing: bool,
+    safe: bool,
+    /// `None` until it is awake.
+    pub mode: Option<Mode>,
+    setpoint: Option<f64>,
+    /// With whether the device confirmed them.
+    gains: Option<(PidGains, bool)>,
+    awaited: Option<Awaited>,
+    spoke_s: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Awaited {
+    order: Order,
+    sent_s: f64,
+    tries: u32,
+}
+
+impl Orders {
+    pub fn new(hold: Option<f64>) -> Self {
+        Self { hold, ..Self::default() }
+    }
+}
+
+/// Devices print setpoints to two decimals, or to six digits.
+pub(super) fn reads_as(asked: f64, printed: f64) -> bool {
+    (asked - printed).abs() <= 0.0051 + 1e-5 * asked.abs()
+}
+
+pub(super) fn within(asked: PidGains, printed: PidGains, slack: [f64; 3]) -> bool {
+    let pairs = [(asked.p, printed.p), (asked.i, printed.i), (asked.d, printed.d)];
+    pairs.into_iter().zip(slack).all(|((asked, printed), slack)| (asked - printed).abs() <= slack)
+}
+
+impl Engine {
+    pub(super) fn device_closes(&self) -> bool {
+        self.manual.is_none() && self.location() == LoopLocation::Device
+    }
+
+    fn next_order(&self) -> Option<Order> {
+        let orders = &self.orders;
+        if !orders.safe {
+            return Some(Order::Safe(self.supervisor.limits.safe));
+        }
+        if self.device_closes() {
+            let capabilities = self.dialect.capabilities();
+            let gains = self.config.gains.and_then(|gains| gains.pid());
+            if let Some(gains) = gains.filter(|&gains| orders.gains.map(|(told, _)| told) != Some(gains)) {
+                return Some(Order::Gains(gains));
+            }
+            let setpoint = orders.hold.or(self.config.setpoint).map(|setpoint| capabilities.setpoint(setpoint));
+            if let Some(setpoint) =
+                setpoint.filter(|&setpoint| capabilities.takes_setpoint && orders.setpoint != Some(setpoint))
+            {
+                return Some(Order::Setpoint(setpoint));
+            }
+        }
+        match orders.mode {
+            None => Some(Order::Arm(self.last.map_or(f64::NAN, |last| last.sample.output))),
+            Some(Mode::Manual) if self.device_closes() => Some(Order::Auto),
+            Some(Mode::Auto) if orders.releasing => Some(Order::Run),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_in_sync(&self) -> bool {
+        let running = self.manual.is_some() || self.device_closes() || self.in_force() == self.gains();
+        self.is_armed() && self.orders.hold.is_none() && running && self.is_obeyed()
+    }
+
+    /// Nothing remains to be ordered or confirmed.
+    pub(super) fn is_obeyed(&self) -> bool {
+        self.orders.awaited.is_none() && self.next_order().is_none()
+    }
+
+    /// Whether the host may send outputs now.
+    pub(super) fn host_drives(&self) -> bool {
+        let awaits_auto = matches!(self.orders.awaited, Some(Awaited { order: Order::Auto | Order::Run, .. }));
+        self.is_armed() && self.orders.mode.is_some() && !self.device_closes() && !awaits_auto
+    }
+
+    /// The gains that the loop really runs on.
+    pub(super) fn in_force(&self) -> Option<Gains> {
+        match &self.controller {
+            Some(controller) => Some(controller.gains()),
+            None if self.is_armed() && !self.device_closes() => None,
+            None => self.orders.gains.map(|(pid, _)| pid).or(self.device.gains.map(|(pid, _)| pid)).map(Gains::Pid),
+        }
+    }
+
+    pub(super) fn gain_state(&self) -> GainState {
+        match self.orders.gains {
+            _ if self.gains().is_none() || self.in_force() != self.gains() => GainState::Pending,
+            Some((_, false)) if self.device_closes() => GainState::Sent,
+            _ => GainState::InForce,
+        }
+    }
+
+    pub(super) fn reconcile(&mut self) {
+        if let Some(Awaited { order, sent_s, tries }) = self.orders.awaited {
+            if self.wire.now_s - sent_s <= PATIENCE_S.max(3.0 * self.period_s().unwrap_or(0.0)) {
+                return;
+            }
+            if tries >= TRIES {
+                return self.trip(Trip::Unconfirmed(describe(order)));
+            }
+            self.send(order, tries + 1);
+        }
+        while self.is_armed() && self.orders.awaited.is_none() {
+            match self.next_order() {
+                // Firmware that empties its integrator on every SET is spared one that changes nothing.
+                Some(order @ Order::Gains(gains)) if self.already_has(gains) => self.taken(order, true),
+                Some(order) => self.send(order, 1),
+                None => break,
+            }
+        }
+    }
+
+    fn already_has(&self, asked: PidGains) -> bool {
+        let clears = self.dialect.capabilities().law.is_some_and(|law| law.clears_on_set);
+        self.device.gains.is_some_and(|(printed, rounding)| {
+            let sizes = [asked.p, asked.i, asked.d];
+            clears && within(asked, printed, std::array::from_fn(|k| rounding[k].min(0.005 * sizes[k].abs())))
+        })
+    }
+
+    /// The only way by which an order reaches the dialect.
+    pub(super) fn send(&mut self, order: Order, tries: u32) {
+        let Some(cleared) = self.supervisor.clear(order) else {
+            return self.trip(Trip::Internal("an order was not a finite number"));
+        };
+        self.orders.spoke_s = self.wire.now_s;
+        if let (Order::Gains(_), Some((old, _))) = (order, self.device.gains) {
+            self.remember(Gains::Pid(old));
+            self.device.unsure = true;
+        }
+        match self.dialect.order(cleared, &mut self.wire) {
+            Reply::Expected => self.orders.awaited = Some(Awaited { order, sent_s: self.wire.now_s, tries }),
+            Reply::None => self.taken(order, false),
+        }
+    }
+
+    /// It comes from the engine, so that a hung engine lets the device's watchdog lapse.
+    pub(super) fn keep_alive(&mut self) {
+        let every_s = self.dialect.capabilities().watchdog_s.map(|watchdog_s| KEEP_ALIVE_S.min(watchdog_s / 4.0));
+        if self.is_armed() && every_s.is_some_and(|every_s| self.wire.now_s - self.orders.spoke_s >= every_s) {
+            self.send(Order::KeepAlive, 1);
+        }
+    }
+
+    /// Settles the awaited order, if `received` confirms it.
+    pub(super) fn confirm(&mut self, received: &Received) -> bool {
+        let Some(Awaited { order, .. }) = self.orders.awaited else { return false };
+        let confirms = match (order, received) {
+            (Order::Safe(asked), &Received::Safe(printed)) | (Order::Setpoint(asked), &Received::Setpoint(printed)) => {
+                reads_as(asked, printed)
+            }
+            (Order::Gains(asked), &Received::Gains { pid, rounding }) => within(asked, pid, rounding),
+            (Order::Arm(_), Received::Mode(Mode::Manual))
+            | (Order::Auto, Received::Mode(Mode::Auto))
+            | (Order::Run, Received::Mode(Mode::Run)) => true,
+            _ => false,
+        };
+        if confirms {
+            self.orders.awaited = None;
+            self.taken(order, true);
+        }
+        confirms
+    }
+
+    /// Takes the gains that the device reports unasked: our own, rounded, or someone else's.
+    pub(super) fn on_gains(&mut self, pid: PidGains, rounding: [f64; 3]) {
+        if self.device.gains.is_some_and(|(known, _)| within(known, pid, rounding)) {
+            return;
+        }
+        // A greeting may come before the first gains, but says nothing of later ones.
+        self.device.shaping = self.device.shaping.filter(|_| self.device.gains.is_none());
+        let pid = self.device.shaping.map_or(pid, |(tf, b)| PidGains { tf, b, ..pid });
+        self.device.gains = Some((pid, rounding));
+        let amended = std::mem::take(&mut self.config.amend).over(Some(pid)).filter(|_| !self.is_armed());
+        self.config.gains = amended.map(Gains::Pid).or(self.config.gains);
+        if self.orders.awaited.is_none() && self.orders.gains.take().is_some() && self.device_closes() {
+            self.config.gains = None;
+            self.note(
+                Event::new(EventKind::Confirmation, format!("The device changed to {pid}.")).with(Gains::Pid(pid)),
+            );
+        }
+    }
+
+    fn taken(&mut self, order: Order, confirmed: bool) {
+        match order {
+            Order::Safe(_) => self.orders.safe = true,
+            Order::Arm(_) | Order::Output(_) => self.orders.mode = Some(Mode::Manual),
+            Order::Auto => (self.orders.mode, self.controller) = (Some(Mode::Auto), None),
+            Order::Setpoint(setpoint) => {
+                (self.orders.setpoint, self.device.setpoint) = (Some(setpoint), Some(setpoint))
+            }
+            Order::Gains(gains) => {
+                (self.device.unsure, self.device.shaping) = (false, Some((gains.tf, gains.b)));
+                (self.orders.gains, self.device.gains) = (Some((gains, confirmed)), Some((gains, [0.0; 3])));
+                self.prove(Gains::Pid(gains), if confirmed { "confirmed by the device" } else { "sent, unconfirmed" });
+            }
+            Order::Run => {
+                self.supervisor.disarm();
+                (self.orders, self.released) = (Orders::default(), true);
+                self.note(Event::new(EventKind::Mode, "The device was left running, with no supervisor."));
+            }
+            Order::KeepAlive => {}
+        }
+        self.device.mode = self.orders.mode.or(self.device.mode.filter(|_| !self.released));
+    }
+}
+
+fn describe(order: Order) -> String {
+    match order {
+        Order::Safe(output) => format!("the safe output {}", number(output)),
+        Order::Setpoint(setpoint) => format!("the setpoint {}", number(setpoint)),
+        Order::Gains(gains) => format!("the gains {gains}"),
+        Order::Arm(_) => "arming".into(),
+        _ => "the change of mode".into(),
+    }
+}

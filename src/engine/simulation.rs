@@ -1,0 +1,82 @@
+//! A virtual device, and the engine wired to it through the real codec in virtual time.
+
+use crate::control::{Gains, ParameterError};
+use crate::device::{self, VirtualDevice};
+use crate::engine::{Command, Config, Engine, LoopLocation, Model};
+use crate::model::Plant;
+
+/// An engine and its virtual device.
+pub struct Simulation {
+    pub engine: Engine,
+    pub device: VirtualDevice,
+    said: Vec<u8>,
+}
+
+/// `config` for a simulated plant, with the plant's own setpoint, gains and limits where it has none.
+/// The engine is told the model too, so a blind run must not use this.
+pub fn informed(config: Config, plant: &Plant) -> Config {
+    let config = blind(config, plant);
+    Config {
+        gains: config.gains.or(plant.pid.map(Gains::Pid)).or(plant.adrc.map(Gains::Adrc)),
+        model: Some(Model::of(plant)),
+        ..config
+    }
+}
+
+/// `config` with only what a bench would know of the plant: its units and what is wanted of it.
+pub fn blind(mut config: Config, plant: &Plant) -> Config {
+    config.rules.avg_error = config.rules.avg_error.or(plant.good_avg_error);
+    config.rules.steady_state_error = config.rules.steady_state_error.or(plant.good_steady_state_error);
+    if config.dialect.name == device::DIALECTS[0].name {
+        config.dialect = device::find("loopbench").unwrap_or(config.dialect);
+        config.location = config.location.or(Some(LoopLocation::Host));
+    }
+    Config {
+        real: false,
+        amend: Default::default(),
+        setpoint: config.setpoint.or(plant.setpoint),
+        units: plant.units.clone(),
+        ..config
+    }
+}
+
+impl Simulation {
+    pub fn new(plant: &Plant, config: Config, seed: u64) -> Result<Self, ParameterError> {
+        Ok(Self {
+            device: VirtualDevice::new(plant, config.dialect, seed)?,
+            engine: Engine::new(config),
+            said: Vec::new(),
+        })
+    }
+
+    pub fn time_s(&self) -> f64 {
+        self.device.plant.time_s()
+    }
+
+    /// Lets one period pass.
+    pub fn step(&mut self) {
+        self.device.step(&mut self.said);
+        self.exchange();
+        self.engine.tick(self.time_s());
+        self.exchange();
+    }
+
+    pub fn command(&mut self, command: Command) -> Result<(), String> {
+        let outcome = self.engine.command(self.time_s(), command);
+        self.exchange();
+        outcome
+    }
+
+    /// Carries bytes both ways, in no time, until both sides are silent.
+    pub fn exchange(&mut self) {
+        loop {
+            self.device.receive(self.engine.outbox(), &mut self.said);
+            self.engine.outbox().clear();
+            if self.said.is_empty() {
+                return;
+            }
+            self.engine.receive(self.time_s(), &self.said);
+            self.said.clear();
+        }
+    }
+}

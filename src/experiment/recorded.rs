@@ -1,0 +1,161 @@
+//! An experiment's bench, with everything that it has measured, its time budget and its progress.
+
+use super::ReasonCode;
+use crate::control::PidGains;
+use crate::engine::{Command, Event, EventKind, Status};
+use crate::experiment::{Bench, Halt};
+use crate::identify::{self, Data, Family, Fit};
+use crate::signal::{Frame, Sample};
+
+/// An experiment keeps every sample, so it ends at this many.
+const MAX_SAMPLES: usize = 4_000_000;
+
+/// Why an experiment ended early.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Abort {
+    #[error(transparent)]
+    Halt(#[from] Halt),
+    #[error("{1}")]
+    Stop(ReasonCode, String),
+}
+
+/// How far an experiment has got.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub doing: String,
+    /// In the plant's time.
+    pub elapsed_s: f64,
+    /// Unknown until the plant has shown its pace.
+    pub left_s: Option<f64>,
+}
+
+pub struct Experiment<'a> {
+    bench: &'a mut dyn Bench,
+    pub samples: Vec<Sample>,
+    /// The first sample's time.
+    start_s: Option<f64>,
+    max_time_s: f64,
+    activity: Activity,
+    expected_end_s: Option<f64>,
+    /// Told at every sample.
+    on_sample: &'a mut dyn FnMut(&Activity),
+    over_budget: bool,
+}
+
+impl<'a> Experiment<'a> {
+    pub fn new(bench: &'a mut dyn Bench, max_time_s: Option<f64>, on_sample: &'a mut dyn FnMut(&Activity)) -> Self {
+        let max_time_s = max_time_s.unwrap_or(f64::INFINITY);
+        Self {
+            bench,
+            samples: Vec::new(),
+            start_s: None,
+            max_time_s,
+            activity: Activity::default(),
+            expected_end_s: None,
+            on_sample,
+            over_budget: false,
+        }
+    }
+
+    /// The next sample that has a measurement.
+    pub fn sample(&mut self) -> Result<Sample, Abort> {
+        loop {
+            let sample = self.next().map_err(|halt| self.explain(halt))?.sample;
+            if sample.measurement.is_finite() {
+                return Ok(sample);
+            }
+        }
+    }
+
+    /// A spent budget passes through the bench as a stop.
+    pub fn explain(&self, halt: Halt) -> Abort {
+        if self.over_budget {
+            Abort::Stop(ReasonCode::Budget, "the time allowed ran out; raise --max-time".into())
+        } else {
+            Abort::Halt(halt)
+        }
+    }
+
+    /// Reads the samples that came while we were thinking.
+    pub fn catch_up(&mut self) -> Result<Sample, Abort> {
+        let now_s = self.status().last.map_or(0.0, |last| last.sample.time_s);
+        loop {
+            let sample = self.sample()?;
+            if sample.time_s >= now_s {
+                return Ok(sample);
+            }
+        }
+    }
+
+    pub fn wait(&mut self, duration_s: f64) -> Result<Sample, Abort> {
+        let mut sample = self.catch_up()?;
+        let until_s = sample.time_s + duration_s;
+        while sample.time_s < until_s {
+            sample = self.sample()?;
+        }
+        Ok(sample)
+    }
+
+    pub fn elapsed_s(&self) -> f64 {
+        self.activity.elapsed_s
+    }
+
+    pub fn period_s(&self) -> f64 {
+        self.status().period_s.unwrap_or(1.0)
+    }
+
+    /// Begins a phase, after which about `left_s` remains of the whole.
+    pub fn begin(&mut self, doing: impl Into<String>, left_s: Option<f64>) {
+        self.activity.doing = doing.into();
+        self.expected_end_s = left_s.map(|left_s| self.elapsed_s() + left_s).or(self.expected_end_s);
+        self.note(Event::new(EventKind::Progress, self.activity.doing.clone()));
+    }
+
+    /// Fixes the trip limits for the whole experiment, unless those shown to the user already are.
+    pub fn pin_limits(&mut self, aim: Option<f64>) -> Result<(), Halt> {
+        let status = self.status();
+        if status.trip_limits.is_pinned { Ok(()) } else { self.send(Command::Pin(status.test_limits(aim))) }
+    }
+
+    /// Whether the next sample would end the experiment, for use while none is read.
+    pub fn is_over(&self) -> bool {
+        let status = self.status();
+        let elapsed_s = status.last.zip(self.start_s).map(|(last, start_s)| last.sample.time_s - start_s);
+        !status.is_armed() || elapsed_s >= Some(self.max_time_s)
+    }
+
+    /// Stops, and gives the device back the gains that it had `before`, if it had any.
+    pub fn restore(&mut self, before: Option<PidGains>) {
+        // The engine notes what it could not do.
+        let _ = self.send(before.map_or(Command::Stop, Command::Restore));
+    }
+
+    pub fn fit(&self, family: Family) -> Option<Fit> {
+        identify::fit(Data::of(&self.samples), family)
+    }
+}
+
+impl Bench for Experiment<'_> {
+    fn send(&mut self, command: Command) -> Result<(), Halt> {
+        self.bench.send(command)
+    }
+
+    fn next(&mut self) -> Result<Frame, Halt> {
+        self.over_budget |= self.elapsed_s() >= self.max_time_s || self.samples.len() >= MAX_SAMPLES;
+        if self.over_budget {
+            return Err(Halt::Stopped);
+        }
+        let frame = self.bench.next()?;
+        self.samples.push(frame.sample);
+        let elapsed_s = frame.sample.time_s - *self.start_s.get_or_insert(frame.sample.time_s);
+        // An estimate that has run out is stretched, rather than left at zero.
+        let left_s = self.expected_end_s.map(|end_s| (end_s - elapsed_s).max(0.03 * elapsed_s));
+        (self.activity.elapsed_s, self.activity.left_s) = (elapsed_s, left_s);
+        (self.on_sample)(&self.activity);
+        Ok(frame)
+    }
+
+    fn status(&self) -> Status {
+        self.bench.status()
+    }
+}

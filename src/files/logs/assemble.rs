@@ -1,0 +1,178 @@
+//! From a file's text to a `Log`.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::extract::{Extract, Wanted};
+use super::found::Found;
+use super::layout::Layout;
+use super::stamp::{DateOrder, StampKind};
+use super::text::{MAX_LINE_BYTES, Text};
+use super::{Log, LogError, Options, sensor};
+use crate::signal::Sample;
+use crate::signal::channels::{AssignError, Assignment, Choice, Label, Role, assign};
+use crate::text::printable;
+
+/// How the header of a recording begins.
+const RECORDING: [&str; 5] = ["time_s", "setpoint", "measurement", "output", "fhat"];
+/// Columns beside the four roles, by their labels' letters.
+const EXTRAS: [&str; 11] = ["fhat", "load", "pterm", "iterm", "dterm", "kp", "ki", "kd", "p", "i", "d"];
+
+type Unreadable<'a> = &'a dyn Fn(io::Error) -> LogError;
+
+/// A log of more than `max_rows` is thinned.
+pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unreadable) -> Result<Log, LogError> {
+    check(options)?;
+    let mut log = Log { output_before: options.output_before, ..Log::default() };
+    let mut layout = learn(&text.head().map_err(unreadable)?, options, &mut log.warnings)?;
+    let (revisions, warned) = (layout.revisions(), log.warnings.len());
+    let mut found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+    if layout.revisions() > revisions {
+        drop(found);
+        log.warnings.truncate(warned);
+        found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+    }
+    let recording = is_recording(&found.labels);
+    found.require_values(options)?;
+    let first_skipped = found.extract.first_skipped.map(|offset| text.line_number(offset));
+    found.note_losses(first_skipped.transpose().map_err(unreadable)?, &mut log.warnings);
+    found.note_labels(options, &mut log.warnings);
+    if !recording {
+        found.fill_blanks(&mut log.warnings);
+    }
+    found.align_manual_outputs(&mut log.warnings);
+    let timeline = found.timeline(options, &mut log)?;
+    found.fill_samples(&timeline, options, &mut log);
+    found.fill_extras(&timeline, &mut log);
+    log.rows = log.samples.len() + found.extract.rows_read - found.extract.rows;
+    drop(found);
+    log.breaks = timeline.breaks;
+    if recording {
+        mark_recorded_gaps(&mut log);
+    }
+    sensor::mend(&mut log, recording);
+    Ok(log)
+}
+
+fn learn(head: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Layout, LogError> {
+    if is_binary(head) {
+        return Err(LogError::NotText);
+    }
+    Layout::learn(head, options.decimal_mark, warnings).ok_or_else(|| {
+        let is_too_wide = head.split(['\n', '\r']).any(|line| line.len() > MAX_LINE_BYTES);
+        if is_too_wide { LogError::TooWide } else { LogError::NoRows }
+    })
+}
+
+fn is_recording(labels: &[String]) -> bool {
+    labels.get(..RECORDING.len()).is_some_and(|start| start == RECORDING)
+}
+
+/// Gives the columns their roles, and takes them from the text.
+fn find(
+    text: &mut Text,
+    layout: &mut Layout,
+    options: &Options,
+    max_rows: usize,
+    warnings: &mut Vec<String>,
+    unreadable: Unreadable,
+) -> Result<Found, LogError> {
+    let labels: Vec<String> = layout.labels().iter().map(|label| printable(label)).collect();
+    let mut choice = options.columns.clone();
+    if options.period_s.is_some() {
+        choice.set(Role::Time, "none".into());
+    }
+    let roles =
+        find_roles(&labels, &choice, layout).map_err(|error| LogError::Columns { labels: labels.clone(), error })?;
+
+    let mut columns: Vec<usize> = Role::ALL.into_iter().filter_map(|role| roles.column(role)).collect();
+    let vital = columns.len();
+    let letters: Vec<String> = labels.iter().map(|label| Label::parse(label).words.concat()).collect();
+    let extra = |name| letters.iter().position(|letters| letters == name).filter(|column| !columns.contains(column));
+    let extras: BTreeMap<&str, usize> = EXTRAS.into_iter().filter_map(|name| Some((name, extra(name)?))).collect();
+    columns.extend(extras.values());
+    let always_ended = is_recording(&labels);
+    let wanted = Wanted { columns, vital, time: roles.time, output: roles.output, max_rows, always_ended };
+    let mut extract = extract(text, layout, &wanted, warnings).map_err(unreadable)?;
+    let series = wanted.columns.iter().copied().zip(std::mem::take(&mut extract.series)).collect();
+    Ok(Found { labels, roles, extras, series, extract })
+}
+
+fn check(options: &Options) -> Result<(), LogError> {
+    let bad = |flag, wanted| Err(LogError::BadOption { flag, wanted });
+    let timed = options.columns.time.as_ref().is_some_and(|time| !time.eq_ignore_ascii_case("none"));
+    match *options {
+        Options { period_s: Some(period_s), .. } if !(1e-9..=1e9).contains(&period_s) => {
+            bad("--period", "a positive number of seconds")
+        }
+        Options { period_s: Some(_), .. } if timed => bad("--period", "left out when --time-col names a column"),
+        Options { period_s: Some(_), .. } if options.columns.time_unit.is_some() => {
+            bad("--time-unit", "left out with --period, which is in seconds")
+        }
+        Options { output_before: Some(output), .. } if !output.is_finite() => bad("--output-before", "a finite number"),
+        Options { output_value: Some(output), .. } if !output.is_finite() => bad("--output-value", "a finite number"),
+        _ => Ok(()),
+    }
+}
+
+/// A column of words, or an empty one, gives way to a column of numbers that could play its role.
+fn find_roles(labels: &[String], choice: &Choice, layout: &Layout) -> Result<Assignment, AssignError> {
+    let as_labelled = assign(labels, choice);
+    let Layout::Table(table) = layout else { return as_labelled };
+    let time = as_labelled.as_ref().ok().and_then(|roles| roles.time);
+    let mut with_values = labels.to_vec();
+    table.valueless.iter().filter(|column| Some(**column) != time).for_each(|column| with_values[*column].clear());
+    match (assign(&with_values, choice), as_labelled) {
+        // With no rival, a column keeps its role: it may fill further down.
+        (Ok(roles), Ok(first)) => {
+            let kept = |column: Option<usize>| column.filter(|column| !table.wordy.contains(column));
+            let (setpoint, output) = (roles.setpoint.or(kept(first.setpoint)), roles.output.or(kept(first.output)));
+            Ok(if table.valueless.contains(&roles.measurement) {
+                first
+            } else {
+                Assignment { setpoint, output, ..roles }
+            })
+        }
+        (Ok(roles), Err(_)) if !table.valueless.contains(&roles.measurement) => Ok(roles),
+        (_, as_labelled) => as_labelled,
+    }
+}
+
+/// A capture may start with a burst of line noise, but only a binary file is full of it.
+fn is_binary(text: &str) -> bool {
+    let head = || text.chars().take(8192);
+    8 * head().filter(|c| *c == char::REPLACEMENT_CHARACTER || c.is_control() && !c.is_whitespace()).count()
+        > head().count()
+        && head().any(|c| c == '\0')
+}
+
+/// Takes the columns. Dates like 01/02/2024 are read both ways, and the reading that fits the rows better is kept.
+fn extract(text: &mut Text, layout: &mut Layout, wanted: &Wanted, warnings: &mut Vec<String>) -> io::Result<Extract> {
+    let day_first = Extract::run(text, layout, wanted)?;
+    let time = &day_first.series[0];
+    let in_doubt = time.stamps == Some(StampKind::OrderedDate) || time.values.is_empty();
+    let (Layout::Table(table), true) = (&mut *layout, in_doubt && wanted.time.is_some()) else { return Ok(day_first) };
+    table.notation.dates = DateOrder::MonthFirst;
+    let month_first = Extract::run(text, layout, wanted)?;
+    let travel_s = |extract: &Extract| extract.series[0].values.windows(2).map(|t| (t[1] - t[0]).abs()).sum::<f64>();
+    if day_first.rows_read != month_first.rows_read {
+        return Ok(if day_first.rows_read > month_first.rows_read { day_first } else { month_first });
+    }
+    let (better, order) = match travel_s(&day_first) - travel_s(&month_first) {
+        -1.0..=1.0 => return Ok(day_first),
+        ..0.0 => (day_first, "day"),
+        _ => (month_first, "month"),
+    };
+    warnings.push(format!("Dates were read with the {order} first, since the other order leaves longer gaps."));
+    Ok(better)
+}
+
+/// In a recording, a row with only a time marks a lost link.
+fn mark_recorded_gaps(log: &mut Log) {
+    let is_gap = |sample: &Sample| sample.setpoint.is_nan() && sample.measurement.is_nan() && sample.output.is_nan();
+    log.rows -= log.samples.iter().filter(|sample| is_gap(sample)).count();
+    log.breaks.retain(|at| !is_gap(&log.samples[*at]));
+    log.breaks.extend((1..log.samples.len()).filter(|at| is_gap(&log.samples[at - 1]) && !is_gap(&log.samples[*at])));
+    log.breaks.sort_unstable();
+    log.breaks.dedup();
+}

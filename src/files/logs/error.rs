@@ -1,0 +1,41 @@
+//! Why a log could not be read, in a form that a screen can turn into a question.
+
+use crate::signal::channels::AssignError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LogError {
+    #[error("cannot read {path}: {cause}; check the path and its permissions")]
+    Unreadable { path: String, cause: String },
+    #[error("{path} is not a regular file; name a log file, or use --port for a device")]
+    NotAFile { path: String },
+    #[error(
+        "the file has a line of over 1 MiB and no shorter rows of numbers; leave out the columns that do not matter"
+    )]
+    TooWide,
+    #[error("the comma in `{cell}` may mark decimals or thousands; add --decimal-mark comma or --decimal-mark point")]
+    DecimalMarkUnknown { cell: String },
+    #[error("the file is not text; save it as CSV in UTF-8")]
+    NotText,
+    #[error("the file has no rows of numbers; a log is a table of numbers or a serial monitor's capture")]
+    NoRows,
+    #[error("{flag} must be {wanted}")]
+    BadOption { flag: &'static str, wanted: &'static str },
+    /// Settled by `Options::columns`. `labels` has an entry for every column, empty where it has no label.
+    #[error("{error}")]
+    Columns { labels: Vec<String>, error: AssignError },
+    #[error("`{column}` holds no readable values{example}; choose another column with {flag}")]
+    EmptyColumn { column: String, example: String, flag: &'static str },
+    /// Settled by `Options::columns.time_unit`.
+    #[error("`{column}` advances by {step} a row, in a unit that the log does not give; add --time-unit s, ms or us")]
+    TimeUnitUnknown { column: String, step: String },
+    /// Settled by `Options::columns.time_unit`.
+    #[error(
+        "`{column}` may be hours:minutes or minutes:seconds; add --time-unit min for hh:mm, or --time-unit s for mm:ss"
+    )]
+    FieldsUnknown { column: String },
+    /// Settled by `Options::period_s`, or by choosing one of `labels` as the time.
+    #[error(
+        "no column gives an advancing time; give the seconds between rows with --period, or name one with --time-col"
+    )]
+    NeedsPeriod { labels: Vec<String> },
+}

@@ -1,0 +1,201 @@
+//! Turns the columns taken from a file into a log's samples, time and gains.
+
+use std::collections::BTreeMap;
+
+use super::clock::Clock;
+use super::extract::Extract;
+use super::series::Series;
+use super::timeline::{Timeline, usual_step};
+use super::{Columns, Log, LogError, Options};
+use crate::control::PidGains;
+use crate::signal::Sample;
+use crate::signal::channels::{Assignment, Label, Role, Sensed, column_name, is_date, is_heater, sensed};
+use crate::text::printable;
+
+/// The columns as the file has them.
+pub struct Found {
+    pub labels: Vec<String>,
+    pub roles: Assignment,
+    pub extras: BTreeMap<&'static str, usize>,
+    /// By column.
+    pub series: BTreeMap<usize, Series>,
+    pub extract: Extract,
+}
+
+impl Found {
+    fn values(&self, column: Option<usize>) -> Option<&[f64]> {
+        self.series.get(&column?).filter(|series| series.has_values()).map(|series| &series.values[..])
+    }
+
+    pub fn require_values(&self, options: &Options) -> Result<(), LogError> {
+        if let Some(cell) = &self.extract.in_doubt {
+            return Err(LogError::DecimalMarkUnknown { cell: printable(cell) });
+        }
+        if self.values(self.roles.output).is_some() && options.output_value.is_some() {
+            let wanted = "left out for a log with an output column, or given with --output-col none";
+            return Err(LogError::BadOption { flag: "--output-value", wanted });
+        }
+        if self.values(Some(self.roles.measurement)).is_some() {
+            return Ok(());
+        }
+        if self.extract.rows == 0 && self.extract.skipped == 0 {
+            return Err(LogError::NoRows);
+        }
+        let spoilt = Role::ALL.into_iter().filter(|_| self.extract.rows == 0).find_map(|role| {
+            let column = self.roles.column(role)?;
+            let cell = printable(self.series.get(&column)?.unreadable.as_ref()?);
+            Some((role, column, if cell.is_empty() { cell } else { format!(" (one cell is `{cell}`)") }))
+        });
+        let (role, column, example) = spoilt.unwrap_or((Role::Measurement, self.roles.measurement, String::new()));
+        Err(LogError::EmptyColumn { column: column_name(&self.labels, column), example, flag: role.flag() })
+    }
+
+    pub fn note_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
+        if let stride @ 2.. = self.extract.stride {
+            warnings.push(format!(
+                "The log is too long to hold, so one row in {stride} was kept, with the mean output of the {stride}. \
+                 To see what happens faster than that, cut out a shorter stretch."
+            ));
+        }
+        if let Some(line) = first_skipped_line {
+            let count = self.extract.skipped;
+            warnings.push(format!("Torn or unreadable rows were skipped, the first at line {line} ({count} in all)."));
+        }
+        if self.extract.torn_end {
+            warnings.push("The last line is cut short, and was dropped.".into());
+        }
+    }
+
+    pub fn note_labels(&self, options: &Options, warnings: &mut Vec<String>) {
+        if self.labels.iter().any(|label| label.contains(char::REPLACEMENT_CHARACTER)) {
+            warnings.push("The header is not UTF-8, so some letters are lost. Save the file as CSV UTF-8.".into());
+        }
+        let is_used = |column| Role::ALL.into_iter().any(|role| self.roles.column(role) == Some(column));
+        let spare =
+            (0..self.labels.len()).filter(|&column| !is_used(column) && !self.extras.values().any(|&c| c == column));
+        let names: Vec<_> = spare.take(4).map(|column| format!("`{}`", column_name(&self.labels, column))).collect();
+        let is_open = self.roles.output.is_none()
+            && options.output_value.is_none()
+            && options.columns.get(Role::Output).is_none();
+        if is_open && !names.is_empty() {
+            warnings.push(format!(
+                "No column is labelled as the output. If it is {}, add --output-col.",
+                names.join(" or ")
+            ));
+        }
+    }
+
+    pub fn fill_blanks(&mut self, warnings: &mut Vec<String>) {
+        const HELD: &str = "keep the value above them";
+        for (&column, series) in self.series.iter_mut().filter(|(_, series)| !series.blanks.is_empty()) {
+            let (filled, how) = match column {
+                _ if column == self.roles.measurement => match series.interpolate() {
+                    0 => (series.hold_readings(), HELD),
+                    filled => (filled, "were interpolated"),
+                },
+                _ if Some(column) == self.roles.output => (series.hold_output(), HELD),
+                _ => (series.hold(), HELD),
+            };
+            let (name, unknown) = (column_name(&self.labels, column), series.blank_count() - filled);
+            if filled > 0 {
+                warnings.push(format!("Blank cells in `{name}` {how} ({filled} in all)."));
+            }
+            if unknown > 0 && Some(column) == self.roles.output {
+                warnings.push(format!("`{name}` is missing for long stretches, which no fit uses ({unknown} rows)."));
+            }
+        }
+    }
+
+    /// In manual mode a device reports the output of the interval just ended. A sample holds that of the next.
+    pub fn align_manual_outputs(&mut self, warnings: &mut Vec<String>) {
+        let Some(output) = self.roles.output.and_then(|column| self.series.get_mut(&column)) else { return };
+        for pair in self.extract.manual_rows.windows(2).filter(|pair| pair[0] + 1 == pair[1]) {
+            output.values[pair[0]] = output.values[pair[1]];
+        }
+        if self.extract.manual_rows.len() > 1 {
+            warnings.push("In manual mode the device reports each output a row late, so those were moved up.".into());
+        }
+    }
+
+    /// What the loop controls, by the label of its measurement, its setpoint or its output.
+    fn sensed(&self) -> Option<Sensed> {
+        let label = |role: Role| self.roles.column(role).map(|column| Label::parse(&self.labels[column]));
+        let named = [Role::Measurement, Role::Setpoint].into_iter().find_map(|role| sensed(&label(role)?));
+        named.or(label(Role::Output).filter(is_heater).map(|_| Sensed::Temperature))
+    }
+
+    pub fn timeline(&self, options: &Options, log: &mut Log) -> Result<Timeline, LogError> {
+        if let Some(period_s) = options.period_s {
+            return Ok(Timeline::even(&self.extract.places, self.extract.stride, period_s));
+        }
+        let arrival = &self.extract.arrival;
+        let (name, time) = match self.roles.time.and_then(|column| self.series.get_key_value(&column)) {
+            Some((column, time)) => (column_name(&self.labels, *column), time),
+            None => ("the monitor's stamps".into(), arrival),
+        };
+        let lone = (time.values.len() == 1).then_some(1.0);
+        let step =
+            usual_step(&time.values).or(lone).ok_or_else(|| LogError::NeedsPeriod { labels: self.labels.clone() })?;
+        let clock = Clock {
+            label: &name,
+            time,
+            step: if time.stamps.is_some() { step } else { step / self.extract.stride as f64 },
+            given: options.columns.time_unit,
+            arrival,
+            sensed: self.sensed(),
+            is_beside_date: self.labels.iter().any(|label| *label != name && is_date(&Label::parse(label))),
+        };
+        let (unit, unit_s) = clock.unit(&mut log.warnings)?;
+        let timeline = Timeline::repair(&time.values, step, unit_s, time.stamps, &mut log.warnings);
+        if !timeline.points.iter().all(|point| point.0.is_finite()) {
+            return Err(LogError::NeedsPeriod { labels: self.labels.clone() });
+        }
+        (log.columns.time, log.columns.time_unit) = (Some(name), Some(unit));
+        Ok(timeline)
+    }
+
+    pub fn fill_samples(&self, timeline: &Timeline, options: &Options, log: &mut Log) {
+        let columns = [self.roles.setpoint, Some(self.roles.measurement), self.roles.output];
+        let [setpoint, measurement, output] = columns.map(|column| self.values(column));
+        let name =
+            |column: Option<usize>| self.values(column).and(column).map(|column| column_name(&self.labels, column));
+        log.columns = Columns {
+            setpoint: name(self.roles.setpoint),
+            measurement: column_name(&self.labels, self.roles.measurement),
+            output: name(self.roles.output),
+            ..std::mem::take(&mut log.columns)
+        };
+        log.units = self.roles.units.clone();
+        let sample = |&(time_s, row): &(f64, usize)| Sample {
+            time_s,
+            setpoint: setpoint.map_or(f64::NAN, |values| values[row]),
+            measurement: measurement.map_or(f64::NAN, |values| values[row]),
+            output: output.map_or(options.output_value.unwrap_or(f64::NAN), |values| values[row]),
+        };
+        log.samples = timeline.points.iter().map(sample).collect();
+    }
+
+    pub fn fill_extras(&self, timeline: &Timeline, log: &mut Log) {
+        let rows = || timeline.points.iter().map(|point| point.1);
+        let extra = |name: &str| self.values(self.extras.get(name).copied());
+        let three = |[p, i, d]: [&str; 3]| Some([extra(p)?, extra(i)?, extra(d)?]);
+        [log.fhat, log.load] = ["fhat", "load"]
+            .map(|name| extra(name).map_or(Vec::new(), |values| rows().map(|row| values[row]).collect()));
+
+        // Columns named p, i and d are gains if they seldom change, and otherwise the three terms.
+        let changes = |values: &[f64]| values.windows(2).filter(|pair| (pair[0] - pair[1]).abs() > 0.0).count();
+        let is_steady = |columns: &[&[f64]; 3]| columns.iter().all(|values| changes(values) <= 1 + values.len() / 10);
+        let bare = three(["p", "i", "d"]);
+        if let Some(terms) = three(["pterm", "iterm", "dterm"]).or(bare.filter(|bare| !is_steady(bare))) {
+            log.terms = rows().map(|row| terms.map(|values| values[row] as f32)).collect();
+        }
+        let Some(gains) = three(["kp", "ki", "kd"]).or(bare.filter(is_steady)) else { return };
+        let mut before = None;
+        for (at, row) in rows().enumerate() {
+            let now @ [p, i, d] = gains.map(|values| values[row]);
+            if now.iter().all(|gain| gain.is_finite()) && before.replace(now) != Some(now) {
+                log.printed_gains.push((at, PidGains::new(p, i, d)));
+            }
+        }
+    }
+}

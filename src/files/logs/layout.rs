@@ -1,0 +1,202 @@
+//! Learns a file's form from its first lines.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::cells::{Cell, DecimalMark, Notation, split};
+use super::header;
+use super::lines::lines;
+use super::ragged::Insertion;
+use super::stamp::DateOrder;
+use super::text::MAX_LINE_BYTES;
+use crate::signal::channels::{Line, Telemetry, is_known};
+use crate::text::printable;
+
+const SURVEYED_LINES: usize = 1000;
+/// In order of preference. A space stands for any run of white space.
+pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
+
+pub enum Layout {
+    Table(Table),
+    /// Labelled plotter text, with its columns locked.
+    Capture(Box<Telemetry>),
+}
+
+pub struct Table {
+    pub delimiter: u8,
+    pub notation: Notation,
+    pub labels: Vec<String>,
+    /// Where the rows begin, in bytes: the header's offset, or 0.
+    pub start: usize,
+    /// The numbers of cells that a whole row has.
+    pub widths: RangeInclusive<usize>,
+    pub insertion: Option<Insertion>,
+    /// The decimals in every row's last cell, if they never vary.
+    pub last_decimals: Option<usize>,
+    /// The columns with words or nothing in the surveyed rows.
+    pub valueless: Vec<usize>,
+    /// Those of them with words.
+    pub wordy: Vec<usize>,
+}
+
+/// A surveyed line, split.
+pub struct Row<'a> {
+    pub text: &'a str,
+    pub offset: usize,
+    pub cells: Vec<&'a str>,
+    pub kinds: Vec<Cell>,
+}
+
+impl Row<'_> {
+    pub fn values(&self) -> usize {
+        self.kinds.iter().filter(|kind| kind.is_value()).count()
+    }
+
+    /// How well the delimiter has cut this line into values; 0 if it is no row of a table.
+    fn merit(&self, delimiter: u8) -> usize {
+        let labelled = |(cell, kind): (&&str, &Cell)| *kind == Cell::Text && cell.contains([':', '=']);
+        if self.values() == 0 || is_comment(self.text) || self.cells.iter().zip(&self.kinds).take(1).any(labelled) {
+            return 0;
+        }
+        let worth = |kind: &Cell| match kind {
+            // Spaces cut one stamp into a date and a time, which is no gain.
+            Cell::Stamp(_) if delimiter == b' ' => 1,
+            Cell::Stamp(_) | Cell::Number(_) => 2,
+            Cell::Blank => 0,
+            Cell::Text => -1,
+        };
+        self.kinds.iter().map(worth).sum::<isize>().max(1).unsigned_abs()
+    }
+}
+
+pub fn is_comment(line: &str) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(['#', '%']) && !line.starts_with("#N/A") || line.starts_with("//")
+}
+
+pub fn decimals(cell: &str) -> usize {
+    cell.rfind(['.', ',']).map_or(0, |mark| cell.len() - mark - 1)
+}
+
+impl Layout {
+    /// None if the file has no rows.
+    pub fn learn(file: &str, mark: Option<DecimalMark>, warnings: &mut Vec<String>) -> Option<Self> {
+        // A long preamble must not use up the survey.
+        let mut with_digits = 0;
+        let head = lines(file).filter(|line| line.text.len() <= MAX_LINE_BYTES).take(20 * SURVEYED_LINES);
+        let head: Vec<_> = head
+            .take_while(|line| {
+                with_digits += usize::from(!is_comment(line.text) && line.text.contains(|c: char| c.is_ascii_digit()));
+                with_digits <= SURVEYED_LINES
+            })
+            .collect();
+        let survey = |delimiter: u8| {
+            let rows = head.iter().map(|line| row(line.text, line.offset, delimiter));
+            (delimiter, rows.collect::<Vec<_>>())
+        };
+        let occurs =
+            |delimiter: &u8| *delimiter == b' ' || head.iter().any(|line| line.text.as_bytes().contains(delimiter));
+        let merit = |(delimiter, rows): &(u8, Vec<Row>)| rows.iter().map(|row| row.merit(*delimiter)).sum::<usize>();
+        let (delimiter, rows) = DELIMITERS.into_iter().filter(occurs).rev().map(survey).max_by_key(merit)?;
+        let data: Vec<&Row> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
+
+        let mut telemetry = Box::new(Telemetry::growing());
+        let labelled = head.iter().filter(|line| line.text.contains([':', '=']));
+        labelled.clone().for_each(|line| _ = telemetry.push(line.text));
+        let heard = labelled.filter(|line| matches!(telemetry.push(line.text), Line::Row | Line::Pending)).count();
+        if telemetry.format().is_some() && heard > data.len() {
+            return Some(Self::Capture(telemetry));
+        }
+        Table::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
+    }
+
+    /// Rises when reading on shows more of the form than the first lines did.
+    pub fn revisions(&self) -> usize {
+        if let Self::Capture(telemetry) = self { telemetry.revisions() } else { 0 }
+    }
+
+    pub fn labels(&self) -> &[String] {
+        match self {
+            Self::Table(table) => &table.labels,
+            Self::Capture(telemetry) => telemetry.labels(),
+        }
+    }
+}
+
+fn row(text: &str, offset: usize, delimiter: u8) -> Row<'_> {
+    let mut cells = Vec::new();
+    split(text, delimiter, &mut cells);
+    let read = |cell: &&str| match Notation::UNKNOWN.read(cell) {
+        Cell::Text => {
+            let mut month_first = Notation::UNKNOWN;
+            month_first.dates = DateOrder::MonthFirst;
+            month_first.read(cell)
+        }
+        kind => kind,
+    };
+    Row { text, offset, kinds: cells.iter().map(read).collect(), cells }
+}
+
+impl Table {
+    fn learn(
+        delimiter: u8,
+        rows: &[Row],
+        data: &[&Row],
+        mark: Option<DecimalMark>,
+        warnings: &mut Vec<String>,
+    ) -> Option<Self> {
+        // A column of values is one with more values than words. A row has no word in such a column.
+        let mut balance = vec![0isize; data.iter().map(|row| row.cells.len()).max()?];
+        for (column, kind) in data.iter().flat_map(|row| row.kinds.iter().enumerate()) {
+            balance[column] += isize::from(kind.is_value()) - isize::from(*kind == Cell::Text);
+        }
+        let is_clean = |row: &&Row| row.kinds.iter().zip(&balance).all(|(kind, sum)| *kind != Cell::Text || *sum <= 0);
+        let data: Vec<&Row> = data.iter().copied().filter(is_clean).collect();
+
+        let mut counts = BTreeMap::<usize, usize>::new();
+        data.iter().for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
+        let (&usual, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
+        let common = || counts.iter().filter(|(_, count)| **count == most || **count > 2 + data.len() / 10);
+        let (narrowest, widest) = (*common().next()?.0, *common().next_back()?.0);
+        let whole: Vec<&Row> = data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
+
+        let first = whole.iter().find(|row| row.values() > 1).or(whole.first())?;
+        let (mut labels, start) = header::find(rows, first, delimiter, narrowest..=widest)
+            .or_else(|| header::of_device_stream(&whole, warnings).map(|labels| (labels, 0)))
+            .unwrap_or_default();
+        if whole.len() > 10 && header::omits_row_numbers(&labels, &whole) {
+            labels.insert(0, String::new());
+        }
+        let are_columns = if labels.is_empty() { usual == widest } else { labels.len() > narrowest };
+        let insertion = Insertion::find(&whole, narrowest, widest, are_columns);
+        if let Some(Insertion { cells, .. }) = &insertion {
+            let place = cells.start + 1;
+            warnings.push(format!("Only some rows have cell {place}, and the later cells were kept in their columns."));
+        } else if (1..usual).contains(&labels.len())
+            && first.cells.iter().skip(labels.len()).any(|cell| !cell.is_empty())
+        {
+            warnings.push(format!("The header names {} of {usual} columns, counted from the left.", labels.len()));
+        }
+        let widths = narrowest..=widest.max(labels.len());
+        // A delimiter at each line's end makes no column.
+        let filled = |row: &&Row| row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let named = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
+        labels.resize(whole.iter().map(filled).max()?.max(named), String::new());
+
+        if let Some(Insertion { are_columns: false, .. }) = insertion {
+            labels.truncate(narrowest);
+        }
+
+        let cells: Vec<&[&str]> = whole.iter().map(|row| &row.cells[..]).collect();
+        let notation = Notation::learn(&cells, delimiter, mark);
+        let mut endings = whole[..whole.len() - 1].iter().filter_map(|row| row.cells.last()).map(|cell| decimals(cell));
+        let last_decimals = endings.next().filter(|first| whole.len() > 10 && endings.all(|other| other == *first));
+        let valueless = (0..labels.len()).filter(|column| balance.get(*column).is_none_or(|sum| *sum <= 0)).collect();
+        let wordy: Vec<usize> = (0..balance.len()).filter(|column| balance[*column] < 0).collect();
+        for label in wordy.iter().filter_map(|column| labels.get(*column)).filter(|label| is_known(label)) {
+            warnings
+                .push(format!("Most cells in `{}` are not numbers, so it is of no use as a signal.", printable(label)));
+        }
+        Some(Self { delimiter, notation, labels, start, widths, insertion, last_decimals, valueless, wordy })
+    }
+}

@@ -1,0 +1,110 @@
+//! What is kept of a device, and how it compares with the present.
+
+use num_complex::Complex64;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::Metrics;
+use crate::control::{Gains, ParameterError, require_finite};
+use crate::model::Plant;
+use crate::signal::Units;
+use crate::text::{duration, number, printable, significant};
+
+/// Two fits of an unchanged plant differ by less than this share.
+const CHANGED: f64 = 0.15;
+/// Levels, or outputs, that are closer than this share of their scale count as the same.
+const SAME: f64 = 0.02;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    /// When the gains were verified, as in 2026-03-14T09:26:53Z.
+    pub date: String,
+    pub gains: Gains,
+    pub setpoint: f64,
+    /// The output that held `setpoint`.
+    pub holding_output: Option<f64>,
+    pub plant: Option<Plant>,
+    /// Of the step that verified the gains.
+    pub metrics: Option<Metrics>,
+}
+
+impl Entry {
+    pub fn now(
+        gains: Gains,
+        setpoint: f64,
+        holding_output: Option<f64>,
+        plant: Option<Plant>,
+        metrics: Option<Metrics>,
+    ) -> Self {
+        let holding_output = holding_output.filter(|output| output.is_finite());
+        Self { date: format!("{:.0}", jiff::Timestamp::now()), gains, setpoint, holding_output, plant, metrics }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), ParameterError> {
+        require_finite("setpoint", self.setpoint)?;
+        self.gains.validate()?;
+        self.plant.as_ref().map_or(Ok(()), Plant::validate)
+    }
+
+    fn day(&self) -> String {
+        printable(self.date.split('T').next().unwrap_or_default())
+    }
+
+    /// A sentence for the next connection.
+    pub fn offer(&self, units: &Units) -> String {
+        let level = format!("{} {}", number(self.setpoint), units.measurement);
+        let metrics = self.metrics.unwrap_or_default();
+        let figures = [
+            metrics.overshoot.map(|percent| format!("{percent:.1} % overshoot")),
+            metrics.settling_time_s.map(|time_s| format!("settled in {}", duration(time_s))),
+        ];
+        let figures = figures.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let result = if figures.is_empty() { figures } else { format!(" ({figures})") };
+        format!("On {} this device was tuned at {}: {}{result}.", self.day(), level.trim_end(), self.gains)
+    }
+
+    /// How the plant differs from the remembered one, if it clearly does.
+    pub fn change(&self, now: &Plant) -> Option<String> {
+        let (old, new) = (self.plant.as_ref()?.transfer(), now.transfer());
+        let (gain_ratio, old_s, new_s) = if old.is_integrating() == new.is_integrating() {
+            (new.gain() / old.gain(), old.time_scale_s(), new.time_scale_s())
+        } else {
+            // A slow lag can pass for an integrator, and their gains have different units. So compare their
+            // responses at the integrating model's corner, near which a loop would work.
+            let scale_s = if old.is_integrating() { old.time_scale_s() } else { new.time_scale_s() };
+            let s = Complex64::new(0.0, 1.0 / scale_s);
+            let sign = (new.gain() / old.gain()).signum();
+            let ratio = sign * new.response(s) / old.response(s);
+            (sign * ratio.norm(), scale_s, scale_s * (-ratio.arg()).exp())
+        };
+        let percent = |ratio: f64| significant(100.0 * (ratio - 1.0).abs(), 2);
+        let mut findings = Vec::new();
+        if gain_ratio < 0.0 {
+            findings.push("the output now moves it the other way".into());
+        } else if gain_ratio.is_finite() && (gain_ratio - 1.0).abs() > CHANGED {
+            let way = if gain_ratio > 1.0 { "higher" } else { "lower" };
+            findings.push(format!("its gain is {} % {way}", percent(gain_ratio)));
+        }
+        // A fit cannot resolve less than a sample.
+        if (new_s - old_s).abs() > (CHANGED * old_s).max(now.sample_s.unwrap_or(0.0)) {
+            let way = if new_s > old_s { "longer" } else { "less time" };
+            findings.push(format!("it takes {} % {way} to answer", percent(new_s / old_s)));
+        }
+        (!findings.is_empty())
+            .then(|| format!("The plant has changed since {}: {}.", self.day(), findings.join(" and ")))
+    }
+
+    /// Says so if holding the remembered level now takes a clearly different output.
+    pub fn drift(&self, setpoint: f64, holding_output: f64) -> Option<String> {
+        let (then, metrics) = (self.holding_output?, self.metrics.unwrap_or_default());
+        let same_level = (setpoint - self.setpoint).abs() <= SAME * metrics.step_size().unwrap_or(self.setpoint.abs());
+        // Near 0, where an integrating plant rests, a large share of the output is still nothing.
+        let span = self.plant.as_ref().map(|plant| plant.limits().span()).filter(|span| span.is_finite());
+        let floor = SAME * span.or(metrics.peak_output).unwrap_or(0.0);
+        (same_level && (holding_output - then).abs() > (CHANGED * then.abs()).max(floor)).then(|| {
+            let [level, now, then] = [setpoint, holding_output, then].map(number);
+            let day = self.day();
+            format!("Holding {level} now takes an output of {now}, against {then} on {day}: the load or the plant has changed.")
+        })
+    }
+}

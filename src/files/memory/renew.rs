@@ -1,0 +1,33 @@
+//! Bringing the memory up to date after a tuning.
+
+use super::{Entry, Key, recall, remember};
+use crate::experiment::{TuneResult, TuneStatus};
+use crate::signal::{Sample, finite};
+
+/// A tuning ends by holding its setpoint for at least this many samples.
+const HOLDING_SAMPLES: usize = 30;
+
+#[derive(Default)]
+pub struct Renewal {
+    /// How the model, or else the output that holds the setpoint, differs from the remembered one.
+    pub change: Option<String>,
+    /// A memory that fails does not fail the tuning.
+    pub warning: Option<String>,
+}
+
+/// Compares the model with the remembered one, and keeps the result if it is done. `samples` are the tuning's.
+pub fn renew(key: &Key, tuned: &TuneResult, samples: &[Sample]) -> Renewal {
+    // An unreadable memory cannot be written either, and is reported then.
+    let old = recall(key).ok().flatten();
+    let held = &samples[samples.len().saturating_sub(HOLDING_SAMPLES)..];
+    let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
+    let verified =
+        tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == TuneStatus::Done && tuned.host_law.is_none());
+    let change = old.and_then(|old| {
+        tuned.plant.as_ref().and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?))
+    });
+    let error = verified.and_then(|(gains, setpoint)| {
+        remember(key, Entry::now(gains, setpoint, output, tuned.plant.clone(), tuned.metrics)).err()
+    });
+    Renewal { change, warning: error.map(|error| format!("The gains were not remembered: {error}.")) }
+}

@@ -1,0 +1,190 @@
+//! Profiles: what the user knows of a device, in a TOML file. Flags outrank them.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::{AppStrategy, AppStrategyArgs};
+use serde::{Deserialize, Serialize};
+
+use crate::control::{AdrcGains, ParameterError, PidGains, require};
+use crate::design::staged::Rules;
+use crate::device::{self, Templates};
+use crate::engine::LoopLocation;
+use crate::model::{BUILT_IN, Plant, is_default};
+use crate::signal::Units;
+use crate::signal::channels::Choice;
+use crate::supervisor::{AskedLimits, Budget};
+use crate::text::{from_toml, nearest};
+
+pub const VERSION: u32 = 1;
+/// For profiles and plant files, which are a few lines.
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinkTable {
+    pub port: Option<String>,
+    pub baud: Option<u32>,
+    pub dialect: Option<String>,
+    /// Which of the device's loops, where it has several.
+    pub target: Option<String>,
+    #[serde(rename = "loop")]
+    pub location: Option<LoopLocation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub version: Option<u32>,
+    pub setpoint: Option<f64>,
+    /// A plant file or built-in plant that models the device, for the load estimate.
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub link: LinkTable,
+    #[serde(skip_serializing_if = "is_default")]
+    pub channels: Choice,
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: Templates,
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: AskedLimits,
+    #[serde(skip_serializing_if = "is_default")]
+    pub units: Units,
+    #[serde(skip_serializing_if = "is_default")]
+    pub budget: Budget,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Rules,
+    pub pid: Option<PidGains>,
+    pub adrc: Option<AdrcGains>,
+}
+
+/// The user's folders for loopbench's settings, data and log.
+pub fn folders() -> Result<impl AppStrategy, ParameterError> {
+    let names =
+        AppStrategyArgs { top_level_domain: String::new(), author: String::new(), app_name: "loopbench".into() };
+    etcetera::choose_app_strategy(names).map_err(|_| ParameterError("there is no home folder; set HOME".into()))
+}
+
+/// Where the profile called `name` lives.
+pub fn named_path(name: &str) -> Result<PathBuf, ParameterError> {
+    Ok(named_folder()?.join(format!("{name}.toml")))
+}
+
+pub fn named_folder() -> Result<PathBuf, ParameterError> {
+    Ok(folders()?.in_config_dir("profiles"))
+}
+
+/// The names of the saved profiles, in order.
+pub fn saved_names() -> Vec<String> {
+    let files = named_folder().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let name = |file: std::fs::DirEntry| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned());
+    let mut names: Vec<_> = files.filter_map(name).collect();
+    names.sort();
+    names
+}
+
+fn read<T>(path: &Path, fix: &str, parse: impl Fn(&str) -> Result<T, ParameterError>) -> Result<T, ParameterError> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    let outcome = match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) => Err(format!("{error}; {fix}")),
+        Ok(count) if count as u64 > MAX_BYTES => Err(format!("it is over the limit of 1 MiB; {fix}")),
+        Ok(_) => parse(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| error.0),
+    };
+    outcome.map_err(|why| ParameterError(format!("{}: {why}", path.display())))
+}
+
+/// A built-in plant by name, or a plant file.
+pub fn load_plant(name: &str) -> Result<Plant, ParameterError> {
+    Plant::built_in(name).map_or_else(
+        || {
+            let names = || BUILT_IN.iter().map(|(name, _)| *name);
+            let fix = match nearest(name, names()) {
+                Some(near) => format!("did you mean the built-in `{near}`?"),
+                None => format!("give a plant file, or one of {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            read(Path::new(name), &fix, Plant::parse)
+        },
+        Ok,
+    )
+}
+
+impl Profile {
+    /// A file, or a bare name in the user's config folder.
+    pub fn load(name: &str) -> Result<Self, ParameterError> {
+        let is_name = !Path::new(name).exists() && !name.contains(['/', '\\', '.']);
+        let path = if is_name { named_path(name)? } else { name.into() };
+        let mut profile = read(&path, "give a profile's file, or the name of a saved one", Self::parse)?;
+        // A model's path is relative to the profile that names it.
+        if let Some(model) = profile.model.as_mut().filter(|model| Plant::built_in(model).is_none()) {
+            *model = path.with_file_name("").join(&model).to_string_lossy().into_owned();
+        }
+        Ok(profile)
+    }
+
+    /// Saves it under a name that no profile has yet.
+    pub fn save_as(mut self, name: &str) -> Result<(), ParameterError> {
+        use std::io::{Error, ErrorKind, Write};
+        if name.starts_with('-') || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+            return Err(ParameterError("a profile's name takes letters, digits, - and _, such as oven-2".into()));
+        }
+        let (folder, path) = (named_folder()?, named_path(name)?);
+        let mut write = || {
+            self.version = Some(VERSION);
+            if let Some(model) = self.model.as_mut().filter(|model| Plant::built_in(model).is_none()) {
+                *model = std::path::absolute(&model)?.to_string_lossy().into_owned();
+            }
+            std::fs::create_dir_all(&folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(toml::to_string(&self).map_err(Error::other)?.as_bytes())?;
+            file.persist_noclobber(&path).map(drop).map_err(Error::from)
+        };
+        write().map_err(|error| {
+            ParameterError(match error.kind() {
+                ErrorKind::AlreadyExists => format!("there is already a profile called {name}; choose another name"),
+                _ => format!("cannot write {}: {error}; clear the name to go on without saving", path.display()),
+            })
+        })
+    }
+
+    pub fn parse(text: &str) -> Result<Self, ParameterError> {
+        let mut profile: Self = from_toml(text).map_err(ParameterError)?;
+        let version = profile.version.unwrap_or(VERSION);
+        require(version == VERSION, "version", version.into(), "1; a newer file needs a newer loopbench")?;
+        profile.units = Units::new(&profile.units.measurement, &profile.units.output);
+        profile.link.dialect.as_deref().map(device::find).transpose()?;
+        profile.commands.validate()?;
+        profile.limits.validate()?;
+        profile.budget.validate()?;
+        profile.rules.validate()?;
+        profile.pid.map_or(Ok(()), |gains| gains.validate())?;
+        profile.adrc.map_or(Ok(()), |gains| gains.validate()).map(|()| profile)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_1_profile_opens_whole_and_is_written_back_the_same() {
+        let profile = Profile::parse(include_str!("../../tests/fixtures/profile-v1.toml")).unwrap();
+        assert_eq!((profile.limits.trip_above, profile.link.location), (Some(90.0), Some(LoopLocation::Host)));
+        assert_eq!(
+            (profile.commands.stop.as_deref(), profile.pid),
+            (Some("pwm 0\n"), Some(PidGains::new(12.0, 0.3, 0.0)))
+        );
+        assert_eq!(Profile::parse(&toml::to_string(&profile).unwrap()), Ok(profile));
+    }
+
+    #[test]
+    fn a_profile_that_could_not_be_obeyed_is_refused() {
+        for (text, words) in [
+            ("version = 2", "newer loopbench"),
+            ("[link]\ndialect = 'gcode'", "use one of auto"),
+            ("[commands]\noutput = 'pwm'", "needs {value}"),
+            ("[commands]\nsetpoint = 'r {value}'", "add `stop`"),
+            ("[limits]\ntrip_above = nan", "finite"),
+        ] {
+            assert!(Profile::parse(text).unwrap_err().0.contains(words), "{text}");
+        }
+    }
+}

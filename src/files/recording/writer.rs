@@ -1,0 +1,119 @@
+//! Writes a recording and its trace as a run goes on.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use super::{FileError, Header, check_free, create_new, trace, trace_path};
+use crate::engine::{EventKind, Update};
+use crate::signal::{Frame, Sample};
+
+const COLUMNS: &str = "time_s,setpoint,measurement,output,fhat,load,p_term,i_term,d_term\n";
+
+/// What makes a recording worth keeping. Any other is removed when it ends, since it would only block the next try.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    #[default]
+    IfAnySample,
+    /// For a command whose job is to drive.
+    IfArmed,
+}
+
+pub struct Writer {
+    path: PathBuf,
+    csv: BufWriter<File>,
+    trace: File,
+    row: Vec<u8>,
+    keep: Keep,
+    was_armed: bool,
+    /// Rows that hold a sample, which a gap does not.
+    pub rows: u64,
+}
+
+impl Writer {
+    pub fn create(path: &Path, header: &Header, keep: Keep) -> Result<Self, FileError> {
+        check_free(path)?;
+        let csv = BufWriter::with_capacity(1 << 16, create_new(path)?);
+        let trace = create_new(&trace_path(path)).inspect_err(|_| drop(std::fs::remove_file(path)))?;
+        let mut writer = Self { path: path.into(), csv, trace, row: Vec::new(), keep, was_armed: false, rows: 0 };
+        let begun = writer.csv.write_all(COLUMNS.as_bytes()).and_then(|()| trace::append(&mut writer.trace, header));
+        writer.explain(begun).and_then(|()| writer.flush()).map(|()| writer)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn write(&mut self, event: &Update) -> Result<(), FileError> {
+        let written = match event {
+            Update::Frame(frame) => self.write_row(frame),
+            Update::Event(note) => {
+                self.was_armed |= note.kind == EventKind::Armed;
+                trace::append(&mut self.trace, note)
+            }
+        };
+        self.explain(written)
+    }
+
+    fn write_row(&mut self, frame: &Frame) -> io::Result<()> {
+        let Sample { time_s, setpoint, measurement, output } = frame.sample;
+        let mut text = zmij::Buffer::new();
+        self.row.clear();
+        for value in [time_s, setpoint, measurement, output] {
+            self.row.extend_from_slice(if value.is_finite() { text.format_finite(value).as_bytes() } else { b"" });
+            self.row.push(b',');
+        }
+        // Estimates do not deserve more than seven digits.
+        for value in [frame.fhat as f32, frame.load as f32].into_iter().chain(frame.terms) {
+            self.row.extend_from_slice(if value.is_finite() { text.format_finite(value).as_bytes() } else { b"" });
+            self.row.push(b',');
+        }
+        self.row.pop();
+        self.row.push(b'\n');
+        self.rows += u64::from([setpoint, measurement, output].iter().any(|value| value.is_finite()));
+        // Whole rows only, so that a hard kill does not tear one.
+        self.csv.write_all(&self.row)
+    }
+
+    /// It fails if the rows can no longer be found under the recording's name.
+    pub fn flush(&mut self) -> Result<(), FileError> {
+        // First, since a write would pad a file that was emptied back to its length.
+        if let Some((path, _)) = self.files().into_iter().find(|(path, file)| !is_at(file, path)) {
+            return Err(FileError::Gone(path));
+        }
+        let flushed = self.csv.flush();
+        self.explain(flushed)
+    }
+
+    fn files(&self) -> [(PathBuf, &File); 2] {
+        [(self.path.clone(), self.csv.get_ref()), (trace_path(&self.path), &self.trace)]
+    }
+
+    fn explain(&self, outcome: io::Result<()>) -> Result<(), FileError> {
+        outcome.map_err(|error| FileError::Write(self.path.clone(), error))
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        let is_kept = if self.keep == Keep::IfArmed { self.was_armed } else { self.rows > 0 };
+        for (path, file) in self.files().into_iter().filter(|_| !is_kept) {
+            if is_at(file, &path) {
+                let _ = std::fs::remove_file(path);
+            }
+        }
+    }
+}
+
+/// Whether `path` still names the open `file`, with all that was written to it. Writes to a deleted file succeed.
+fn is_at(mut file: &File, path: &Path) -> bool {
+    let (Ok(named), Ok(written_bytes)) = (std::fs::metadata(path), file.stream_position()) else { return false };
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        if !file.metadata().is_ok_and(|open| (open.dev(), open.ino()) == (named.dev(), named.ino())) {
+            return false;
+        }
+    }
+    named.len() == written_bytes
+}

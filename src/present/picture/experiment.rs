@@ -1,0 +1,54 @@
+//! The charts of a fit: the model over the measurement, the residual, and the output.
+
+use super::{Figure, Ink, Panel, Series};
+use crate::signal::store::{Channel, Store};
+use crate::signal::{Sample, Units};
+
+const RESIDUAL: &str = "Residual";
+
+fn series(name: &str, ink: Ink, points: Vec<(f64, f64)>) -> Series {
+    Series { name: name.into(), ink, points, reading: None }
+}
+
+impl Figure {
+    /// The measurement and the output over `samples`, which `store` holds.
+    pub fn of_experiment(store: &Store, samples: &[Sample], units: &Units) -> Self {
+        let window_s = samples.first().zip(samples.last()).map(|(first, last)| first.time_s..last.time_s);
+        let window_s = window_s.unwrap_or_default();
+        let mut lines = store.lines(&window_s, Self::COLUMNS);
+        let mut panel = |title, unit, name, ink, channel| {
+            let mut points = lines.take(channel);
+            points.retain(|point| (window_s.start..=window_s.end).contains(&point.0));
+            Panel::new(title, unit, vec![series(name, ink, points)], &[])
+        };
+        let panels = vec![
+            panel("Response", &units.measurement, "measured", Ink::Measurement, Channel::Measurement),
+            panel("Output", &units.output, "output", Ink::Output, Channel::Output),
+        ];
+        Self { title: String::new(), window_s, panels }
+    }
+
+    /// Lays `simulated`, one value a sample, over the first panel, and puts the residual under it.
+    pub fn add_model(&mut self, samples: &[Sample], simulated: &[f64]) {
+        let thinned = |value: fn(f64, f64) -> f64| {
+            let mut store = Store::new(samples.len());
+            for (sample, &model) in samples.iter().zip(simulated) {
+                store.push(Sample { measurement: value(sample.measurement, model), ..*sample }.into());
+            }
+            store.lines(&self.window_s, Self::COLUMNS).take(Channel::Measurement)
+        };
+        let model = series("model", Ink::Model, thinned(|_, model| model));
+        let residual = series("data − model", Ink::Measurement, thinned(|measured, model| measured - model));
+        let Some(Panel { title, unit, series, .. }) = self.panels.first().cloned() else { return };
+        let response = Panel::new(&title, &unit, [vec![model], series].concat(), &[]);
+        self.panels.splice(..1, [response, Panel::new(RESIDUAL, &unit, vec![residual], &[0.0])]);
+    }
+
+    pub fn without_model(&self) -> Self {
+        let data = |panel: &Panel| {
+            let series = panel.series.iter().filter(|series| series.ink != Ink::Model).cloned().collect();
+            Panel::new(&panel.title, &panel.unit, series, &[])
+        };
+        Self { panels: self.panels.iter().filter(|panel| panel.title != RESIDUAL).map(data).collect(), ..self.clone() }
+    }
+}

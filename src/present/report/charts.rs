@@ -1,0 +1,92 @@
+//! The whole run, and the model over it.
+
+use super::document::{Block, Section, Table, amount, percent};
+use super::study::Study;
+use crate::control::OutputLimits;
+use crate::engine::EventKind;
+use crate::identify::Quality;
+use crate::present::picture::{Figure, Ink, Mark, MarkKind, Plot, Scene};
+
+pub fn run(study: &Study) -> Section {
+    let window_s = 0.0..study.duration_s();
+    let is_recorded = study.run.log.has_fhat();
+    let scene = Scene {
+        store: &study.store,
+        window_s: window_s.clone(),
+        units: study.units(),
+        limits: study.limits.unwrap_or(OutputLimits::NONE),
+        order: study.run.log.observer_order(&study.history, study.run.trace.header.is_some()),
+        step: None,
+        ghost: None,
+        levels: Vec::new(),
+        reading: None,
+    };
+    let mut panels = scene.panels(&[Plot::Response, Plot::Output, Plot::Fhat], Figure::COLUMNS);
+    panels.retain(|panel| !panel.series.is_empty());
+    let marks = marks(study);
+    let inked = |ink| panels.iter().flat_map(|panel| &panel.series).any(|series| series.ink == ink);
+    let captions = [
+        (!study.rounds.is_empty(), "A numbered line is the end of that round."),
+        (
+            inked(Ink::Load),
+            "The load is an estimate: what must be added to the output for a model to explain the measurement.",
+        ),
+        (
+            inked(Ink::Fhat),
+            "fhat is an observer's estimate of all that moves the measurement besides the output, the plant's own lag included.",
+        ),
+        (inked(Ink::Fhat) && !is_recorded, "It was worked out afterwards, from the log."),
+    ];
+    let caption: Vec<_> = captions.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect();
+    let mut blocks = Vec::new();
+    if !panels.is_empty() {
+        blocks.push(Block::Chart(Figure { title: String::new(), window_s, panels }, marks));
+        blocks.extend((!caption.is_empty()).then(|| Block::Caption(caption.join(" "))));
+    }
+    Section { id: "run", title: "The whole run", blocks }
+}
+
+fn marks(study: &Study) -> Vec<Mark> {
+    let mark = |time_s, kind, label: &str| Mark { time_s, kind, label: label.into() };
+    let rounds = study
+        .rounds
+        .iter()
+        .map(|(time_s, filed)| mark(*time_s, MarkKind::Round, &filed.judged.round.round.to_string()));
+    let rollbacks = study.notes(EventKind::Rollback).map(|note| mark(note.time_s, MarkKind::Rollback, "rollback"));
+    let trips = study.notes(EventKind::Trip).map(|note| mark(note.time_s, MarkKind::Trip, "trip"));
+    rounds.chain(rollbacks).chain(trips).collect()
+}
+
+pub fn model(study: &Study) -> Section {
+    let (found, mut blocks) = (&study.found, Vec::new());
+    if let Some((fit, info)) = found.fit.as_ref().zip(found.system_info.as_ref()) {
+        let samples = &study.run.log.samples;
+        let mut figure = Figure::of_experiment(&study.store, samples, study.units());
+        figure.add_model(samples, &fit.simulated);
+        // The output is in the chart of the run.
+        figure.panels.truncate(2);
+        let mut table = Table::default();
+        table.row("Kind", [info.kind.to_string()]);
+        for (name, value) in info.rows(study.units()) {
+            table.row(name[..1].to_uppercase() + &name[1..], [value]);
+        }
+        table.row("Fit", [percent(found.fit_percent)]);
+        table.row("Fit to held-out data", [percent(found.held_out_fit_percent)]);
+        table.row("RMS residual", [amount(Some(fit.rms_error), &study.units().measurement)]);
+        let verdict = match found.quality {
+            Quality::Good => "The model is good: it follows the data, and the data pins it down.",
+            Quality::Approximate => "The model is approximate: use it as a rough guide.",
+            Quality::Unusable => "The model is unusable, and nothing else here rests on it.",
+        };
+        let caption = "It is fitted to the whole run, and driven by the logged output alone. ± is one standard deviation. A fit of 100 % is exact, and 0 % is no better than the mean.";
+        blocks.extend([
+            Block::Text(verdict.into()),
+            Block::Chart(figure, Vec::new()),
+            Block::Figures(table),
+            Block::Caption(caption.into()),
+        ]);
+        let next = found.next_experiment.iter().map(|next| format!("For a better model: {next}"));
+        blocks.extend(Block::list(found.warnings.iter().cloned().chain(next)));
+    }
+    Section { id: "model", title: "The model", blocks }
+}

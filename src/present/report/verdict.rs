@@ -1,0 +1,104 @@
+//! The top of a report: what was run, and how it went.
+
+use super::document::{Tone, Verdict, amount, percent};
+use super::steps::{Comparison, Response};
+use super::study::Study;
+use crate::analysis::metrics::StepStatus;
+use crate::design::staged::Rules;
+use crate::engine::EventKind;
+use crate::experiment::TuneStatus;
+use crate::identify::Quality;
+use crate::text::{duration, number};
+
+pub fn facts(study: &Study) -> Vec<String> {
+    let (run, header) = (&study.run, study.run.trace.header.as_ref());
+    let dialect: Option<String> = run.trace.latest(EventKind::Link, "dialect");
+    let facts = [
+        Some(match (study.is_simulated(), dialect) {
+            (Some(true), _) => "Simulated run".into(),
+            (Some(false), Some(dialect)) => format!("Recorded from a port, in the {dialect} dialect"),
+            _ => "From a log".into(),
+        }),
+        run.title.as_ref().map(|_| run.name.clone()),
+        Some(format!("{} rows in {}", run.log.rows, duration(study.duration_s()))),
+        header.map(|header| format!("started {}", header.started)),
+        header.map(|header| format!("run {}", header.run_id)),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
+    let ended = study.run.trace.notes.iter().rfind(|note| matches!(note.kind, EventKind::Result | EventKind::Trip));
+    let (mut tone, headline) = match (ended, &comparison.after) {
+        (Some(note), _) => {
+            let tone = match study.ending().filter(|_| note.kind == EventKind::Result) {
+                Some(TuneStatus::Done) => Tone::Good,
+                Some(TuneStatus::NotConverged) => Tone::Caution,
+                _ => Tone::Bad,
+            };
+            (tone, note.text.clone())
+        }
+        (None, Some(step)) => of_step(study, step),
+        (None, None) => of_model(study),
+    };
+    let doubtful_stop = study.notes(EventKind::Stopped).next_back().filter(|note| note.data["confirmed"] == false);
+    let mut details: Vec<_> = doubtful_stop.map(|note| note.text.clone()).into_iter().collect();
+    if doubtful_stop.is_some() && tone == Tone::Good {
+        tone = Tone::Caution;
+    }
+    if let Some((before, after)) = comparison.before.as_ref().zip(comparison.after.as_ref()) {
+        let [old, new] = [before, after].map(|step| percent(step.metrics.overshoot));
+        let how = if before.at_s.is_some() { "" } else { " (predicted)" };
+        let (was, is) = (before.settling(), after.settling());
+        details.push(format!("Against the old gains{how}: overshoot {old} → {new}, settling {was} → {is}."));
+    }
+    if let Some(gravest) = study.findings.diagnoses.first().filter(|_| study.ending().is_none()) {
+        details.push(format!("{}: {}", gravest.heading(), gravest.evidence));
+        tone = if tone == Tone::Bad { tone } else { Tone::Caution };
+    }
+    if let Some(Ok(design)) = &study.proposal {
+        details.push(format!("Proposed from a model, and not yet run: {}.", design.gains));
+    }
+    details.extend(study.run.trace.warning.clone());
+    Verdict { tone, headline, details }
+}
+
+/// A step is good by the rules that a tuning would hold it to.
+fn of_step(study: &Study, step: &Response) -> (Tone, String) {
+    let (metrics, overshoot, unit) = (&step.metrics, percent(step.metrics.overshoot), &study.units().measurement);
+    let failed = study.rounds.last().map_or_else(Rules::default, |(_, filed)| filed.rules.clone()).failed(metrics);
+    let (tone, outcome) = match (metrics.status, metrics.settling_time_s.map(duration)) {
+        _ if metrics.diverging => (Tone::Bad, "diverges: the loop is unstable".into()),
+        (StepStatus::Oscillating, _) => (Tone::Bad, "oscillates, and the swings do not die out".into()),
+        _ if metrics.overshoot.is_none() => (Tone::Plain, "is too small to be told from the noise".into()),
+        (_, Some(settled)) => match failed.last() {
+            None => (Tone::Good, format!("overshoots by {overshoot} and settles in {settled}")),
+            Some(rule) => {
+                (Tone::Caution, format!("overshoots by {overshoot} and settles in {settled}, but is not good: {rule}"))
+            }
+        },
+        (_, None) => {
+            let error = amount(metrics.steady_state_error, unit);
+            (Tone::Caution, format!("overshoots by {overshoot} and does not settle: it ends {error} from the setpoint"))
+        }
+    };
+    let to = format!("{} {unit}", number(step.step.1));
+    (tone, format!("The last step, from {} to {}, {outcome}.", number(step.step.0), to.trim_end()))
+}
+
+fn of_model(study: &Study) -> (Tone, String) {
+    let found = &study.found;
+    match found.system_info.as_ref().filter(|_| found.quality != Quality::Unusable) {
+        Some(info) => {
+            let (tone, lead) = match found.quality {
+                Quality::Good => (Tone::Good, "A good model"),
+                _ => (Tone::Caution, "An approximate model"),
+            };
+            (tone, format!("{lead} fits {} of this run: {}.", percent(found.fit_percent), info.summary(study.units())))
+        }
+        None => {
+            let why = found.warnings.first().map_or("", String::as_str);
+            (Tone::Plain, format!("There is no setpoint step to judge, and no usable model. {why}"))
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! A loop's signals: their samples, their units, which column is which, and the ring behind the charts.
+
+pub mod channels;
+mod sample;
+pub mod store;
+mod units;
+
+pub use sample::{Frame, Sample, finite, range};
+pub use units::Units;

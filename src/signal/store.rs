@@ -1,0 +1,293 @@
+//! The history behind the charts: a fixed ring of frames under a pyramid of minima and maxima,
+//! so that drawing costs what the screen's width costs, however long the run.
+
+use std::ops::Range;
+
+use crate::signal::{Frame, Sample};
+
+/// The frames that a live run keeps: 2.7 hours at 20 Hz, in 14 MB.
+pub const LIVE_CAPACITY: usize = 3 << 16;
+/// Each level of the pyramid sums up 2^4 entries of the one below.
+const LEVEL_BITS: usize = 4;
+const LEVELS: usize = 4;
+/// A pause this many times the intervals on both its sides is a gap, and no line crosses it.
+const GAP_RATIO: f64 = 20.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Setpoint,
+    Measurement,
+    Output,
+    Fhat,
+    Load,
+    P,
+    I,
+    D,
+}
+
+const CHANNELS: usize = 8;
+
+impl Channel {
+    pub fn of(self, frame: &Frame) -> f64 {
+        values(frame)[self as usize]
+    }
+}
+
+fn values(frame: &Frame) -> [f64; CHANNELS] {
+    let (Sample { setpoint, measurement, output, .. }, [p, i, d]) = (frame.sample, frame.terms.map(f64::from));
+    [setpoint, measurement, output, frame.fhat, frame.load, p, i, d].map(|v| if v.is_finite() { v } else { f64::NAN })
+}
+
+/// The least and greatest of each channel; NaN where it had no value.
+#[derive(Clone, Copy, Debug)]
+struct Extent {
+    low: [f64; CHANNELS],
+    high: [f64; CHANNELS],
+}
+
+impl Extent {
+    const EMPTY: Self = Self { low: [f64::NAN; CHANNELS], high: [f64::NAN; CHANNELS] };
+
+    fn of(frame: &Frame) -> Self {
+        let values = values(frame);
+        Self { low: values, high: values }
+    }
+
+    fn include(&mut self, other: &Self) {
+        for channel in 0..CHANNELS {
+            self.low[channel] = self.low[channel].min(other.low[channel]);
+            self.high[channel] = self.high[channel].max(other.high[channel]);
+        }
+    }
+}
+
+/// A polyline of (time, value) for each channel. A NaN value lifts the pen.
+#[derive(Clone, Debug, Default)]
+pub struct Lines([Vec<(f64, f64)>; CHANNELS]);
+
+impl Lines {
+    pub fn take(&mut self, channel: Channel) -> Vec<(f64, f64)> {
+        std::mem::take(&mut self.0[channel as usize])
+    }
+
+    fn push(&mut self, time_s: f64, values: [f64; CHANNELS]) {
+        for (line, value) in self.0.iter_mut().zip(values) {
+            if !value.is_nan() || line.last().is_some_and(|last| !last.1.is_nan()) {
+                line.push((time_s, value));
+            }
+        }
+    }
+
+    /// The setpoint and the output keep their value until the next sample.
+    fn hold_until(&mut self, time_s: f64) {
+        for channel in [Channel::Setpoint, Channel::Output] {
+            let line = &mut self.0[channel as usize];
+            line.extend(line.last().filter(|last| !last.1.is_nan()).map(|last| (time_s, last.1)));
+        }
+    }
+}
+
+/// Frames are numbered from the first ever pushed, so a number stays good while the ring turns.
+#[derive(Clone, Debug)]
+pub struct Store {
+    capacity: usize,
+    pushed: usize,
+    frames: Vec<Frame>,
+    pyramid: [Vec<Extent>; LEVELS],
+}
+
+impl Store {
+    /// Keeps at least the newest `capacity` frames. Memory is touched only as it fills.
+    pub fn new(capacity: usize) -> Self {
+        let capacity = capacity.max(1).next_multiple_of(1 << (LEVEL_BITS * LEVELS));
+        let pyramid = std::array::from_fn(|level| Vec::with_capacity(capacity >> (LEVEL_BITS * (level + 1))));
+        Self { capacity, pushed: 0, frames: Vec::with_capacity(capacity), pyramid }
+    }
+
+    /// Adds a frame. Time never runs backwards here, and a frame with no time has no place.
+    pub fn push(&mut self, mut frame: Frame) {
+        if !frame.sample.time_s.is_finite() {
+            return;
+        }
+        frame.sample.time_s = self.last().map_or(f64::MIN, |last| last.sample.time_s).max(frame.sample.time_s);
+        put(&mut self.frames, self.pushed % self.capacity, frame);
+        let extent = Extent::of(&frame);
+        for (level, blocks) in self.pyramid.iter_mut().enumerate() {
+            let bits = LEVEL_BITS * (level + 1);
+            let slot = (self.pushed % self.capacity) >> bits;
+            if self.pushed.is_multiple_of(1 << bits) {
+                put(blocks, slot, extent)
+            } else {
+                blocks[slot].include(&extent)
+            }
+        }
+        self.pushed += 1;
+    }
+
+    /// The numbers of the frames still held.
+    pub fn rows(&self) -> Range<usize> {
+        self.pushed - self.frames.len()..self.pushed
+    }
+
+    pub fn get(&self, row: usize) -> Option<&Frame> {
+        self.rows().contains(&row).then(|| self.frame(row))
+    }
+
+    pub fn last(&self) -> Option<&Frame> {
+        self.get(self.pushed.checked_sub(1)?)
+    }
+
+    /// From the oldest frame's time to the newest's.
+    pub fn times_s(&self) -> Option<Range<f64>> {
+        Some(self.get(self.rows().start)?.sample.time_s..self.last()?.sample.time_s)
+    }
+
+    /// The number of the last frame at or before `time_s`, or else of the oldest.
+    pub fn row_at(&self, time_s: f64) -> usize {
+        self.first_row(|time| time > time_s).saturating_sub(1).max(self.rows().start)
+    }
+
+    /// At most `most` of the samples in `rows`, evenly spaced.
+    pub fn samples(&self, rows: Range<usize>, most: usize) -> Vec<Sample> {
+        let rows = rows.start.max(self.rows().start)..rows.end.min(self.pushed);
+        let stride = rows.len().div_ceil(most.max(1)).max(1);
+        rows.step_by(stride).map(|row| self.frame(row).sample).collect()
+    }
+
+    /// The least and greatest value that a channel takes in what is held.
+    pub fn range_of(&self, channel: Channel) -> Option<Range<f64>> {
+        let Extent { low, high } = self.extent(self.rows());
+        Some(low[channel as usize]..high[channel as usize]).filter(|range| !range.start.is_nan())
+    }
+
+    /// The window thinned to `columns`: each keeps its first, least, greatest and last value, so a spike survives.
+    pub fn lines(&self, window_s: &Range<f64>, columns: usize) -> Lines {
+        let mut lines = Lines::default();
+        let width_s = (window_s.end - window_s.start) / columns.max(1) as f64;
+        if self.frames.is_empty() || !width_s.is_normal() || width_s < 0.0 {
+            return lines;
+        }
+        // Columns are fixed in time, so that a scrolling chart does not shimmer.
+        let origin_s = (window_s.start / width_s).floor() * width_s;
+        let mut start = self.first_row(|time| time >= origin_s);
+        if start > self.rows().start {
+            self.trace(start - 1..start, &mut lines);
+        }
+        for column in 1..=columns + 1 {
+            let end = self.first_row(|time| time >= origin_s + column as f64 * width_s).max(start);
+            self.trace(start..end, &mut lines);
+            start = end;
+        }
+        self.trace(start..self.pushed.min(start + 1), &mut lines);
+        lines
+    }
+
+    fn trace(&self, rows: Range<usize>, lines: &mut Lines) {
+        if rows.is_empty() {
+            return;
+        }
+        let (first, last) = (self.frame(rows.start), self.frame(rows.end - 1));
+        if self.follows_gap(rows.start) {
+            lines.push(first.sample.time_s, [f64::NAN; CHANNELS]);
+        }
+        lines.hold_until(first.sample.time_s);
+        lines.push(first.sample.time_s, values(first));
+        if rows.len() > 2 {
+            let (extent, middle_s) = (self.extent(rows.clone()), first.sample.time_s.midpoint(last.sample.time_s));
+            lines.push(middle_s, extent.low);
+            lines.push(middle_s, extent.high);
+        }
+        if rows.len() > 1 {
+            lines.push(last.sample.time_s, values(last));
+        }
+    }
+
+    fn follows_gap(&self, row: usize) -> bool {
+        // Means over several rows, because samples that are stamped on arrival come in bunches.
+        const BESIDE: usize = 32;
+        let Range { start, end } = self.rows();
+        let mean_s = |from: usize, to: usize| {
+            (self.frame(to).sample.time_s - self.frame(from).sample.time_s) / (to - from) as f64
+        };
+        row > start && {
+            let before_s = mean_s((row - 1).saturating_sub(BESIDE).max(start), row - 1);
+            mean_s(row - 1, row) > GAP_RATIO * before_s.max(mean_s(row, (row + BESIDE).min(end - 1)))
+        }
+    }
+
+    fn frame(&self, row: usize) -> &Frame {
+        &self.frames[row % self.capacity]
+    }
+
+    /// The first row whose time passes `test`, which must then hold for all later ones.
+    fn first_row(&self, test: impl Fn(f64) -> bool) -> usize {
+        let (newer, older) = self.frames.split_at(self.rows().start % self.capacity);
+        let fails = |frames: &[Frame]| frames.partition_point(|frame| !test(frame.sample.time_s));
+        self.rows().start + fails(older) + fails(newer)
+    }
+
+    fn extent(&self, mut rows: Range<usize>) -> Extent {
+        let mut extent = Extent::EMPTY;
+        while !rows.is_empty() {
+            let fitting_bits = rows.start.trailing_zeros().min(rows.len().ilog2()) as usize;
+            let level = (fitting_bits / LEVEL_BITS).min(LEVELS);
+            let slot = (rows.start % self.capacity) >> (LEVEL_BITS * level);
+            match level {
+                0 => extent.include(&Extent::of(&self.frames[slot])),
+                _ => extent.include(&self.pyramid[level - 1][slot]),
+            }
+            rows.start += 1 << (LEVEL_BITS * level);
+        }
+        extent
+    }
+}
+
+fn put<T>(ring: &mut Vec<T>, slot: usize, value: T) {
+    match ring.get_mut(slot) {
+        Some(old) => *old = value,
+        None => ring.push(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filled(count: usize, row: impl Fn(usize) -> (f64, f64)) -> Store {
+        let mut store = Store::new(1);
+        for (time_s, measurement) in (0..count).map(row) {
+            store.push(Sample { measurement, ..Sample::gap(time_s) }.into());
+        }
+        store
+    }
+
+    #[test]
+    fn the_pyramid_agrees_with_a_scan_after_the_ring_has_turned() {
+        let value = |row: usize| (row as f64 * 0.37).sin() * row as f64;
+        let store = filled(150_001, |row| (row as f64, value(row)));
+        assert_eq!(store.rows(), 150_001 - 65_536..150_001);
+        for rows in [store.rows(), 90_001..140_003, 131_070..131_075, 149_000..150_001] {
+            let extent = store.extent(rows.clone());
+            assert_eq!(extent.low[1], rows.clone().map(value).fold(f64::MAX, f64::min));
+            assert_eq!(extent.high[1], rows.map(value).fold(f64::MIN, f64::max));
+        }
+        assert_eq!([0.0, 131_072.5, 1e9].map(|time_s| store.row_at(time_s)), [84_465, 131_072, 150_000]);
+    }
+
+    #[test]
+    fn one_spike_survives_thinning_to_a_few_points() {
+        let store = filled(60_000, |row| (row as f64, if row == 31_337 { 9.0 } else { 1.0 }));
+        let line = store.lines(&(0.0..60_000.0), 100).take(Channel::Measurement);
+        assert!(line.len() <= 4 * 102);
+        assert!(line.iter().any(|&(time_s, value)| value == 9.0 && (time_s - 31_337.0).abs() < 600.0));
+    }
+
+    #[test]
+    fn missing_values_and_long_pauses_stay_gaps() {
+        let time_s = |row: usize| row as f64 + if row >= 70 { 100.0 } else { 0.0 };
+        let store = filled(100, |row| (time_s(row), if (20..25).contains(&row) { f64::INFINITY } else { 1.0 }));
+        let line = store.lines(&(0.0..200.0), 400).take(Channel::Measurement);
+        let lifts: Vec<f64> = line.iter().filter(|point| point.1.is_nan()).map(|point| point.0).collect();
+        assert_eq!(lifts, [20.0, 170.0]);
+    }
+}
