@@ -3,6 +3,8 @@
 //! They have no clock and do no I/O: call `update` once a sample with the setpoint and the
 //! measurement, and apply what it returns. A step does not allocate.
 //!
+//! With `default-features = false` the crate is these two alone, and depends only on serde and thiserror.
+//!
 //! # Steadying a service's latency
 //!
 //! Admitting more requests at once raises a service's latency. Here an ADRC holds it at 80 ms,
@@ -28,41 +30,60 @@
 //! # Ok::<(), loopbench::ParameterError>(())
 //! ```
 
+#![cfg_attr(not(feature = "program"), allow(dead_code, unused_imports, reason = "the program uses the rest"))]
+
 // A module imports only from those above it. See docs/architecture.md.
 mod text;
 
 mod control;
 
+#[cfg(feature = "program")]
 mod signal;
 
+#[cfg(feature = "program")]
 mod model;
 
+#[cfg(feature = "program")]
 mod analysis;
 
+#[cfg(feature = "program")]
 mod identify;
 
+#[cfg(feature = "program")]
 mod design;
 
+#[cfg(feature = "program")]
 mod run;
 
+#[cfg(feature = "program")]
 mod supervisor;
 
+#[cfg(feature = "program")]
 mod device;
 
+#[cfg(feature = "program")]
 mod engine;
 
+#[cfg(feature = "program")]
 mod experiment;
 
+#[cfg(feature = "program")]
 mod files;
 
+#[cfg(feature = "program")]
 mod runtime;
 
+#[cfg(feature = "program")]
 mod present;
 
+#[cfg(feature = "program")]
+#[allow(clippy::unit_arg, reason = "`stay` takes what a key did, to keep each binding on one line")]
 mod tui;
 
+#[cfg(feature = "program")]
 mod cli;
 
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use control::{Adrc, AdrcGains, AdrcOrder, Fal, OutputLimits, ParameterError, Pid, PidGains, PidTerms};

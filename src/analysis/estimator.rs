@@ -1,14 +1,13 @@
-//! Watches a loop that something else closes: fhat, the load, and a device's P, I and D terms.
+//! Estimates what a loop does not report: fhat, the load, and a device's P, I and D terms.
 
-use crate::control::{AdrcGains, AdrcOrder, Gains, Observer, OutputLimits, Pid, PidGains, terms};
-use crate::engine::Model;
-use crate::model::LoadEstimator;
+use crate::control::{AdrcGains, AdrcOrder, Gains, Observer, OutputLimits, Pid, PidGains};
+use crate::model::{LoadEstimator, Plant};
 use crate::signal::{Frame, Sample};
 
 #[derive(Clone, Debug, Default)]
 pub struct Estimator {
     given: Option<AdrcGains>,
-    model: Option<Model>,
+    model: Option<Plant>,
     observer: Option<(AdrcGains, Observer)>,
     load: Option<LoadEstimator>,
     shadow: Option<Pid>,
@@ -17,11 +16,11 @@ pub struct Estimator {
 }
 
 impl Estimator {
-    pub fn new(given: Option<AdrcGains>, model: Option<Model>) -> Self {
+    pub fn new(given: Option<AdrcGains>, model: Option<Plant>) -> Self {
         Self { given, model, period_s: f64::NAN, ..Self::default() }
     }
 
-    pub fn set_model(&mut self, model: Option<Model>) {
+    pub fn set_model(&mut self, model: Option<Plant>) {
         *self = Self::new(self.given, model);
     }
 
@@ -44,7 +43,7 @@ impl Estimator {
         if !(0.9..1.1).contains(&(period_s / self.period_s)) {
             self.period_s = period_s;
             self.load = self.model.as_ref().and_then(|model| {
-                LoadEstimator::new(&model.transfer, model.offset, bandwidth_rad_s(model, period_s), period_s)
+                LoadEstimator::new(&model.transfer(), model.offset, bandwidth_rad_s(model, period_s), period_s)
             });
         }
         if self.observer.is_none()
@@ -59,7 +58,7 @@ impl Estimator {
             frame.fhat = if frame.fhat.is_nan() { observer.fhat } else { frame.fhat };
         }
         if let Some((load, model)) = self.load.as_mut().zip(self.model.as_ref()) {
-            frame.load = load.update(measurement, applied - model.holding_output);
+            frame.load = load.update(measurement, model.drive(applied));
         }
         // The P and D terms follow from the gains; the I term is whatever else is in the output.
         if let Some(pid) = pid.filter(|_| frame.terms[0].is_nan() && (setpoint + output).is_finite()) {
@@ -68,7 +67,7 @@ impl Estimator {
             }
             if let Some(shadow) = &mut self.shadow {
                 shadow.track(setpoint, measurement, output, dt_s);
-                frame.terms = terms(shadow);
+                frame.set_terms(shadow.terms());
             }
         }
     }
@@ -77,9 +76,9 @@ impl Estimator {
     /// near 2·i/p, where p·b0/wc = 1. At rest fhat is −b0·u whatever b0 is.
     fn sized(&self, pid: Option<PidGains>, period_s: f64) -> Option<AdrcGains> {
         let (b0, wo) = match (&self.model, pid) {
-            (Some(model @ Model { transfer, .. }), _) => {
-                let lag_s = if transfer.is_integrating() { 1.0 } else { transfer.time_scale_s() };
-                (transfer.gain() / lag_s, bandwidth_rad_s(model, period_s))
+            (Some(model), _) => {
+                let lag_s = if model.is_integrating() { 1.0 } else { model.time_scale_s() };
+                (model.gain() / lag_s, bandwidth_rad_s(model, period_s))
             }
             (None, Some(PidGains { p, i, .. })) => {
                 let wc = if i == 0.0 { 0.02 / period_s } else { (2.0 * i / p).min(0.1 / period_s) };
@@ -92,6 +91,6 @@ impl Estimator {
     }
 }
 
-fn bandwidth_rad_s(model: &Model, period_s: f64) -> f64 {
-    (8.0 / model.transfer.time_scale_s()).min(0.3 / period_s)
+fn bandwidth_rad_s(model: &Plant, period_s: f64) -> f64 {
+    (8.0 / model.time_scale_s()).min(0.3 / period_s)
 }

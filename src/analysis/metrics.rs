@@ -109,6 +109,14 @@ impl Metrics {
         if self.diverging { "UNSTABLE".into() } else { self.status.to_string() }
     }
 
+    /// For a step of which a part is missing, so that it is not known to have come to rest.
+    pub fn mark_incomplete(&mut self) {
+        self.gaps += 1;
+        if self.status == StepStatus::Stable {
+            self.status = StepStatus::SlowResponse;
+        }
+    }
+
     /// The step's magnitude, unless the round only held its setpoint.
     pub fn step_size(&self) -> Option<f64> {
         self.step.map(f64::abs).filter(|&size| size > 0.0)

@@ -1,6 +1,7 @@
 //! A sensor's noise and resolution, from a signal that may be moving.
 
 use super::median;
+use crate::signal::Sample;
 
 /// An average of up to 64 conversions still dwells on the converter's own counts, for this many rows or more.
 pub const MOST_AVERAGED: f64 = 64.5;
@@ -57,4 +58,10 @@ fn resolution(values: &[f64]) -> f64 {
     let span = finite().fold(f64::MIN, f64::max) - finite().fold(f64::MAX, f64::min);
     let is_grid = pauses >= 2 && (span > 1.5 * unit || pauses >= 8) && 10 * on_grid >= 9 * multiples().count();
     if is_grid { unit } else { 0.0 }
+}
+
+/// The sensor's noise, counting its rounding even where the readings do not flicker.
+pub fn of_samples(samples: &[Sample]) -> f64 {
+    let noise = estimate(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
+    noise.sigma.max(noise.resolution / 12f64.sqrt())
 }

@@ -1,17 +1,17 @@
 //! `loopbench analyze`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::answer::Answer;
 use super::log_args::LogArgs;
-use crate::analysis::diagnosis::{self, Findings, Step};
-use crate::control::Gains;
-use crate::engine::{Event, EventKind};
-use crate::files::logs::{self, Log};
-use crate::text::{duration, number, printable, significant};
+use crate::analysis::diagnosis::{Findings, Step};
+use crate::files;
+use crate::present::wording;
+use crate::run::{ColumnNames, Run};
+use crate::text::{duration, number, printable};
 
 const STEPS_SHOWN: usize = 8;
 
@@ -31,7 +31,7 @@ pub struct Args {
 pub struct Printed<'a> {
     rows: usize,
     duration_s: f64,
-    columns: &'a logs::Columns,
+    columns: &'a ColumnNames,
     units: &'a crate::signal::Units,
     warnings: &'a [String],
     /// Of the last setpoint step.
@@ -40,45 +40,33 @@ pub struct Printed<'a> {
     findings: &'a Findings,
 }
 
-/// A log, and what it shows.
-pub fn read(path: &Path, args: &LogArgs) -> Result<(Log, Findings)> {
-    let (mut log, trace) = super::recording::open(path, args)?;
-    log.warnings.extend(trace.warning.clone());
-    let confirmed: Vec<(f64, Gains)> = Event::timed(&trace.notes, EventKind::Confirmation);
-    let findings = match confirmed[..] {
-        [] => diagnosis::examine(&log.samples, &log.breaks, &log.printed_gains),
-        _ => diagnosis::examine_run(&log.samples, &log.breaks, &confirmed),
-    };
-    Ok((log, findings))
-}
-
 pub fn run(args: Args) -> Result<Answer> {
-    let (log, findings) = read(&args.file, &args.log)?;
-    let duration_s = log.samples.last().map_or(0.0, |sample| sample.time_s);
+    let run = files::open(&args.file, &args.log.options())?;
+    let (findings, duration_s) = (run.findings(), run.duration_s());
     let json = json!(Printed {
-        rows: log.rows,
+        rows: run.rows,
         duration_s,
-        columns: &log.columns,
-        units: &log.units,
-        warnings: &log.warnings,
+        columns: &run.columns,
+        units: &run.units,
+        warnings: &run.all_warnings(),
         metrics: findings.metrics(),
-        findings: &findings,
+        findings: findings,
     });
-    Ok(Answer::new(json, lines(&log, duration_s, &findings)))
+    Ok(Answer::new(json, lines(&run, duration_s, findings)))
 }
 
-fn lines(log: &Log, duration_s: f64, findings: &Findings) -> Vec<String> {
+fn lines(run: &Run, duration_s: f64, findings: &Findings) -> Vec<String> {
     let name = |column: &Option<String>| column.as_ref().map_or("none".into(), |name| format!("`{}`", printable(name)));
-    let columns = &log.columns;
+    let columns = &run.columns;
     let (time, setpoint, output) = (name(&columns.time), name(&columns.setpoint), name(&columns.output));
     let mut lines = vec![
-        format!("{} rows in {}.", log.rows, duration(duration_s)),
+        format!("{} rows in {}.", run.rows, duration(duration_s)),
         format!(
             "Time {time}, setpoint {setpoint}, measurement `{}`, output {output}.",
             printable(&columns.measurement)
         ),
     ];
-    lines.extend(log.warnings.iter().map(|warning| format!("Warning: {warning}")));
+    lines.extend(run.all_warnings().iter().map(|warning| format!("Warning: {warning}")));
     let mut section = |title: String, body: Vec<String>| {
         lines.extend([String::new(), title]);
         lines.extend(body.iter().map(|line| format!("  {line}")));
@@ -89,33 +77,30 @@ fn lines(log: &Log, duration_s: f64, findings: &Findings) -> Vec<String> {
         1..=STEPS_SHOWN => "Steps".into(),
         _ => format!("The last {STEPS_SHOWN} of {count} steps (--json has all)"),
     };
-    section(title, findings.steps[count.saturating_sub(STEPS_SHOWN)..].iter().map(|s| step_line(s, log)).collect());
+    section(title, findings.steps[count.saturating_sub(STEPS_SHOWN)..].iter().map(|s| step_line(s, run)).collect());
     for diagnosis in &findings.diagnoses {
         section(diagnosis.heading(), vec![diagnosis.evidence.clone(), diagnosis.remedy.clone()]);
     }
     if findings.diagnoses.is_empty() {
-        section(diagnosis::NO_SYMPTOM.into(), Vec::new());
+        section(wording::NO_SYMPTOM.into(), Vec::new());
     }
-    match &findings.controller {
-        Some(law) => section("The law that ran".into(), law.sentences()),
-        None => section(diagnosis::NO_LAW.into(), Vec::new()),
-    }
+    let (heading, sentences) = wording::law(findings);
+    section(heading.into(), sentences);
     section("Next: `loopbench identify` on this file for a model, or `loopbench replay` to see it.".into(), Vec::new());
     lines
 }
 
-fn step_line(step: &Step, log: &Log) -> String {
+fn step_line(step: &Step, run: &Run) -> String {
     let (at, from, to) = (duration(step.time_s), number(step.from), number(step.to));
     let Some(metrics) = step.metrics else {
-        return format!("{at:>8}  output {from} → {to} {}", log.units.output).trim_end().into();
+        return format!("{at:>8}  output {from} → {to} {}", run.units.output).trim_end().into();
     };
-    let figure = |value: Option<f64>| significant(value.unwrap_or(f64::NAN), 3);
+    let figures: Vec<String> =
+        wording::step_rows(&metrics, &run.units, true)[..3].iter().map(|row| format!("{} {row}", row.name)).collect();
     format!(
-        "{at:>8}  {:16} {:13}  overshoot {} %, settling {}, final error {}",
-        format!("{from} → {to} {}", log.units.measurement),
+        "{at:>8}  {:16} {:13}  {}",
+        format!("{from} → {to} {}", run.units.measurement),
         metrics.label(),
-        figure(metrics.overshoot),
-        duration(metrics.settling_time_s.unwrap_or(f64::NAN)),
-        figure(metrics.steady_state_error),
+        figures.join(", ")
     )
 }

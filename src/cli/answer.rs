@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Status;
 use crate::experiment::Halt;
+use crate::text::Row;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -56,6 +57,7 @@ impl Answer {
         let exit = match (error.downcast_ref::<Failure>(), error.downcast_ref::<Halt>()) {
             (Some(Failure(exit, _)), _) => *exit,
             (_, Some(Halt::Tripped(_) | Halt::Stopped)) => Exit::Stopped,
+            (_, Some(Halt::GaveUp(..))) => Exit::Untrusted,
             _ => Exit::Error,
         };
         Self::new(json!({}), Vec::new()).failing(exit, format!("{error:#}"))
@@ -74,6 +76,11 @@ impl Answer {
         }
         ExitCode::from(self.exit as u8)
     }
+}
+
+/// Figures in two columns.
+pub fn table(rows: impl IntoIterator<Item = Row>) -> Vec<String> {
+    rows.into_iter().map(|row| format!("  {:<15}{row}", row.name)).collect()
 }
 
 /// A line for people, on stderr.

@@ -7,7 +7,7 @@ use super::answer::misuse;
 use super::log_args::ColumnArgs;
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
 use crate::device::{self, DIALECTS, Setup};
-use crate::engine::{Config, LoopLocation, Model};
+use crate::engine::{Config, LoopLocation};
 use crate::files::profile::{self, Profile};
 use crate::model::{Load, Plant};
 use crate::runtime::PortSettings;
@@ -93,7 +93,7 @@ impl LinkArgs {
             rules: profile.rules.clone(),
             location: profile.link.location,
             observer: profile.adrc,
-            model: model.as_ref().map(Model::of),
+            model,
             units: profile.units.clone(),
             ..Config::default()
         })

@@ -6,8 +6,9 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::answer::{Answer, Exit};
-use crate::experiment::Audit;
-use crate::files::recording::{Trace, trace_path};
+use crate::files::recording::Trace;
+use crate::files::trace_path;
+use crate::run::Audit;
 
 /// Run the rounds in a recording's trace through the rules again, and compare the decisions
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub fn run(Args { file }: Args) -> Result<Answer> {
         let why = trace.warning.unwrap_or_else(|| "It is missing or empty; `tune --out` makes one.".into());
         bail!("{}: {why}", trace_path(&recording).display());
     };
-    let audit = crate::experiment::audit(&trace.notes);
+    let audit = crate::run::audit(&trace.events);
     let mut json = json!(audit);
     (json["run_id"], json["warnings"]) = (json!(header.run_id), json!(trace.warning.as_slice()));
     let counts = format!(
@@ -40,7 +41,9 @@ pub fn run(Args { file }: Args) -> Result<Answer> {
         Answer::new(json, trace.warning.into_iter().chain(audit.differences.clone()).chain([counts]).collect());
     let why = match audit {
         Audit { unreadable: count @ 1.., .. } => {
-            format!("{count} of the trace's rounds and decisions could not be read; it is damaged or was edited")
+            format!(
+                "{count} of the trace's events could not be read; it is damaged, was edited, or needs a newer loopbench"
+            )
         }
         Audit { rounds: 0, .. } => "the trace holds no round, so nothing was checked; `tune --out` records them".into(),
         _ if !audit.differences.is_empty() => "the trace and today's rules disagree".into(),

@@ -8,12 +8,14 @@ use anyhow::Result;
 
 use super::answer::{Exit, Failure, misuse, tell};
 use super::args::PlantArgs;
-use crate::engine::{Config, Event, EventKind, Simulation, Status, Update};
+use crate::engine::{Config, Simulation, Status, Update};
 use crate::experiment::{Bench, Halt, SimulatedBench};
-use crate::files::memory::{self, Key};
-use crate::files::recording::{Header, Keep, Writer};
+use crate::files::memory::{self, DeviceKey};
+use crate::files::recording::{Keep, Writer, new_header};
 use crate::model::{Load, Plant};
-use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session};
+use crate::present::gains::flags;
+use crate::run::{Event, EventKind};
+use crate::runtime::{self, LiveBench, Outputs, PortSettings, Session, ports};
 use crate::supervisor::Trip;
 
 /// How an experiment left its bench.
@@ -24,7 +26,7 @@ pub struct Ended<T> {
 }
 
 fn echo(note: &Event) {
-    if matches!(note.kind, EventKind::Message | EventKind::Guardrail | EventKind::Link) {
+    if matches!(note.kind, EventKind::Message | EventKind::Guardrail | EventKind::Link(_)) {
         tell(&format!("{}{}", if note.kind == EventKind::Message { "device: " } else { "" }, note.text));
     }
 }
@@ -38,7 +40,7 @@ pub fn simulated<T>(
 ) -> Result<Ended<T>> {
     runtime::guard()?;
     let simulation = Simulation::new(model, config, args.seed)?;
-    let mut writer = out.map(|path| Writer::create(path, &Header::now(), Keep::IfArmed)).transpose()?;
+    let mut writer = out.map(|path| Writer::create(path, &new_header(), Keep::IfArmed)).transpose()?;
     let mut bench = SimulatedBench::new(simulation, |event: &Update| {
         writer
             .as_mut()
@@ -78,12 +80,13 @@ pub fn live<T>(
 }
 
 /// Says what is remembered of the device, and gives its place in the memory.
-pub fn recall(port_path: &str, config: &Config, status: &Status) -> Key {
-    let key = Key::of(port_path, status.capabilities.name, config.setup.target.as_deref());
+pub fn recall(port_path: &str, config: &Config, status: &Status) -> DeviceKey {
+    let key =
+        DeviceKey::new(ports::identity(port_path), port_path, status.capabilities.name, config.setup.target.as_deref());
     match memory::recall(&key) {
         Ok(Some(entry)) => {
             tell(&entry.offer(&status.capabilities.units));
-            tell(&format!("To run those gains, give `loopbench hw` the flags {}", super::round::flags(entry.gains)));
+            tell(&format!("To run those gains, give `loopbench hw` the flags {}", flags(entry.gains)));
         }
         Ok(None) => {}
         Err(error) => tell(&format!("Warning: no gains can be recalled: {error}.")),

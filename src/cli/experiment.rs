@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::answer::{Exit, Failure};
 use super::args::{LoopArgs, PlantArgs, positive};
 use super::connect::{self, Ended};
 use crate::engine::{Command, Config, LoopLocation, Status};
-use crate::experiment::{self, Abort, Activity, Bench, Experiment, Halt, ReasonCode};
+use crate::experiment::{self, Activity, Bench, Experiment, Halt};
+use crate::run::ReasonCode;
 use crate::signal::Sample;
 use crate::text::{duration, round_to};
 
@@ -42,7 +42,7 @@ impl ExperimentArgs {
         &self,
         plant: &PlantArgs,
         plan: impl FnOnce(&Status, &Config) -> Result<Vec<String>>,
-        experiment: impl FnOnce(&mut Experiment, &Config) -> Result<T>,
+        conduct: impl FnOnce(&mut Experiment, &Config) -> Result<T>,
     ) -> Result<Ended<T>> {
         let (profile, out) = (self.setup.link.profile()?, self.out.as_deref());
         if plant.plant.is_some() && self.setup.link.port.is_some() {
@@ -54,7 +54,7 @@ impl ExperimentArgs {
             // The plant's own gains would give away its sign; only firmware with no manual mode needs them.
             model.pid = model.pid.filter(|_| config.location != Some(LoopLocation::Host));
             return connect::simulated((plant, &model), config.clone(), out, |bench| {
-                self.watched(bench, |experiment_| experiment(experiment_, &config))
+                self.watched(bench, |experiment| conduct(experiment, &config))
             });
         }
         let config = self.setup.config(&profile, None)?;
@@ -69,17 +69,17 @@ impl ExperimentArgs {
             }
             aim.map(Command::Setpoint)
                 .into_iter()
-                .chain([Command::Pin(status.test_limits(aim))])
+                .chain([Command::FixLimits(status.test_limits(aim))])
                 .chain(status.capabilities.manual.then_some(Command::Manual(None)))
                 .try_for_each(|command| bench.send(command))?;
             let status = bench.status();
             status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
             connect::consent(&[plan(&status, &config)?, status.terms()].concat(), self.yes)?;
-            self.watched(bench, |experiment_| experiment(experiment_, &config))
+            self.watched(bench, |experiment| conduct(experiment, &config))
         })
     }
 
-    fn watched<T>(&self, bench: &mut dyn Bench, experiment: impl FnOnce(&mut Experiment) -> Result<T>) -> Result<T> {
+    fn watched<T>(&self, bench: &mut dyn Bench, conduct: impl FnOnce(&mut Experiment) -> Result<T>) -> Result<T> {
         let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template("{bar:20} {wide_msg}")?);
         let (is_real, mut drawn, mut doing) = (bench.status().limits.real, Instant::now(), String::new());
         let mut show = |activity: &Activity| {
@@ -98,7 +98,7 @@ impl ExperimentArgs {
                 bar.set_message(format!("{}{left}", activity.doing));
             }
         };
-        let outcome = experiment(&mut Experiment::new(bench, self.max_time, &mut show));
+        let outcome = conduct(&mut Experiment::new(bench, self.max_time, &mut show));
         bar.finish_and_clear();
         outcome
     }
@@ -108,15 +108,14 @@ impl ExperimentArgs {
 pub fn step_test(plant: &PlantArgs, args: &ExperimentArgs) -> Result<(Vec<Sample>, Status)> {
     let plan =
         |status: &Status, config: &Config| Ok(vec![experiment::plan(status, experiment::aim(status, config.setpoint))]);
-    let ended = args.run(plant, plan, |experiment_, config| {
-        let before = experiment_.status().device_gains;
-        let outcome = experiment::step_test(experiment_, config.setpoint);
-        experiment_.restore(before);
+    let ended = args.run(plant, plan, |experiment, config| {
+        let before = experiment.status().device_gains;
+        let outcome = experiment::step_test(experiment, config.setpoint);
+        experiment.restore(before);
         match outcome {
             // What was measured in the time allowed is still worth a verdict.
-            Ok(()) | Err(Abort::Stop(ReasonCode::Budget, _)) => Ok(std::mem::take(&mut experiment_.samples)),
-            Err(Abort::Halt(halt)) => Err(halt.into()),
-            Err(poor) => Err(Failure(Exit::Untrusted, poor.to_string()).into()),
+            Ok(()) | Err(Halt::GaveUp(ReasonCode::Budget, _)) => Ok(std::mem::take(&mut experiment.samples)),
+            Err(halt) => Err(halt.into()),
         }
     })?;
     ended.recording_error.map_or(Ok((ended.result, ended.status)), |error| Err(anyhow::anyhow!(error)))

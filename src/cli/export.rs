@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 
 use super::answer::{Answer, Exit, Failure, misuse, tell};
 use super::args::{GainArgs, finite, positive};
-use super::round::flags;
 use super::rounds_csv;
 use crate::control::{ControlLaw, Gains, OutputLimits, PidGains};
-use crate::design::export::{self, Context, Target};
-use crate::design::{Problem, assess};
+use crate::design::export::{self, ExportContext, Target};
+use crate::design::{Model, Problem, Rig, assess};
 use crate::files::profile::{self, Profile};
-use crate::files::recording::write_new;
+use crate::files::write_new;
 use crate::model::{Plant, is_default};
+use crate::present::gains::flags;
 use crate::supervisor::AskedLimits;
 use crate::text::number;
 
@@ -88,7 +88,7 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn new(target: Target, gains: Gains, context: &Context) -> Result<Self> {
+    pub fn new(target: Target, gains: Gains, context: &ExportContext) -> Result<Self> {
         let export::Exported { text, mut warnings, numbers } =
             export::render(target, gains, context).map_err(|error| misuse(error.to_string()))?;
         let lasting = warnings.len();
@@ -110,8 +110,8 @@ impl Written {
 }
 
 /// How to take gains that were made for `law` to a firmware.
-pub fn next_steps(gains: Gains, law: &ControlLaw, context: &Context) -> Vec<String> {
-    let Context { period_s, limits, .. } = *context;
+pub fn next_steps(gains: Gains, law: &ControlLaw, context: &ExportContext) -> Vec<String> {
+    let ExportContext { period_s, limits, .. } = *context;
     let given = [
         ("output-min", limits.min),
         ("output-max", limits.max),
@@ -126,7 +126,7 @@ pub fn next_steps(gains: Gains, law: &ControlLaw, context: &Context) -> Vec<Stri
 }
 
 impl Args {
-    fn design(&self) -> Result<(Gains, Context, Option<Plant>)> {
+    fn design(&self) -> Result<(Gains, ExportContext, Option<Plant>)> {
         let profile = self.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
         let model = self.plant.as_deref().or(profile.model.as_deref()).map(profile::load_plant).transpose()?;
         let plant = model.clone().unwrap_or_default();
@@ -152,7 +152,11 @@ impl Args {
         let asked = AskedLimits { output_min, output_max, output_rate, ..AskedLimits::default() };
         let limits: OutputLimits = asked.or(profile.limits).over(plant.limits())?;
         let units = if is_default(&profile.units) { plant.units } else { profile.units };
-        Ok((gains, Context { period_s: self.period.or(plant.sample_s), limits, units, name: self.name.clone() }, model))
+        Ok((
+            gains,
+            ExportContext { period_s: self.period.or(plant.sample_s), limits, units, name: self.name.clone() },
+            model,
+        ))
     }
 
     fn write(&self, target: Target) -> Result<Written> {
@@ -163,8 +167,12 @@ impl Args {
         let written = Written::new(target, gains, &context)?;
         if let Some(plant) = plant {
             target.check_cap(context.limits, plant.limits()).map_err(|error| misuse(error.to_string()))?;
-            let ours = Problem { period_s: context.period_s, limits: context.limits, ..Problem::of(&plant) };
-            check_loop(&ours.with_some_step(), target, gains)?;
+            let rig = Rig {
+                limits: context.limits,
+                period_s: context.period_s.unwrap_or(0.0),
+                ..Rig::under(ControlLaw::OURS)
+            };
+            check_loop(&Problem::new(&Model::given(&plant), &rig).with_some_step(), target, gains)?;
         }
         Ok(written)
     }

@@ -7,7 +7,7 @@ use super::round::{self, RoundArgs};
 use super::{connect, state};
 use crate::design::staged::Progress;
 use crate::engine::{Command, Status};
-use crate::experiment::{self, Halt};
+use crate::experiment::{Halt, RoundPlan, Sequencer};
 use crate::signal::Sample;
 use crate::text::number;
 
@@ -28,38 +28,36 @@ pub struct Args {
 pub fn run(Args { yes, round }: Args) -> Result<Answer> {
     let profile = round.setup.link.profile()?;
     let config = round.setup.config(&profile, None)?;
-    let progress = round.state.progress(config.gains)?;
+    let rounds = Sequencer { duration_s: round.duration, ..Sequencer::new(round.state.progress(config.gains)?) };
     let rules = config.rules.clone();
     let port = round.setup.link.port(&profile, false)?;
     let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
         connect::recall(&port.path, &config, &status);
         status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
-        let oversteps = state::oversteps(status.gains, &progress, &status.rig(), &rules);
-        let run_up = run_up(&status, &progress);
+        let oversteps = state::oversteps(status.gains, &rounds.progress, &status.rig(), &rules);
+        let plan = plan(&status, &rounds.progress).unwrap_or(RoundPlan::Step { rest_at: None, to: None });
+        let run_up = if let RoundPlan::Step { rest_at, .. } = plan { rest_at } else { None };
         let rest =
             run_up.map(|level| format!("It is already near the setpoint, so it first rests at {}.", number(level)));
         // The limits stay as they are shown, however long the answer takes.
         let from = |level| Sample { measurement: level, output: status.limits.safe, ..Sample::gap(0.0) };
         let band =
             |level| status.trip_limits.for_test(&status.limits, &from(level), status.setpoint, status.driven_side());
-        bench.send(Command::Pin(run_up.map_or(status.trip_limits, band)))?;
+        bench.send(Command::FixLimits(run_up.map_or(status.trip_limits, band)))?;
         connect::consent(&[bench.status().consent(), rest.into_iter().collect(), oversteps].concat(), yes)?;
-        Ok(match run_up {
-            Some(level) => experiment::step_from(bench, level, round.duration),
-            None => experiment::step(bench, None, round.duration),
-        })
+        Ok(rounds.run(bench, plan))
     })?;
     let status = ended.status.clone();
-    Ok(round::report(ended, &progress, &rules).unwrap_or_else(|error| Answer::failure(&error)).after_stop(&status))
+    Ok(round::report(ended, rounds, &rules).unwrap_or_else(|error| Answer::failure(&error)).after_stop(&status))
 }
 
-/// A level that the device takes, and well inside the limits.
-fn run_up(status: &Status, progress: &Progress) -> Option<f64> {
+/// After earlier rounds, a step from a level that the device takes, and well inside the limits.
+fn plan(status: &Status, progress: &Progress) -> Option<RoundPlan> {
     let (setpoint, direction) = (status.setpoint?, status.gains?.direction());
-    let level = progress.run_up(status.last?.sample.measurement, setpoint, direction)?;
+    let back = progress.way_back(setpoint, direction)?;
     let [low, high] =
         [status.limits.trip_below, status.limits.trip_above].map(|limit| limit.map(|at| at.midpoint(setpoint)));
-    let level = level.max(low.unwrap_or(level)).min(high.unwrap_or(f64::INFINITY));
-    Some(status.nearest_setpoint(level))
+    let back = status.nearest_setpoint(back.max(low.unwrap_or(back)).min(high.unwrap_or(f64::INFINITY)));
+    RoundPlan::with_run_up(status.last?.sample.measurement, back, setpoint)
 }

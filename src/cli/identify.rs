@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::{Answer, Exit, misuse};
+use super::answer::{Answer, Exit, misuse, table};
 use super::args::PlantArgs;
 use super::experiment::{self, ExperimentArgs};
 use super::log_args::TimingArgs;
-use super::round::flags;
 use crate::control::Gains;
-use crate::files::logs::Columns;
-use crate::files::recording;
+use crate::files;
 use crate::identify::{Data, Identified, ModelKind, Quality, identify};
+use crate::model::Plant;
+use crate::present::gains::flags;
+use crate::run::ColumnNames;
 use crate::signal::Units;
 
 fn model(text: &str) -> Result<ModelChoice, String> {
@@ -54,23 +55,17 @@ pub struct Printed<'a> {
     rows: usize,
     /// Only for a log.
     #[serde(skip_serializing_if = "Option::is_none")]
-    columns: Option<&'a Columns>,
+    columns: Option<&'a ColumnNames>,
 }
 
 pub fn run(args: Args) -> Result<Answer> {
-    args.save.as_deref().map_or(Ok(()), recording::check_free)?;
+    args.save.as_deref().map_or(Ok(()), files::check_free)?;
     let (answer, found, status) = match &args.file {
         Some(path) => {
-            let options = args.timing.options(&args.experiment.setup.link.columns);
-            let mut log = crate::files::logs::read(path, &options)?;
-            log.units = recording::Trace::beside(path).units().unwrap_or(log.units);
-            let mut found = identify(
-                Data { breaks: &log.breaks, output_before: log.output_before, ..Data::of(&log.samples) },
-                args.model.0,
-                &log.units,
-            );
-            found.warnings.extend(log.warnings);
-            (describe(&found, log.rows, Some(&log.columns), &log.units), found, None)
+            let run = files::open(path, &args.timing.options(&args.experiment.setup.link.columns))?;
+            let mut found = run.identify(0..run.samples.len(), args.model.0, None);
+            found.warnings.extend(run.all_warnings());
+            (describe(&found, run.rows, Some(&run.columns), &run.units), found, None)
         }
         None if args.plant.plant.is_none() && !args.experiment.has_port()? => {
             return Err(misuse("give a log's file, --port or --plant"));
@@ -79,11 +74,9 @@ pub fn run(args: Args) -> Result<Answer> {
             let (samples, status) = experiment::step_test(&args.plant, &args.experiment)?;
             let (units, limits) = (&status.capabilities.units, status.limits.output);
             let mut found = identify(Data::of(&samples), args.model.0, units);
-            if let Some(plant) = &mut found.plant {
-                (plant.output_min, plant.output_max) =
-                    (crate::signal::finite(limits.min), crate::signal::finite(limits.max));
-                plant.setpoint = status.setpoint.or(plant.setpoint);
-            }
+            let on_bench =
+                |plant: Plant| Plant { setpoint: status.setpoint.or(plant.setpoint), ..plant.with_limits(limits) };
+            found.plant = found.plant.map(on_bench);
             (describe(&found, samples.len(), None, units), found, Some(status))
         }
     };
@@ -107,14 +100,14 @@ fn conclude(mut answer: Answer, found: &Identified, save_to: Option<&Path>) -> A
 }
 
 fn save(path: &Path, plant: &crate::model::Plant) -> Result<String> {
-    recording::write_new(path, toml::to_string(plant)?.as_bytes())?;
+    files::write_plant(path, plant)?;
     Ok(format!(
         "Saved. Next: `loopbench design --plant {0}`, or try gains with `loopbench --plant {0}`.",
         super::answer::typed(path)
     ))
 }
 
-fn describe(found: &Identified, rows: usize, columns: Option<&Columns>, units: &Units) -> Answer {
+fn describe(found: &Identified, rows: usize, columns: Option<&ColumnNames>, units: &Units) -> Answer {
     let json = json!(Printed { found, rows, columns });
     let mut lines = Vec::new();
     if let Some((info, percent)) = found.system_info.as_ref().zip(found.fit_percent) {
@@ -124,7 +117,7 @@ fn describe(found: &Identified, rows: usize, columns: Option<&Columns>, units: &
             "Model: {}, {}. It fits {percent:.1} % over {rows} rows{held_out}.",
             info.kind, found.quality
         ));
-        lines.extend(info.rows(units).into_iter().map(|(name, value)| format!("  {name:<12}{value}")));
+        lines.extend(table(info.rows(units)));
     }
     lines.extend(found.warnings.iter().map(|warning| format!("Note: {warning}")));
     lines.extend(found.next_experiment.iter().map(|next| format!("For a better model: {next}")));

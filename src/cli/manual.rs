@@ -5,7 +5,6 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use super::answer::Answer;
-use super::grammar;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -31,14 +30,14 @@ fn printed(bytes: Vec<u8>) -> Result<Answer> {
     Ok(Answer::new(json!({ "text": text }), vec![text.trim_end().into()]))
 }
 
-pub fn completions(Completions { shell }: Completions) -> Result<Answer> {
+pub fn completions(Completions { shell }: Completions, mut grammar: clap::Command) -> Result<Answer> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut grammar(), "loopbench", &mut script);
+    clap_complete::generate(shell, &mut grammar, "loopbench", &mut script);
     printed(script)
 }
 
-pub fn man(Man { command }: Man) -> Result<Answer> {
-    let (mut whole, mut page) = (grammar().disable_help_subcommand(true), Vec::new());
+pub fn man(Man { command }: Man, grammar: clap::Command) -> Result<Answer> {
+    let (mut whole, mut page) = (grammar.disable_help_subcommand(true), Vec::new());
     whole.build();
     let part = command.map(|name| {
         let unknown = || {

@@ -16,7 +16,6 @@ mod log_args;
 mod logging;
 mod manual;
 mod record;
-mod recording;
 mod replay;
 mod report;
 mod round;
@@ -30,6 +29,8 @@ mod unused;
 mod validate;
 mod workstation;
 
+#[cfg(test)]
+mod agreement_tests;
 #[cfg(test)]
 mod tests;
 
@@ -104,6 +105,11 @@ pub fn main() -> ExitCode {
         None | Some(Command::Replay(_) | Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))
     )
     .then(logging::start);
+    let as_json = cli.json;
+    answer(cli).print(as_json)
+}
+
+fn answer(cli: Cli) -> Answer {
     let outcome = match cli.command {
         None => workstation::run(cli.workstation),
         Some(Command::Replay(args)) => replay::run(args),
@@ -117,12 +123,12 @@ pub fn main() -> ExitCode {
         Some(Command::Validate(args)) => validate::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Audit(args)) => audit::run(args),
-        Some(Command::Completions(args)) => manual::completions(args),
-        Some(Command::Man(args)) => manual::man(args),
+        Some(Command::Completions(args)) => manual::completions(args, self::grammar()),
+        Some(Command::Man(args)) => manual::man(args, self::grammar()),
         Some(Command::Schema(args)) => schema::run(args),
         Some(Command::Report(args)) => report::run(args),
         Some(Command::Device(args)) => device::run(args, cli.json),
         Some(Command::Doctor(args)) => doctor::run(args),
     };
-    outcome.unwrap_or_else(|error| Answer::failure(&error)).print(cli.json)
+    outcome.unwrap_or_else(|error| Answer::failure(&error))
 }

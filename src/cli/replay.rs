@@ -9,11 +9,8 @@ use super::args::GainArgs;
 use super::log_args::LogArgs;
 use super::sessions::Sessions;
 use super::workstation::{attend, no_terminal};
-use crate::control::OutputLimits;
-use crate::design::staged::Rules;
-use crate::engine::{EventKind, Model};
 use crate::files::profile;
-use crate::tui::{self, App, Recorded};
+use crate::tui::{self, Workspace};
 
 /// Open the workstation on a recording or any log
 #[derive(clap::Args)]
@@ -34,17 +31,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Answer> {
     let gains = args.gains.gains(None)?;
-    let model = args.plant.as_deref().map(profile::load_plant).transpose()?.as_ref().map(Model::of);
-    let mut log = tui::read_log(&args.file, &args.log.options())??;
+    let plant = args.plant.as_deref().map(profile::load_plant).transpose()?;
+    let run = tui::open_log(&args.file, &args.log.options())??.with_gains(gains);
     if !tui::has_terminal() {
         return Err(no_terminal("`loopbench analyze`"));
     }
-    let trace = super::recording::trace_of(&args.file, &log);
-    log.units = trace.units().unwrap_or(log.units);
-    let tear = trace.warning.clone();
-    let [min, max] = ["output_min", "output_max"].map(|key| trace.latest::<f64>(EventKind::Link, key));
-    let limits = OutputLimits::new(min.unwrap_or(f64::NEG_INFINITY), max.unwrap_or(f64::INFINITY)).ok();
-    let notes = trace.notes;
-    let recorded = Recorded { name: args.file.display().to_string(), log, notes, tear, gains, model, limits };
-    Ok(attend(App::on_log(recorded, Rules::default()), Sessions::default()))
+    Ok(attend(Workspace::on_log(&args.file.display().to_string(), run, plant), Sessions::default()))
 }

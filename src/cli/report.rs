@@ -9,7 +9,7 @@ use super::answer::{Answer, misuse};
 use super::args::GainArgs;
 use super::log_args::LogArgs;
 use crate::files::profile;
-use crate::present::report::{self, Format, Run};
+use crate::present::report::{self, Format, ReportRequest};
 use crate::text::harmless;
 
 /// Make a page or a picture of a recording or any log, to keep or send
@@ -37,16 +37,16 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Answer> {
     Format::of(&args.out).map_err(|error| misuse(error.to_string()))?;
-    crate::files::recording::check_free(&args.out)?;
+    crate::files::check_free(&args.out)?;
     let gains = args.gains.gains(None)?;
     if gains.is_some_and(|gains| !gains.acts()) {
         return Err(misuse("these gains would never move the output; give --p or --i too"));
     }
     let plant = args.plant.as_deref().map(profile::load_plant).transpose()?;
-    let (log, trace) = super::recording::open(&args.file, &args.log)?;
+    let run = crate::files::open(&args.file, &args.log.options())?.with_gains(gains);
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let command = crate::files::recording::Header::now().command;
-    let contents = report::write(&args.out, Run { name, title: args.title, log, trace, gains, plant, command })?;
+    let command = crate::files::recording::new_header().command;
+    let contents = report::write(&args.out, &run, ReportRequest { name, title: args.title, plant, command })?;
 
     let path = args.out.display().to_string();
     let mut lines = vec![contents.verdict.clone()];

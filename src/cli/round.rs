@@ -7,16 +7,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::answer::{Answer, Exit};
+use super::answer::{Answer, Exit, table};
 use super::args::{LoopArgs, positive};
 use super::connect::Ended;
 use super::state::{self, StateArgs};
-use crate::analysis::{Metrics, StepStatus};
+use crate::analysis::Metrics;
 use crate::control::Gains;
-use crate::design::staged::{self, Convergence, GuardrailLimits, Progress, Rules, Stop, Suggestion};
-use crate::experiment::{Halt, Outcome, Record, with_margin};
+use crate::design::staged::{self, Convergence, GuardrailLimits, Rules, Stop, Suggestion};
+use crate::experiment::{Halt, Sequencer, StepOutcome};
+use crate::present::gains::flags;
+use crate::present::wording::step_rows;
 use crate::signal::{Units, finite};
-use crate::text::{duration, number, significant};
+use crate::text::{Row, duration, number};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct RoundArgs {
@@ -59,65 +61,24 @@ pub struct Printed {
     stop_confirmed: Option<bool>,
 }
 
-/// A round's figures for people.
-pub fn metric_lines(metrics: &Metrics, units: &Units) -> Vec<String> {
-    let error = |value: Option<f64>| {
-        format!("{} {}", significant(value.unwrap_or(f64::NAN), 3), units.measurement).trim_end().to_owned()
-    };
-    let percent =
-        |value: f64| if value < 1000.0 { format!("{value:.1} %") } else { format!("{} %", significant(value, 3)) };
-    let time = |value: Option<f64>| value.map_or("not reached".into(), duration);
-    vec![
-        format!("  status        {}", metrics.label()),
-        format!("  overshoot     {}", metrics.overshoot.map_or("no step".into(), percent)),
-        format!("  rise          {}", time(metrics.rise_time_s)),
-        format!("  settling      {}", time(metrics.settling_time_s)),
-        format!("  error         {} mean, {} at the end", error(metrics.avg_error), error(metrics.steady_state_error)),
-    ]
-}
-
-/// The flags that reproduce a controller.
-pub fn flags(gains: Gains) -> String {
-    match gains {
-        Gains::Pid(pid) => {
-            let usual = crate::control::PidGains::new(pid.p, pid.i, pid.d);
-            let tf = if (pid.tf - usual.tf).abs() <= 1e-3 * usual.tf {
-                String::new()
-            } else {
-                format!(" --tf {}", number(pid.tf))
-            };
-            let b = if pid.b == 1.0 { String::new() } else { format!(" --b {}", number(pid.b)) };
-            format!("--p {} --i {} --d {}{tf}{b}", number(pid.p), number(pid.i), number(pid.d))
-        }
-        Gains::Adrc(adrc) => {
-            let [b0, wc, wo, delay] = [adrc.b0, adrc.wc, adrc.wo, adrc.observer_delay_s].map(number);
-            format!("--adrc {} --b0 {b0} --wc {wc} --wo {wo} --observer-delay {delay}", u8::from(adrc.order))
-        }
-    }
+pub fn step_lines(metrics: &Metrics, units: &Units) -> Vec<String> {
+    table([Row::new("status", metrics.label())].into_iter().chain(step_rows(metrics, units, true)))
 }
 
 pub fn report(
-    Ended { result: outcome, status, recording_error }: Ended<Outcome>,
-    progress: &Progress,
+    Ended { result: outcome, status, recording_error }: Ended<StepOutcome>,
+    mut rounds: Sequencer,
     rules: &Rules,
 ) -> Result<Answer> {
     if let Some(halt @ Halt::Refused(_)) = outcome.halt {
         return Err(halt.into());
     }
-    let (mut metrics, rig) = (outcome.metrics(), status.rig());
-    if outcome.halt.is_some() {
-        // A round that was cut short is missing data.
-        metrics.gaps += 1;
-        metrics.status = if metrics.status == StepStatus::Stable { StepStatus::SlowResponse } else { metrics.status };
-    }
-    if let Some(gains) = status.gains {
-        let record =
-            Record { samples: &outcome.samples, start: 0, output_before: outcome.output_before, loads: &outcome.loads };
-        metrics = with_margin(metrics, record, gains, &rig).0;
-    }
-    let progress = &state::with_steps(progress, &metrics);
+    let rig = status.rig();
+    let metrics = rounds.measure(&outcome, &[], status.gains, &rig);
+    let progress = &state::with_steps(&rounds.progress, &metrics);
     let verdict = status.gains.map(|gains| staged::judge(gains, &metrics, progress, &rig, rules));
-    let observations = staged::observations(&outcome.samples, &metrics, &rig);
+    let observations: Vec<String> =
+        staged::observations(&outcome.samples, &metrics, &rig).into_iter().map(|seen| seen.text).collect();
     let mut guardrail_notes = state::oversteps(status.gains, progress, &rig, rules);
     guardrail_notes.extend(verdict.iter().flat_map(|verdict| verdict.guardrail_notes.clone()));
     let json = json!(Printed {
@@ -144,11 +105,10 @@ pub fn report(
     let span = duration(metrics.duration_s.unwrap_or(0.0));
     let mut lines =
         vec![format!("{gains}, from {from} to {}, for {span}:", format!("{to} {}", units.measurement).trim_end())];
-    lines.extend(metric_lines(&metrics, units));
+    lines.extend(step_lines(&metrics, units));
     let ms = |margin: f64| if margin > 0.0 { format!("Ms {:.2}", 1.0 / margin) } else { "unstable".into() };
-    lines.extend(
-        metrics.stability_margin.map(|margin| format!("  margin        {}, on a model of this step", ms(margin))),
-    );
+    let margin = metrics.stability_margin.map(|margin| format!("{}, on a model of this step", ms(margin)));
+    lines.extend(table(margin.map(|margin| Row::new("margin", margin))));
     lines.extend(observations.iter().map(|note| format!("Note: {note}")));
     if let Some(verdict) = verdict.filter(|_| outcome.halt.is_none()) {
         lines.push(verdict.suggestion.analysis_summary.clone());

@@ -60,7 +60,7 @@ impl Name {
         let mut schema = match self {
             Self::Round => printed::<round::Printed>(),
             Self::History => taken::<Vec<state::PastRound>>(),
-            Self::AdvisorInput => printed::<crate::experiment::AdvisorInput>(),
+            Self::AdvisorInput => printed::<crate::design::staged::AdvisorInput>(),
             Self::Suggestion => taken::<crate::design::staged::Suggestion>(),
             Self::Validate => printed::<validate::Validated>(),
             Self::Identify => printed::<identify::Printed>(),

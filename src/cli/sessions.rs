@@ -4,28 +4,28 @@ use anyhow::{Result, bail};
 
 use super::args::{LoopArgs, PlantArgs};
 use crate::design::export::Exported;
-use crate::engine::{Command, Config, Simulation, StopState, informed};
+use crate::engine::{Command, Config, Simulation, informed};
 use crate::files::profile::{LinkTable, Profile};
 use crate::model::{BUILT_IN, Plant};
 use crate::runtime::{self, Outputs, PortSettings, Session, Snapshot, access};
 use crate::text::printable;
 use crate::tui::{self, Opening, Pick, Sources, Switched};
 
-pub enum Target {
+pub enum Endpoint {
     Port(PortSettings),
     Plant(Box<(Plant, Simulation)>),
 }
 
 /// A source that has been checked as far as it can be without opening it.
-pub struct Plan {
-    pub target: Target,
+pub struct SourcePlan {
+    pub target: Endpoint,
     name: String,
     setup: LoopArgs,
     config: Config,
     profile: Profile,
 }
 
-impl Plan {
+impl SourcePlan {
     pub fn new(plant: &PlantArgs, setup: LoopArgs) -> Result<Self> {
         let mut profile = setup.link.profile()?;
         if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
@@ -42,14 +42,14 @@ impl Plan {
             target: config.setup.target.clone(),
             location: config.location,
         };
-        Ok(Self { name: port.path.clone(), target: Target::Port(port), setup, config, profile })
+        Ok(Self { name: port.path.clone(), target: Endpoint::Port(port), setup, config, profile })
     }
 
     fn simulating(name: String, model: Plant, plant: &PlantArgs, setup: LoopArgs, profile: Profile) -> Result<Self> {
         let config = informed(setup.config(&profile, Some(&model))?, &model);
         let mut simulation = Simulation::new(&model, config.clone(), plant.seed)?;
         simulation.device.loads = plant.load.clone();
-        Ok(Self { target: Target::Plant(Box::new((model, simulation))), name, setup, config, profile })
+        Ok(Self { target: Endpoint::Plant(Box::new((model, simulation))), name, setup, config, profile })
     }
 }
 
@@ -72,16 +72,16 @@ pub struct Sessions {
 
 impl Sessions {
     /// A simulation that `runs` is armed at once. A device never is.
-    pub fn open(&mut self, plan: Plan, outputs: Outputs, runs: bool) -> Result<Opening> {
-        let Plan { target, name, setup, config, profile } = plan;
+    pub fn open(&mut self, plan: SourcePlan, outputs: Outputs, runs: bool) -> Result<Opening> {
+        let SourcePlan { target, name, setup, config, profile } = plan;
         let ((outputs, events), rules) = (outputs.subscribed(), config.rules.clone());
         let (session, plant) = match target {
-            Target::Port(port) => {
+            Endpoint::Port(port) => {
                 let session = Session::open(port, config, outputs)?;
                 self.device = Some((name.clone(), setup));
                 (session, None)
             }
-            Target::Plant(plant) => {
+            Endpoint::Plant(plant) => {
                 let (model, simulation) = *plant;
                 let session = Session::pace(simulation, tui::starting_pace(&model), outputs)?;
                 if runs && config.gains.is_some() && config.setpoint.is_some() {
@@ -106,17 +106,23 @@ impl Sessions {
         self.stop_report = stop_report.clone().or(self.stop_report.take());
         let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
         self.recording = path.or(self.recording.take());
-        Some((stop_report?, last.stop.is_some_and(|stop| stop != StopState::Confirmed)))
+        Some((stop_report?, last.stop.is_in_doubt() || last.stop.is_awaited()))
     }
 
     /// Gains and limits belong to one rig, so flags do not follow the user to another.
-    fn plan(&self, pick: &Pick) -> Result<Plan> {
+    fn plan(&self, pick: &Pick) -> Result<SourcePlan> {
         let (port, baud, dialect, profile) = match pick.clone() {
             Pick::Plant(name) => {
-                return Plan::new(&PlantArgs { plant: Some(name), ..PlantArgs::default() }, LoopArgs::default());
+                return SourcePlan::new(&PlantArgs { plant: Some(name), ..PlantArgs::default() }, LoopArgs::default());
             }
             Pick::Model(name, model) => {
-                return Plan::simulating(name, *model, &PlantArgs::default(), LoopArgs::default(), Profile::default());
+                return SourcePlan::simulating(
+                    name,
+                    *model,
+                    &PlantArgs::default(),
+                    LoopArgs::default(),
+                    Profile::default(),
+                );
             }
             Pick::Device { port, baud, dialect, profile } => (port, baud, dialect, profile),
         };
@@ -125,8 +131,8 @@ impl Sessions {
         let link = &mut setup.link;
         (link.port, link.profile) = (port, profile.or(link.profile.take()));
         (link.baud, link.dialect) = (baud.or(link.baud), dialect.or(link.dialect.take()));
-        let plan = Plan::new(&PlantArgs::default(), setup)?;
-        let Target::Port(PortSettings { path, .. }) = &plan.target else {
+        let plan = SourcePlan::new(&PlantArgs::default(), setup)?;
+        let Endpoint::Port(PortSettings { path, .. }) = &plan.target else {
             bail!("this profile names no port; type one as the path, then choose the profile");
         };
         if cfg!(unix) && !std::fs::exists(path).unwrap_or(true) {
@@ -150,7 +156,7 @@ impl Sources for Sessions {
             Ok(opening) => Switched { opening: Some(opening), stop_report, error: None },
             // The screen needs a source, and reopening the old port would reset its board.
             Err(error) => {
-                let idle = Plan::new(&PlantArgs::default(), LoopArgs::default());
+                let idle = SourcePlan::new(&PlantArgs::default(), LoopArgs::default());
                 let opening = idle.and_then(|plan| self.open(plan, Outputs::default(), false)).ok();
                 Switched { opening, stop_report, error: Some(format!("{error:#}")) }
             }

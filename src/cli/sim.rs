@@ -6,7 +6,7 @@ use super::answer::{Answer, misuse};
 use super::args::PlantArgs;
 use super::connect;
 use super::round::{self, RoundArgs};
-use crate::experiment::{self, Outcome};
+use crate::experiment::{RoundPlan, Sequencer};
 use crate::model::Load;
 use crate::text::number;
 
@@ -53,11 +53,11 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     let rules = config.rules.clone();
     // A round that is left to end by itself must not end before its last load.
     let last_load_s = plant.load.iter().map(|load| load.time_s).reduce(f64::max);
-    let duration_s =
-        round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * model.transfer().time_scale_s())));
+    let duration_s = round.duration.or(last_load_s.map(|time_s| time_s + time_s.max(10.0 * model.time_scale_s())));
     let duration_s = duration_s.map(|duration_s| duration_s.min(MAX_SAMPLES * model.period_s()));
-    let ended = connect::simulated((&plant, &model), config, round.out.as_deref(), |bench| {
-        Ok(Outcome { loads: plant.load.clone(), ..experiment::step(bench, None, duration_s) })
-    })?;
-    round::report(ended, &progress, &rules)
+    let rounds = Sequencer { duration_s, loads: plant.load.clone(), ..Sequencer::new(progress) };
+    let plan = RoundPlan::Step { rest_at: None, to: None };
+    let ended =
+        connect::simulated((&plant, &model), config, round.out.as_deref(), |bench| Ok(rounds.run(bench, plan)))?;
+    round::report(ended, rounds, &rules)
 }

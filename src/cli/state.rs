@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use super::answer::misuse;
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::{AdrcGains, Gains, PidGains};
-use crate::design::staged::{GuardrailLimits, Progress, Rig, Round, Rules, alike, guardrails, judge};
+use crate::design::Rig;
+use crate::design::staged::{GuardrailLimits, Progress, Round, Rules, alike, guardrails, judge};
 use crate::text::from_json;
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -207,6 +208,7 @@ pub fn oversteps(gains: Option<Gains>, progress: &Progress, rig: &Rig, rules: &R
         (Gains::Adrc(last), Gains::Adrc(adrc)) => guardrails::clip_adrc(last, adrc).1,
         _ => Vec::new(),
     };
-    let lead = format!("Not clipped, but past the guardrails after round {}.", last.round);
-    notes.iter().map(|note| format!("{lead} {}", note.replacen(", given ", ", allowed ", 1))).collect()
+    let lead =
+        format!("These gains run as they are. After round {} the guardrails would have clipped them:", last.round);
+    notes.iter().map(|note| format!("{lead} {note}")).collect()
 }

@@ -10,7 +10,8 @@ fn root() -> &'static Path {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let paths = std::fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/guides", "docs/reference"].map(|name| std::fs::read_dir(root().join(name)).unwrap());
+    let paths = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let pages =
         paths.filter(|path| path.extension().is_some_and(|found| found == "md")).chain([root().join("README.md")]);
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
@@ -76,7 +77,7 @@ fn the_reference_is_the_grammar() {
     let cell =
         |text: Option<&clap::builder::StyledStr>| text.map(ToString::to_string).unwrap_or_default().replace('|', "\\|");
     let mut page = String::from(
-        "# Reference\n\nMade from the program's own grammar. `loopbench COMMAND --help` adds examples.\n\n| Command | Job |\n|---|---|\n",
+        "# Commands and flags\n\nMade from the program's own grammar. `loopbench COMMAND --help` adds examples.\n\n| Command | Job |\n|---|---|\n",
     );
     let mut flags: Vec<(String, String, Vec<String>)> = Vec::new();
     for command in commands() {
@@ -111,7 +112,7 @@ fn the_reference_is_the_grammar() {
     flags
         .iter()
         .for_each(|(spelling, help, of)| writeln!(page, "| `{spelling}` | {help} | {} |", of.join(", ")).unwrap());
-    let path = root().join("docs/reference.md");
+    let path = root().join("docs/reference/commands.md");
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         std::fs::write(&path, &page).unwrap();
     }

@@ -6,19 +6,22 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::{Answer, Exit, misuse};
+use super::answer::{Answer, Exit, misuse, table};
 use super::args::{PlantArgs, positive};
 use super::connect::{self, Ended};
 use super::experiment::ExperimentArgs;
 use super::export::{Written, next_steps};
-use super::round::{flags, metric_lines};
+use super::round::step_lines;
 use crate::control::{ControlLaw, OutputLimits};
-use crate::design::export::Context;
+use crate::design::export::ExportContext;
 use crate::design::{ControllerKind, DesignSpec};
 use crate::engine::{Config, Status};
-use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult, TuneStatus};
-use crate::files::{memory, recording};
+use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult};
+use crate::files::{self, memory};
 use crate::model::Plant;
+use crate::present::gains::flags;
+use crate::present::wording::margin_rows;
+use crate::run::TuneStatus;
 use crate::runtime::advisor;
 use crate::text::{duration, round_to};
 
@@ -81,7 +84,7 @@ pub fn run(args: Args) -> Result<Answer> {
     if args.plant.plant.is_none() && !args.experiment.has_port()? {
         return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
     }
-    args.save.as_deref().map_or(Ok(()), recording::check_free)?;
+    args.save.as_deref().map_or(Ok(()), files::check_free)?;
     let staged = args.strategy.map_or(args.advisor.is_some(), |strategy| strategy == Strategy::Staged);
     if args.advisor.is_some() && !staged {
         return Err(misuse("an advisor proposes gains round by round; use --strategy staged"));
@@ -95,7 +98,11 @@ pub fn run(args: Args) -> Result<Answer> {
     });
     let plan = |request: TuneRequest, status: &Status| match request.objection(status) {
         Some(why) => Err(misuse(why)),
-        None => Ok(if staged { request.plan_of_rounds(status) } else { request.plan(status) }),
+        None => Ok(if staged {
+            request.plan_of_rounds(status)
+        } else {
+            (1..).zip(request.plan(status)).map(|(k, step)| format!("{k}. {step}")).collect()
+        }),
     };
     let request = |config: &Config| TuneRequest {
         spec: args.spec,
@@ -113,16 +120,16 @@ pub fn run(args: Args) -> Result<Answer> {
             key.get_or_init(|| connect::recall(&port.path, config, status));
             plan(request(config), status)
         },
-        |experiment_, config| {
+        |experiment, config| {
             let tuned = match staged {
                 true => experiment::tune_by_rounds(
-                    experiment_,
+                    experiment,
                     &request(config),
                     advisor.as_ref().map(|advisor| advisor as Advisor),
                 ),
-                false => experiment::tune(experiment_, &request(config)),
+                false => experiment::tune(experiment, &request(config)),
             };
-            let renewal = key.get().map(|key| memory::renew(key, &tuned, &experiment_.samples)).unwrap_or_default();
+            let renewal = key.get().map(|key| memory::renew(key, &tuned, &experiment.samples)).unwrap_or_default();
             Ok((tuned, renewal))
         },
     )?;
@@ -137,7 +144,7 @@ pub fn run(args: Args) -> Result<Answer> {
         tuned: &tuned,
         plant_changed: renewal.change.as_deref(),
         restored: status.restored.as_deref(),
-        left_running: status.released,
+        left_running: status.is_released(),
         stop_confirmed: status.stop_confirmed(),
     });
     if tuned.gains.is_none() {
@@ -146,8 +153,8 @@ pub fn run(args: Args) -> Result<Answer> {
     let mut answer = Answer::new(json, describe(&tuned, &status.capabilities.units));
     answer.lines.extend(renewal.change);
     let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
-    let saved = args.save.as_ref().map_or(Ok(()), |path| match tuned.plant.clone() {
-        Some(plant) => Ok(recording::write_new(path, toml::to_string(&Plant { pid, adrc, ..plant })?.as_bytes())?),
+    let saved = args.save.as_ref().map_or(Ok(()), |path| match tuned.model.clone().map(|model| model.plant) {
+        Some(plant) => Ok(files::write_plant(path, &Plant { pid, adrc, ..plant })?),
         None => Err(anyhow::anyhow!("no model was found, so {} was not written", path.display())),
     });
     match &written {
@@ -167,10 +174,10 @@ pub fn run(args: Args) -> Result<Answer> {
 }
 
 /// The loop that ran under `law`, as an export needs to know it.
-fn context(law: &ControlLaw, status: &Status) -> Context {
+fn context(law: &ControlLaw, status: &Status) -> ExportContext {
     let limits = status.limits.output;
     let [fall_per_s, rise_per_s] = [limits.fall_per_s, limits.rise_per_s].map(|rate| rate.min(law.slew_per_s));
-    Context {
+    ExportContext {
         period_s: law.period_s.or(status.period_s.map(|period_s| round_to(period_s, 3))),
         limits: OutputLimits { fall_per_s, rise_per_s, ..limits },
         units: status.capabilities.units.clone(),
@@ -186,15 +193,11 @@ fn describe(tuned: &TuneResult, units: &crate::signal::Units) -> Vec<String> {
             .gains
             .map(|gains| format!("{} {}", if is_done { "Gains:" } else { "Best tried, NOT verified:" }, flags(gains))),
     );
-    lines.extend(tuned.metrics.iter().flat_map(|metrics| metric_lines(metrics, units)));
-    lines.extend(
-        tuned
-            .margins
-            .map(|margins| format!("  margins       Ms {:.2}, phase {:.0}°", margins.ms, margins.phase_margin_deg)),
-    );
+    lines.extend(tuned.metrics.iter().flat_map(|metrics| step_lines(metrics, units)));
+    lines.extend(table(tuned.margins.iter().flat_map(|margins| margin_rows(margins).into_iter().take(3))));
     if let Some(info) = &tuned.system_info {
         lines.push(format!("Model: {}", info.kind));
-        lines.extend(info.rows(units).into_iter().map(|(name, value)| format!("  {name:<14}{value}")));
+        lines.extend(table(info.rows(units)));
     }
     lines.extend(tuned.before.clone());
     lines.extend(tuned.warnings.iter().map(|warning| format!("Note: {warning}")));

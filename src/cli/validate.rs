@@ -7,13 +7,13 @@ use serde_json::json;
 
 use super::answer::{Answer, Exit, misuse};
 use super::args::dialects;
-use super::round::flags;
 use super::state;
 use crate::control::{ControlLaw, Gains, PidGains};
 use crate::design::staged::{GuardrailLimits, Rules, guardrails, stability};
-use crate::design::{Margins, Problem, margins};
+use crate::design::{Margins, Model, Problem, Rig, margins};
 use crate::device::{self, Setup};
 use crate::files::profile::{self, Profile};
+use crate::present::gains::flags;
 
 /// Clip proposed gains to the guardrails
 #[derive(clap::Args)]
@@ -83,7 +83,10 @@ pub fn run(args: Args) -> Result<Answer> {
     let gains = Gains::Pid(clipped.pid);
     let margins = args.plant.or(profile.model).as_deref().map(profile::load_plant).transpose()?.map(|plant| {
         let period_s = plant.sample_s.or(capabilities.and_then(|capabilities| capabilities.period_s));
-        margins(&Problem { period_s, ..Problem::of(&plant) }.under(law), gains)
+        margins(
+            &Problem::new(&Model::given(&plant), &Rig { period_s: period_s.unwrap_or(0.0), ..Rig::under(law) }),
+            gains,
+        )
     });
 
     let refusal = margins

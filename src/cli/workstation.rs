@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::answer::{Answer, Exit, misuse};
 use super::args::{LoopArgs, PlantArgs};
-use super::sessions::{Plan, Sessions, Target};
+use super::sessions::{Endpoint, Sessions, SourcePlan};
 use crate::runtime::{self, Outputs};
-use crate::tui::{self, App, Ending, Opening};
+use crate::tui::{self, Departure, Opening, Workspace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,24 +31,24 @@ pub fn run(Args { yes, out, plant, setup }: Args) -> Result<Answer> {
     if plant.plant.is_some() && setup.link.port.is_some() {
         return Err(misuse("give --plant or --port, not both"));
     }
-    let plan = Plan::new(&plant, setup)?;
+    let plan = SourcePlan::new(&plant, setup)?;
     match &plan.target {
         _ if tui::has_terminal() => {}
-        Target::Plant(_) => return Err(no_terminal("`loopbench sim`")),
+        Endpoint::Plant(_) => return Err(no_terminal("`loopbench sim`")),
         // Opening could reset a board, so it is tried without a terminal only to explain a missing port.
-        Target::Port(port) if !std::fs::exists(&port.path).unwrap_or(true) => {}
-        Target::Port(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
+        Endpoint::Port(port) if !std::fs::exists(&port.path).unwrap_or(true) => {}
+        Endpoint::Port(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
     }
     let mut sessions = Sessions::default();
     let opening = sessions.open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
     // Consent was given for this source, and does not pass to one picked later.
-    Ok(attend(App::on_session(Opening { consented: yes, ..opening }), sessions))
+    Ok(attend(Workspace::on_session(Opening { consented: yes, ..opening }), sessions))
 }
 
 /// Runs the screen, then closes whatever session it ended on.
-pub fn attend(app: App, sessions: Sessions) -> Answer {
+pub fn attend(workspace: Workspace, sessions: Sessions) -> Answer {
     let sessions = Rc::new(RefCell::new(sessions));
-    let ending = tui::run(app.with_sources(sessions.clone()));
+    let ending = tui::run(workspace, sessions.clone());
     let mut sessions = sessions.take();
     sessions.close();
     let text = sessions.export.as_ref().map(|exported| &exported.text);
@@ -63,10 +63,10 @@ pub fn attend(app: App, sessions: Sessions) -> Answer {
 }
 
 /// `answer`, with the exit code for how the screen ended.
-fn conclude(answer: Answer, ending: std::io::Result<Ending>) -> Answer {
+fn conclude(answer: Answer, ending: std::io::Result<Departure>) -> Answer {
     match ending {
-        Ok(Ending::Quit) => answer,
-        Ok(Ending::Interrupted) => answer.failing(
+        Ok(Departure::Quit) => answer,
+        Ok(Departure::Interrupted) => answer.failing(
             Exit::Stopped,
             format!("stopped by {}", runtime::interrupted().unwrap_or("the loss of the screen")),
         ),

@@ -1,36 +1,59 @@
-//! The controller that the host runs.
+//! Either controller under any law. The engine runs it on a device, and a prediction on a model.
 
-use crate::control::{Adrc, ControlLaw, Gains, OutputLimits, PacedPid, ParameterError, Pid, PidGains, PidTerms};
-use crate::signal::{Frame, Sample};
+use super::{Adrc, ControlLaw, FirmwarePid, Gains, OutputLimits, ParameterError, Pid, PidGains, PidTerms};
 
 #[derive(Clone, Debug)]
 pub enum Controller {
     Pid(Pid),
-    /// Another firmware's PID, with the gains as they were asked for.
-    Firmware(Box<PacedPid>, PidGains),
+    Firmware(Box<PacedPid>),
     Adrc(Adrc),
 }
 
+/// Another firmware's PID. It computes once in each of its own periods, and holds its output between.
+#[derive(Clone, Debug)]
+pub struct PacedPid {
+    law: ControlLaw,
+    /// As they were asked for, before the law dropped what it lacks.
+    gains: PidGains,
+    pid: FirmwarePid,
+    waited_s: f64,
+    computed: f64,
+    output: f64,
+}
+
+impl PacedPid {
+    fn update(&mut self, setpoint: f64, measurement: f64, dt_s: f64) -> f64 {
+        self.waited_s += dt_s;
+        if self.waited_s + dt_s / 2.0 >= self.law.period_s.unwrap_or(0.0) {
+            let newest = self.pid.update(setpoint, measurement, std::mem::take(&mut self.waited_s));
+            let earlier = std::mem::replace(&mut self.computed, newest);
+            self.output = if self.law.delays_output { earlier } else { newest };
+        }
+        self.output
+    }
+}
+
 impl Controller {
-    /// Takes over at `now` without a bump. Under a `law` it starts as from rest, so an error there acts as a step.
+    /// Takes over at `output` without a bump. Another firmware's PID starts as from rest, so an error acts as a step.
     pub fn start(
         gains: Gains,
-        law: Option<ControlLaw>,
+        law: ControlLaw,
         limits: OutputLimits,
         period_s: f64,
-        now: &Sample,
+        [setpoint, measurement, output]: [f64; 3],
     ) -> Result<Self, ParameterError> {
-        let Sample { setpoint, measurement, output, .. } = *now;
-        Ok(match (gains, law) {
-            (Gains::Pid(gains), Some(law)) => {
-                Self::Firmware(Box::new(PacedPid::start(law, gains, limits, measurement, output)?), gains)
-            }
-            (Gains::Pid(gains), None) => {
+        Ok(match gains {
+            Gains::Pid(gains) if law == ControlLaw::OURS => {
                 let mut pid = Pid::new(gains, limits)?;
                 pid.hand_over(setpoint, measurement, output);
                 Self::Pid(pid)
             }
-            (Gains::Adrc(gains), _) => {
+            Gains::Pid(gains) => {
+                let (mut pid, output) = (FirmwarePid::new(law, gains, limits)?, limits.clamp(output));
+                pid.settle(measurement, output);
+                Self::Firmware(Box::new(PacedPid { law, gains, pid, waited_s: 0.0, computed: output, output }))
+            }
+            Gains::Adrc(gains) => {
                 let mut adrc = Adrc::new(gains, limits, period_s)?;
                 adrc.hand_over(setpoint, measurement, output);
                 Self::Adrc(adrc)
@@ -41,7 +64,7 @@ impl Controller {
     pub fn gains(&self) -> Gains {
         match self {
             Self::Pid(pid) => Gains::Pid(pid.gains()),
-            Self::Firmware(_, gains) => Gains::Pid(*gains),
+            Self::Firmware(paced) => Gains::Pid(paced.gains),
             Self::Adrc(adrc) => Gains::Adrc(adrc.gains()),
         }
     }
@@ -55,31 +78,30 @@ impl Controller {
         }
     }
 
-    /// Fills in the frame's output, and its terms or its fhat. `applied` led to its measurement.
-    pub fn step(&mut self, frame: &mut Frame, applied: f64, dt_s: f64) {
-        let Sample { setpoint, measurement, .. } = frame.sample;
-        match self {
-            Self::Pid(pid) => {
-                frame.sample.output = pid.update(setpoint, measurement, dt_s);
-                frame.terms = terms(pid);
-            }
-            Self::Firmware(pid, _) => {
-                frame.sample.output = pid.update(setpoint, measurement, dt_s);
-                frame.terms = narrow(pid.terms());
-            }
-            Self::Adrc(adrc) => {
-                adrc.applied(applied);
-                frame.sample.output = adrc.update(setpoint, measurement, dt_s);
-                frame.fhat = adrc.fhat();
-            }
+    /// Says what really reached the plant, where that is not the last output.
+    pub fn applied(&mut self, output: f64) {
+        if let Self::Adrc(adrc) = self {
+            adrc.applied(output);
         }
     }
-}
 
-pub fn terms(pid: &Pid) -> [f32; 3] {
-    narrow(pid.terms())
-}
+    pub fn update(&mut self, setpoint: f64, measurement: f64, dt_s: f64) -> f64 {
+        match self {
+            Self::Pid(pid) => pid.update(setpoint, measurement, dt_s),
+            Self::Firmware(paced) => paced.update(setpoint, measurement, dt_s),
+            Self::Adrc(adrc) => adrc.update(setpoint, measurement, dt_s),
+        }
+    }
 
-fn narrow(terms: PidTerms) -> [f32; 3] {
-    [terms.p as f32, terms.i as f32, terms.d as f32]
+    pub fn terms(&self) -> Option<PidTerms> {
+        match self {
+            Self::Pid(pid) => Some(pid.terms()),
+            Self::Firmware(paced) => Some(paced.pid.terms()),
+            Self::Adrc(_) => None,
+        }
+    }
+
+    pub fn fhat(&self) -> Option<f64> {
+        if let Self::Adrc(adrc) = self { Some(adrc.fhat()) } else { None }
+    }
 }

@@ -8,7 +8,7 @@ fn percent() -> OutputLimits {
 
 /// The outputs for a setpoint and these measurements, a second apart, from rest at 20 under `output`.
 fn outputs(law: ControlLaw, gains: PidGains, output: f64, setpoint: f64, measurements: &[f64]) -> Vec<f64> {
-    let mut pid = PacedPid::start(law, gains, percent(), 20.0, output).unwrap();
+    let mut pid = Controller::start(Gains::Pid(gains), law, percent(), 1.0, [20.0, 20.0, output]).unwrap();
     measurements.iter().map(|&y| (1e6 * pid.update(setpoint, y, 1.0)).round() / 1e6).collect()
 }
 

@@ -66,10 +66,10 @@ pub struct ControlLaw {
     /// A lag on the measurement that all three terms see.
     pub measurement_filter_s: f64,
     /// Farther than this from the setpoint, the output is fully on or off.
-    #[serde(deserialize_with = "bound")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub linear_range: f64,
     /// The most that the output moves in a second.
-    #[serde(deserialize_with = "bound")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub slew_per_s: f64,
     /// New gains empty the integrator, so the output dips.
     pub clears_on_set: bool,
@@ -79,7 +79,7 @@ pub struct ControlLaw {
 }
 
 /// JSON writes an infinite bound as null.
-fn bound<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+pub fn null_as_infinite<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or(f64::INFINITY))
 }
 

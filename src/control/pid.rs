@@ -6,7 +6,8 @@ use super::{OutputLimits, ParameterError, require, require_finite, require_not_n
 use crate::text::number;
 
 /// Parallel gains, per second. A plant with negative gain, such as a cooler, takes negative gains.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "program", derive(schemars::JsonSchema))]
 #[serde(try_from = "WrittenGains")]
 #[non_exhaustive]
 pub struct PidGains {
@@ -23,7 +24,8 @@ pub struct PidGains {
 }
 
 /// PID gains: parallel, per second. `tf` defaults to d/(10·p) and `b` to 1.
-#[derive(Deserialize, schemars::JsonSchema)]
+#[derive(Deserialize)]
+#[cfg_attr(feature = "program", derive(schemars::JsonSchema))]
 struct WrittenGains {
     p: f64,
     i: f64,
@@ -80,40 +82,6 @@ impl PidGains {
 impl std::fmt::Display for PidGains {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "P {}  I {}  D {}", number(self.p), number(self.i), number(self.d))
-    }
-}
-
-/// Some of a PID's gains, as flags give them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::Args)]
-#[command(next_help_heading = "Controller")]
-pub struct SomeGains {
-    /// Proportional gain, in output units per measurement unit; negative for a cooler
-    #[arg(long, value_name = "GAIN")]
-    pub p: Option<f64>,
-    /// Integral gain, per second
-    #[arg(long, value_name = "GAIN")]
-    pub i: Option<f64>,
-    /// Derivative gain, times seconds
-    #[arg(long, value_name = "GAIN")]
-    pub d: Option<f64>,
-    /// The derivative filter's time constant [default: d/(10·p)]
-    #[arg(long, value_name = "S")]
-    pub tf: Option<f64>,
-    /// The setpoint's weight in the P term [default: 1]
-    #[arg(long, value_name = "WEIGHT")]
-    pub b: Option<f64>,
-}
-
-impl SomeGains {
-    /// These, with the rest of P, I and D from `base` or else 0. `None` if none was given.
-    pub fn over(&self, base: Option<PidGains>) -> Option<PidGains> {
-        let base = base.unwrap_or(PidGains::new(0.0, 0.0, 0.0));
-        let usual = PidGains::new(self.p.unwrap_or(base.p), self.i.unwrap_or(base.i), self.d.unwrap_or(base.d));
-        (*self != Self::default()).then_some(PidGains {
-            tf: self.tf.unwrap_or(usual.tf),
-            b: self.b.unwrap_or(1.0),
-            ..usual
-        })
     }
 }
 

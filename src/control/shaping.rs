@@ -8,7 +8,8 @@ use super::{ParameterError, require, require_positive};
 ///
 /// It is Han's fal(e, α, δ) times δ^(1−α), so that the loop near the setpoint keeps the bandwidth
 /// and the margins of the linear design, and only large errors are treated more gently.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "program", derive(schemars::JsonSchema))]
 pub struct Fal {
     pub(crate) alpha: f64,
     pub(crate) delta: f64,

@@ -9,6 +9,7 @@ use super::response::{Feedback, NoiseBand};
 use super::{DesignSpec, Goal, Margins, Problem, Scenario, margins};
 use crate::analysis::metrics::{Metrics, StepStatus, measure};
 use crate::control::{Gains, PidGains};
+use crate::model::Transfer;
 use crate::signal::finite;
 use crate::text::{number, significant};
 
@@ -33,7 +34,7 @@ pub struct Design {
 pub fn assess(problem: &Problem, gains: Gains) -> Design {
     let gains = gains.pid().map_or(gains, |pid| Gains::Pid(problem.law.effective(pid)));
     let (margins, samples) = (margins(problem, gains), predict(problem, gains, Scenario::Setpoint, None));
-    let predicted = measure(&samples, samples.first().map_or(problem.offset, |first| first.measurement));
+    let predicted = measure(&samples, samples.first().map_or(problem.plant.offset, |first| first.measurement));
     let load_iae = finite(margins.crossover_rad_s).and_then(|crossover_rad_s| {
         let closed_loop = ClosedLoop::new(&linear(problem), Scenario::Load(1.0), 0.01 / crossover_rad_s);
         let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
@@ -50,14 +51,14 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
     if let Err(error) = problem.check_plant() {
         return vec![format!("There are no margins: {error}.")];
     }
-    let worst_on = |plant| real_margins(problem, plant, design.gains).peak();
+    let worst_on = |plant: &Transfer| real_margins(problem, plant, design.gains).peak();
     if !design.margins.stable {
         warnings.push("These gains make the loop unstable. Do not apply them.".into());
     } else {
         if peak > FRAGILE {
             warnings.push(format!("A sensitivity peak of {} is fragile: the loop will ring.", short(peak)));
         }
-        let sampled = worst_on(&problem.plant);
+        let sampled = worst_on(&problem.plant.transfer());
         if sampled > VARIANT_SLACK * peak {
             warnings
                 .push(format!("The period is long for these gains: sampling raises the peak to {}.", short(sampled)));

@@ -36,9 +36,9 @@ pub struct Bounds<'a> {
 impl<'a> Bounds<'a> {
     pub fn new(problem: &'a Problem, spec: &DesignSpec) -> Self {
         let band = Band::of(problem, COARSE);
-        let mut curves = vec![(Curve::real(problem, &problem.plant, band), 1.0)];
+        let mut curves = vec![(Curve::real(problem, &problem.plant.transfer(), band), 1.0)];
         if problem.period_s.is_some() && spec.controller != ControllerKind::Adrc {
-            curves.push((Curve::continuous(problem, &problem.plant, band), 1.0));
+            curves.push((Curve::continuous(problem, &problem.plant.transfer(), band), 1.0));
         }
         let rough = Band { spacing: 1.5 * COARSE, ..band };
         curves.extend(problem.variants.iter().map(|plant| (Curve::real(problem, plant, rough), VARIANT_SLACK)));

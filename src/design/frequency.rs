@@ -3,11 +3,11 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use num_complex::Complex64;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use super::response::{Feedback, Frequency};
-use crate::control::{ControlLaw, Gains};
+use crate::control::{ControlLaw, Gains, null_as_infinite};
 use crate::model::Transfer;
 use crate::model::polynomial::{at_origin, damping, roots};
 use crate::signal::range;
@@ -19,25 +19,31 @@ const FINE: f64 = 0.012;
 const SPIRAL_RAD: f64 = 25.0;
 
 /// How far a loop is from instability. A figure is infinite, and null in JSON, if the loop is unstable or lacks it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Margins {
     pub stable: bool,
     /// The peak of |1/(1 + L)|.
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub ms: f64,
     /// The peak of |L/(1 + L)|.
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub mt: f64,
     /// The factor by which the plant's gain may rise.
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub gain_margin: f64,
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub phase_margin_deg: f64,
     /// The lowest frequency at which |L| passes 1.
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub crossover_rad_s: f64,
     /// The dead time that may be added.
     #[schemars(with = "Option<f64>")]
+    #[serde(deserialize_with = "null_as_infinite")]
     pub delay_margin_s: f64,
 }
 
@@ -95,8 +101,9 @@ impl Band {
     /// Fine, and wide enough for these gains, however odd.
     fn around(problem: &Problem, gains: Gains) -> Self {
         let (mut band, feedback) = (Self::of(problem, FINE), Feedback::new(gains, &problem.law, 0.0));
-        let size =
-            |rad_s| (feedback.at(&Frequency::new(rad_s, 0.0)) * problem.plant.response(Complex64::I * rad_s)).norm();
+        let size = |rad_s| {
+            (feedback.at(&Frequency::new(rad_s, 0.0)) * problem.plant.transfer().response(Complex64::I * rad_s)).norm()
+        };
         for _ in 0..6 {
             let (low, high) = (size(band.low_rad_s), size(band.high_rad_s));
             band.low_rad_s /= if low < 30.0 { 10.0 } else { 1.0 };
@@ -244,10 +251,10 @@ pub fn real_margins(problem: &Problem, plant: &Transfer, gains: Gains) -> Margin
 /// The margins of `gains`. A PID's are those of the continuous law with half a sample of delay, unless
 /// sampling decides whether it is stable. A plant that design refuses counts as unstable.
 pub fn margins(problem: &Problem, gains: Gains) -> Margins {
-    let real = real_margins(problem, &problem.plant, gains);
+    let real = real_margins(problem, &problem.plant.transfer(), gains);
     if !real.stable || problem.period_s.is_none() || gains.pid().is_none() {
         return real;
     }
-    let continuous = Curve::continuous(problem, &problem.plant, Band::around(problem, gains)).margins(gains);
+    let continuous = Curve::continuous(problem, &problem.plant.transfer(), Band::around(problem, gains)).margins(gains);
     if continuous.stable { continuous } else { real }
 }

@@ -1,157 +1,37 @@
-//! From a model to gains. See docs/design.md.
+//! From a model to gains. See docs/guides/design.md.
 //!
-//! `frequency` judges a loop's robustness and `time` runs it. `space` names the gains that may be
-//! chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas. `setting`
-//! fits a problem to a firmware, and to what the loop was seen to do.
+//! A `Model` on a `Rig` is a `Problem`. `frequency` judges a loop's robustness and `prediction` runs it. `space` names
+//! the gains that may be chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas,
+//! `staged` the advice that needs no model, and `export` writes gains for other people's firmware.
 
 mod assess;
 mod cost;
 pub mod export;
 mod frequency;
+mod model;
 mod prediction;
 mod problem;
 mod response;
-pub mod rules;
+mod rig;
+mod rules;
 mod search;
 mod setting;
 mod space;
+mod spec;
 pub mod staged;
-
 #[cfg(test)]
-mod tests;
-
-use serde::{Deserialize, Serialize};
+pub mod tests;
 
 pub use assess::{Design, assess};
 pub use frequency::{Margins, margins};
+pub use model::{Model, ModelSource, response_uncertainty};
 pub use prediction::{Scenario, predict};
 pub use problem::Problem;
+pub use rig::Rig;
+pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, Rule};
 
-use crate::control::{ControlLaw, Gains};
-use crate::design::export::Target;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ControllerKind {
-    Pi,
-    #[default]
-    Pid,
-    Adrc,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rule {
-    #[default]
-    Optimal,
-    Simc,
-    Amigo,
-    Lambda,
-    CohenCoon,
-    ZieglerNichols,
-    TyreusLuyben,
-}
-
-impl std::fmt::Display for Rule {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["Optimal", "SIMC", "AMIGO", "Lambda", "Cohen-Coon", "Ziegler-Nichols", "Tyreus-Luyben"][*self as usize])
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Goal {
-    /// Good load rejection, with under 1 % overshoot
-    #[default]
-    Balanced,
-    /// The least error after a disturbance
-    Load,
-    /// The least error after a setpoint step, with little overshoot
-    Setpoint,
-}
-
-const USUAL_MS: f64 = 1.6;
-const MS_RANGE: std::ops::RangeInclusive<f64> = 1.05..=4.0;
-const MS_HINT: &str = "give a number from 1.05 to 4: 1.2 is gentle and 2 is aggressive";
-
-fn ms(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|ms| MS_RANGE.contains(ms)).ok_or(MS_HINT)
-}
-
-/// What is asked of a design.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args, schemars::JsonSchema)]
-#[command(next_help_heading = "Design")]
-pub struct DesignSpec {
-    /// The kind of controller
-    #[arg(long, value_name = "KIND", default_value = "pid")]
-    pub controller: ControllerKind,
-    /// How to choose the gains; only `optimal` takes --goal and --ms
-    #[arg(long, default_value = "optimal")]
-    pub rule: Rule,
-    /// What to make best
-    #[arg(long, default_value = "balanced")]
-    pub goal: Goal,
-    /// The bound on the sensitivity peaks Ms and Mt: 1.2 is gentle and 2 is aggressive
-    #[arg(long, value_name = "PEAK", default_value_t = USUAL_MS, value_parser = ms)]
-    pub ms: f64,
-    /// Keep the setpoint's weight b at 1, for firmware that has none
-    #[arg(long)]
-    pub no_weight: bool,
-    /// Design for the PID that this target runs, and write the gains for it
-    #[arg(long, value_name = "TARGET", ignore_case = true)]
-    #[serde(default)]
-    pub to: Option<Target>,
-}
-
-impl DesignSpec {
-    /// Which of its parts contradict each other, if any do.
-    pub fn conflict(&self) -> Option<String> {
-        let rule = self.rule;
-        Some(match (self.controller, self.to) {
-            (ControllerKind::Adrc, _) if rule != Rule::Optimal => {
-                format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")
-            }
-            (ControllerKind::Adrc, _) if self.no_weight => {
-                "an ADRC has no setpoint weight; leave out --no-weight".into()
-            }
-            (ControllerKind::Adrc, Some(target)) if target != Target::C => {
-                format!("{target} has no ADRC; use --controller pid, or --to c")
-            }
-            _ => return None,
-        })
-    }
-
-    /// What is left of `law` to design with.
-    pub fn narrow(&self, law: ControlLaw) -> ControlLaw {
-        ControlLaw { weighted: law.weighted && !self.no_weight, ..law }
-    }
-}
-
-impl Default for DesignSpec {
-    fn default() -> Self {
-        Self {
-            controller: ControllerKind::Pid,
-            rule: Rule::Optimal,
-            goal: Goal::Balanced,
-            ms: USUAL_MS,
-            no_weight: false,
-            to: None,
-        }
-    }
-}
-
-/// Why there is no design. The first three mean that no allowed gain reaches the setpoint.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DesignError {
-    #[error("{0}")]
-    Saturated(String),
-    #[error("{0}")]
-    IntegratorClamp(String),
-    #[error("{0}")]
-    GainLimit(String),
-    #[error("{0}")]
-    Impossible(String),
-}
+use crate::control::Gains;
+use spec::{MS_HINT, MS_RANGE};
 
 /// The gains that `spec` asks for, to four digits, and what to expect of them. Its target is the caller's to
 /// apply, with [`Problem::on_target`].

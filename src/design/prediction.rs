@@ -1,8 +1,8 @@
-//! A loop in motion, with the controllers that really run.
+//! What gains would do: the controller that really runs, on the simulator that virtual devices run.
 
 use super::{Problem, margins};
-use crate::control::{Adrc, ControlLaw, Filter, FirmwarePid, Gains, IntegralClamp, OutputLimits, PidGains};
-use crate::model::{Sampled, Transfer};
+use crate::control::{AdrcGains, ControlLaw, Controller, Filter, Gains, IntegralClamp, OutputLimits, PidGains};
+use crate::model::{Plant, Simulator};
 use crate::signal::{Sample, finite, range};
 
 const MOST_SAMPLES: usize = 100_000;
@@ -15,14 +15,9 @@ pub enum Scenario {
     Load(f64),
 }
 
-enum Controller {
-    Pid(FirmwarePid),
-    Adrc(Adrc),
-}
-
 /// A plant at rest in steps of `dt_s`, on which many gains can be run.
 pub struct ClosedLoop {
-    plant: Sampled,
+    plant: Simulator,
     pub dt_s: f64,
     /// The lag by which steps of `dt_s` exceed the loop's own, in the hold and in a backward difference.
     excess_s: f64,
@@ -31,7 +26,6 @@ pub struct ClosedLoop {
     pub from: f64,
     pub to: f64,
     holding: f64,
-    load: f64,
 }
 
 impl ClosedLoop {
@@ -41,13 +35,13 @@ impl ClosedLoop {
         let dt_s = dt_s.max(problem.plant.delay_s / 5000.0);
         let dt_s = if dt_s < 2.0 * period_s { period_s } else { dt_s };
         let excess_s = (dt_s - period_s) / 2.0;
-        let plant = Transfer { delay_s: (problem.plant.delay_s - excess_s).max(0.0), ..problem.plant.clone() };
+
         let step = if scenario == Scenario::Setpoint { problem.real_step() } else { problem.step };
         let (from, to, load) = match (scenario, step) {
             (Scenario::Setpoint, Some((from, to))) => (from, to, 0.0),
-            (Scenario::Setpoint, None) => (problem.offset, problem.offset + 1.0, 0.0),
+            (Scenario::Setpoint, None) => (problem.plant.offset, problem.plant.offset + 1.0, 0.0),
             (Scenario::Load(size), Some((_, to))) => (to, to, size),
-            (Scenario::Load(size), None) => (problem.offset, problem.offset, size),
+            (Scenario::Load(size), None) => (problem.plant.offset, problem.plant.offset, size),
         };
         let linear = ControlLaw {
             integral_clamp: IntegralClamp::Conditional,
@@ -57,43 +51,41 @@ impl ClosedLoop {
         };
         let (mut law, limits) =
             if step.is_some() { (problem.law, problem.limits) } else { (linear, OutputLimits::NONE) };
-        law.period_s = law.period_s.filter(|_| excess_s == 0.0);
+        // A delay of the law's output is in the plant's dead time already.
+        (law.period_s, law.delays_output) = (law.period_s.filter(|_| excess_s == 0.0), false);
         if let Filter::FixedS(tf) = &mut law.filter {
             *tf = (*tf - excess_s).max(0.0);
         }
-        let holding = finite(problem.holding(from)).unwrap_or(0.0);
-        Self { plant: plant.sampled(dt_s), dt_s, excess_s, law, limits, from, to, holding, load }
+        let plant = if step.is_some() { problem.plant.clone() } else { Plant::of(problem.plant.transfer()) };
+        let plant = Plant { delay_s: (plant.delay_s - excess_s).max(0.0), sample_s: Some(dt_s), ..plant };
+        // The controller keeps to the limits.
+        let mut plant = Simulator::new(&plant.with_limits(OutputLimits::NONE), 0);
+        let holding = plant.rest_at(from);
+        plant.load = load;
+        Self { plant, dt_s, excess_s, law, limits, from, to, holding }
     }
 
     /// The loop's samples, without end, after a bumpless start. None if the gains are not valid.
     pub fn run(&self, gains: Gains) -> Option<impl Iterator<Item = Sample>> {
-        let Self { dt_s, from, to, holding, load, .. } = *self;
-        let mut controller = match gains {
-            Gains::Pid(gains) => {
+        let Self { dt_s, excess_s, from, to, .. } = *self;
+        let gains = match gains {
+            Gains::Pid(pid) => {
                 // A backward sum leads the integral by half a step, which acts as P.
-                let lead_s = if self.law.trapezoidal { 0.0 } else { self.excess_s };
-                let p = (gains.p.abs() - gains.i.abs() * lead_s).max(0.0).copysign(gains.p);
-                let gains = PidGains { p, tf: (gains.tf - self.excess_s).max(0.0), ..gains };
-                let mut pid = FirmwarePid::new(self.law, gains, self.limits).ok()?;
-                pid.settle(from, self.limits.clamp(holding));
-                Controller::Pid(pid)
+                let lead_s = if self.law.trapezoidal { 0.0 } else { excess_s };
+                let p = (pid.p.abs() - pid.i.abs() * lead_s).max(0.0).copysign(pid.p);
+                Gains::Pid(PidGains { p, tf: (pid.tf - excess_s).max(0.0), ..pid })
             }
-            Gains::Adrc(mut gains) => {
-                gains.observer_delay_s = (gains.observer_delay_s - self.excess_s).max(0.0);
-                let mut adrc = Adrc::new(gains, self.limits, dt_s).ok()?;
-                adrc.hand_over(from, from, holding);
-                Controller::Adrc(adrc)
+            Gains::Adrc(adrc) => {
+                Gains::Adrc(AdrcGains { observer_delay_s: (adrc.observer_delay_s - excess_s).max(0.0), ..adrc })
             }
         };
-        let (mut plant, mut measurement) = (self.plant.clone(), from);
-        Some((0u32..).map(move |k| {
-            let output = match &mut controller {
-                Controller::Pid(pid) => pid.update(to, measurement, dt_s),
-                Controller::Adrc(adrc) => adrc.update(to, measurement, dt_s),
-            };
-            let sample = Sample { time_s: f64::from(k) * dt_s, setpoint: to, measurement, output };
-            measurement = from + plant.step(output + load - holding);
-            sample
+        let mut controller = Controller::start(gains, self.law, self.limits, dt_s, [from, from, self.holding]).ok()?;
+        let mut plant = self.plant.clone();
+        Some(std::iter::repeat_with(move || {
+            let (time_s, measurement) = (plant.time_s(), plant.level());
+            let output = controller.update(to, measurement, dt_s);
+            plant.step(output);
+            Sample { time_s, setpoint: to, measurement, output }
         }))
     }
 }
@@ -102,7 +94,7 @@ impl ClosedLoop {
 pub fn travel_s(problem: &Problem) -> f64 {
     let Some((from, to)) = problem.real_step() else { return 0.0 };
     let (push, limits) = ((to - from) / problem.plant.gain(), problem.limits);
-    let room = if push > 0.0 { limits.max } else { limits.min } - problem.holding(from);
+    let room = if push > 0.0 { limits.max } else { limits.min } - problem.plant.output_for(from);
     let share = (push / room).abs();
     let rate_per_s = limits.rise_per_s.min(limits.fall_per_s).min(problem.law.slew_per_s);
     let travel_s = match problem.plant.is_integrating() {
@@ -160,5 +152,5 @@ pub fn load_iae(closed_loop: &ClosedLoop, gains: Gains, integral_gain: f64, step
 
 /// The same plant and law about zero, where no limit is met.
 pub fn linear(problem: &Problem) -> Problem {
-    Problem { step: None, offset: 0.0, variants: Vec::new(), ..problem.clone() }
+    Problem { step: None, plant: Plant::of(problem.plant.transfer()), variants: Vec::new(), ..problem.clone() }
 }

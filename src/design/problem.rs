@@ -1,10 +1,12 @@
 //! What a design is for, and whether any gains can do it.
 
+use super::model::Model;
+use super::rig::Rig;
 use super::{ControllerKind, DesignError};
 use crate::control::{ControlLaw, IntegralClamp, OutputLimits};
 use crate::model::polynomial::{at_origin, damping, roots};
 use crate::model::{Plant, Transfer};
-use crate::signal::range;
+use crate::signal::{finite, range};
 use crate::text::{duration, number};
 
 /// A clamped integrator should reach this many times the output that holds the setpoint.
@@ -14,18 +16,14 @@ const HOPELESS: f64 = 1000.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub plant: Transfer,
-    /// The measurement with no output.
-    pub offset: f64,
-    /// The output at which an integrating plant stands still.
-    pub holding_output: f64,
+    /// With any delay of the law's output in its dead time.
+    pub plant: Plant,
     /// Adds half a sample of delay. `None` is continuous time.
     pub period_s: Option<f64>,
     /// The PID's law. An ADRC runs on the host, and ignores it.
     pub law: ControlLaw,
     pub limits: OutputLimits,
-    /// The standard deviation of the measurement.
-    pub noise: f64,
+
     /// Other plants that the data allows. The bounds hold on them too, with 10 % slack.
     pub variants: Vec<Transfer>,
     /// From rest at one measurement to another. `None` is a step too small to meet a limit.
@@ -33,21 +31,31 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn of(model: &Plant) -> Self {
-        let plant = model.transfer();
-        let rest = model.offset + if plant.is_integrating() { 0.0 } else { plant.gain() * model.initial_output };
-        Self {
-            plant,
-            offset: model.offset,
-            holding_output: model.holding_output,
-            period_s: model.sample_s,
+    /// The one way to a problem. Where `rig` has no limit or no period, the plant's own stand. The step runs from where
+    /// the plant rests to its setpoint.
+    pub fn new(Model { plant, variants, .. }: &Model, rig: &Rig) -> Self {
+        let own = plant.limits();
+        let [min, max] =
+            [(rig.limits.min, own.min), (rig.limits.max, own.max)].map(|(end, own)| finite(end).unwrap_or(own));
+        let problem = Self {
+            plant: plant.clone(),
+            period_s: Some(rig.period_s).filter(|&period_s| period_s > 0.0).or(plant.sample_s),
             law: ControlLaw::OURS,
-            limits: model.limits(),
-            // Rounding to a step q is noise of q/√12.
-            noise: model.noise.hypot(model.resolution / 12f64.sqrt()),
-            variants: Vec::new(),
-            step: model.setpoint.map(|setpoint| (rest, setpoint)),
+            limits: if min < max { OutputLimits { min, max, ..rig.limits } } else { own },
+            variants: variants.clone(),
+            step: plant.setpoint.map(|setpoint| (plant.rest_level(), setpoint)),
+        };
+        problem.under(rig.law)
+    }
+
+    /// The same plant under `law`, at the law's own period if it has one.
+    pub fn under(&self, law: ControlLaw) -> Self {
+        let mut problem = Self { law, period_s: law.period_s.or(self.period_s), ..self.clone() };
+        let variants = problem.variants.iter_mut().map(|variant| &mut variant.delay_s);
+        for delay_s in variants.chain([&mut problem.plant.delay_s]) {
+            *delay_s = (*delay_s + (law.output_delay_s() - self.law.output_delay_s())).max(0.0);
         }
+        problem
     }
 
     /// The step, unless it goes nowhere.
@@ -60,11 +68,6 @@ impl Problem {
         error > 0.5 * self.law.linear_range
     }
 
-    /// The output under which the plant rests at `level`.
-    pub fn holding(&self, level: f64) -> f64 {
-        if self.plant.is_integrating() { self.holding_output } else { (level - self.offset) / self.plant.gain() }
-    }
-
     /// The dead time with half a sample.
     pub(super) fn delay_s(&self) -> f64 {
         self.plant.delay_s + self.period_s.unwrap_or(0.0) / 2.0
@@ -72,7 +75,7 @@ impl Problem {
 
     /// About how long the plant takes to answer, sampling included.
     pub(super) fn scale_s(&self) -> f64 {
-        Transfer { delay_s: self.delay_s(), ..self.plant.clone() }.time_scale_s()
+        Transfer { delay_s: self.delay_s(), ..self.plant.transfer() }.time_scale_s()
     }
 
     /// The highest crossover to design for. Without any delay a model may allow infinite gains.
@@ -85,17 +88,13 @@ impl Problem {
 
     /// The share of the output's range by which noise moves it, under a controller of this gain.
     pub(super) fn chatter(&self, noise_gain: f64) -> f64 {
-        if self.noise > 0.0 && self.limits.span().is_finite() {
-            noise_gain * self.noise / self.limits.span()
-        } else {
-            0.0
-        }
+        if self.limits.span().is_finite() { noise_gain * self.plant.reading_sigma() / self.limits.span() } else { 0.0 }
     }
 
     /// The least magnitude of I with which a clamped integrator holds the setpoint.
     pub(super) fn holding_i(&self) -> f64 {
         match (self.law.integral_clamp, self.step) {
-            (IntegralClamp::ErrorSeconds(bound), Some((_, to))) => self.holding(to).abs() / bound,
+            (IntegralClamp::ErrorSeconds(bound), Some((_, to))) => self.plant.output_for(to).abs() / bound,
             _ => 0.0,
         }
     }
@@ -106,8 +105,8 @@ impl Problem {
     }
 
     pub(super) fn check_plant(&self) -> Result<(), DesignError> {
-        let Transfer { num, den, delay_s } = &self.plant;
-        let mut numbers = num.iter().chain(den).chain([delay_s, &self.offset, &self.noise]);
+        let Plant { num, den, delay_s, offset, noise, .. } = &self.plant;
+        let mut numbers = num.iter().chain(den).chain([delay_s, offset, noise]);
         let timed = *delay_s >= 0.0 && self.period_s.is_none_or(|period_s| period_s > 0.0 && period_s.is_finite());
         let why = if !(numbers.all(|number| number.is_finite()) && timed) || num.len() > den.len() {
             "the model is not a plant; check num, den, delay_s and sample_s"
@@ -126,12 +125,13 @@ impl Problem {
 
     pub(super) fn check_reach(&self, form: ControllerKind) -> Result<(), DesignError> {
         let Some((from, to)) = self.step else { return Ok(()) };
-        let (OutputLimits { min, max, .. }, holding, gain) = (self.limits, self.holding(to), self.plant.gain());
+        let (OutputLimits { min, max, .. }, holding, gain) =
+            (self.limits, self.plant.output_for(to), self.plant.gain());
         let lead = format!("no allowed gain can reach {}", number(to));
         let span = format!("the output runs from {} to {}", number(min), number(max));
         if (self.limits.clamp(holding) - holding).abs() > 1e-9 * holding.abs() {
             let nearest =
-                if self.plant.is_integrating() { f64::NAN } else { self.offset + gain * self.limits.clamp(holding) };
+                if self.plant.is_integrating() { f64::NAN } else { self.plant.level_under(self.limits.clamp(holding)) };
             let fix = match nearest.is_finite() {
                 true => format!("the plant gets no further than {}", number(nearest)),
                 false => "the plant can never stand still".into(),

@@ -3,8 +3,8 @@
 use super::Problem;
 use super::problem::CLAMP_MARGIN;
 use crate::control::{ControlLaw, IntegralClamp, OutputLimits, ParameterError, PidGains};
-use crate::design::export::{Context, Target};
-use crate::signal::{Sample, Units, range};
+use crate::design::export::{ExportContext, Target};
+use crate::signal::{Sample, range};
 
 /// A loop holds its setpoint if its mean error is under this share of all that the measurement has covered.
 const HELD_SHARE: f64 = 0.01;
@@ -12,27 +12,6 @@ const HELD_SHARE: f64 = 0.01;
 const LEAST_HELD_SAMPLES: usize = 20;
 
 impl Problem {
-    /// The same plant under `law`, at the law's own period if it has one.
-    pub fn under(&self, law: ControlLaw) -> Self {
-        let problem = Self { law, period_s: law.period_s.or(self.period_s), ..self.clone() };
-        problem.delayed(law.output_delay_s() - self.law.output_delay_s())
-    }
-
-    /// As [`Self::under`], for a model fitted to samples of a loop that ran under `law`. The fit holds each output
-    /// for a whole sample. Where the loop ran faster, that makes the output late by half the difference of the two
-    /// periods, and the fitted dead time short by as much.
-    pub fn fitted_under(&self, law: ControlLaw) -> Self {
-        let faster_s = self.period_s.zip(law.period_s).map_or(0.0, |(sample_s, own_s)| (sample_s - own_s).max(0.0));
-        self.under(law).delayed(faster_s / 2.0)
-    }
-
-    fn delayed(mut self, by_s: f64) -> Self {
-        for plant in self.variants.iter_mut().chain([&mut self.plant]) {
-            plant.delay_s = (plant.delay_s + by_s).max(0.0);
-        }
-        self
-    }
-
     /// The loop that the target's text makes of this one.
     pub fn on_target(&self, target: Target) -> Result<Self, ParameterError> {
         target.check_direction(self.plant.gain())?;
@@ -53,38 +32,33 @@ impl Problem {
     }
 
     /// What an export needs to make this loop.
-    pub fn context(&self, units: &Units) -> Context {
-        Context { period_s: self.period_s, limits: self.limits, units: units.clone(), name: None }
+    pub fn context(&self) -> ExportContext {
+        ExportContext { period_s: self.period_s, limits: self.limits, units: self.plant.units.clone(), name: None }
     }
 
     /// Without a step, one from rest to what half the output holds.
     pub fn with_some_step(mut self) -> Self {
         if self.step.is_none() && self.limits.span().is_finite() && !self.plant.is_integrating() {
             let rest = self.limits.clamp(0.0);
-            self.step = Some((self.level(rest), self.level(rest.midpoint(self.limits.max))));
+            self.step = Some((self.plant.level_under(rest), self.plant.level_under(rest.midpoint(self.limits.max))));
         }
         self
-    }
-
-    /// Where a plant that does not integrate comes to rest under `output`.
-    fn level(&self, output: f64) -> f64 {
-        self.offset + self.plant.gain() * output
     }
 
     /// If `samples` end with a loop holding the step's end under `gains`, the output that this took outranks the
     /// model's, which drift, friction or a short fit may have put anywhere.
     pub fn holding_as_seen(mut self, samples: &[Sample], gains: Option<PidGains>) -> Self {
         let Some((from, to)) = self.step else { return self };
-        let Some(output) = held_output(samples, to, self.scale_s(), self.noise) else { return self };
+        let Some(output) = held_output(samples, to, self.scale_s(), self.plant.reading_sigma()) else { return self };
         let OutputLimits { min, max, .. } = self.limits;
         self.limits = OutputLimits { min: min.min(output), max: max.max(output), ..self.limits };
         if self.plant.is_integrating() {
-            self.holding_output = output;
+            self.plant.holding_output += self.plant.drive(output);
         } else {
-            self.offset = to - self.plant.gain() * output;
-            let holding = self.holding(from);
+            self.plant.offset += to - self.plant.level_under(output);
+            let holding = self.plant.output_for(from);
             let reachable = self.limits.clamp(holding);
-            self.step = Some((if reachable == holding { from } else { self.level(reachable) }, to));
+            self.step = Some((if reachable == holding { from } else { self.plant.level_under(reachable) }, to));
         }
         if let (IntegralClamp::ErrorSeconds(bound), Some(pid)) = (&mut self.law.integral_clamp, gains)
             && pid.i != 0.0

@@ -3,10 +3,10 @@
 use num_complex::Complex64;
 
 use super::response::{Feedback, Frequency};
-use super::rules::{Reduced, cancelling};
 use super::{ControllerKind, DesignSpec, Goal, Problem};
 use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, PidGains};
 use crate::model::polynomial::{damping, roots};
+use crate::model::reduced::{Reduced, cancelling};
 use crate::text::round_to;
 
 /// The derivative filter's time constant, as a share of Td.
@@ -97,7 +97,7 @@ impl<'a> Space<'a> {
         let (problem, mut families) = (self.problem, Vec::new());
         if form == ControllerKind::Adrc {
             for (order, kept) in [(AdrcOrder::First, 1), (AdrcOrder::Second, 2)] {
-                let lumped_s = Reduced::of(&problem.plant, kept).delay_s;
+                let lumped_s = Reduced::of(&problem.plant.transfer(), kept).delay_s;
                 let whole = |delay_s: f64| problem.period_s.map_or(delay_s, |h| (delay_s / h).round() * h);
                 let mut delays_s = [0.0, problem.plant.delay_s, lumped_s].map(whole).to_vec();
                 delays_s.dedup();
@@ -132,7 +132,7 @@ impl<'a> Space<'a> {
         let frequencies = std::iter::successors(Some(fastest), |w| Some(w / 1.25));
         let crossing = |w: f64| {
             let feedback = Feedback::new(shape(w), &problem.law, 0.0).at(&Frequency::new(w, 0.0));
-            let size = (feedback * problem.plant.response(Complex64::I * w)).norm();
+            let size = (feedback * problem.plant.transfer().response(Complex64::I * w)).norm();
             match shape(w) {
                 Gains::Adrc(adrc) => Gains::Adrc(AdrcGains { b0: sign * size, ..adrc }),
                 Gains::Pid(pid) => {

@@ -1,12 +1,19 @@
+use super::export::Target;
 use super::*;
 use crate::control::{
-    Adrc, AdrcGains, AdrcOrder, ControlLaw, DerivativeOn, Filter, IntegralClamp, OutputLimits, PacedPid, PidGains,
+    Adrc, AdrcGains, AdrcOrder, ControlLaw, Controller, DerivativeOn, Filter, IntegralClamp, OutputLimits, PidGains,
 };
+use crate::model::reduced::Reduced;
 use crate::model::{Plant, Transfer};
 use crate::signal::Sample;
 
 fn problem(num: &[f64], den: &[f64], delay_s: f64) -> Problem {
-    Problem::of(&Plant::of(&Transfer::new(num, den, delay_s), 0.0))
+    own(&Plant::of(Transfer::new(num, den, delay_s)))
+}
+
+/// Under loopbench's own controller.
+pub fn own(plant: &Plant) -> Problem {
+    Problem::new(&Model::given(plant), &Rig::under(ControlLaw::OURS))
 }
 
 fn unfiltered(problem: Problem) -> Problem {
@@ -15,8 +22,14 @@ fn unfiltered(problem: Problem) -> Problem {
 
 fn heater() -> Problem {
     let limits = OutputLimits::new(0.0, 100.0).unwrap();
-    let plant = problem(&[0.8], &[600.0, 70.0, 1.0], 2.0);
-    Problem { offset: 21.0, period_s: Some(0.5), limits, noise: 0.05, step: Some((21.0, 60.0)), ..plant }
+    let bare = problem(&[0.8], &[600.0, 70.0, 1.0], 2.0);
+    Problem {
+        plant: Plant { offset: 21.0, noise: 0.05, ..bare.plant },
+        period_s: Some(0.5),
+        limits,
+        step: Some((21.0, 60.0)),
+        ..bare
+    }
 }
 
 fn pid(p: f64, i: f64, d: f64) -> Gains {
@@ -76,7 +89,7 @@ fn named_rules_have_their_known_peaks() {
 
 #[test]
 fn the_half_rule_shares_out_repeated_lags_and_inverse_response() {
-    let model = rules::Reduced::of(&Transfer::new(&[-0.3, 1.0], &[1.0, 4.0, 6.0, 4.0, 1.0], 0.0), 2);
+    let model = Reduced::of(&Transfer::new(&[-0.3, 1.0], &[1.0, 4.0, 6.0, 4.0, 1.0], 0.0), 2);
     for (found, expected) in [(model.lag_s, 1.0), (model.second_s, 1.5), (model.delay_s, 1.8)] {
         assert_near(found, expected, 2e-3);
     }
@@ -118,7 +131,7 @@ fn the_sampled_gain_margin_is_where_the_running_adrc_diverges() {
         let margin = margins(&plant, Gains::Adrc(gains)).gain_margin;
         for share in [0.98, 1.02] {
             let (mut adrc, mut y) = (Adrc::new(gains, OutputLimits::NONE, 0.4).unwrap(), 0.0);
-            let mut running = plant.plant.sampled(0.4);
+            let mut running = plant.plant.transfer().sampled(0.4);
             (0..8000).for_each(|_| y = running.step(share * margin * adrc.update(1.0, y, 0.4)));
             assert_eq!((y - 1.0).abs() < 0.01, share < 1.0, "{order:?} {share} {y}");
         }
@@ -168,7 +181,7 @@ fn the_bounds_hold_on_variants() {
     let slower = Transfer::new(&[1.2], &[8.0, 1.0], 1.5);
     let doubtful = Problem { variants: vec![slower.clone()], ..problem(&[1.0], &[8.0, 1.0], 1.0) };
     let gains = design(&doubtful, &spec(ControllerKind::Pid, Goal::Load)).unwrap().gains;
-    assert_near(margins(&Problem { plant: slower, ..doubtful }, gains).peak(), 1.76, 0.01);
+    assert_near(margins(&Problem { plant: Plant::of(slower), ..doubtful }, gains).peak(), 1.76, 0.01);
 }
 
 #[test]
@@ -222,14 +235,20 @@ fn plants_beyond_design_are_refused() {
 }
 
 fn built_in(name: &str) -> Problem {
-    Problem::of(&Plant::built_in(name).unwrap())
+    own(&Plant::built_in(name).unwrap())
 }
 
 /// A lag of three minutes that takes a minute at full power to reach its setpoint.
 fn hotend() -> Problem {
     let limits = OutputLimits::new(0.0, 255.0).unwrap();
-    let plant = problem(&[2.0], &[720.0, 184.0, 1.0], 1.0);
-    Problem { offset: 21.0, period_s: Some(0.2), limits, noise: 0.1, step: Some((21.0, 200.0)), ..plant }
+    let bare = problem(&[2.0], &[720.0, 184.0, 1.0], 1.0);
+    Problem {
+        plant: Plant { offset: 21.0, noise: 0.1, ..bare.plant },
+        period_s: Some(0.2),
+        limits,
+        step: Some((21.0, 200.0)),
+        ..bare
+    }
 }
 
 #[test]
@@ -269,11 +288,11 @@ fn each_targets_gain_margin_is_where_its_running_law_diverges() {
         let plain = Problem { period_s: Some(0.3), ..problem(&[1.0], &[8.0, 9.0, 1.0], 0.6) };
         let law = ControlLaw { linear_range: f64::INFINITY, ..target.law(plain.period_s).unwrap() };
         let (there, gains) = (plain.under(law), PidGains { tf: 0.6, ..PidGains::new(2.0, 0.8, 2.0) });
-        let margin = frequency::real_margins(&there, &there.plant, Gains::Pid(gains)).gain_margin;
+        let margin = frequency::real_margins(&there, &there.plant.transfer(), Gains::Pid(gains)).gain_margin;
         let period_s = there.period_s.unwrap();
         for share in [0.98, 1.02] {
-            let mut pid = PacedPid::start(law, gains, OutputLimits::NONE, 0.0, 0.0).unwrap();
-            let (mut running, mut y) = (plain.plant.sampled(period_s), 0.0);
+            let mut pid = Controller::start(Gains::Pid(gains), law, OutputLimits::NONE, period_s, [0.0; 3]).unwrap();
+            let (mut running, mut y) = (plain.plant.transfer().sampled(period_s), 0.0);
             (0..20_000).for_each(|_| y = running.step(share * margin * pid.update(1.0, y, period_s)));
             assert_eq!((y - 1.0).abs() < 0.01, share < 1.0, "{target} {share} {y}");
         }
@@ -290,13 +309,13 @@ fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
         ..ControlLaw::USUAL
     };
     for wrong in [
-        Problem { offset: -40.0, ..heater() },
+        Problem { plant: Plant { offset: -40.0, ..heater().plant }, ..heater() },
         Problem { limits: OutputLimits::new(0.0, 45.0).unwrap(), ..heater() },
         heater().under(clamped),
     ] {
         assert!(design(&wrong, &DesignSpec::default()).unwrap_err().to_string().contains("can reach 60"));
         let seen = wrong.clone().holding_as_seen(&holding, Some(PidGains::new(3.0, 0.05, 0.0)));
-        assert_near(seen.holding(60.0), 48.0, 1e-9);
+        assert_near(seen.plant.output_for(60.0), 48.0, 1e-9);
         assert!(design(&seen, &DesignSpec::default()).is_ok(), "{seen:?}");
         let short: Vec<_> = holding.iter().map(|sample| Sample { measurement: 55.0, ..*sample }).collect();
         assert_eq!(wrong.clone().holding_as_seen(&short, None), wrong);
@@ -309,10 +328,32 @@ fn a_tank_is_drained_by_less_than_its_holding_output() {
         "num = [0.02]\nden = [1, 0]\ndelay_s = 2\nsample_s = 1\noffset = 50\nsetpoint = 30\nholding_output = 40\n\
          output_min = 0\noutput_max = 100",
     );
-    let tank = Problem::of(&tank.unwrap());
+    let tank = own(&tank.unwrap());
     let samples = predict(&tank, design(&tank, &DesignSpec::default()).unwrap().gains, Scenario::Setpoint, Some(600.0));
     assert_near(samples[600].output, 40.0, 1e-3);
     assert_near(samples[600].measurement, 30.0, 1e-3);
     // With the pump off it falls by 0.8 a second.
     assert!(samples[20].measurement > 50.0 - 0.8 * 20.0 && samples.iter().all(|sample| sample.output >= 0.0));
+}
+
+#[test]
+fn a_prediction_is_what_the_engine_does_on_a_virtual_device_with_every_block() {
+    use crate::engine::{Config, Simulation, informed};
+    use crate::experiment::{RoundPlan, Sequencer, SimulatedBench};
+    let blocks = "friction = 4\ncooling_ratio = 2\ndrift_per_s = 0.01";
+    let text =
+        "num = [3, 2]\nden = [16, 10, 1]\ndelay_s = 0.7\noffset = 20\noutput_min = 0\noutput_max = 50\nsample_s = 0.1";
+    let plant = Plant::parse(&format!("{text}\n{blocks}\nsetpoint = 60\npid = {{ p = 3, i = 1.5, d = 0 }}")).unwrap();
+    let simulation = Simulation::new(&plant, informed(Config::default(), &plant), 0).unwrap();
+    let rounds = Sequencer { duration_s: Some(60.0), ..Sequencer::default() };
+    let plan = RoundPlan::Step { rest_at: None, to: None };
+    let ran = rounds.run(&mut SimulatedBench::new(simulation, |_| Ok(())).unwrap(), plan).samples;
+    let apart = |plant: &Plant| {
+        let predicted = predict(&own(plant), Gains::Pid(plant.pid.unwrap()), Scenario::Setpoint, Some(60.0));
+        assert_eq!(predicted.len(), ran.len());
+        predicted.iter().zip(&ran).map(|(a, b)| (a.measurement - b.measurement).abs()).fold(0.0, f64::max)
+    };
+    assert!(apart(&plant) < 0.05, "{}", apart(&plant));
+    assert!(apart(&Plant { friction: 0.0, ..plant.clone() }) > 0.5);
+    assert!(apart(&Plant { cooling_ratio: None, ..plant }) > 0.5);
 }

@@ -1,18 +1,21 @@
 //! What the user asks of the engine.
 
-use super::reconcile::Orders;
-use super::{Command, Engine, Event, EventKind, LoopLocation};
+use super::message::HostRole;
+use super::state::{Control, Orders, Restore};
+use super::status::StopState;
+use super::{Command, Engine, LoopLocation};
 use crate::analysis::Metrics;
 use crate::control::Gains;
 use crate::design::staged::{GuardrailLimits, guardrails};
+use crate::run::{Event, EventKind, GainChange};
 use crate::signal::{Frame, finite};
-use crate::supervisor::{BudgetWatch, Fallback, Trip};
+use crate::supervisor::{BudgetWatch, Fallback, Trip, TripLimits};
 use crate::text::number;
 
 const MAX_PROVEN: usize = 64;
 
 impl Engine {
-    /// A command that cannot be obeyed leaves a `Refusal` note and changes nothing.
+    /// A command that cannot be obeyed leaves a `Refusal` event and changes nothing.
     pub fn command(&mut self, now_s: f64, command: Command) -> Result<(), String> {
         self.wire.now_s = now_s;
         let outcome = self.obey(command);
@@ -27,36 +30,42 @@ impl Engine {
         match command {
             Command::Arm => return self.arm(),
             Command::Stop => self.stop(),
-            Command::Pin(band) => self.supervisor.pin(Some(band)),
+            Command::FixLimits(band) => self.supervisor.fix_limits(Some(band)),
             Command::Restore(gains) => return self.restore(gains),
             Command::Setpoint(setpoint) => return self.set_setpoint(setpoint),
             Command::Gains(gains, measured) => return self.set_gains(gains, measured.as_deref()),
             Command::Manual(output) => return self.open_loop(output),
             Command::Auto => {
                 self.loop_obstacle().filter(|_| self.is_armed()).map_or(Ok(()), Err)?;
-                if self.manual.take().is_some() && self.is_armed() {
+                let was_open = self.manual().is_some();
+                if was_open {
+                    self.control = Control::Auto;
+                }
+                if was_open && self.is_armed() {
                     self.supervisor.changed();
                     self.note(Event::new(EventKind::Mode, "The loop is closed."));
                 }
             }
-            Command::HostLaw(law) if law == self.host_law => {}
-            Command::HostLaw(_) if self.config.location == Some(LoopLocation::Device) => {
+            Command::Host(HostRole::StandingIn(_)) if self.config.location == Some(LoopLocation::Device) => {
                 return Err("only the host can run another firmware's PID; leave out --loop device".into());
             }
-            Command::HostLaw(law) => (self.host_law, self.controller) = (law, None),
-            Command::PreferHost(prefers) => self.prefers_host = prefers,
+            Command::Host(role) => {
+                if std::mem::replace(&mut self.host_role, role).law() != role.law() {
+                    self.end_controller();
+                }
+            }
             Command::Release
-                if self.is_in_sync() && self.manual.is_none() && self.location() == LoopLocation::Device =>
+                if self.is_in_sync() && self.manual().is_none() && self.location() == LoopLocation::Device =>
             {
                 self.orders.releasing = true;
             }
             Command::Release => return Err("only a device that runs its own PID can be left running".into()),
-            Command::Model(model) => self.estimator.set_model(model),
+            Command::Model(model) => self.estimator.set_model(model.map(|plant| *plant)),
             Command::Channels(_) if self.is_armed() => return Err("stop before changing the channels".into()),
             Command::Channels(channels) => {
                 self.dialect.assign(&channels);
-                (self.config.setup.channels, self.unassigned) = (channels, None);
-                self.clock.forget();
+                (self.config.setup.channels, self.inlet.unassigned) = (channels, None);
+                self.inlet.clock.forget();
                 self.supervisor.forget_plant();
             }
             Command::Event(note) => self.note(note),
@@ -69,22 +78,21 @@ impl Engine {
             return Ok(());
         }
         if let Some(why) = self.obstacle() {
-            self.supervisor.pin(None);
+            self.supervisor.fix_limits(None);
             return Err(why);
         }
         let (Some(Frame { sample, .. }), setpoint) = (self.last, self.setpoint()) else { return Ok(()) };
         self.supervisor.arm(&sample, setpoint);
-        if self.manual.is_some() {
+        if self.manual().is_some() {
             self.supervisor.open_loop();
         }
         // The device's own setpoint is kept, since a stop may replace it.
-        self.orders = Orders::new(self.config.setpoint.filter(|_| self.manual.is_none()).map(|_| sample.measurement));
-        (self.restoring, self.restored) = (None, None);
+        self.orders = Orders::new(self.config.setpoint.filter(|_| self.manual().is_none()).map(|_| sample.measurement));
+
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
-        (self.stopping, self.released, self.budget) = (None, false, BudgetWatch::default());
-        let trip_limits = self.trip_limits();
-        let data = serde_json::json!({ "trip_above": trip_limits.above, "trip_below": trip_limits.below });
-        self.note(Event::new(EventKind::Armed, "Armed.").with(data));
+        (self.stop, self.restore, self.budget) = (StopState::NotAsked, Restore::NotAsked, BudgetWatch::default());
+        let TripLimits { above: trip_above, below: trip_below, .. } = self.trip_limits();
+        self.note(Event::new(EventKind::Armed { trip_above, trip_below }, "Armed."));
         Ok(())
     }
 
@@ -93,7 +101,7 @@ impl Engine {
         self.config.setpoint = Some(setpoint);
         if self.is_armed() {
             self.supervisor.aim(setpoint);
-            self.note(Event::new(EventKind::Setpoint, format!("Setpoint {}.", number(setpoint))).with(setpoint));
+            self.note(Event::new(EventKind::Setpoint(setpoint), format!("Setpoint {}.", number(setpoint))));
         }
         Ok(())
     }
@@ -101,7 +109,7 @@ impl Engine {
     fn set_gains(&mut self, asked: Gains, measured: Option<&Metrics>) -> Result<(), String> {
         asked.validate().map_err(|error| error.to_string())?;
         let running =
-            self.gains().filter(|_| self.is_armed() && self.manual.is_none() && !self.proven.contains(&asked));
+            self.gains().filter(|_| self.is_armed() && self.manual().is_none() && !self.proven.contains(&asked));
         // Changes are measured from gains that have really run, so that two quick ones cannot compound.
         let (gains, clips) = match (running.map(|gains| self.in_force().unwrap_or(gains)), asked) {
             (Some(Gains::Pid(current)), Gains::Pid(asked)) => {
@@ -122,7 +130,7 @@ impl Engine {
             return Err(why);
         }
         self.config.amend = Default::default();
-        self.note(Event::new(EventKind::Proposal, format!("Asked for {asked}.")).with(asked));
+        self.note(Event::new(EventKind::Proposal(GainChange::Asked(asked)), format!("Asked for {asked}.")));
         clips.into_iter().for_each(|clip| self.note(Event::new(EventKind::Guardrail, clip)));
         gains.adrc().into_iter().for_each(|gains| self.estimator.follow(gains));
         Ok(())
@@ -132,7 +140,7 @@ impl Engine {
     pub(super) fn prove(&mut self, gains: Gains, how: &str) {
         self.supervisor.changed();
         self.remember(gains);
-        self.note(Event::new(EventKind::Confirmation, format!("{gains} {how}.")).with(gains));
+        self.note(Event::new(EventKind::Confirmation(gains), format!("{gains} {how}.")));
     }
 
     /// Makes `gains` a fair place to go back to.
@@ -152,16 +160,17 @@ impl Engine {
         let limits = self.supervisor.limits;
         let present = self.last.and_then(|last| finite(last.sample.output)).unwrap_or(limits.safe);
         let output = finite(output.unwrap_or(present)).ok_or("the output must be a finite number")?;
-        if self.manual.replace(limits.output.clamp(output)).is_none() && self.is_armed() {
+        let was = std::mem::replace(&mut self.control, Control::Manual(limits.output.clamp(output)));
+        if !matches!(was, Control::Manual(_)) && self.is_armed() {
             self.supervisor.open_loop();
             self.note(Event::new(EventKind::Mode, "Manual: the loop is open."));
         }
-        (self.controller, self.orders.hold) = (None, None);
+        self.orders.hold = None;
         Ok(())
     }
 
     /// Keeps the disturbance budget.
-    pub(super) fn audit(&mut self, frame: &Frame) {
+    pub(super) fn check_budget(&mut self, frame: &Frame) {
         let budget = self.config.budget;
         let (Some(exceeded), Some((name, size, limit))) = (self.budget.check(&budget, frame), budget.spent(frame))
         else {
@@ -172,8 +181,8 @@ impl Engine {
         self.note(Event::new(EventKind::Guardrail, text));
         let outcome = match budget.fallback.filter(|_| exceeded) {
             None => Ok(()),
-            Some(Fallback::Setpoint(setpoint)) if self.manual.is_none() => self.set_setpoint(setpoint),
-            Some(Fallback::Gains(gains)) if self.manual.is_none() => self.set_gains(Gains::Pid(gains), None),
+            Some(Fallback::Setpoint(setpoint)) if self.manual().is_none() => self.set_setpoint(setpoint),
+            Some(Fallback::Gains(gains)) if self.manual().is_none() => self.set_gains(Gains::Pid(gains), None),
             Some(_) => Err(String::new()),
         };
         if outcome.is_err() {

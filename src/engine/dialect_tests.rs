@@ -2,6 +2,7 @@
 
 use super::tests::{Rig, heater, holding, pid};
 use super::*;
+use crate::control::Gains;
 use crate::device::{self, Fault};
 use crate::engine::{Link, StopState};
 use crate::model::Plant;
@@ -25,7 +26,7 @@ fn met(plant: &Plant, config: Config) -> Rig {
 fn stop(rig: &mut Rig) {
     rig.sim.command(Command::Stop).unwrap();
     rig.run(1.0);
-    assert_eq!((rig.sim.device.output(), rig.sim.engine.status().stop), (0.0, Some(StopState::Confirmed)));
+    assert_eq!((rig.sim.device.output(), rig.sim.engine.status().stop), (0.0, StopState::Confirmed));
 }
 
 const LOOPS: [(&str, &str); 5] =
@@ -194,7 +195,7 @@ fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
         }
     }
     let status = engine.status();
-    assert_eq!((heater, status.stop), (0.0, Some(StopState::Confirmed)));
+    assert_eq!((heater, status.stop), (0.0, StopState::Confirmed));
     assert_eq!(
         status.state,
         crate::supervisor::State::Tripped(crate::supervisor::Trip::Fault("High Temp 2 (>100C)".into()))

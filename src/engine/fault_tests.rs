@@ -2,9 +2,11 @@
 
 use super::tests::{Rig, heater, holding, pid};
 use super::*;
+use crate::control::Gains;
 use crate::device::Fault;
-use crate::engine::{EventKind, GainState, StopState};
+use crate::engine::{GainState, StopState};
 use crate::model::Plant;
+use crate::run::EventKind;
 use crate::supervisor::{AskedLimits, Budget, Fallback, Trip};
 
 const CLOSERS: [LoopLocation; 2] = [LoopLocation::Host, LoopLocation::Device];
@@ -119,7 +121,7 @@ fn a_stop_that_is_not_answered_is_called_unconfirmed() {
     rig.run(5.0);
     rig.sim.device.fault = Some(Fault::Silent);
     rig.run(5.0);
-    assert_eq!(rig.sim.engine.status().stop, Some(StopState::Unconfirmed));
+    assert_eq!(rig.sim.engine.status().stop, StopState::Unconfirmed);
 }
 
 #[test]
@@ -141,7 +143,7 @@ fn after_an_unplug_the_gap_is_marked_and_the_owed_stop_is_sent() {
     rig.sim.engine.reconnected();
     rig.run(2.0);
     let status = rig.sim.engine.status();
-    assert_eq!((status.is_armed(), status.stop, rig.sim.device.output()), (false, Some(StopState::Confirmed), 0.0));
+    assert_eq!((status.is_armed(), status.stop, rig.sim.device.output()), (false, StopState::Confirmed, 0.0));
     assert_eq!(status.device_gains.map(Gains::Pid), Some(pid(2.4, 0.06, 0.0)));
     assert_eq!(rig.frames.iter().filter(|frame| frame.sample.measurement.is_nan()).count(), 1);
     assert!(rig.frames.windows(2).all(|pair| pair[1].sample.time_s > pair[0].sample.time_s));
@@ -198,10 +200,8 @@ fn every_built_in_plant_steps_up_and_back_without_a_trip() {
 fn the_budget_waits_then_falls_back_once() {
     for fallback in [None, Some(Fallback::Setpoint(40.0)), Some(Fallback::Stop)] {
         let budget = Budget { load: Some(10.0), for_s: 30.0, fallback, ..Budget::default() };
-        let mut rig = Rig::armed(
-            &heater(),
-            Config { budget, model: Some(Model::of(&heater())), ..holding("loopbench", LoopLocation::Host) },
-        );
+        let mut rig =
+            Rig::armed(&heater(), Config { budget, model: Some(heater()), ..holding("loopbench", LoopLocation::Host) });
         // A short excess, a long one, then one that hovers at the limit.
         for (load, duration_s, notes) in
             [(0.0, 200.0, 0), (-20.0, 15.0, 0), (0.0, 100.0, 0), (-20.0, 80.0, 1), (-9.5, 100.0, 1)]
@@ -250,6 +250,6 @@ fn arming_late_keeps_the_limit_shown_until_the_setpoint_moves() {
     let shown = rig.sim.engine.status().trip_limits;
     rig.run(60.0);
     let mut top_after = |command| rig.sim.command(command).map(|()| rig.sim.engine.status().trip_limits.above).unwrap();
-    assert_eq!([top_after(Command::Pin(shown)), top_after(Command::Arm)], [shown.above; 2]);
+    assert_eq!([top_after(Command::FixLimits(shown)), top_after(Command::Arm)], [shown.above; 2]);
     assert!(top_after(Command::Setpoint(70.0)) > Some(80.0));
 }

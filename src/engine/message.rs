@@ -6,10 +6,11 @@ use crate::analysis::Metrics;
 use crate::control::{AdrcGains, ControlLaw, Gains, PidGains, SomeGains};
 use crate::design::staged::Rules;
 use crate::device::{DIALECTS, Entry, Setup};
-use crate::model::{Plant, Transfer};
+use crate::model::Plant;
+use crate::run::Event;
 use crate::signal::channels::Choice;
 use crate::signal::{Frame, Units};
-use crate::supervisor::{AskedLimits, Budget};
+use crate::supervisor::{AskedLimits, Budget, TripLimits};
 
 /// Who computes the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -21,17 +22,21 @@ pub enum LoopLocation {
     Device,
 }
 
-/// y = offset + transfer·(u − holding_output)
-#[derive(Clone, Debug, PartialEq)]
-pub struct Model {
-    pub transfer: Transfer,
-    pub offset: f64,
-    pub holding_output: f64,
+/// When the host closes a loop that a device could close itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum HostRole {
+    /// Only if the user, the controller or the limits call for it.
+    #[default]
+    AsNeeded,
+    /// Wherever it can, unless the user chose who does.
+    Preferred,
+    /// Always, and it runs a PID as this law does.
+    StandingIn(ControlLaw),
 }
 
-impl Model {
-    pub fn of(plant: &Plant) -> Self {
-        Self { transfer: plant.transfer(), offset: plant.offset, holding_output: plant.holding_output }
+impl HostRole {
+    pub fn law(self) -> Option<ControlLaw> {
+        if let Self::StandingIn(law) = self { Some(law) } else { None }
     }
 }
 
@@ -52,7 +57,7 @@ pub struct Config {
     pub setpoint: Option<f64>,
     /// Sizes the observer while no ADRC runs.
     pub observer: Option<AdrcGains>,
-    pub model: Option<Model>,
+    pub model: Option<Plant>,
     /// The law of edited firmware, in place of the dialect's.
     pub law: Option<ControlLaw>,
     /// Labels in place of the device's.
@@ -88,7 +93,7 @@ pub enum Command {
     /// Starts from the present output with r = y, then steps to the setpoint. The caller has consent.
     Arm,
     /// Puts these trip limits in force now, or else at the next arming.
-    Pin(crate::supervisor::TripLimits),
+    FixLimits(TripLimits),
     Stop,
     /// Stops, and then gives the device back gains that it has had.
     Restore(PidGains),
@@ -100,70 +105,14 @@ pub enum Command {
     Manual(Option<f64>),
     /// Closes the loop again, without a bump.
     Auto,
-    /// While true, the host closes any loop that it can, unless the user chose who does.
-    PreferHost(bool),
-    /// While there is one, the host closes the loop, and runs a PID as this law does.
-    HostLaw(Option<ControlLaw>),
+
+    Host(HostRole),
     /// Lets go of a device whose own PID runs, and leaves it running.
     Release,
-    Model(Option<Model>),
+    Model(Option<Box<Plant>>),
     Channels(Choice),
-    /// Puts a note among the events, at the present time.
+    /// Puts an event in the trace, at the present time.
     Event(Event),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum EventKind {
-    Link,
-    /// The device's own words.
-    Message,
-    Refusal,
-    Armed,
-    Stopped,
-    Trip,
-    Setpoint,
-    Mode,
-    /// Gains asked for, and gains in force.
-    Proposal,
-    Confirmation,
-    /// A clip, or a budget exceeded.
-    Guardrail,
-    Model,
-    Round,
-    Rollback,
-    Progress,
-    Result,
-    /// From a newer loopbench.
-    #[serde(other)]
-    Other,
-}
-
-/// Something that happened, in words and optionally as data.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    pub time_s: f64,
-    pub kind: EventKind,
-    pub text: String,
-    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
-    pub data: serde_json::Value,
-}
-
-impl Event {
-    /// The data of each of `notes` that is of this `kind`, with its time.
-    pub fn timed<T: serde::de::DeserializeOwned>(notes: &[Self], kind: EventKind) -> Vec<(f64, T)> {
-        let notes = notes.iter().filter(|note| note.kind == kind);
-        notes.filter_map(|note| Some((note.time_s, T::deserialize(&note.data).ok()?))).collect()
-    }
-
-    /// The engine sets its time.
-    pub fn new(kind: EventKind, text: impl Into<String>) -> Self {
-        Self { time_s: 0.0, kind, text: text.into(), data: serde_json::Value::Null }
-    }
-
-    pub fn with(self, data: impl Serialize) -> Self {
-        Self { data: serde_json::to_value(data).unwrap_or_default(), ..self }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The terms on which a device may be driven: its limits, who closes the loop, and what stands in the way.
 
+use super::message::HostRole;
 use super::{Engine, Link, LoopLocation};
 use crate::control::{Adrc, Filter, Gains, OutputLimits, ParameterError, require};
 use crate::supervisor::{Limits, TripLimits};
@@ -36,11 +37,12 @@ impl Engine {
     pub(super) fn location(&self) -> LoopLocation {
         let capabilities = self.dialect.capabilities();
         // Only the host can keep to a narrower range, or a rate, than the device knows of.
-        let needs_host =
-            self.supervisor.limits.bounds_device || self.config.limits.output_rate.is_some() || self.prefers_host;
+        let needs_host = self.supervisor.limits.bounds_device
+            || self.config.limits.output_rate.is_some()
+            || self.host_role == HostRole::Preferred;
         match self.config.location {
             _ if matches!(self.config.gains, Some(Gains::Adrc(_))) => LoopLocation::Host,
-            _ if self.host_law.is_some() => LoopLocation::Host,
+            _ if self.host_role.law().is_some() => LoopLocation::Host,
             Some(location) => location,
             None if capabilities.law.is_none() || (capabilities.manual && needs_host) => LoopLocation::Host,
             None => LoopLocation::Device,
@@ -157,10 +159,10 @@ impl Engine {
                 number(last.sample.measurement)
             )),
             _ if self.limits().is_err() => self.limits().err().map(|error| error.to_string()),
-            _ if self.manual.is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
+            _ if self.manual().is_some() && self.config.real && !self.supervisor.limits.output.span().is_finite() => {
                 self.objection(None)
             }
-            _ if self.manual.is_some() => self.unbounded(),
+            _ if self.manual().is_some() => self.unbounded(),
             _ => self.loop_obstacle().or_else(|| self.unbounded()),
         }
     }
@@ -169,13 +171,13 @@ impl Engine {
     pub(super) fn trip_limits(&self) -> TripLimits {
         let measurement = self.last.map_or(f64::NAN, |last| last.sample.measurement);
         let trip_limits = self.supervisor.trip_limits(measurement, self.setpoint());
-        if self.manual.is_some() { trip_limits.with_top(&self.supervisor.limits, measurement) } else { trip_limits }
+        if self.manual().is_some() { trip_limits.with_top(&self.supervisor.limits, measurement) } else { trip_limits }
     }
 
     /// Why a device may not be driven with nothing to take a trip limit from.
     fn unbounded(&self) -> Option<String> {
         // In open loop the setpoint that a device happens to print is no word from the user.
-        let setpoint = if self.manual.is_some() { self.config.setpoint } else { self.setpoint() };
+        let setpoint = if self.manual().is_some() { self.config.setpoint } else { self.setpoint() };
         let limits = &self.config.limits;
         (self.config.real && setpoint.or(limits.trip_above).or(limits.trip_below).is_none()).then(|| {
             "nothing bounds the measurement; enter a setpoint, or give --setpoint, --trip-above or --trip-below".into()

@@ -1,11 +1,13 @@
 //! From the device's bytes to frames, and the control step on each.
 
 use super::reconcile::reads_as;
-use super::{Engine, Event, EventKind, Link, LoopLocation, StopState, Update};
-use crate::control::{Controller, PidGains};
+use super::state::{Control, DeviceState};
+use super::{Engine, Link, LoopLocation, StopState, Update};
+use crate::control::{ControlLaw, Controller, PidGains};
 use crate::device::{Mode, Reading, Received, Tick};
+use crate::run::{Event, EventKind};
 use crate::signal::{Frame, Sample, finite};
-use crate::supervisor::{Context, Order, Trip};
+use crate::supervisor::{Arrival, Order, Trip};
 use crate::text::number;
 
 /// A device that chatters is noted only this often, so that it cannot fill a trace.
@@ -14,9 +16,9 @@ const MESSAGES_PER_S: f64 = 5.0;
 impl Engine {
     pub fn receive(&mut self, now_s: f64, bytes: &[u8]) {
         self.wire.now_s = now_s;
-        self.counts.bytes += bytes.len() as u64;
-        let Self { framer, dialect, wire, .. } = self;
-        framer.push(dialect.framing(), bytes, |frame| {
+        self.inlet.counts.bytes += bytes.len() as u64;
+        let Self { inlet, dialect, wire, .. } = self;
+        inlet.framer.push(dialect.framing(), bytes, |frame| {
             match frame {
                 Some(frame) => dialect.decode(frame, wire),
                 None => wire.received.push(Received::Skipped),
@@ -57,14 +59,9 @@ impl Engine {
         self.link = Link::Ready;
         self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
         let status = self.status();
-        let (capabilities, output) = (&status.capabilities, status.limits.output);
-        let data = serde_json::json!({
-            "dialect": capabilities.name, "units": capabilities.units, "output_min": output.min, "output_max": output.max,
-            "simulated": !self.config.real, "gains": status.gains, "law": status.rig().law,
-        });
-        self.note(Event::new(EventKind::Link, format!("The device speaks {}.", capabilities.name)).with(data));
+        self.note(status.connection());
         // A stop that a lost link swallowed is still owed.
-        if matches!(self.stop_state(), Some(StopState::Unsent | StopState::Sent | StopState::Unconfirmed)) {
+        if self.stop.is_in_doubt() {
             self.send_stop(1);
         }
     }
@@ -81,8 +78,7 @@ impl Engine {
                 self.device.mode = Some(mode);
                 if mode == Mode::Stopped && self.orders.mode.is_some() {
                     self.trip(Trip::DeviceStopped);
-                } else if mode == Mode::Stopped && self.stop_state().is_some_and(|state| state != StopState::Confirmed)
-                {
+                } else if mode == Mode::Stopped && (self.stop.is_awaited() || self.stop.is_in_doubt()) {
                     self.settle_stop(StopState::Confirmed);
                 }
             }
@@ -95,17 +91,17 @@ impl Engine {
                 self.rate_limited(Event::new(EventKind::Refusal, format!("The device refused: {text}")))
             }
             Received::Message(text) => self.rate_limited(Event::new(EventKind::Message, text)),
-            Received::Skipped => self.counts.bad_lines += 1,
-            Received::Unassigned(labels, why) => self.unassigned = Some((labels, why)),
+            Received::Skipped => self.inlet.counts.bad_lines += 1,
+            Received::Unassigned(labels, why) => self.inlet.unassigned = Some((labels, why)),
             Received::Reading(_) | Received::Safe(_) => {}
         }
     }
 
     fn rate_limited(&mut self, note: Event) {
         // A bucket that holds four seconds' worth, so that a boot banner comes through whole.
-        let next_s = self.messages_spent_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
+        let next_s = self.inlet.messages_spent_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
         if next_s <= self.wire.now_s {
-            self.messages_spent_s = next_s;
+            self.inlet.messages_spent_s = next_s;
             self.note(note);
         }
     }
@@ -118,28 +114,28 @@ impl Engine {
     }
 
     fn on_reboot(&mut self) {
-        self.note(Event::new(EventKind::Link, "The device rebooted."));
-        let was_driven = !self.is_armed() && self.stopping.is_some();
+        self.note(Event::new(EventKind::Link(None), "The device rebooted."));
+        let was_driven = !matches!(self.stop, StopState::NotAsked | StopState::Released);
         self.trip(Trip::Reboot);
         // Some firmware boots with its loop running.
         if was_driven {
             self.send_stop(1);
         }
-        self.device = super::Device::default();
+        self.device = DeviceState::default();
         self.mark_gap();
     }
 
     fn on_reading(&mut self, reading: Reading, arrival_s: f64) {
-        let mut ticks = std::mem::take(&mut self.ticks);
-        self.clock.push(reading, arrival_s, &mut ticks);
+        let mut ticks = std::mem::take(&mut self.inlet.ticks);
+        self.inlet.clock.push(reading, arrival_s, &mut ticks);
         for tick in ticks.drain(..) {
             match tick {
                 Tick::At(time_s, reading) => self.step(time_s, arrival_s, reading),
-                Tick::Skipped => self.counts.bad_lines += 1,
+                Tick::Skipped => self.inlet.counts.bad_lines += 1,
                 Tick::Reboot => self.on_reboot(),
             }
         }
-        self.ticks = ticks;
+        self.inlet.ticks = ticks;
     }
 
     /// Whether the device's own loop is open, so that the setpoint it prints means nothing.
@@ -159,8 +155,8 @@ impl Engine {
     /// The control step. While nothing changes it does not allocate.
     fn step(&mut self, time_s: f64, arrival_s: f64, reading: Reading) {
         let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
-        self.counts.samples += 1;
-        self.counts.not_finite += u64::from(measurement.is_nan());
+        self.inlet.counts.samples += 1;
+        self.inlet.counts.not_finite += u64::from(measurement.is_nan());
         finite(reading.setpoint).into_iter().for_each(|setpoint| self.on_setpoint(setpoint));
         let last = self.last.map_or(Sample::gap(time_s), |last| last.sample);
         let dt_s = time_s - last.time_s;
@@ -170,23 +166,22 @@ impl Engine {
 
         let idle = self.is_idle(&reading);
         let setpoint = match self.host_drives() {
-            true if self.manual.is_none() => self.orders.hold.or(self.config.setpoint),
+            true if self.manual().is_none() => self.orders.hold.or(self.config.setpoint),
             true => None,
             false => self.device.setpoint.filter(|_| !idle),
         };
         let mut sample = Sample { time_s, setpoint: setpoint.unwrap_or(f64::NAN), measurement, output: last.output };
         // An output from before a takeover is not ours to answer for.
-        let is_ours = self.manual.is_some() || self.location() == LoopLocation::Host;
+        let is_ours = self.manual().is_some() || self.location() == LoopLocation::Host;
         let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
         let heats = self.gains().is_some_and(|gains| gains.acts() && gains.direction() > 0.0);
-        let context = Context { arrival_s, period_s: self.period_s().unwrap_or(dt_s), heats };
-        match self.supervisor.inspect(&Sample { output, ..sample }, context) {
+        let arrival = Arrival { arrival_s, period_s: self.period_s().unwrap_or(dt_s), heats };
+        match self.supervisor.inspect(&Sample { output, ..sample }, arrival) {
             Ok(true) => {}
             Ok(false) => return self.leave_out(measurement),
             Err(trip) => self.trip(trip),
         }
-        let told_to_stop =
-            self.stop_state() == Some(StopState::Confirmed) || self.stop_state() == Some(StopState::Waiting);
+        let told_to_stop = self.stop == StopState::Confirmed || self.stop.is_awaited();
         sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);
         let mut frame = Frame::from(sample);
         if self.host_drives() {
@@ -196,17 +191,17 @@ impl Engine {
             self.orders.hold = None;
         }
         let gains = self.in_force().or(self.gains());
-        self.estimator.watch(&mut frame, applied, dt_s, self.clock.period_s().unwrap_or(f64::NAN), gains);
+        self.estimator.watch(&mut frame, applied, dt_s, self.inlet.clock.period_s().unwrap_or(f64::NAN), gains);
         self.last = Some(frame);
-        self.events.push(Update::Frame(frame));
+        self.updates.push(Update::Frame(frame));
         if self.is_armed() {
-            self.audit(&frame);
+            self.check_budget(&frame);
         }
     }
 
     /// An implausible reading goes the way of a corrupt line, so the output stays as it is. The trace keeps its value.
     fn leave_out(&mut self, reading: f64) {
-        self.counts.bad_lines += 1;
+        self.inlet.counts.bad_lines += 1;
         let text = format!("A reading of {} was left out, as too far from the last.", number(reading));
         self.rate_limited(Event::new(EventKind::Guardrail, text));
     }
@@ -214,27 +209,31 @@ impl Engine {
     fn drive(&mut self, frame: &mut Frame, last: &Sample, applied: f64, dt_s: f64) {
         let limits = self.supervisor.limits;
         let previous = finite(last.output).unwrap_or(limits.safe);
-        match (self.manual, self.gains()) {
+        match (self.manual(), self.gains()) {
             (Some(output), _) => frame.sample.output = limits.output.apply(output, previous, dt_s),
             (None, Some(gains)) => {
-                if self.controller.as_ref().is_none_or(|controller| controller.gains() != gains) {
-                    if !self.controller.as_mut().is_some_and(|controller| controller.retune(gains)) {
-                        let now = Sample { output: previous, ..frame.sample };
-                        self.controller = Controller::start(
-                            gains,
-                            self.host_law,
-                            limits.output,
-                            self.period_s().unwrap_or(dt_s),
-                            &now,
-                        )
-                        .ok();
+                if !matches!(&self.control, Control::Running(controller) if controller.gains() == gains) {
+                    let is_retuned = if let Control::Running(controller) = &mut self.control {
+                        controller.retune(gains)
+                    } else {
+                        false
+                    };
+                    if !is_retuned {
+                        let (law, period_s) =
+                            (self.host_role.law().unwrap_or(ControlLaw::OURS), self.period_s().unwrap_or(dt_s));
+                        let now = [frame.sample.setpoint, frame.sample.measurement, previous];
+                        self.control = Controller::start(gains, law, limits.output, period_s, now)
+                            .map_or(Control::Auto, Control::Running);
                     }
                     self.prove(gains, "in force");
                 }
-                let Some(controller) = &mut self.controller else {
+                let Control::Running(controller) = &mut self.control else {
                     return self.trip(Trip::Internal("the controller could not start"));
                 };
-                controller.step(frame, applied, dt_s);
+                controller.applied(applied);
+                frame.sample.output = controller.update(frame.sample.setpoint, frame.sample.measurement, dt_s);
+                frame.fhat = controller.fhat().unwrap_or(f64::NAN);
+                controller.terms().into_iter().for_each(|terms| frame.set_terms(terms));
             }
             (None, None) => return self.trip(Trip::Internal("there were no gains")),
         }

@@ -1,44 +1,18 @@
 //! Brings the device to the state asked for, one confirmed order at a time.
 
-use super::{Engine, Event, EventKind, GainState, LoopLocation};
+use super::state::{Awaited, Control, Orders};
+use super::status::StopState;
+use super::{Engine, GainState, LoopLocation};
 use crate::control::{Gains, PidGains};
 use crate::device::{Mode, Received, Reply};
+use crate::run::{Event, EventKind};
 use crate::supervisor::{Order, Trip};
 use crate::text::number;
 
 /// How long an order waits for its confirmation before it is sent again, and how often it is sent.
-pub(super) const PATIENCE_S: f64 = 1.2;
+const PATIENCE_S: f64 = 1.2;
 const TRIES: u32 = 2;
 const KEEP_ALIVE_S: f64 = 0.2;
-
-/// What the device has taken since arming.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Orders {
-    /// The setpoint that stands in, equal to the measurement, until the loop is closed.
-    pub hold: Option<f64>,
-    pub releasing: bool,
-    safe: bool,
-    /// `None` until it is awake.
-    pub mode: Option<Mode>,
-    setpoint: Option<f64>,
-    /// With whether the device confirmed them.
-    gains: Option<(PidGains, bool)>,
-    awaited: Option<Awaited>,
-    spoke_s: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Awaited {
-    order: Order,
-    sent_s: f64,
-    tries: u32,
-}
-
-impl Orders {
-    pub fn new(hold: Option<f64>) -> Self {
-        Self { hold, ..Self::default() }
-    }
-}
 
 /// Devices print setpoints to two decimals, or to six digits.
 pub(super) fn reads_as(asked: f64, printed: f64) -> bool {
@@ -52,7 +26,7 @@ pub(super) fn within(asked: PidGains, printed: PidGains, slack: [f64; 3]) -> boo
 
 impl Engine {
     pub(super) fn device_closes(&self) -> bool {
-        self.manual.is_none() && self.location() == LoopLocation::Device
+        self.manual().is_none() && self.location() == LoopLocation::Device
     }
 
     fn next_order(&self) -> Option<Order> {
@@ -82,7 +56,7 @@ impl Engine {
     }
 
     pub(super) fn is_in_sync(&self) -> bool {
-        let running = self.manual.is_some() || self.device_closes() || self.in_force() == self.gains();
+        let running = self.manual().is_some() || self.device_closes() || self.in_force() == self.gains();
         self.is_armed() && self.orders.hold.is_none() && running && self.is_obeyed()
     }
 
@@ -99,10 +73,10 @@ impl Engine {
 
     /// The gains that the loop really runs on.
     pub(super) fn in_force(&self) -> Option<Gains> {
-        match &self.controller {
-            Some(controller) => Some(controller.gains()),
-            None if self.is_armed() && !self.device_closes() => None,
-            None => self.orders.gains.map(|(pid, _)| pid).or(self.device.gains.map(|(pid, _)| pid)).map(Gains::Pid),
+        match &self.control {
+            Control::Running(controller) => Some(controller.gains()),
+            _ if self.is_armed() && !self.device_closes() => None,
+            _ => self.orders.gains.map(|(pid, _)| pid).or(self.device.gains.map(|(pid, _)| pid)).map(Gains::Pid),
         }
     }
 
@@ -114,9 +88,14 @@ impl Engine {
         }
     }
 
+    /// A slow device reads its commands only once a sample.
+    pub(super) fn confirmation_wait_s(&self) -> f64 {
+        PATIENCE_S.max(3.0 * self.period_s().unwrap_or(0.0))
+    }
+
     pub(super) fn reconcile(&mut self) {
         if let Some(Awaited { order, sent_s, tries }) = self.orders.awaited {
-            if self.wire.now_s - sent_s <= PATIENCE_S.max(3.0 * self.period_s().unwrap_or(0.0)) {
+            if self.wire.now_s - sent_s <= self.confirmation_wait_s() {
                 return;
             }
             if tries >= TRIES {
@@ -199,9 +178,7 @@ impl Engine {
         self.config.gains = amended.map(Gains::Pid).or(self.config.gains);
         if self.orders.awaited.is_none() && self.orders.gains.take().is_some() && self.device_closes() {
             self.config.gains = None;
-            self.note(
-                Event::new(EventKind::Confirmation, format!("The device changed to {pid}.")).with(Gains::Pid(pid)),
-            );
+            self.note(Event::new(EventKind::Confirmation(Gains::Pid(pid)), format!("The device changed to {pid}.")));
         }
     }
 
@@ -209,7 +186,10 @@ impl Engine {
         match order {
             Order::Safe(_) => self.orders.safe = true,
             Order::Arm(_) | Order::Output(_) => self.orders.mode = Some(Mode::Manual),
-            Order::Auto => (self.orders.mode, self.controller) = (Some(Mode::Auto), None),
+            Order::Auto => {
+                self.orders.mode = Some(Mode::Auto);
+                self.end_controller();
+            }
             Order::Setpoint(setpoint) => {
                 (self.orders.setpoint, self.device.setpoint) = (Some(setpoint), Some(setpoint))
             }
@@ -220,12 +200,12 @@ impl Engine {
             }
             Order::Run => {
                 self.supervisor.disarm();
-                (self.orders, self.released) = (Orders::default(), true);
+                (self.orders, self.stop) = (Orders::default(), StopState::Released);
                 self.note(Event::new(EventKind::Mode, "The device was left running, with no supervisor."));
             }
             Order::KeepAlive => {}
         }
-        self.device.mode = self.orders.mode.or(self.device.mode.filter(|_| !self.released));
+        self.device.mode = self.orders.mode.or(self.device.mode.filter(|_| self.stop != StopState::Released));
     }
 }
 

@@ -1,16 +1,12 @@
 //! Giving a stopped device back the gains that it had. It is the one order that needs no arming,
 //! so it waits until the device has confirmed that its output is off.
 
-use super::reconcile::{PATIENCE_S, within};
-use super::{Engine, Event, EventKind, Link, StopState};
+use super::reconcile::within;
+use super::state::Restore;
+use super::{Engine, Link, StopState};
 use crate::control::{Gains, PidGains};
 use crate::device::{Received, Reply};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Restoring {
-    gains: PidGains,
-    sent_s: Option<f64>,
-}
+use crate::run::{Event, EventKind, GainChange};
 
 impl Engine {
     pub(super) fn restore(&mut self, gains: PidGains) -> Result<(), String> {
@@ -19,7 +15,7 @@ impl Engine {
             // Nothing is to be sent, now or at the next arming.
             self.config.gains = None;
         } else if self.proven.contains(&Gains::Pid(gains)) {
-            (self.config.gains, self.restoring) = (Some(Gains::Pid(gains)), Some(Restoring { gains, sent_s: None }));
+            (self.config.gains, self.restore) = (Some(Gains::Pid(gains)), Restore::AwaitingStop(gains));
             self.go_on_restoring();
         } else {
             return Err("only gains that the device has had can be restored".into());
@@ -28,33 +24,38 @@ impl Engine {
     }
 
     pub(super) fn go_on_restoring(&mut self) {
-        let Some(Restoring { gains, sent_s }) = self.restoring else { return };
-        let waited_s = sent_s.map(|sent_s| self.wire.now_s - sent_s);
-        match (self.stop_state(), waited_s, self.supervisor.clear_while_stopped(gains)) {
-            _ if self.link != Link::Ready => self.end_restoring(false),
-            (Some(StopState::Waiting), ..) => {}
-            (_, Some(waited_s), _) if waited_s <= 2.0 * PATIENCE_S.max(3.0 * self.period_s().unwrap_or(0.0)) => {}
-            (Some(StopState::Confirmed), None, Some(cleared)) => {
-                self.restoring = Some(Restoring { gains, sent_s: Some(self.wire.now_s) });
+        let is_ready = self.link == Link::Ready;
+        match self.restore {
+            Restore::NotAsked | Restore::Over(_) => {}
+            _ if is_ready && self.stop.is_awaited() => {}
+            Restore::Sent { sent_s, .. }
+                if is_ready && self.wire.now_s - sent_s <= 2.0 * self.confirmation_wait_s() => {}
+            Restore::AwaitingStop(gains)
+                if is_ready
+                    && self.stop == StopState::Confirmed
+                    && let Some(cleared) = self.supervisor.clear_while_stopped(gains) =>
+            {
+                self.restore = Restore::Sent { gains, sent_s: self.wire.now_s };
                 if self.dialect.order(cleared, &mut self.wire) == Reply::None {
-                    self.end_restoring(true);
+                    self.end_restoring(gains, true);
                 }
             }
-            _ => self.end_restoring(false),
+            Restore::AwaitingStop(gains) | Restore::Sent { gains, .. } => self.end_restoring(gains, false),
         }
     }
 
     /// Whether `received` confirms the gains being restored.
     pub(super) fn confirms_restoring(&mut self, received: &Received) -> bool {
-        let confirms = matches!((self.restoring, received), (Some(Restoring { gains, sent_s: Some(_) }), &Received::Gains { pid, rounding }) if within(gains, pid, rounding));
-        if confirms {
-            self.end_restoring(true);
+        match (&self.restore, received) {
+            (&Restore::Sent { gains, .. }, &Received::Gains { pid, rounding }) if within(gains, pid, rounding) => {
+                self.end_restoring(gains, true);
+                true
+            }
+            _ => false,
         }
-        confirms
     }
 
-    fn end_restoring(&mut self, done: bool) {
-        let Some(Restoring { gains, .. }) = self.restoring.take() else { return };
+    fn end_restoring(&mut self, gains: PidGains, done: bool) {
         let text = if done {
             (self.device.gains, self.device.unsure) = (Some((gains, [0.0; 3])), false);
             self.device.shaping = Some((gains.tf, gains.b));
@@ -63,7 +64,7 @@ impl Engine {
             let left = self.device.gains.map_or(String::new(), |(held, _)| format!(" It last had {held}."));
             format!("The old gains, {gains}, could NOT be put back; set them again before you use the device.{left}")
         };
-        self.restored = Some(text.clone());
-        self.note(Event::new(EventKind::Rollback, text).with(Gains::Pid(gains)));
+        self.restore = Restore::Over(text.clone());
+        self.note(Event::new(EventKind::Rollback(GainChange::Asked(Gains::Pid(gains))), text));
     }
 }

@@ -3,9 +3,10 @@
 
 use super::tests::{Rig, heater, holding, pid};
 use super::*;
+use crate::control::Gains;
 use crate::device::Fault;
-use crate::engine::EventKind;
 use crate::model::Plant;
+use crate::run::EventKind;
 use crate::supervisor::{AskedLimits, Trip};
 
 const CLOSERS: [LoopLocation; 2] = [LoopLocation::Host, LoopLocation::Device];

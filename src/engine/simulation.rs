@@ -2,7 +2,7 @@
 
 use crate::control::{Gains, ParameterError};
 use crate::device::{self, VirtualDevice};
-use crate::engine::{Command, Config, Engine, LoopLocation, Model};
+use crate::engine::{Command, Config, Engine, LoopLocation};
 use crate::model::Plant;
 
 /// An engine and its virtual device.
@@ -18,7 +18,7 @@ pub fn informed(config: Config, plant: &Plant) -> Config {
     let config = blind(config, plant);
     Config {
         gains: config.gains.or(plant.pid.map(Gains::Pid)).or(plant.adrc.map(Gains::Adrc)),
-        model: Some(Model::of(plant)),
+        model: Some(plant.clone()),
         ..config
     }
 }

@@ -2,12 +2,13 @@
 
 use super::LoopLocation;
 use crate::control::{AdrcGains, ControlLaw, Gains, PidGains};
-use crate::design::staged::Rig;
+use crate::design::Rig;
 use crate::device::Capabilities;
-use crate::signal::Frame;
+use crate::run::{Connection, Event, EventKind};
 use crate::signal::channels::AssignError;
-use crate::supervisor::{Limits, State, TripLimits, USUAL_PATIENCE_S};
-use crate::text::{duration, number};
+use crate::signal::{Frame, finite};
+use crate::supervisor::{Limits, State, TripLimits};
+use crate::text::duration;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Link {
@@ -27,10 +28,17 @@ pub enum GainState {
     InForce,
 }
 
-/// What became of the last stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How the device has been left since it was last armed.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum StopState {
-    Waiting,
+    /// It is armed, or never was.
+    NotAsked,
+    /// The stop has been sent `tries` times, last when the output was `drive` away from the safe one.
+    Awaited {
+        sent_s: f64,
+        tries: u32,
+        drive: f64,
+    },
     Confirmed,
     /// To a device that has no way to answer.
     Sent,
@@ -38,6 +46,19 @@ pub enum StopState {
     Unconfirmed,
     /// The link was already gone.
     Unsent,
+    /// It was left running on purpose.
+    Released,
+}
+
+impl StopState {
+    pub fn is_awaited(self) -> bool {
+        matches!(self, Self::Awaited { .. })
+    }
+
+    /// Whether a stop was due, and nothing says that the output is off.
+    pub fn is_in_doubt(self) -> bool {
+        matches!(self, Self::Sent | Self::Unconfirmed | Self::Unsent)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,11 +84,10 @@ pub struct Status {
     pub host_law: Option<ControlLaw>,
     /// The output asked for, in open loop.
     pub manual: Option<f64>,
-    pub stop: Option<StopState>,
+    pub stop: StopState,
     /// What became of the last `Command::Restore` that had anything to do.
     pub restored: Option<String>,
-    /// It was left running on purpose.
-    pub released: bool,
+
     /// Those asked for, or else the device's.
     pub gains: Option<Gains>,
     pub gain_state: GainState,
@@ -98,6 +118,25 @@ impl Status {
         self.state == State::Armed
     }
 
+    pub fn is_released(&self) -> bool {
+        self.stop == StopState::Released
+    }
+
+    /// The event that says what the device is.
+    pub fn connection(&self) -> Event {
+        let (Capabilities { name, units, .. }, output) = (&self.capabilities, self.limits.output);
+        let connection = Connection {
+            dialect: (*name).into(),
+            units: units.clone(),
+            output_min: finite(output.min),
+            output_max: finite(output.max),
+            simulated: Some(!self.limits.real),
+            gains: self.gains,
+            law: Some(self.rig().law),
+        };
+        Event::new(EventKind::Link(Some(Box::new(connection))), format!("The device speaks {name}."))
+    }
+
     /// The loop as the tuning rules need to know it.
     pub fn rig(&self) -> Rig {
         let unnamed = if self.is_read_only() { ControlLaw::USUAL } else { ControlLaw::OURS };
@@ -119,7 +158,7 @@ impl Status {
     /// The trip limits for an experiment that starts now and heads for `aim`.
     pub fn test_limits(&self, aim: Option<f64>) -> TripLimits {
         let now = self.last.map_or(crate::signal::Sample::gap(0.0), |last| last.sample);
-        let output = crate::signal::finite(now.output).unwrap_or(self.limits.safe);
+        let output = finite(now.output).unwrap_or(self.limits.safe);
         self.trip_limits.for_test(&self.limits, &crate::signal::Sample { output, ..now }, aim, self.driven_side())
     }
 
@@ -130,89 +169,19 @@ impl Status {
 
     /// Whether a real device confirmed its stop, if it was sent one.
     pub fn stop_confirmed(&self) -> Option<bool> {
-        self.stop.filter(|_| self.limits.real).map(|stop| stop == StopState::Confirmed)
+        let was_sent = !matches!(self.stop, StopState::NotAsked | StopState::Released);
+        (self.limits.real && was_sent).then_some(self.stop == StopState::Confirmed)
     }
 
     /// How the device was left, if a stop went astray, so that the output may still be on.
     pub fn failed_stop(&self) -> Option<String> {
         self.stop_report()
-            .filter(|_| self.limits.real && matches!(self.stop, Some(StopState::Unconfirmed | StopState::Unsent)))
+            .filter(|_| self.limits.real && matches!(self.stop, StopState::Unconfirmed | StopState::Unsent))
     }
 
     /// Whether the device has been met, and takes no command at all.
     pub fn is_read_only(&self) -> bool {
         self.link == Link::Ready && self.capabilities.takes_nothing()
-    }
-
-    /// The limits that will apply and what a stop does, a line each.
-    pub fn terms(&self) -> Vec<String> {
-        self.consent().split_off(1)
-    }
-
-    /// What arming will do, and then its terms.
-    pub fn consent(&self) -> Vec<String> {
-        let units = &self.capabilities.units;
-        let [y, u] = [&units.measurement, &units.output]
-            .map(|unit| move |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned());
-        let (limits, mut lines) = (&self.limits, Vec::new());
-        let location = if self.location == LoopLocation::Host { "loopbench" } else { "the device" };
-        lines.push(match (self.manual, self.gains) {
-            (Some(output), _) => format!("Drive by hand, from {}.", u(output)),
-            (None, gains) => {
-                let gains = gains.map_or("its own gains".into(), |gains| gains.to_string());
-                let setpoint = self.setpoint.map_or("its own setpoint".into(), y);
-                format!("Go to {setpoint}, with {location} running {gains}.")
-            }
-        });
-        if limits.output.span().is_finite() {
-            lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
-        }
-        let below = if limits.is_soft_below() { "if driven below" } else { "below" };
-        let mut trips: Vec<_> =
-            [("above", self.trip_limits.above), (below, self.trip_limits.below), ("on a jump of", limits.max_jump)]
-                .into_iter()
-                .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
-                .collect();
-        let usual =
-            limits.real.then(|| format!("after about {} of full output with no response", duration(USUAL_PATIENCE_S)));
-        trips.extend(
-            limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))).or(usual),
-        );
-        trips.push("on bad, frozen or missing readings".into());
-        lines.push(format!("It trips {}.", trips.join(", ")));
-        let is_open_above = limits.real && self.trip_limits.above.is_none() && self.manual.is_none();
-        lines
-            .extend(is_open_above.then(|| "It also trips if full output takes the measurement a step upwards.".into()));
-        lines.push(match &self.capabilities.stop_means {
-            Some(means) => format!("A stop {means}."),
-            None => format!("A stop sets the output to {}.", u(limits.safe)),
-        });
-        lines.push(match self.capabilities.watchdog_s {
-            Some(watchdog_s) => format!("The device stops by itself {} after losing loopbench.", duration(watchdog_s)),
-            None => "This device has NO WATCHDOG: a hard kill or a pulled cable leaves the output on.".into(),
-        });
-        lines
-    }
-
-    /// Why a device that is still awaited has not made sense, with what to try.
-    pub fn silence(&self) -> String {
-        if let Some(why) = &self.capabilities.obstacle {
-            return why.clone();
-        }
-        match self.counts {
-            Counts { bytes: 0, .. } => {
-                "the device sent nothing; check the port and --baud, give --dialect if it speaks only when asked, or --wait if it speaks seldom".into()
-            }
-            Counts { samples: 0, bytes, .. } => {
-                format!(
-                    "{bytes} bytes came, but no telemetry; check --baud and --dialect, or run `loopbench doctor --port`"
-                )
-            }
-            _ if self.period_s.is_none() && self.counts.samples > 2 => {
-                "samples came, but their time stands still; check the firmware's clock, or give --time-col none".into()
-            }
-            _ => format!("samples came, but the device did not answer as {}; check --dialect", self.capabilities.name),
-        }
     }
 
     /// How the device was left, if it was ever driven.
@@ -222,14 +191,14 @@ impl Status {
             None => "THE OUTPUT MAY STILL BE ON: check the rig.".into(),
         };
         Some(match self.stop {
-            _ if self.released => "The device was left running, with no supervisor.".into(),
-            None => return None,
-            Some(StopState::Confirmed) => "The device confirmed the stop.".into(),
-            Some(StopState::Sent) => {
-                "The stop was sent. This device has no way to confirm it, so check the rig.".into()
+            StopState::Released => "The device was left running, with no supervisor.".into(),
+            StopState::NotAsked => return None,
+            StopState::Confirmed => "The device confirmed the stop.".into(),
+            StopState::Sent => "The stop was sent. This device has no way to confirm it, so check the rig.".into(),
+            StopState::Unsent => format!("THE STOP COULD NOT BE SENT. {then}"),
+            StopState::Awaited { .. } | StopState::Unconfirmed => {
+                format!("THE DEVICE DID NOT CONFIRM THE STOP. {then}")
             }
-            Some(StopState::Unsent) => format!("THE STOP COULD NOT BE SENT. {then}"),
-            Some(_) => format!("THE DEVICE DID NOT CONFIRM THE STOP. {then}"),
         })
     }
 }

@@ -1,10 +1,11 @@
 //! The engine against virtual devices, through the real codecs.
 
 use super::*;
-use crate::control::{AdrcGains, AdrcOrder, PidGains};
+use crate::control::{AdrcGains, AdrcOrder, Gains, PidGains};
 use crate::device;
-use crate::engine::{Event, EventKind, GainState, Link, StopState, Update};
+use crate::engine::{GainState, Link, StopState, Update};
 use crate::model::Plant;
+use crate::run::{Event, EventKind};
 use crate::signal::Frame;
 use crate::supervisor::{AskedLimits, State, Trip};
 
@@ -53,7 +54,7 @@ impl Rig {
         let end_s = self.sim.time_s() + duration_s;
         while self.sim.time_s() < end_s {
             self.sim.step();
-            for event in self.sim.engine.events() {
+            for event in self.sim.engine.updates() {
                 match event {
                     Update::Frame(frame) => self.frames.push(frame),
                     Update::Event(note) => self.notes.push(*note),
@@ -97,7 +98,7 @@ fn nothing_moves_before_arming_and_a_stop_is_confirmed() {
         assert!((rig.run(600.0).sample.measurement - 60.0).abs() < 0.2, "{dialect} {location:?} {:?}", rig.trip());
         assert_eq!(rig.sim.engine.status().gain_state, GainState::InForce);
         rig.sim.command(Command::Stop).unwrap();
-        assert_eq!((rig.run(1.0).sample.output, rig.sim.engine.status().stop), (0.0, Some(StopState::Confirmed)));
+        assert_eq!((rig.run(1.0).sample.output, rig.sim.engine.status().stop), (0.0, StopState::Confirmed));
     }
 }
 
@@ -159,10 +160,7 @@ fn guardrails_bind_a_running_loop_but_not_a_rollback() {
 
 #[test]
 fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
-    let mut rig = Rig::armed(
-        &heater(),
-        Config { model: Some(Model::of(&heater())), ..holding("loopbench", LoopLocation::Device) },
-    );
+    let mut rig = Rig::armed(&heater(), Config { model: Some(heater()), ..holding("loopbench", LoopLocation::Device) });
     rig.sim.device.plant.load = -8.0;
     let (last, b0) = (rig.run(600.0), rig.sim.engine.status().observer.unwrap().b0);
     assert!((last.fhat / (-b0 * 40.5) - 1.0).abs() < 0.02 && (last.load + 8.0).abs() < 0.3, "{last:?}");
@@ -172,7 +170,7 @@ fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
 fn the_output_that_holds_a_tank_is_no_load() {
     let tank = Plant { num: vec![0.02], den: vec![1.0, 0.0], holding_output: 40.0, offset: 50.0, ..heater() };
     let config = Config { gains: Some(pid(8.0, 0.2, 0.0)), ..holding("loopbench", LoopLocation::Host) };
-    let mut rig = Rig::armed(&Plant { noise: 0.0, ..tank.clone() }, Config { model: Some(Model::of(&tank)), ..config });
+    let mut rig = Rig::armed(&Plant { noise: 0.0, ..tank.clone() }, Config { model: Some(tank.clone()), ..config });
     rig.sim.device.plant.load = -8.0;
     let last = rig.run(600.0);
     assert!((last.load + 8.0).abs() < 0.1, "{last:?} {:?}", rig.noted(EventKind::Trip));
@@ -215,7 +213,7 @@ fn a_control_step_does_not_allocate() {
         (0..200).for_each(|_| simulation.step());
         let (Simulation { engine, device, .. }, mut said) = (&mut simulation, Vec::new());
         for _ in 0..2000 {
-            engine.events().for_each(drop);
+            engine.updates().for_each(drop);
             device.step(&mut said);
             let counted = allocation_counter::measure(|| engine.receive(device.plant.time_s(), &said));
             assert_eq!((counted.count_total, engine.outbox().starts_with(b"OUT:")), (0, true));

@@ -4,14 +4,15 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 use rand_distr::{Distribution, StandardUniform};
 
-use super::decide::margins_on;
 use super::*;
 use crate::analysis::{self, Metrics};
 use crate::control::{AdrcGains, AdrcOrder, Gains, PidGains};
-use crate::design::staged::{Progress, StopCode, Verdict, judge};
+use crate::design::DesignSpec;
+use crate::design::staged::{Progress, Rules, StopCode, Verdict, judge, margins_on};
 use crate::engine::{Config, Simulation, blind};
-use crate::experiment::{self, SimulatedBench};
+use crate::experiment::SimulatedBench;
 use crate::model::{Load, Plant};
+use crate::run::TuneStatus;
 
 fn pid(p: f64, i: f64, d: f64) -> Gains {
     Gains::Pid(PidGains::new(p, i, d))
@@ -29,9 +30,10 @@ fn bench_of(plant: &Plant, gains: Option<Gains>) -> SimulatedBench<'static> {
 /// One step from rest, its verdict, and the true Ms.
 fn round(plant: &Plant, gains: Gains, duration_s: Option<f64>) -> (Metrics, Verdict, f64) {
     let mut bench = bench_of(plant, Some(gains));
-    let (outcome, rig) = (experiment::step(&mut bench, None, duration_s), bench.status().rig());
-    let record = Record { samples: &outcome.samples, start: 0, output_before: outcome.output_before, loads: &[] };
-    let metrics = with_margin(outcome.metrics(), record, gains, &rig).0;
+    let mut rounds = Sequencer { duration_s, ..Sequencer::default() };
+    let outcome = rounds.run(&mut bench, RoundPlan::Step { rest_at: None, to: None });
+    let rig = bench.status().rig();
+    let metrics = rounds.measure(&outcome, &[], Some(gains), &rig);
     (metrics, judge(gains, &metrics, &Progress::default(), &rig, &Rules::default()), margins_on(plant, &rig, gains).ms)
 }
 
@@ -184,10 +186,11 @@ fn a_load_is_not_taken_for_the_plant() {
     // The step comes on the second sample after arming.
     let step_s = bench.simulation.time_s() + 2.0 * plant.period_s();
     bench.simulation.device.loads = loads.map(|load| Load { time_s: step_s + load.time_s, ..load }).to_vec();
-    let (outcome, rig) = (experiment::step(&mut bench, None, Some(230.0)), bench.status().rig());
-    let margin = |loads| {
-        let record = Record { samples: &outcome.samples, start: 0, output_before: outcome.output_before, loads };
-        with_margin(outcome.metrics(), record, gains, &rig).0.stability_margin
+    let (outcome, rig) = (super::step::step(&mut bench, None, Some(230.0), None), bench.status().rig());
+    let margin = |loads: &[Load]| {
+        Sequencer { loads: loads.to_vec(), ..Sequencer::default() }
+            .measure(&outcome, &[], Some(gains), &rig)
+            .stability_margin
     };
     let is_true = |margin: f64| (margin * margins_on(&plant, &rig, gains).ms - 1.0).abs() < 0.05;
     assert!(

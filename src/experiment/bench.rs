@@ -1,8 +1,10 @@
 //! A loop as an experiment sees it: commands in, frames out. Whether it is simulated, and what its
 //! plant is, cannot be learnt through this trait.
 
-use crate::engine::{Command, Event, Link, Status};
-use crate::signal::Frame;
+use crate::design::DesignError;
+use crate::engine::{Command, Link, Status};
+use crate::run::{Event, ReasonCode};
+use crate::signal::{Frame, Sample};
 use crate::supervisor::{State, Trip};
 
 /// Why an experiment cannot go on.
@@ -15,6 +17,15 @@ pub enum Halt {
     /// A command was refused, or the device never made sense.
     #[error("{0}")]
     Refused(String),
+    /// The experiment itself saw that it could not succeed.
+    #[error("{1}")]
+    GaveUp(ReasonCode, String),
+}
+
+impl From<DesignError> for Halt {
+    fn from(error: DesignError) -> Self {
+        Self::GaveUp(ReasonCode::of(&error).unwrap_or(ReasonCode::PoorModel), error.to_string())
+    }
 }
 
 impl Halt {
@@ -37,8 +48,44 @@ pub trait Bench {
 
     fn status(&self) -> Status;
 
+    /// Every sample so far, if this bench keeps them.
+    fn samples(&self) -> &[Sample] {
+        &[]
+    }
+
+    /// The next sample that has a measurement.
+    fn sample(&mut self) -> Result<Sample, Halt> {
+        loop {
+            let sample = self.next()?.sample;
+            if sample.measurement.is_finite() {
+                return Ok(sample);
+            }
+        }
+    }
+
+    /// Reads the samples that came while the experiment was computing.
+    fn catch_up(&mut self) -> Result<Sample, Halt> {
+        let now_s = self.status().last.map_or(0.0, |last| last.sample.time_s);
+        loop {
+            let sample = self.sample()?;
+            if sample.time_s >= now_s {
+                return Ok(sample);
+            }
+        }
+    }
+
+    /// Waits until the device has taken all that was asked of it.
+    fn until_in_sync(&mut self) -> Result<(), Halt> {
+        loop {
+            self.catch_up()?;
+            if self.status().is_in_sync {
+                return Ok(());
+            }
+        }
+    }
+
     fn note(&mut self, note: Event) {
-        // A note cannot be refused, and is of no use to an engine that has gone.
+        // An event cannot be refused, and is of no use to an engine that has gone.
         let _ = self.send(Command::Event(note));
     }
 }

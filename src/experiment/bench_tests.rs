@@ -3,11 +3,13 @@
 use super::tests::{config, request, run};
 use super::*;
 use crate::control::{Gains, PidGains};
-use crate::design::{self, Problem};
+use crate::design;
+use crate::design::tests::own;
 use crate::device::Fault;
 use crate::engine::{Config, Simulation};
 use crate::experiment::SimulatedBench;
 use crate::model::{Plant, Simulator, Transfer};
+use crate::run::TuneStatus;
 use crate::signal::Sample;
 
 /// A flywheel's speed, behind a belt that rings at `rad_s` with a damping of 0.02.
@@ -51,7 +53,7 @@ fn no_gains_are_tried_that_a_light_resonance_would_upset() {
         let config = config(&model, "loopbench");
         let (tuned, _) = run(&model, config.clone(), &request(&model, &config), None);
         let peaks: Vec<_> =
-            tuned.rounds.iter().map(|tried| design::margins(&Problem::of(&model), tried.round.gains).ms).collect();
+            tuned.rounds.iter().map(|tried| design::margins(&own(&model), tried.round.gains).ms).collect();
         assert!(tuned.status == TuneStatus::Done && peaks.iter().all(|&ms| ms < 1.9), "{peaks:?}: {}", tuned.reason);
     }
 }

@@ -1,9 +1,11 @@
 //! The first push on an unknown plant. It starts small, and grows only as fast as the answer allows.
 
-use super::{Abort, Experiment, ReasonCode};
+use super::Experiment;
+use super::bench::Halt;
 use crate::analysis::noise::{self, Noise};
 use crate::engine::Command;
 use crate::experiment::Bench;
+use crate::run::ReasonCode;
 use crate::signal::{Sample, finite};
 use crate::text::{duration, significant};
 
@@ -30,7 +32,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn measure(experiment: &mut Experiment) -> Result<Self, Abort> {
+    pub fn measure(experiment: &mut Experiment) -> Result<Self, Halt> {
         let (first, from) = (experiment.catch_up()?, experiment.samples.len());
         let mut last = first;
         while experiment.samples.len() - from < BASELINE.0 || last.time_s - first.time_s < BASELINE.1 {
@@ -99,7 +101,7 @@ pub struct Push {
 
 /// Pushes until the measurement is far enough towards `span` from the baseline, or will go no farther.
 /// Without a `span`, or with `either_way`, any direction will do.
-pub fn push(experiment: &mut Experiment, base: &Baseline, span: Option<f64>, either_way: bool) -> Result<Push, Abort> {
+pub fn push(experiment: &mut Experiment, base: &Baseline, span: Option<f64>, either_way: bool) -> Result<Push, Halt> {
     let (status, period_s) = (experiment.status(), experiment.period_s());
     let (limits, unit) = (status.limits.output, status.capabilities.units.output.clone());
     let room = |direction: f64| if direction > 0.0 { limits.max - base.output } else { base.output - limits.min };
@@ -170,7 +172,7 @@ pub fn push(experiment: &mut Experiment, base: &Baseline, span: Option<f64>, eit
         let factor = match (answer_s, span) {
             (None, _) if waits >= MAX_SILENT_WAITS => {
                 let waited = duration(sample.time_s - began_s);
-                return Err(Abort::Stop(
+                return Err(Halt::GaveUp(
                     ReasonCode::PoorModel,
                     format!("the measurement did not answer the output in {waited}; check the actuator and the sensor"),
                 ));

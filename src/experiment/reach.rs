@@ -1,10 +1,12 @@
 //! Finds out whether a setpoint is within reach, where a model fitted at a lower level says that it is not.
 //! A valve's gain can grow thirtyfold as it opens.
 
-use super::{Abort, Experiment, ReasonCode};
+use super::Experiment;
+use super::bench::Halt;
 use crate::engine::Command;
 use crate::experiment::Bench;
 use crate::identify::Fit;
+use crate::run::ReasonCode;
 use crate::text::significant;
 
 /// A model that fits this well is linear enough to be believed at any level.
@@ -16,9 +18,10 @@ const STAIR_SCALES: f64 = 5.0;
 const NEAR_SHARE: f64 = 0.55;
 
 /// If `fit` doubtfully puts `to` out of reach, climbs towards it in stairs. True if the plant then rests near it.
-pub fn climb(experiment: &mut Experiment, fit: &Fit, (from, to): (f64, f64)) -> Result<bool, Abort> {
+pub fn climb(experiment: &mut Experiment, fit: &Fit, (from, to): (f64, f64)) -> Result<bool, Halt> {
     let (status, now_s) = (experiment.status(), experiment.catch_up()?.time_s);
-    let (limits, needed, plant) = (status.limits.output, fit.model.output_for(to, now_s), &fit.model.transfer);
+    let (limits, plant) = (status.limits.output, fit.plant.clone().at_time(now_s));
+    let needed = plant.output_for(to);
     let end = limits.clamp(needed);
     let is_doubtful = end != needed && end != status.limits.safe && fit.percent < LINEAR_PERCENT;
     if !is_doubtful || plant.is_integrating() || status.manual.is_none() || !limits.span().is_finite() {
@@ -26,7 +29,7 @@ pub fn climb(experiment: &mut Experiment, fit: &Fit, (from, to): (f64, f64)) -> 
     }
     let (stair, way) =
         (STAIR_SHARE * limits.span() * (needed - end).signum(), |level: f64| (level - from) / (to - from));
-    let mut output = limits.clamp(fit.model.output_for(from, now_s)).midpoint(end) - stair;
+    let mut output = limits.clamp(plant.output_for(from)).midpoint(end) - stair;
     loop {
         experiment.send(Command::Manual(Some(output)))?;
         experiment
@@ -45,7 +48,7 @@ pub fn climb(experiment: &mut Experiment, fit: &Fit, (from, to): (f64, f64)) -> 
             let [to, end, level] = [to, end, now.measurement].map(|value| significant(value, 4));
             let why =
                 format!("no gain can reach {to}: with the output at its limit of {end}, the plant got to {level}");
-            return Err(Abort::Stop(ReasonCode::Saturated, why));
+            return Err(Halt::GaveUp(ReasonCode::Saturated, why));
         }
         if way(now.measurement) >= NEAR_SHARE {
             return Ok(true);

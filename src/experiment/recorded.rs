@@ -1,23 +1,14 @@
-//! An experiment's bench, with everything that it has measured, its time budget and its progress.
+//! An `Experiment`: a bench with everything that it has measured, its time budget and its progress.
 
-use super::ReasonCode;
 use crate::control::PidGains;
-use crate::engine::{Command, Event, EventKind, Status};
+use crate::engine::{Command, Status};
 use crate::experiment::{Bench, Halt};
 use crate::identify::{self, Data, Family, Fit};
+use crate::run::{Event, EventKind, ReasonCode};
 use crate::signal::{Frame, Sample};
 
 /// An experiment keeps every sample, so it ends at this many.
 const MAX_SAMPLES: usize = 4_000_000;
-
-/// Why an experiment ended early.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Abort {
-    #[error(transparent)]
-    Halt(#[from] Halt),
-    #[error("{1}")]
-    Stop(ReasonCode, String),
-}
 
 /// How far an experiment has got.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +30,6 @@ pub struct Experiment<'a> {
     expected_end_s: Option<f64>,
     /// Told at every sample.
     on_sample: &'a mut dyn FnMut(&Activity),
-    over_budget: bool,
 }
 
 impl<'a> Experiment<'a> {
@@ -53,41 +43,10 @@ impl<'a> Experiment<'a> {
             activity: Activity::default(),
             expected_end_s: None,
             on_sample,
-            over_budget: false,
         }
     }
 
-    /// The next sample that has a measurement.
-    pub fn sample(&mut self) -> Result<Sample, Abort> {
-        loop {
-            let sample = self.next().map_err(|halt| self.explain(halt))?.sample;
-            if sample.measurement.is_finite() {
-                return Ok(sample);
-            }
-        }
-    }
-
-    /// A spent budget passes through the bench as a stop.
-    pub fn explain(&self, halt: Halt) -> Abort {
-        if self.over_budget {
-            Abort::Stop(ReasonCode::Budget, "the time allowed ran out; raise --max-time".into())
-        } else {
-            Abort::Halt(halt)
-        }
-    }
-
-    /// Reads the samples that came while we were thinking.
-    pub fn catch_up(&mut self) -> Result<Sample, Abort> {
-        let now_s = self.status().last.map_or(0.0, |last| last.sample.time_s);
-        loop {
-            let sample = self.sample()?;
-            if sample.time_s >= now_s {
-                return Ok(sample);
-            }
-        }
-    }
-
-    pub fn wait(&mut self, duration_s: f64) -> Result<Sample, Abort> {
+    pub fn wait(&mut self, duration_s: f64) -> Result<Sample, Halt> {
         let mut sample = self.catch_up()?;
         let until_s = sample.time_s + duration_s;
         while sample.time_s < until_s {
@@ -112,9 +71,9 @@ impl<'a> Experiment<'a> {
     }
 
     /// Fixes the trip limits for the whole experiment, unless those shown to the user already are.
-    pub fn pin_limits(&mut self, aim: Option<f64>) -> Result<(), Halt> {
+    pub fn fix_limits(&mut self, aim: Option<f64>) -> Result<(), Halt> {
         let status = self.status();
-        if status.trip_limits.is_pinned { Ok(()) } else { self.send(Command::Pin(status.test_limits(aim))) }
+        if status.trip_limits.is_fixed() { Ok(()) } else { self.send(Command::FixLimits(status.test_limits(aim))) }
     }
 
     /// Whether the next sample would end the experiment, for use while none is read.
@@ -141,9 +100,8 @@ impl Bench for Experiment<'_> {
     }
 
     fn next(&mut self) -> Result<Frame, Halt> {
-        self.over_budget |= self.elapsed_s() >= self.max_time_s || self.samples.len() >= MAX_SAMPLES;
-        if self.over_budget {
-            return Err(Halt::Stopped);
+        if self.elapsed_s() >= self.max_time_s || self.samples.len() >= MAX_SAMPLES {
+            return Err(Halt::GaveUp(ReasonCode::Budget, "the time allowed ran out; raise --max-time".into()));
         }
         let frame = self.bench.next()?;
         self.samples.push(frame.sample);
@@ -157,5 +115,9 @@ impl Bench for Experiment<'_> {
 
     fn status(&self) -> Status {
         self.bench.status()
+    }
+
+    fn samples(&self) -> &[Sample] {
+        &self.samples
     }
 }

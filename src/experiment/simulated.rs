@@ -11,14 +11,14 @@ use crate::supervisor::Trip;
 const MAX_SILENT_STEPS: u32 = 1_000_000;
 
 /// Sees every event, and may trip the run, as a failed recording or a signal does.
-type Observer<'a> = Box<dyn FnMut(&Update) -> Result<(), Trip> + 'a>;
+type OnUpdate<'a> = Box<dyn FnMut(&Update) -> Result<(), Trip> + 'a>;
 
 pub struct SimulatedBench<'a> {
     pub simulation: Simulation,
     frames: VecDeque<Frame>,
     driving: bool,
     halted: Option<Halt>,
-    observer: Observer<'a>,
+    observer: OnUpdate<'a>,
 }
 
 impl<'a> SimulatedBench<'a> {
@@ -46,7 +46,7 @@ impl<'a> SimulatedBench<'a> {
 
     fn collect(&mut self) {
         let mut failure = None;
-        for event in self.simulation.engine.events() {
+        for event in self.simulation.engine.updates() {
             failure = failure.or((self.observer)(&event).err());
             if let Update::Frame(frame) = event {
                 self.frames.push_back(frame);

@@ -1,65 +1,43 @@
-//! One round: a setpoint step, watched for a set time or until it is over.
+//! A setpoint step, watched for a set time or until it is over.
 
 use super::{Bench, Halt};
 use crate::analysis::step_end::EndDetector;
-use crate::analysis::{Metrics, metrics};
 use crate::engine::Command;
-use crate::model::Load;
 use crate::signal::{Frame, Sample};
 
 /// A round of a set length keeps at most this many samples, by thinning.
 const MAX_SAMPLES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub struct Outcome {
+pub struct StepOutcome {
     /// From the step on.
     pub samples: Vec<Sample>,
     /// The level before the step.
     pub from: f64,
     /// The output before the step.
     pub output_before: Option<f64>,
-    /// Those known to have been added to the output, timed from the step.
-    pub loads: Vec<Load>,
+
     pub last: Option<Frame>,
     /// What cut it short.
     pub halt: Option<Halt>,
 }
 
-impl Outcome {
-    pub fn metrics(&self) -> Metrics {
-        metrics::measure(&self.samples, self.from)
-    }
-}
-
-/// Arms if need be, steps to `setpoint` or else to the one already asked for, and watches.
-pub fn step(bench: &mut dyn Bench, setpoint: Option<f64>, duration_s: Option<f64>) -> Outcome {
-    run(bench, setpoint, duration_s, None)
-}
-
-/// A step that is watched until it is over, but no longer than `patience_s` if the measurement does not move.
-pub fn step_within(bench: &mut dyn Bench, setpoint: f64, patience_s: Option<f64>) -> Outcome {
-    run(bench, Some(setpoint), None, patience_s)
-}
-
-fn run(bench: &mut dyn Bench, setpoint: Option<f64>, duration_s: Option<f64>, patience_s: Option<f64>) -> Outcome {
+/// Arms if need be, steps to `setpoint` or else to the one already asked for, and watches for `duration_s`. Without
+/// that it watches until the step is over, but no longer than `patience_s` if the measurement does not move.
+pub fn step(
+    bench: &mut dyn Bench,
+    setpoint: Option<f64>,
+    duration_s: Option<f64>,
+    patience_s: Option<f64>,
+) -> StepOutcome {
     let before = bench.status();
     let level = before.last.map_or(f64::NAN, |last| last.sample.measurement);
     let begun =
         setpoint.map(Command::Setpoint).into_iter().chain([Command::Arm]).try_for_each(|command| bench.send(command));
     let output_before = before.last.map(|last| last.sample.output);
-    let mut outcome =
-        Outcome { samples: Vec::new(), from: level, output_before, loads: Vec::new(), last: before.last, halt: None };
+    let mut outcome = StepOutcome { samples: Vec::new(), from: level, output_before, last: before.last, halt: None };
     outcome.halt = begun.and_then(|()| follow(bench, duration_s, patience_s, &mut outcome)).err();
     outcome
-}
-
-/// As [`step`], after the loop has come to rest at `level`.
-pub fn step_from(bench: &mut dyn Bench, level: f64, duration_s: Option<f64>) -> Outcome {
-    let setpoint = bench.status().setpoint;
-    match step(bench, Some(level), None) {
-        halted @ Outcome { halt: Some(_), .. } => halted,
-        _ => step(bench, setpoint, duration_s),
-    }
 }
 
 /// Watches from when the setpoint asked for is in force. Until then, `from` follows the measurement.
@@ -67,7 +45,7 @@ fn follow(
     bench: &mut dyn Bench,
     duration_s: Option<f64>,
     patience_s: Option<f64>,
-    outcome: &mut Outcome,
+    outcome: &mut StepOutcome,
 ) -> Result<(), Halt> {
     let mut frame = loop {
         let (frame, status) = (bench.next()?, bench.status());

@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
-use super::{Abort, Experiment};
+use super::Experiment;
+use super::bench::Halt;
 use crate::design::{Design, Problem};
 use crate::engine::Command;
 use crate::experiment::Bench;
-use crate::identify::Model;
 
 /// A structure rings above about 0.5 Hz. A loop that crosses over below the second figure is too far from that to
 /// be troubled, and a device that samples more slowly than the third cannot show it.
@@ -25,7 +25,7 @@ const LEVEL_SHARE: f64 = 0.4;
 const STRAY_SHARE: f64 = 0.4;
 const LONGEST_S: f64 = 12.0;
 
-/// Where a sweep lies in the lab's samples, and the frequencies that it covered.
+/// Where a sweep lies in the experiment's samples, and the frequencies that it covered.
 #[derive(Clone, Debug)]
 pub struct Sweep {
     pub rows: Range<usize>,
@@ -33,12 +33,7 @@ pub struct Sweep {
 }
 
 /// Sweeps in open loop, if the loop of `plan` could be troubled by a resonance that the samples could show.
-pub fn sweep(
-    experiment: &mut Experiment,
-    model: &Model,
-    problem: &Problem,
-    plan: &Design,
-) -> Result<Option<Sweep>, Abort> {
+pub fn sweep(experiment: &mut Experiment, problem: &Problem, plan: &Design) -> Result<Option<Sweep>, Halt> {
     let (period_s, limits, crossover_rad_s) = (experiment.period_s(), problem.limits, plan.margins.crossover_rad_s);
     let (low, high) = ((2.0 * crossover_rad_s).max(LOWEST_RAD_S), 0.8 * PI / period_s);
     let is_at_risk = crossover_rad_s >= LEAST_CROSSOVER_RAD_S && period_s <= LONGEST_PERIOD_S && high > 2.0 * low;
@@ -47,13 +42,14 @@ pub fn sweep(
     };
 
     let start = experiment.catch_up()?;
-    let centre = limits.clamp(model.output_for(from + LEVEL_SHARE * (to - from), start.time_s));
+    let centre = limits.clamp(problem.plant.output_for(from + LEVEL_SHARE * (to - from)));
     let room = (centre - limits.min).min(limits.max - centre).min(OUTPUT_SHARE * limits.span());
-    let amplitude =
-        |rad_s: f64| room.min(STEP_SHARE * (to - from).abs() / problem.plant.response(Complex64::I * rad_s).norm());
+    let amplitude = |rad_s: f64| {
+        room.min(STEP_SHARE * (to - from).abs() / problem.plant.transfer().response(Complex64::I * rad_s).norm())
+    };
     // A resonance matters if the controller can close a loop through it, so the more that noise shakes the output
     // beside the sweep, the longer each e-fold takes. This much shows a peak of 0.3 in |L| at a damping of 0.02.
-    let chatter = problem.noise * plan.noise_gain / amplitude(high);
+    let chatter = problem.plant.reading_sigma() * plan.noise_gain / amplitude(high);
     let folds = (high / low).ln();
     let fold_s = ((16_000.0 * chatter * chatter).clamp(100.0, 1000.0) * period_s).max(TAU / low).min(LONGEST_S / folds);
     if !chatter.is_finite() {

@@ -2,11 +2,13 @@
 
 use super::*;
 use crate::control::{Gains, PidGains};
-use crate::design::{self, ControllerKind, Goal, Problem};
+use crate::design::tests::own;
+use crate::design::{self, ControllerKind, DesignSpec, Goal, Problem};
 use crate::device::Fault;
-use crate::engine::{Config, Event, Simulation, Update, blind};
+use crate::engine::{Command, Config, LoopLocation, Simulation, Status, Update, blind};
 use crate::experiment::SimulatedBench;
 use crate::model::Plant;
+use crate::run::{Event, ReasonCode, TuneStatus, audit};
 use crate::supervisor::AskedLimits;
 
 pub fn request(plant: &Plant, config: &Config) -> TuneRequest {
@@ -39,14 +41,30 @@ fn built_in(name: &str) -> Plant {
     Plant { pid: None, ..Plant::built_in(name).unwrap() }
 }
 
+/// Holds the result against the true plant, which the tuner never saw.
 #[track_caller]
 fn assert_tunes(name: &str, plant: &Plant, spec: DesignSpec) -> TuneResult {
     let config = config(plant, "loopbench");
     let (tuned, status) = run(plant, config.clone(), &TuneRequest { spec, ..request(plant, &config) }, None);
     assert_eq!(tuned.status, TuneStatus::Done, "{name}: {}", tuned.reason);
-    let ms = design::margins(&Problem::of(plant), tuned.gains.unwrap()).ms;
-    assert!(ms <= 1.8 && !status.is_armed(), "{name}: Ms {ms}");
-    assert!(tuned.gains.unwrap().pid().is_none_or(|pid| status.device_gains == Some(pid)), "{name}");
+    let (gains, truth) = (tuned.gains.unwrap(), own(plant));
+    assert!(!status.is_armed() && gains.pid().is_none_or(|pid| status.device_gains == Some(pid)), "{name}");
+
+    let (got, best) = (design::assess(&truth, gains), design::design(&truth, &spec).unwrap());
+    let (ms, claimed_ms) = (got.margins.ms, tuned.margins.unwrap().ms);
+    eprintln!(
+        "CAL {name} ms {ms:.2} claimed {claimed_ms:.2} load {:.2} over {:?} iae {:.2} scales {:.1} gain {:.2}",
+        got.load_iae.unwrap() / best.load_iae.unwrap(),
+        got.predicted.overshoot,
+        got.predicted.iae.unwrap() / best.predicted.iae.unwrap(),
+        tuned.plant_time_s / plant.time_scale_s(),
+        tuned.model.as_ref().unwrap().plant.gain() / plant.gain()
+    );
+    assert!(ms <= 1.8 && (claimed_ms / ms - 1.0).abs() < 0.15, "{name}: Ms is {ms}, and was said to be {claimed_ms}");
+    // Timid gains are robust too, so they must also come near the best that full knowledge gives.
+    let load_ratio = got.load_iae.unwrap() / best.load_iae.unwrap();
+    let step_ratio = got.predicted.iae.unwrap() / best.predicted.iae.unwrap();
+    assert!(load_ratio < 99.0 && step_ratio < 99.0, "{name}: {load_ratio} and {step_ratio} times the best error");
     tuned
 }
 
@@ -197,11 +215,14 @@ fn stored_traces_still_give_the_same_decisions() {
         include_str!("../../tests/fixtures/traces/model-v1.events.jsonl"),
     ] {
         let trace = crate::files::recording::Trace::parse(text);
-        let found = audit(&trace.notes);
-        assert!(trace.warning.is_none() && found.rounds >= 3 && found.differences.is_empty(), "{found:?}");
+        let found = audit(&trace.events);
+        assert!(
+            trace.warning.is_none() && found.rounds >= 3 && found.unreadable == 0 && found.differences.is_empty(),
+            "{found:?}"
+        );
         let forged =
             crate::files::recording::Trace::parse(&text.replacen("\"good_enough\":true", "\"good_enough\":false", 1));
-        assert_eq!(audit(&forged.notes).differences.len(), 1);
+        assert_eq!(audit(&forged.events).differences.len(), 1);
     }
 }
 
@@ -219,7 +240,7 @@ fn the_limits_shown_stay_in_force_and_always_have_a_top() {
     for initial_output in [0.0, 31.0, 32.5, 39.0, 60.0] {
         on_heater(initial_output, |experiment, request| {
             let shown = experiment.status().test_limits(request.setpoint);
-            experiment.send(Command::Pin(shown)).unwrap();
+            experiment.send(Command::FixLimits(shown)).unwrap();
             // The user takes a while to answer, and the heater cools meanwhile.
             experiment.wait(if initial_output == 31.0 { 30.0 } else { 0.0 }).unwrap();
             let tuned = tune(experiment, &TuneRequest { afterwards: Afterwards::Hold, ..request });
@@ -239,7 +260,7 @@ fn rounds_leave_a_device_running_at_its_setpoint() {
             assert_eq!(tune_by_rounds(experiment, &request, None).status, TuneStatus::Done);
         });
         let level = status.last.unwrap().sample.measurement;
-        assert!(status.released && status.setpoint == Some(60.0) && (level - 60.0).abs() < 0.5, "{level}");
+        assert!(status.is_released() && status.setpoint == Some(60.0) && (level - 60.0).abs() < 0.5, "{level}");
     }
 }
 
@@ -261,8 +282,7 @@ fn a_hotend_is_tuned_from_outside_the_band_in_which_its_pid_runs() {
         let TuneResult { status, metrics, plant_time_s, reason, gains, .. } = tuned(plant.clone());
         assert!(status == TuneStatus::Done && plant_time_s < 2500.0, "{plant_time_s} s: {reason}");
         assert!(metrics.unwrap().settling_time_s.unwrap() < 245.0, "{reason}");
-        let small =
-            Problem { step: Some((210.0, 215.0)), ..Problem::of(&plant).under(crate::control::ControlLaw::MARLIN) };
+        let small = Problem { step: Some((210.0, 215.0)), ..own(&plant).under(crate::control::ControlLaw::MARLIN) };
         assert!(design::assess(&small, gains.unwrap()).predicted.overshoot.unwrap() < 5.0, "{gains:?}");
     }
     let stalls = tuned(hotend(1.1, [70.0, 7.0], 0.0));

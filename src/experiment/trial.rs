@@ -1,11 +1,13 @@
 //! Putting gains in force, and measuring a step under them.
 
-use super::{Abort, Experiment, ReasonCode};
+use super::Experiment;
+use super::bench::Halt;
 use crate::analysis::{Metrics, StepStatus, metrics};
 use crate::control::Gains;
 use crate::design::staged::Rules;
 use crate::engine::Command;
 use crate::experiment::Bench;
+use crate::run::ReasonCode;
 use crate::signal::Sample;
 
 /// Enough rungs for a gain to climb seven powers of ten within the guardrails.
@@ -13,18 +15,8 @@ const MAX_RUNGS: usize = 16;
 /// A step that is still on its way is watched for up to this many times its expected length.
 const MAX_STRETCH: f64 = 4.0;
 
-/// Waits until the device has taken all that was asked of it.
-pub fn until_obeyed(experiment: &mut Experiment) -> Result<Sample, Abort> {
-    loop {
-        let sample = experiment.catch_up()?;
-        if experiment.status().is_in_sync {
-            return Ok(sample);
-        }
-    }
-}
-
 /// Closes the loop on `gains`. A running loop gets there by as many changes as the guardrails need.
-pub fn put_in_force(experiment: &mut Experiment, gains: Gains) -> Result<(), Abort> {
+pub fn put_in_force(experiment: &mut Experiment, gains: Gains) -> Result<(), Halt> {
     for _ in 0..MAX_RUNGS {
         let before = experiment.status();
         if before.gains == Some(gains) && before.manual.is_none() {
@@ -32,12 +24,12 @@ pub fn put_in_force(experiment: &mut Experiment, gains: Gains) -> Result<(), Abo
         }
         experiment.send(Command::Gains(gains, None))?;
         experiment.send(Command::Auto)?;
-        until_obeyed(experiment)?;
+        experiment.until_in_sync()?;
         if experiment.status().gains == before.gains && before.manual.is_none() {
             break;
         }
     }
-    Err(Abort::Stop(
+    Err(Halt::GaveUp(
         ReasonCode::GainLimit,
         format!("the guardrails do not allow {gains}; raise the maxima in the profile's [rules]"),
     ))
@@ -48,7 +40,7 @@ fn mean_level(samples: &[Sample]) -> f64 {
 }
 
 /// Waits until the measurement has stayed within `band` of `level` for `calm_s`, or for `most_s`.
-pub fn settle(experiment: &mut Experiment, level: f64, band: f64, calm_s: f64, most_s: f64) -> Result<(), Abort> {
+pub fn settle(experiment: &mut Experiment, level: f64, band: f64, calm_s: f64, most_s: f64) -> Result<(), Halt> {
     let began_s = experiment.catch_up()?.time_s;
     let mut outside_s = began_s;
     loop {
@@ -66,13 +58,13 @@ pub fn settle(experiment: &mut Experiment, level: f64, band: f64, calm_s: f64, m
 #[derive(Clone)]
 pub struct Trial {
     pub from: f64,
-    /// Its first row in the lab's samples.
+    /// Its first row in the experiment's samples.
     pub start: usize,
     pub metrics: Metrics,
 }
 
 /// Steps to `setpoint` and watches for `duration_s`, or longer while that may still make it good.
-pub fn step(experiment: &mut Experiment, setpoint: f64, duration_s: f64, rules: &Rules) -> Result<Trial, Abort> {
+pub fn step(experiment: &mut Experiment, setpoint: f64, duration_s: f64, rules: &Rules) -> Result<Trial, Halt> {
     experiment.catch_up()?;
     let from = mean_level(&experiment.samples[experiment.samples.len().saturating_sub(4)..]);
     experiment.send(Command::Setpoint(setpoint))?;
@@ -90,11 +82,4 @@ pub fn step(experiment: &mut Experiment, setpoint: f64, duration_s: f64, rules: 
             return Ok(Trial { from, start, metrics });
         }
     }
-}
-
-/// Watches the loop hold its setpoint.
-pub fn hold(experiment: &mut Experiment, duration_s: f64) -> Result<Metrics, Abort> {
-    let (setpoint, start) = (experiment.catch_up()?.setpoint, experiment.samples.len());
-    experiment.wait(duration_s.max(30.0 * experiment.period_s()))?;
-    Ok(metrics::measure(&experiment.samples[start..], setpoint))
 }

@@ -1,6 +1,11 @@
 //! Everything that is read from or written to a file. Each format is defined once.
 
+mod create;
 pub mod logs;
 pub mod memory;
+mod open;
 pub mod profile;
 pub mod recording;
+
+pub use create::{FileError, check_free, trace_path, write_new, write_plant};
+pub use open::open;

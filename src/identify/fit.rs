@@ -6,17 +6,18 @@ use super::grid::Grid;
 use super::search::{Coordinates, Minimum};
 use super::solve::{Term, friction, reference_output, sign, solve, terms};
 use super::structure::{Guess, Start};
-use super::{Family, Model, ModelKind};
-use crate::model::Transfer;
+use super::{Family, ModelKind};
+use crate::model::{Plant, Transfer};
 
 /// Before any data, a lag is known to a factor of e^3 and no better.
 const PRIOR_SIGMA: f64 = 3.0;
 
 #[derive(Clone, Debug)]
 pub struct Fit {
-    pub model: Model,
-    /// The model moved one standard deviation down and up, along each independent direction of doubt.
-    pub perturbed: Vec<[Model; 2]>,
+    pub plant: Plant,
+    pub kind: ModelKind,
+    /// The plant moved one standard deviation down and up, along each independent direction of uncertainty.
+    pub perturbed: Vec<[Plant; 2]>,
     /// 100·(1 − ‖y − ŷ‖/‖y − mean y‖), without the wild readings.
     pub percent: f64,
     pub rms_error: f64,
@@ -42,29 +43,34 @@ pub(super) fn independent_points(grid: &Grid, errors: &[f64]) -> f64 {
     count / worst
 }
 
-fn model(grid: &Grid, guess: &Guess, shared: &[f64], family: Family) -> Model {
+fn kind(guess: &Guess, family: Family) -> ModelKind {
+    match (family, &guess.lags_s[..]) {
+        (Family::Only(kind), _) => kind,
+        _ if guess.structure.integrator => ModelKind::Integrating,
+        (_, [_]) => ModelKind::Fopdt,
+        // A damping ratio that is all but 1 still cannot ring.
+        (_, &[a, q, ..]) if 4.0 * q > 1.05 * a => ModelKind::Underdamped,
+        _ => ModelKind::Sopdt,
+    }
+}
+
+fn plant(grid: &Grid, guess: &Guess, shared: &[f64]) -> Plant {
     let (structure, terms) = (&guess.structure, terms(&guess.structure));
     let of = |term| terms.iter().position(|&has| has == term).map_or(0.0, |k| shared[k]);
     let (gain, reference) = (of(Term::Gain), reference_output(grid, structure));
     let (level, ramp) = (grid.level + of(Term::Level), of(Term::Ramp));
     let friction = friction(structure, shared);
     let drive = (reference - friction * sign(reference)) * sign(structure.drive(reference)).abs();
-    let kind = match (family, &guess.lags_s[..]) {
-        (Family::Only(kind), _) => kind,
-        _ if structure.integrator => ModelKind::Integrating,
-        (_, [_]) => ModelKind::Fopdt,
-        // A damping ratio that is all but 1 still cannot ring.
-        (_, &[a, q, ..]) if 4.0 * q > 1.05 * a => ModelKind::Underdamped,
-        _ => ModelKind::Sopdt,
-    };
-    Model {
-        kind,
-        transfer: Transfer::new(&[of(Term::Zero), gain], &structure.denominator(&guess.lags_s), guess.delay_s),
-        offset: if structure.integrator { level } else { level - gain * drive - ramp * grid.stretches[0].start_s },
-        holding_output: if structure.integrator { drive - ramp / gain } else { 0.0 },
-        drift_per_s: if structure.integrator { 0.0 } else { ramp },
-        friction,
+    let transfer = Transfer::new(&[of(Term::Zero), gain], &structure.denominator(&guess.lags_s), guess.delay_s);
+    let plant = Plant { friction: friction.max(0.0), ..Plant::of(transfer) };
+    if structure.integrator {
+        let holding_output = drive - ramp / gain;
+        return Plant { offset: level, holding_output, initial_output: holding_output, ..plant };
     }
+    // Friction below 0 is a gain that falls as the output rises. On the side that was driven, that is an offset.
+    let side = || sign(grid.stretches.iter().flat_map(|stretch| &stretch.outputs).sum());
+    let lift = if friction < 0.0 { -gain * friction * side() } else { 0.0 };
+    Plant { offset: level - gain * drive - ramp * grid.stretches[0].start_s + lift, drift_per_s: ramp, ..plant }
 }
 
 /// Columns d with Σ d·dᵀ = `matrix`, or = its inverse.
@@ -96,14 +102,15 @@ impl Fit {
                 let mut x = &x
                     + side * dx.map_with_location(|k, _, d: f64| if k == 0 { d } else { d.abs().ln_1p().copysign(d) });
                 x[0] = x[0].max(0.0);
-                model(grid, &coordinates.guess(x.as_slice()), (&solution.shared + side * &d_shared).as_slice(), family)
+                plant(grid, &coordinates.guess(x.as_slice()), (&solution.shared + side * &d_shared).as_slice())
             })
         };
         let mut simulated = vec![f64::NAN; grid.data.samples.len()];
         grid.points().zip(&solution.errors).for_each(|(point, error)| simulated[point.row] = point.measurement - error);
         Some(Self {
             perturbed: along_x.chain(along_shared).map(moved).collect(),
-            model: model(grid, &guess, solution.shared.as_slice(), family),
+            plant: plant(grid, &guess, solution.shared.as_slice()),
+            kind: kind(&guess, family),
             percent: 100.0 * (1.0 - (solution.cost / grid.spread).sqrt()),
             rms_error: (solution.cost / grid.count as f64).sqrt(),
             simulated,
@@ -113,9 +120,9 @@ impl Fit {
     }
 
     /// The standard deviation of any figure of the model.
-    pub fn sigma(&self, figure: impl Fn(&Model) -> f64) -> f64 {
-        let here = figure(&self.model);
-        let worse = |sides: &[Model; 2]| sides.iter().map(|side| (figure(side) - here).powi(2)).fold(0.0, f64::max);
+    pub fn sigma(&self, figure: impl Fn(&Plant) -> f64) -> f64 {
+        let here = figure(&self.plant);
+        let worse = |sides: &[Plant; 2]| sides.iter().map(|side| (figure(side) - here).powi(2)).fold(0.0, f64::max);
         self.perturbed.iter().map(worse).sum::<f64>().sqrt()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Data, dropouts};
 use crate::analysis::{median, noise};
-use crate::signal::Sample;
+use crate::signal::{Sample, range};
 
 /// Each stretch brings its own unknown state, so only this many, the longest, are used.
 const MAX_STRETCHES: usize = 40;
@@ -64,7 +64,7 @@ pub fn wild(values: &[f64]) -> Vec<bool> {
 
 fn wild_among(values: &[f64]) -> Vec<bool> {
     let noise = noise::estimate(values);
-    let (low, high) = super::range(values.iter().copied());
+    let (low, high) = range(values.iter().copied());
     let floor = 6.0 * noise.sigma + 2.0 * noise.resolution + 1e-3 * (high - low);
     let stands_out = |index: usize| {
         let near = &values[index.saturating_sub(1)..values.len().min(index + 2)];
@@ -146,7 +146,7 @@ impl<'a> Stretches<'a> {
         let liveliness = |range: &Range<usize>| {
             let rows = range.clone().filter(|&row| !self.wild[row]).map(|row| &self.data.samples[row]);
             let [y, u] = [|sample: &Sample| sample.measurement, |sample: &Sample| sample.output]
-                .map(|of| super::range(rows.clone().map(of)));
+                .map(|of| crate::signal::range(rows.clone().map(of)));
             (y.1 - y.0) * (u.1 - u.0) * range.len() as f64
         };
         let windows = self

@@ -4,22 +4,14 @@ use super::fit::{Fit, independent_points};
 use super::grid::{self, Grid, Stretches};
 use super::search::{Minimum, best, descend, first_order, next_order};
 use super::solve::friction;
-use super::structure::{Guess, Lags, Start, Structure};
+use super::structure::{Family, Guess, Lags, Start, Structure};
 use super::{Data, ModelKind};
+use crate::signal::range;
 
 /// Points for finding minima, and for comparing them.
 const SEARCH_POINTS: usize = 700;
 const COMPARE_POINTS: usize = 5000;
 const FRICTION_PASSES: usize = 6;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Only(ModelKind),
-    /// The simplest of the four kinds that the data supports.
-    Auto,
-    /// For designing on: also a third lag, a zero, drift and friction.
-    Rich,
-}
 
 /// Whether `richer` fits better than chance would make it (the Bayesian information criterion on the
 /// independent points), and by at least the share `worth` of the measurement's spread.
@@ -44,7 +36,7 @@ fn simplest(grid: &Grid, mut found: Vec<Minimum>, worth: f64) -> Option<Minimum>
 fn starts(source: &Stretches) -> Vec<Start> {
     let samples = source.data.samples;
     let first = samples[source.ranges[0].start].output;
-    let (low, high) = super::range(samples.iter().map(|sample| sample.output));
+    let (low, high) = range(samples.iter().map(|sample| sample.output));
     match source.data.output_before {
         // Without a change of output, a free state could pass for any response.
         before if low == high => vec![Start::Rest(before.unwrap_or(0.0))],

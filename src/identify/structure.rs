@@ -1,5 +1,40 @@
 //! The structures that can be fitted.
 
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ModelKind {
+    /// One lag and a dead time
+    Fopdt,
+    /// Two lags and a dead time
+    Sopdt,
+    /// A resonance and a dead time
+    Underdamped,
+    /// An integrator, one lag and a dead time
+    Integrating,
+}
+
+impl std::fmt::Display for ModelKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Fopdt => "one lag",
+            Self::Sopdt => "two lags",
+            Self::Underdamped => "underdamped",
+            Self::Integrating => "integrating",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Only(ModelKind),
+    /// The simplest of the four kinds that the data supports.
+    Auto,
+    /// For designing on: also a third lag, a zero, drift and friction.
+    Rich,
+}
+
 /// The denominator, beside any integrator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lags {

@@ -2,9 +2,9 @@
 
 use super::{ModelKind, SystemInfo};
 use crate::control::PidGains;
-use crate::design::ControllerKind;
-use crate::design::rules::{Reduced, cancelling};
+
 use crate::model::Transfer;
+use crate::model::reduced::{Reduced, cancelling};
 use crate::text::round_to;
 
 fn rounded(PidGains { p, i, d, .. }: PidGains) -> PidGains {
@@ -40,5 +40,5 @@ pub fn conservative(info: &SystemInfo, period_s: f64) -> PidGains {
 /// Ziegler and Nichols' step rule, for reference. A resonance has none.
 pub fn ziegler_nichols(info: &SystemInfo, period_s: f64) -> Option<PidGains> {
     let plant = Transfer::new(&info.num, &info.den, info.figures.dead_time_s + period_s / 2.0);
-    (info.kind != ModelKind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(ControllerKind::Pid)))
+    (info.kind != ModelKind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(true)))
 }

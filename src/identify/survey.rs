@@ -140,14 +140,14 @@ pub fn held_out(grid: Grid, found: &Minimum) -> Option<f64> {
 
 /// Says so if the columns make much more sense in other roles.
 pub fn swapped(source: &Stretches, percent: Option<f64>) -> Option<String> {
-    type Swap = (&'static str, fn(&Sample) -> (f64, f64));
+    type Swap = (&'static str, bool, fn(&Sample) -> (f64, f64));
     let swaps: [Swap; 3] = [
-        ("measurement and output", |sample| (sample.output, sample.measurement)),
-        ("setpoint and output", |sample| (sample.measurement, sample.setpoint)),
-        ("setpoint and measurement", |sample| (sample.setpoint, sample.output)),
+        ("measurement and output", false, |sample| (sample.output, sample.measurement)),
+        ("setpoint and output", true, |sample| (sample.measurement, sample.setpoint)),
+        ("setpoint and measurement", true, |sample| (sample.setpoint, sample.output)),
     ];
     let rows = &source.data.samples[source.ranges.iter().max_by_key(|range| range.len())?.clone()];
-    let tried = swaps.into_iter().filter_map(|(names, swap)| {
+    let tried = swaps.into_iter().filter_map(|(names, has_setpoint, swap)| {
         let thinned = rows.iter().step_by(rows.len().div_ceil(10 * TEST_POINTS));
         let samples: Vec<Sample> = thinned
             .map(|sample| (swap(sample), sample))
@@ -158,7 +158,7 @@ pub fn swapped(source: &Stretches, percent: Option<f64>) -> Option<String> {
             super::fit(Data { cancel: source.data.cancel, ..Data::of(&samples) }, Family::Only(ModelKind::Fopdt))
         })??;
         // In closed loop the measurement does follow the setpoint, with a gain of 1.
-        let is_the_loop = names.contains("setpoint") && (fit.model.transfer.gain() - 1.0).abs() < 0.2;
+        let is_the_loop = has_setpoint && (fit.plant.gain() - 1.0).abs() < 0.2;
         (!is_the_loop).then_some((names, fit.percent))
     });
     let (names, better) = tried.max_by(|a, b| a.1.total_cmp(&b.1))?;

@@ -1,6 +1,8 @@
+use std::sync::atomic::AtomicBool;
+
 use super::*;
 use crate::model::{Plant, Simulator};
-use crate::signal::Units;
+use crate::signal::{Sample, Units};
 
 pub fn plant(num: &[f64], den: &[f64], delay_s: f64, noise: f64) -> Plant {
     Plant { num: num.into(), den: den.into(), delay_s, noise, offset: 21.0, sample_s: Some(1.0), ..Plant::default() }
@@ -101,7 +103,7 @@ fn the_uncertainty_covers_the_truth_even_when_the_noise_is_correlated() {
                     sample.measurement += wander;
                 }
                 let fit = fit(Data::of(&samples), Family::Only(ModelKind::Fopdt)).unwrap();
-                (fit.model.transfer.gain() - 0.8) / fit.sigma(|model| model.transfer.gain())
+                (fit.plant.gain() - 0.8) / fit.sigma(|model| model.gain())
             })
             .collect();
         let rms = (scores.iter().map(|score| score * score).sum::<f64>() / 30.0).sqrt();
@@ -163,7 +165,11 @@ fn the_rich_family_finds_a_zero_drift_and_friction() {
     let inverse = Plant { drift_per_s: 0.002, ..plant(&[-8.0, 1.0], &[1000.0, 300.0, 30.0, 1.0], 0.0, 0.01) };
     for model in [inverse, Plant { friction: 4.0, ..lag(0.01) }] {
         let samples = run(&model, 600, 1, |t, _| [0.0, 10.0, 40.0, 0.0, 25.0, 25.0][(t / 100.0) as usize]);
-        let Model { transfer, drift_per_s, friction, .. } = fit(Data::of(&samples), Family::Rich).unwrap().model;
+        // What is saved is the whole of what was found.
+        let found = fit(Data::of(&samples), Family::Rich).unwrap().plant.rounded();
+        let saved = Plant::parse(&toml::to_string(&found).unwrap()).unwrap();
+        assert_eq!(saved, found);
+        let (transfer, Plant { drift_per_s, friction, .. }) = (saved.transfer(), saved);
         let s = num_complex::Complex64::new(0.0, 0.1);
         assert!((transfer.response(s) / model.transfer().response(s) - 1.0).norm() < 0.01, "{transfer:?}");
         assert!((drift_per_s - model.drift_per_s).abs() < 1e-4 && (friction - model.friction).abs() < 0.05);
@@ -202,4 +208,16 @@ fn a_step_whose_start_was_not_measured_gives_no_gains() {
 fn cancelling_gives_no_model() {
     let samples = run(&lag(0.1), 400, 1, step(20.0, 50.0));
     assert!(fit(Data { cancel: Some(&AtomicBool::new(true)), ..Data::of(&samples) }, Family::Auto).is_none());
+}
+
+#[test]
+fn a_stretch_in_the_middle_starts_from_the_output_before_it() {
+    let rows = run(&plant(&[0.8], &[30.0, 1.0], 4.0, 0.02), 1000, 1, |t: f64, _| [40.0, 60.0, 61.0][t as usize / 400]);
+    let whole = crate::run::Run::of(rows, Default::default());
+    for start in [400, 402] {
+        let found = whole.identify(start..950, None, None);
+        let figures = found.system_info.as_ref().unwrap().figures;
+        assert!((figures.gain - 0.8).abs() < 0.01 && (figures.offset - 21.0).abs() < 0.6, "{figures:?}");
+        assert!((figures.dead_time_s - 4.0).abs() < 0.1 && found.warnings.is_empty(), "{found:?}");
+    }
 }

@@ -12,7 +12,7 @@ use super::{Data, Family, Fit, ModelKind, SystemInfo, suggest};
 use crate::control::PidGains;
 use crate::model::Plant;
 use crate::signal::Units;
-use crate::text::{duration, round_to, significant};
+use crate::text::{duration, round_to, short, significant};
 
 const MIN_ROWS: usize = 20;
 /// The fit and the held-out fit, in percent, and the doubt in gain and time scale, that `good` takes.
@@ -58,6 +58,16 @@ pub struct Identified {
     /// The model as a plant file, with the data's noise, period and levels.
     #[serde(skip)]
     pub plant: Option<Plant>,
+    #[serde(skip)]
+    flaws: Vec<Flaw>,
+}
+
+/// What calls for another size of step next time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Flaw {
+    NoResponse,
+    /// The sensor saturated, or the plant is far from linear over the step.
+    Overdriven,
 }
 
 impl Identified {
@@ -65,10 +75,6 @@ impl Identified {
         self.quality = self.quality.min(to);
         self.warnings.push(why);
     }
-}
-
-fn short(value: f64) -> String {
-    significant(value, 3)
 }
 
 /// The model of `kind`, or else the simplest that the data supports, with a verdict.
@@ -84,6 +90,7 @@ pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identifie
         ziegler_nichols: None,
         fit: None,
         plant: None,
+        flaws: Vec::new(),
     };
     let source = Stretches::new(data).filter(|source| source.rows() >= MIN_ROWS);
     let survey = Survey::of(&data, source.as_ref().map_or(&[], |source| &source.wild));
@@ -103,7 +110,10 @@ pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identifie
                 judge(&mut verdict, source, &survey, &found, fit, units);
                 String::new()
             }
-            None => "No response: the measurement never changes.".into(),
+            None => {
+                verdict.flaws.push(Flaw::NoResponse);
+                "No response: the measurement never changes.".into()
+            }
         },
     };
     if !why_not.is_empty() {
@@ -119,14 +129,14 @@ pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identifie
 }
 
 fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &Minimum, fit: Fit, units: &Units) {
-    let (info, model, samples) = (SystemInfo::of(&fit), &fit.model, source.data.samples);
+    let (info, model, samples) = (SystemInfo::of(&fit), &fit.plant, source.data.samples);
     let grid = source.reduced(TEST_POINTS);
-    let uncertainty = |figure: fn(&super::Model) -> f64| fit.sigma(figure) / figure(model).abs();
-    let gain_uncertainty = uncertainty(|model| model.transfer.gain());
+    let uncertainty = |figure: fn(&Plant) -> f64| fit.sigma(figure) / figure(model).abs();
+    let gain_uncertainty = uncertainty(|model| model.gain());
     // An integrator's lag may be too small to matter, so its doubt counts beside a few samples.
-    let scale_s = model.transfer.time_scale_s();
-    let time_uncertainty = fit.sigma(|model| model.transfer.time_scale_s()) / scale_s.max(3.0 * source.period_s);
-    let is_instant = scale_s < source.period_s / 2.0 && model.kind != ModelKind::Integrating;
+    let scale_s = model.time_scale_s();
+    let time_uncertainty = fit.sigma(|model| model.time_scale_s()) / scale_s.max(3.0 * source.period_s);
+    let is_instant = scale_s < source.period_s / 2.0 && fit.kind != ModelKind::Integrating;
     let worst_uncertainty = if is_instant { gain_uncertainty } else { gain_uncertainty.max(0.6 * time_uncertainty) };
     if is_instant {
         let why = format!(
@@ -153,6 +163,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
     }
     if signal < 0.7 * survey.noise.sigma || fit.percent < 5.0 {
         let size = short(survey.outputs.1 - survey.outputs.0);
+        verdict.flaws.push(Flaw::NoResponse);
         verdict.lower(
             Quality::Unusable,
             format!(
@@ -175,7 +186,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
             verdict.lower(Quality::Unusable, why);
         }
     }
-    let unsettled = model.kind != ModelKind::Integrating && survey.excited_s < scale_s;
+    let unsettled = fit.kind != ModelKind::Integrating && survey.excited_s < scale_s;
     if (worst_uncertainty > GOOD.2 || unsettled) && fit.percent >= 5.0 {
         let cause = if unsettled {
             format!("Too short: {} of response is less than the plant takes", duration(survey.excited_s))
@@ -189,10 +200,10 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
             format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %."),
         );
     }
-    if model.transfer.delay_s > 0.4 * survey.excited_s && model.transfer.delay_s > 10.0 * source.period_s {
+    if model.delay_s > 0.4 * survey.excited_s && model.delay_s > 10.0 * source.period_s {
         let why = format!(
             "Too short: a dead time of {} leaves too little of the data to tell it from chance.",
-            duration(model.transfer.delay_s)
+            duration(model.delay_s)
         );
         verdict.lower(grade(fit.percent >= 95.0 && lost <= MOST_LOST), why);
     }
@@ -205,6 +216,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         verdict.lower(Quality::Unusable, why);
     }
     if let Some(share) = clipped_share(samples, survey, &fit) {
+        verdict.flaws.push(Flaw::Overdriven);
         verdict.lower(grade(share < 0.25), format!("Saturated: the measurement sits at one extreme value for {:.0} % of the rows, as a sensor at its limit does.", 100.0 * share));
     }
     // Rows that the fit left out have done it no harm.
@@ -218,6 +230,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         verdict.lower(grade(rows.len() < samples.len() / 20), why);
     }
     if let Some(ratio) = curvature(&grid, found, survey) {
+        verdict.flaws.push(Flaw::Overdriven);
         verdict.lower(grade(ratio < 5.0), format!("Clearly nonlinear: the gain changes {} times across the output's range, so this model is only an average.", significant(ratio, 2)));
     }
     verdict.held_out_fit_percent = held_out(grid, found).map(|percent| round_to(percent, 4));
@@ -230,7 +243,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
             ),
         );
     }
-    if model.kind == ModelKind::Integrating
+    if fit.kind == ModelKind::Integrating
         && survey.outputs.0 * survey.outputs.1 >= 0.0
         && survey.excited_s < 15.0 * scale_s
     {
@@ -261,7 +274,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
 
 /// A log does not say what the actuator could do, so the plant gets the range that was used.
 fn plant(fit: &Fit, source: &Stretches, survey: &Survey, pid: Option<PidGains>, units: &Units) -> Plant {
-    let (model, (low, high)) = (fit.model.spec(), survey.outputs);
+    let (model, (low, high)) = (fit.plant.clone().rounded(), survey.outputs);
     let farthest = if (survey.levels.1 - model.offset).abs() > (survey.levels.0 - model.offset).abs() {
         survey.levels.1
     } else {
@@ -272,10 +285,10 @@ fn plant(fit: &Fit, source: &Stretches, survey: &Survey, pid: Option<PidGains>, 
     let holding_output = if is_held { model.holding_output } else { 0.0 };
     // An integrator must be able to go back. A tank does that by draining, and a motor by reversing.
     let drains = low.min(0.0) < holding_output && holding_output < high.max(0.0) && low * high >= 0.0;
-    let both_ways = fit.model.kind == ModelKind::Integrating && !drains;
+    let both_ways = fit.kind == ModelKind::Integrating && !drains;
     Plant {
-        noise: round_to(survey.noise.sigma, 2),
-        sample_s: Some(round_to(source.period_s, 3)),
+        noise: survey.noise.sigma,
+        sample_s: Some(source.period_s),
         output_min: Some(if both_ways { -reach } else { low.min(0.0) }),
         output_max: Some(if both_ways { reach } else { high.max(0.0) }),
         setpoint: Some(round_to(model.offset + round_to(0.6 * (farthest - model.offset), 2), 4)),
@@ -285,6 +298,7 @@ fn plant(fit: &Fit, source: &Stretches, survey: &Survey, pid: Option<PidGains>, 
         pid,
         ..model
     }
+    .rounded()
 }
 
 fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &Units) -> String {
@@ -292,29 +306,22 @@ fn next_experiment(verdict: &Identified, survey: &Survey, data: &Data, units: &U
     let used = (survey.outputs.1 - survey.outputs.0).max(0.0);
     let logged_s =
         data.samples.last().zip(data.samples.first()).map_or(0.0, |(last, first)| last.time_s - first.time_s);
-    let says = |cause: &str| verdict.warnings.iter().any(|warning| warning.starts_with(cause));
-    let (size, hold_s) =
-        match verdict.fit.as_ref().filter(|_| !says("No response")).map(|fit| (&fit.model, fit.rms_error)) {
-            Some((model, _)) => {
-                let hold_s = (5.0 * model.transfer.time_scale_s())
-                    .min(10.0 * logged_s)
-                    .max(30.0 * logged_s / data.samples.len() as f64);
-                let per_output =
-                    model.transfer.gain().abs() * if model.kind == ModelKind::Integrating { hold_s } else { 1.0 };
-                // A response of 50 times the noise pins a model down to a few percent.
-                let needed = 50.0 * survey.noise.sigma / per_output;
-                let size = if says("Saturated") || says("Clearly nonlinear") {
-                    used / 4.0
-                } else {
-                    needed.clamp(used / 2.0, 10.0 * used)
-                };
-                (with_unit(size) + if size > used { ", or as far as it may go" } else { "" }, hold_s)
-            }
-            None if used > 0.0 && says("No response") => {
-                (format!("{}, or a quarter of its range", with_unit(10.0 * used)), 2.0 * logged_s)
-            }
-            None => ("a quarter of its range".into(), (2.0 * logged_s).max(60.0)),
-        };
+    let has = |flaw| verdict.flaws.contains(&flaw);
+    let (size, hold_s) = match verdict.fit.as_ref().filter(|_| !has(Flaw::NoResponse)) {
+        Some(Fit { plant: model, kind, .. }) => {
+            let hold_s =
+                (5.0 * model.time_scale_s()).min(10.0 * logged_s).max(30.0 * logged_s / data.samples.len() as f64);
+            let per_output = model.gain().abs() * if *kind == ModelKind::Integrating { hold_s } else { 1.0 };
+            // A response of 50 times the noise pins a model down to a few percent.
+            let needed = 50.0 * survey.noise.sigma / per_output;
+            let size = if has(Flaw::Overdriven) { used / 4.0 } else { needed.clamp(used / 2.0, 10.0 * used) };
+            (with_unit(size) + if size > used { ", or as far as it may go" } else { "" }, hold_s)
+        }
+        None if used > 0.0 && has(Flaw::NoResponse) => {
+            (format!("{}, or a quarter of its range", with_unit(10.0 * used)), 2.0 * logged_s)
+        }
+        None => ("a quarter of its range".into(), (2.0 * logged_s).max(60.0)),
+    };
     format!(
         "From rest near the working point and with the loop open, record for {}, step the output by {size}, and hold it for {} or until the measurement levels off. `loopbench identify --port` does this for you.",
         duration(round_to(hold_s / 5.0, 1)),

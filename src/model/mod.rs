@@ -1,8 +1,9 @@
-//! Plants: their files, and their exact simulation.
+//! The `Plant`, its linear part, and its exact simulation.
 
 mod load;
 mod plant;
 pub mod polynomial;
+pub mod reduced;
 mod simulator;
 mod transfer;
 

@@ -1,4 +1,4 @@
-//! The plant file, and the built-in plants, which are such files.
+//! The one description of a plant. A fit gives it, a design and the simulator take it, and a plant file is it in TOML.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use super::Transfer;
 use crate::control::{
     AdrcGains, OutputLimits, ParameterError, PidGains, require, require_finite, require_not_negative, require_positive,
 };
-use crate::signal::Units;
+use crate::signal::{Units, finite};
 use crate::text::{from_toml, round_to};
 
 /// Names and files. The first is what the workstation opens on.
@@ -23,7 +23,7 @@ const VERSION: u32 = 1;
 const MAX_ORDER: usize = 12;
 const MAX_DELAY_SAMPLES: f64 = 1e6;
 
-/// y = offset + num(s)/den(s)·e^(−delay_s·s)·u, and what a bench adds to it.
+/// y = offset + drift_per_s·t + num(s)/den(s)·e^(−delay_s·s)·drive(u). A block that is left out does nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Plant {
@@ -68,24 +68,95 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Plant {
-    /// A file of the current version for this model, with nothing added.
-    pub fn of(model: &Transfer, offset: f64) -> Self {
-        let Transfer { num, den, delay_s } = model.clone();
-        Self { version: Some(VERSION), num, den, delay_s, offset, ..Self::default() }
+    /// A linear plant.
+    pub fn of(transfer: Transfer) -> Self {
+        Self { version: Some(VERSION), ..Self::default() }.with_transfer(transfer)
+    }
+
+    pub fn with_transfer(self, Transfer { num, den, delay_s }: Transfer) -> Self {
+        Self { num, den, delay_s, ..self }
+    }
+
+    pub fn with_limits(self, limits: OutputLimits) -> Self {
+        Self { output_min: finite(limits.min), output_max: finite(limits.max), ..self }
+    }
+
+    /// The same plant from `time_s` on, with its drift held where it has got to.
+    pub fn at_time(self, time_s: f64) -> Self {
+        Self { offset: self.offset + self.drift_per_s * time_s, drift_per_s: 0.0, ..self }
+    }
+
+    /// With no more digits than a fit can tell, so that its file is readable.
+    pub fn rounded(self) -> Self {
+        let short = |value: &f64| round_to(*value, 6);
+        Self {
+            num: self.num.iter().map(short).collect(),
+            den: self.den.iter().map(short).collect(),
+            delay_s: short(&self.delay_s),
+            offset: round_to(self.offset, 7),
+            noise: round_to(self.noise, 2),
+            sample_s: self.sample_s.map(|period_s| round_to(period_s, 3)),
+            friction: round_to(self.friction, 4),
+            drift_per_s: round_to(self.drift_per_s, 4),
+            holding_output: short(&self.holding_output),
+            initial_output: short(&self.initial_output),
+            ..self
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, ParameterError> {
         let mut plant: Self = from_toml(text).map_err(ParameterError)?;
         plant.units = Units::new(&plant.units.measurement, &plant.units.output);
-        plant.validate().map(|()| plant)
+        plant.validate()?;
+        let trimmed = plant.transfer();
+        Ok(plant.with_transfer(trimmed))
     }
 
     pub fn built_in(name: &str) -> Option<Self> {
         BUILT_IN.iter().find(|(known, _)| *known == name).and_then(|(_, text)| Self::parse(text).ok())
     }
 
+    /// The linear part.
     pub fn transfer(&self) -> Transfer {
         Transfer::new(&self.num, &self.den, self.delay_s)
+    }
+
+    pub fn gain(&self) -> f64 {
+        self.transfer().gain()
+    }
+
+    pub fn is_integrating(&self) -> bool {
+        self.den.last() == Some(&0.0)
+    }
+
+    pub fn time_scale_s(&self) -> f64 {
+        self.transfer().time_scale_s()
+    }
+
+    /// What is left of `output` to move the linear part. The blocks that act on the output belong here.
+    pub fn drive(&self, output: f64) -> f64 {
+        output - output.clamp(-self.friction, self.friction) - self.holding_output
+    }
+
+    /// The output under which it rests at `level`, which undoes `drive`.
+    pub fn output_for(&self, level: f64) -> f64 {
+        let net = if self.is_integrating() { self.holding_output } else { (level - self.offset) / self.gain() };
+        if net == 0.0 { 0.0 } else { net + self.friction.copysign(net) }
+    }
+
+    /// Where it comes to rest under `output`. An integrating plant is taken to stay at its offset.
+    pub fn level_under(&self, output: f64) -> f64 {
+        self.offset + if self.is_integrating() { 0.0 } else { self.gain() * self.drive(output) }
+    }
+
+    /// Where it starts.
+    pub fn rest_level(&self) -> f64 {
+        self.level_under(self.initial_output)
+    }
+
+    /// The standard deviation of a reading. Rounding to a step q adds noise of q/√12.
+    pub fn reading_sigma(&self) -> f64 {
+        self.noise.hypot(self.resolution / 12f64.sqrt())
     }
 
     pub fn limits(&self) -> OutputLimits {
@@ -96,7 +167,7 @@ impl Plant {
     /// `sample_s`, or a period short enough to pass for continuous time.
     pub fn period_s(&self) -> f64 {
         self.sample_s.unwrap_or_else(|| {
-            let scale_s = self.transfer().time_scale_s();
+            let scale_s = self.time_scale_s();
             let by_delay_s = if self.delay_s > 0.0 { self.delay_s / 50.0 } else { f64::INFINITY };
             round_to(by_delay_s.clamp(scale_s / 20_000.0, scale_s / 500.0), 1)
         })
@@ -134,7 +205,7 @@ impl Plant {
         ] {
             require_finite(name, value)?;
         }
-        let is_held_rightly = self.holding_output == 0.0 || self.transfer().is_integrating();
+        let is_held_rightly = self.holding_output == 0.0 || self.is_integrating();
         require(is_held_rightly, "holding_output", self.holding_output, "left out unless den ends in 0; use offset")?;
         let ratio = self.cooling_ratio.unwrap_or(1.0);
         require((0.01..=100.0).contains(&ratio), "cooling_ratio", ratio, "between 0.01 and 100")?;

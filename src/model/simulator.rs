@@ -1,10 +1,12 @@
-//! A plant as a bench has it: limits, friction, loads, noise and a sensor's resolution.
+//! A plant in motion, with its limits and all its blocks. Virtual devices and predictions both run it.
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
 use super::{Plant, Sampled, Transfer};
+use crate::control::OutputLimits;
+use crate::signal::finite;
 
 /// A constant that adds to the output from `time_s` on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,7 +17,8 @@ pub struct Load {
 
 #[derive(Clone, Debug)]
 pub struct Simulator {
-    model: Plant,
+    plant: Plant,
+    limits: OutputLimits,
     period_s: f64,
     linear: Sampled,
     /// The plant at its usual pace and at its cooling pace, if they differ, with its static gain.
@@ -29,25 +32,25 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    /// A plant that `Plant::validate` has passed, at rest.
-    pub fn new(model: &Plant, seed: u64) -> Self {
-        let period_s = model.period_s();
-        let mut linear = model.transfer().sampled(period_s);
-        let rise = linear.settle(model.initial_output - model.holding_output);
-        let paces = model.cooling_ratio.map(|ratio| {
-            let slowed = Transfer { delay_s: model.delay_s / ratio, ..model.transfer() };
+    /// A plant that `Plant::validate` has passed, at rest under its initial output.
+    pub fn new(plant: &Plant, seed: u64) -> Self {
+        let (period_s, transfer) = (plant.period_s(), plant.transfer());
+        let mut linear = transfer.sampled(period_s);
+        let rise = linear.settle(plant.drive(plant.initial_output));
+        let paces = plant.cooling_ratio.map(|ratio| {
+            let slowed = Transfer { delay_s: plant.delay_s / ratio, ..transfer };
             ([linear.clone(), slowed.sampled(period_s / ratio)], slowed.gain())
         });
-        Self {
-            model: model.clone(),
-            period_s,
-            linear,
-            paces,
-            rng: ChaCha8Rng::seed_from_u64(seed),
-            steps: 0,
-            rise,
-            load: 0.0,
-        }
+        let (limits, rng) = (plant.limits(), ChaCha8Rng::seed_from_u64(seed));
+        Self { plant: plant.clone(), limits, period_s, linear, paces, rng, steps: 0, rise, load: 0.0 }
+    }
+
+    /// Puts it at rest at `level`, and gives the output that holds it there.
+    pub fn rest_at(&mut self, level: f64) -> f64 {
+        let output = finite(self.plant.output_for(level)).unwrap_or(0.0);
+        self.rise = self.linear.settle(self.plant.drive(output));
+        self.plant.offset = level - self.rise;
+        output
     }
 
     pub fn period_s(&self) -> f64 {
@@ -58,18 +61,21 @@ impl Simulator {
         self.steps as f64 * self.period_s
     }
 
+    /// The true measurement.
+    pub fn level(&self) -> f64 {
+        self.plant.offset + self.plant.drift_per_s * self.time_s() + self.rise
+    }
+
     /// What the sensor reads now.
     pub fn measure(&mut self) -> f64 {
-        let noise: f64 = StandardNormal.sample(&mut self.rng);
-        let model = &self.model;
-        let reading = model.offset + model.drift_per_s * self.time_s() + self.rise + model.noise * noise;
-        if model.resolution > 0.0 { (reading / model.resolution).round() * model.resolution } else { reading }
+        let (noise, resolution): (f64, f64) = (StandardNormal.sample(&mut self.rng), self.plant.resolution);
+        let reading = self.level() + self.plant.noise * noise;
+        if resolution > 0.0 { (reading / resolution).round() * resolution } else { reading }
     }
 
     /// Holds `output` for one period.
     pub fn step(&mut self, output: f64) {
-        let drive = self.model.limits().clamp(output) + self.load;
-        let drive = drive - drive.clamp(-self.model.friction, self.model.friction) - self.model.holding_output;
+        let drive = self.plant.drive(self.limits.clamp(output) + self.load);
         if let Some((paces, gain)) = &self.paces {
             self.linear.pace_as(&paces[usize::from((gain * drive - self.rise) * self.rise < 0.0)]);
         }

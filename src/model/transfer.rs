@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 
 use nalgebra::{DMatrix, DVector};
 use num_complex::Complex64;
+use serde::{Deserialize, Serialize};
 
 /// num(s)/den(s)·e^(−delay_s·s), in descending powers with no leading zero.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {
     pub num: Vec<f64>,
     pub den: Vec<f64>,

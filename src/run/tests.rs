@@ -1,6 +1,6 @@
 use super::*;
-use crate::control::{ControlLaw, FirmwarePid, OutputLimits, PidGains};
-use crate::design::{Problem, margins};
+use crate::control::{ControlLaw, FirmwarePid, Gains, OutputLimits, PidGains};
+use crate::design::{Model, Problem, Rig, margins};
 use crate::model::{Plant, Transfer};
 use crate::signal::Sample;
 
@@ -20,11 +20,11 @@ fn a_slow_log_of_a_fast_loop_gives_the_fast_loops_margins() {
         sample
     };
     let fast: Vec<_> = (0..2800).map(step).collect();
-    let log = Log { samples: fast.into_iter().step_by(6).collect(), ..Log::default() };
-    let evidence = Evidence { samples: &log.samples, notes: &[], recovered: None };
-    let model = Model::fitted(&fit(&log)).unwrap();
-    let posed = evidence.pose(&model, Asked { law: Some(ControlLaw::MARLIN), ..Asked::default() }).problem;
-    let truth = Problem::of(&Plant::of(&plant, 20.0)).under(ControlLaw::MARLIN);
+    let connection = Connection { law: Some(ControlLaw::MARLIN), ..Connection::default() };
+    let run = Run::of(fast.into_iter().step_by(6).collect(), Default::default());
+    let run = run.with_events(vec![Event::new(EventKind::Link(Some(Box::new(connection))), "")]);
+    let posed = run.problem(&run.model().unwrap(), Overrides::default());
+    let truth = Problem::new(&Model::given(&Plant::of(plant)), &Rig::under(ControlLaw::MARLIN));
     let [found, truth] = [&posed, &truth].map(|problem| margins(problem, Gains::Pid(gains)));
     assert_eq!(posed.period_s, Some(period_s));
     assert!((found.gain_margin / truth.gain_margin - 1.0).abs() < 0.03, "{found:?}, not {truth:?}, {posed:?}");
@@ -32,13 +32,34 @@ fn a_slow_log_of_a_fast_loop_gives_the_fast_loops_margins() {
 
 #[test]
 fn a_setpoint_that_nothing_followed_is_no_step_to_design_for() {
-    let plant = Plant::of(&Transfer::new(&[1.0], &[10.0, 1.0], 0.0), 20.0);
+    let plant = Plant { offset: 20.0, ..Plant::of(Transfer::new(&[1.0], &[10.0, 1.0], 0.0)) };
     let step_for = |setpoint| {
         let row =
             |time_s: f64| Sample { time_s, setpoint, measurement: 50.0 - 30.0 * (-time_s / 10.0).exp(), output: 30.0 };
-        let log = Log { samples: (0..400).map(|k| row(f64::from(k) / 4.0)).collect(), ..Log::default() };
-        let model = Model::given(plant.clone());
-        Evidence { samples: &log.samples, notes: &[], recovered: None }.pose(&model, Asked::default()).problem.step
+        let run = Run::of((0..400).map(|k| row(f64::from(k) / 4.0)).collect(), Default::default());
+        run.problem(&Model::given(&plant), Overrides::default()).step
     };
     assert_eq!([50.0, 25.0].map(|setpoint| step_for(setpoint).unwrap().1), [50.0, 42.5]);
+}
+
+#[test]
+fn every_event_of_a_version_1_trace_is_read_and_written_back_the_same() {
+    let staged = include_str!("../../tests/fixtures/traces/advised-v1.events.jsonl").lines().skip(1);
+    for line in staged.chain(include_str!("../../tests/fixtures/traces/model-v1.events.jsonl").lines().skip(1)) {
+        let event: Event = serde_json::from_str(line).unwrap();
+        assert!(!matches!(event.kind, EventKind::Unreadable { .. }), "{line}");
+        let (old, new) =
+            (serde_json::from_str::<serde_json::Value>(line).unwrap(), serde_json::to_value(&event).unwrap());
+        assert_eq!((&old["kind"], &old["text"]), (&new["kind"], &new["text"]));
+        assert_eq!(serde_json::from_value::<Event>(new).unwrap(), event);
+    }
+}
+
+#[test]
+fn an_event_from_a_newer_loopbench_keeps_its_words() {
+    let event: Event = serde_json::from_str(r#"{"time_s":2,"kind":"sweep","text":"Swept.","data":{"hz":3}}"#).unwrap();
+    assert_eq!(
+        event,
+        Event { time_s: 2.0, kind: EventKind::Unreadable { kind: "sweep".into() }, text: "Swept.".into() }
+    );
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use crate::experiment::AdvisorReply;
+use crate::design::staged::AdvisorReply;
 use crate::text::{duration, printable};
 
 const MAX_ANSWER_BYTES: u64 = 64 << 10;

@@ -1,11 +1,14 @@
 //! A running session as a bench, for an experiment on another thread.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::{Control, Handle, interrupted};
-use crate::engine::{Command, Event, Link, Status, Update};
+use super::{Handle, Request, interrupted};
+use crate::engine::{Command, Link, Status, Update};
 use crate::experiment::{Bench, Halt};
+use crate::run::Event;
 use crate::signal::Frame;
 use crate::supervisor::{State, Trip};
 
@@ -23,6 +26,8 @@ pub struct LiveBench {
     /// The count of stops when the experiment began; any more end it.
     pulls: u64,
     driving: bool,
+    /// Once set, the experiment ends, and the loop goes on.
+    cancel: Arc<AtomicBool>,
     simulated: bool,
     on_note: Box<dyn FnMut(&Event) + Send>,
 }
@@ -32,9 +37,16 @@ impl LiveBench {
     pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Event) + Send + 'static) -> Result<Self, Halt> {
         let (pulls, began) = (handle.brake.pulls(), Instant::now());
         let simulated = handle.status().pace.is_some();
-        handle.control(Control::Lockstep(true));
-        let mut bench =
-            Self { events: handle.subscribe(), handle, pulls, driving: false, simulated, on_note: Box::new(on_note) };
+        handle.control(Request::Lockstep(true));
+        let mut bench = Self {
+            events: handle.subscribe(),
+            handle,
+            pulls,
+            driving: false,
+            cancel: Arc::default(),
+            simulated,
+            on_note: Box::new(on_note),
+        };
         let (mut bytes, mut heard_s, mut pause_s) = (0, 0.0, 0.0f64);
         loop {
             let (status, now_s) = (bench.status(), began.elapsed().as_secs_f64());
@@ -53,6 +65,15 @@ impl LiveBench {
         }
     }
 
+    /// Set the flag to end the experiment without a stop.
+    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.cancel)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancel.load(Ordering::SeqCst)
+    }
+
     fn check(&self) -> Result<(), Halt> {
         if let Some(signal) = interrupted() {
             return Err(Halt::Tripped(Trip::Signal(signal)));
@@ -62,6 +83,7 @@ impl LiveBench {
         match (disarmed || matches!(snapshot.link, Link::Lost(_)), self.handle.brake.pulls() != self.pulls) {
             (true, _) => Err(Halt::of(&snapshot)),
             (_, true) => Err(self.handle.brake.reason().map_or(Halt::Stopped, Halt::Tripped)),
+            _ if self.is_cancelled() => Err(Halt::Stopped),
             _ => Ok(()),
         }
     }
@@ -69,7 +91,7 @@ impl LiveBench {
     fn poll(&mut self) -> Result<Option<Frame>, Halt> {
         let event = self.events.try_recv().or_else(|_| {
             if self.simulated {
-                self.handle.control(Control::Credit);
+                self.handle.control(Request::Credit);
             }
             self.events.recv_timeout(LOOK_EVERY)
         });
@@ -95,10 +117,11 @@ impl Bench for LiveBench {
                 self.pulls = self.pulls.wrapping_sub(u64::from(self.check().is_err()));
                 false
             }
+            _ if self.is_cancelled() => return Err(Halt::Stopped),
             _ => self.driving,
         };
         let (reply, outcome) = sync_channel(1);
-        self.handle.control(Control::Command(command, self.pulls, Some(reply)));
+        self.handle.control(Request::Command(command, self.pulls, Some(reply)));
         outcome.recv_timeout(ENGINE_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
         self.driving = driving;
         Ok(())
@@ -128,6 +151,6 @@ impl Bench for LiveBench {
 
 impl Drop for LiveBench {
     fn drop(&mut self) {
-        self.handle.control(Control::Lockstep(false));
+        self.handle.control(Request::Lockstep(false));
     }
 }

@@ -119,7 +119,7 @@ impl Brake {
         if self.is_driving() {
             self.pull(None);
             let reason = self.reason().unwrap_or(Trip::Internal("its engine stopped answering"));
-            (status.state, status.stop) = (State::Tripped(reason), Some(StopState::Unconfirmed));
+            (status.state, status.stop) = (State::Tripped(reason), StopState::Unconfirmed);
         }
     }
 }

@@ -9,8 +9,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::brake::Brake;
 use super::recorder::Recorder;
-use super::{Control, Handle, Pace, Recording, Snapshot, lock};
-use crate::engine::{Command, Engine, Event, EventKind, Update};
+use super::{Handle, Pace, Recording, Request, Snapshot, lock};
+use crate::engine::{Command, Engine, Update};
+use crate::run::{Event, EventKind};
 use crate::signal::Sample;
 use crate::supervisor::Trip;
 
@@ -39,7 +40,7 @@ impl Consumer {
 }
 
 pub struct Hub {
-    pub controls: UnboundedReceiver<Control>,
+    pub controls: UnboundedReceiver<Request>,
     pub brake: Arc<Brake>,
     snapshot: Arc<Mutex<Snapshot>>,
     subscribers: Vec<Consumer>,
@@ -58,7 +59,7 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(
-        controls: UnboundedReceiver<Control>,
+        controls: UnboundedReceiver<Request>,
         handle: &Handle,
         recorder: Option<Recorder>,
         events: Option<SyncSender<Update>>,
@@ -103,10 +104,10 @@ impl Hub {
     }
 
     /// Acts on a control, or gives back one that only a simulation knows.
-    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<Control>) -> Option<Control> {
+    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<Request>) -> Option<Request> {
         self.heed_brake(engine);
-        match control.unwrap_or(Control::Close) {
-            Control::Command(command, pulls, reply) => {
+        match control.unwrap_or(Request::Close) {
+            Request::Command(command, pulls, reply) => {
                 let outcome = match command {
                     Command::Arm if self.closing || pulls != self.brake.pulls() || super::interrupted().is_some() => {
                         Err("it was stopped meanwhile".into())
@@ -119,9 +120,9 @@ impl Hub {
                     let _ = reply.try_send(outcome);
                 }
             }
-            Control::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
-            Control::Record(recorder) => self.record(recorder),
-            Control::Close => {
+            Request::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
+            Request::Record(recorder) => self.record(recorder),
+            Request::Close => {
                 self.closing = true;
                 if engine.is_armed() {
                     engine.stop();
@@ -136,19 +137,18 @@ impl Hub {
     pub fn distribute(&mut self, engine: &mut Engine) {
         let may_wait = !engine.is_driving() || self.pace.is_some();
         let mut noted = false;
-        for event in engine.events() {
+        for event in engine.updates() {
             if let Update::Event(note) = &event {
                 noted = true;
-                tracing::info!(time_s = note.time_s, kind = ?note.kind, "{}", note.text);
-                if note.kind == EventKind::Round {
-                    self.rounds.retain(|_| note.data["round"] != 1);
-                    self.rounds.push(event.clone());
-                }
-                if let Some(slot) =
-                    [EventKind::Link, EventKind::Confirmation].iter().position(|&kind| kind == note.kind)
-                {
-                    self.preface[slot] =
-                        Some(event.clone()).filter(|_| !note.data.is_null()).or(self.preface[slot].take());
+                tracing::info!(time_s = note.time_s, "{}", note.text);
+                match &note.kind {
+                    EventKind::Round(record) => {
+                        self.rounds.retain(|_| record.judged.round.round != 1);
+                        self.rounds.push(event.clone());
+                    }
+                    EventKind::Link(Some(_)) => self.preface[0] = Some(event.clone()),
+                    EventKind::Confirmation(_) => self.preface[1] = Some(event.clone()),
+                    _ => {}
                 }
             }
             self.subscribers.retain_mut(|subscriber| subscriber.offer(&event).is_some());

@@ -11,7 +11,6 @@ mod paced;
 pub mod ports;
 pub mod probe;
 mod recorder;
-pub mod replay;
 mod serve;
 
 #[cfg(test)]
@@ -33,7 +32,8 @@ pub use serve::serve;
 
 use crate::control::ParameterError;
 use crate::engine::{Command, Config, Engine, MAX_STOP_TRIES, Simulation, Status, Update};
-use crate::files::recording::{self, FileError, Header, Keep, Writer};
+use crate::files::recording::{Keep, Writer, new_header};
+use crate::files::{self, FileError};
 use crate::supervisor::Trip;
 use brake::Brake;
 use hub::Hub;
@@ -94,7 +94,7 @@ impl std::ops::Deref for Snapshot {
     }
 }
 
-enum Control {
+enum Request {
     /// With the count of stops that its sender knew of, so that no arming outlives a later stop.
     Command(Command, u64, Option<SyncSender<Result<(), String>>>),
     Subscribe(SyncSender<Update>),
@@ -115,20 +115,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Reaches a session from any thread. Nothing here waits for the engine.
 #[derive(Clone)]
 pub struct Handle {
-    controls: UnboundedSender<Control>,
+    controls: UnboundedSender<Request>,
     snapshot: Arc<Mutex<Snapshot>>,
     brake: Arc<Brake>,
 }
 
 impl Handle {
-    fn control(&self, control: Control) {
+    fn control(&self, control: Request) {
         // An engine that has gone has stopped the output, and its status says so.
         let _ = self.controls.send(control);
     }
 
     /// A refusal comes back as a note.
     pub fn send(&self, command: Command) {
-        self.control(Control::Command(command, self.brake.pulls(), None));
+        self.control(Request::Command(command, self.brake.pulls(), None));
     }
 
     /// Sends the safe output from this very thread, then tells the engine. It also ends any experiment.
@@ -147,27 +147,27 @@ impl Handle {
     /// Every event from now on. A reader that falls behind misses frames, and gets a gap in their place.
     pub fn subscribe(&self) -> Receiver<Update> {
         let (sender, receiver) = sync_channel(QUEUE_EVENTS);
-        self.control(Control::Subscribe(sender));
+        self.control(Request::Subscribe(sender));
         receiver
     }
 
     pub fn record(&self, path: &Path) -> Result<(), StartError> {
-        let writer = Writer::create(path, &Header::now(), Keep::IfAnySample)?;
-        self.control(Control::Record(Some(Recorder::start(writer, None)?)));
+        let writer = Writer::create(path, &new_header(), Keep::IfAnySample)?;
+        self.control(Request::Record(Some(Recorder::start(writer, None)?)));
         Ok(())
     }
 
     pub fn end_recording(&self) {
-        self.control(Control::Record(None));
+        self.control(Request::Record(None));
     }
 
     pub fn set_pace(&self, pace: Pace) {
-        self.control(Control::Pace(pace));
+        self.control(Request::Pace(pace));
     }
 
     /// Puts a load, in output units, on a simulated plant.
     pub fn set_load(&self, load: f64) {
-        self.control(Control::Load(load));
+        self.control(Request::Load(load));
     }
 }
 
@@ -198,7 +198,7 @@ impl Outputs {
 impl Session {
     pub fn open(settings: PortSettings, config: Config, outputs: Outputs) -> Result<Self, StartError> {
         // Opening resets many boards, so what can fail without it fails first.
-        outputs.recording.as_deref().map_or(Ok(()), recording::check_free)?;
+        outputs.recording.as_deref().map_or(Ok(()), files::check_free)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let port = runtime.block_on(async { ports::open(&settings) }).map_err(StartError::Port)?;
         let engine = Engine::new(config);
@@ -228,7 +228,7 @@ impl Session {
         let (controls, inbox) = unbounded_channel();
         let snapshot = Snapshot { engine, recording: None, dropped: 0, pace, load: 0.0, taken: Instant::now() };
         let handle = Handle { controls, snapshot: Arc::new(Mutex::new(snapshot)), brake: Arc::new(Brake::new()) };
-        let writer = outputs.recording.map(|path| Writer::create(&path, &Header::now(), outputs.keep)).transpose()?;
+        let writer = outputs.recording.map(|path| Writer::create(&path, &new_header(), outputs.keep)).transpose()?;
         let recorder = writer.map(|writer| Recorder::start(writer, outputs.duration_s)).transpose()?;
         guard::watch(&handle.brake)?;
         let hub = Hub::new(inbox, &handle, recorder, outputs.events);
@@ -250,7 +250,7 @@ impl Session {
         if std::thread::panicking() {
             self.handle.brake.pull(Some(Trip::Internal("a panic")));
         }
-        self.handle.control(Control::Close);
+        self.handle.control(Request::Close);
         let began = Instant::now();
         // A slow device may read its commands only once a sample.
         let tries_s = f64::from(MAX_STOP_TRIES) * self.handle.status().period_s.unwrap_or(0.0);

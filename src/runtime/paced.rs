@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::hub::Hub;
-use super::{Control, Pace};
+use super::{Pace, Request};
 use crate::engine::Simulation;
 
 const TICK: Duration = Duration::from_millis(20);
@@ -24,10 +24,10 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
             () = tokio::time::sleep(TICK) => None,
         };
         match control {
-            Some(Control::Pace(new)) => pace = new,
-            Some(Control::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
-            Some(Control::Lockstep(on)) => credit = on.then_some(false),
-            Some(Control::Credit) => credit = credit.map(|_| true),
+            Some(Request::Pace(new)) => pace = new,
+            Some(Request::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
+            Some(Request::Lockstep(on)) => credit = on.then_some(false),
+            Some(Request::Credit) => credit = credit.map(|_| true),
             _ => {}
         }
         hub.heed_brake(&mut simulation.engine);

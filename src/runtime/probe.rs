@@ -7,7 +7,8 @@ use serialport::{ClearBuffer, SerialPort};
 
 use super::{PortSettings, ports};
 use crate::device::{Framer, Framing};
-use crate::engine::{Config, Engine, EventKind, Link, Status, Update};
+use crate::engine::{Config, Engine, Link, Status, Update};
+use crate::run::EventKind;
 use crate::signal::channels::{Line, Telemetry};
 use crate::text::printable;
 
@@ -125,7 +126,7 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
         engine.tick(now_s);
         // Greetings and polls. A device that does not read them can still be heard.
         let _ = port.write_all(&std::mem::take(engine.outbox()));
-        for event in engine.events() {
+        for event in engine.updates() {
             if let Update::Event(note) = event
                 && note.kind == EventKind::Message
             {

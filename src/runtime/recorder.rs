@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::{QUEUE_EVENTS, Recording, lock};
 use crate::engine::Update;
-use crate::files::recording::{FileError, Writer};
+use crate::files::FileError;
+use crate::files::recording::Writer;
 
 /// Between flushes of a slow stream, which bounds what a hard kill loses.
 const NAP: Duration = Duration::from_millis(100);

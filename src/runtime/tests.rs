@@ -69,7 +69,7 @@ fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
     let handle = bench.session.handle();
     let (pulls, (reply, outcome)) = (handle.brake.pulls(), sync_channel(1));
     handle.stop();
-    handle.control(Control::Command(Command::Arm, pulls, Some(reply)));
+    handle.control(Request::Command(Command::Arm, pulls, Some(reply)));
     assert!(outcome.recv().unwrap().is_err() && !handle.status().is_armed());
 }
 
@@ -101,6 +101,6 @@ fn a_panic_on_any_thread_stops_the_output() {
     let mut bench = Bench::open(Outputs::default());
     bench.arm();
     std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
-    bench.play(|status, received| received.ends_with("SETPOINT:0.01\n") && status.stop == Some(StopState::Confirmed));
+    bench.play(|status, received| received.ends_with("SETPOINT:0.01\n") && status.stop == StopState::Confirmed);
     assert_eq!(bench.session.close().state, State::Tripped(Trip::Internal("a panic")));
 }

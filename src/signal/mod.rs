@@ -5,5 +5,5 @@ mod sample;
 pub mod store;
 mod units;
 
-pub use sample::{Frame, Sample, finite, range};
+pub use sample::{Channel, Frame, Sample, finite, range};
 pub use units::Units;

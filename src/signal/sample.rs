@@ -1,6 +1,8 @@
 //! The row that every source produces and every analysis reads.
 
 /// One instant of a loop. A value that the source did not give is NaN, never a stand-in.
+use crate::control::PidTerms;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {
     pub time_s: f64,
@@ -33,6 +35,12 @@ pub struct Frame {
     pub terms: [f32; 3],
 }
 
+impl Frame {
+    pub fn set_terms(&mut self, terms: PidTerms) {
+        self.terms = [terms.p as f32, terms.i as f32, terms.d as f32];
+    }
+}
+
 impl From<Sample> for Frame {
     fn from(sample: Sample) -> Self {
         Self { sample, fhat: f64::NAN, load: f64::NAN, terms: [f32::NAN; 3] }
@@ -48,4 +56,17 @@ pub fn finite(value: f64) -> Option<f64> {
 pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     let finite = values.into_iter().filter(|value| value.is_finite());
     finite.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
+}
+
+/// The signals of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Channel {
+    Setpoint,
+    Measurement,
+    Output,
+    Fhat,
+    Load,
+    P,
+    I,
+    D,
 }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::sample::{Channel, finite};
 use crate::signal::{Frame, Sample};
 
 /// The frames that a live run keeps: 2.7 hours at 20 Hz, in 14 MB.
@@ -12,18 +13,6 @@ const LEVEL_BITS: usize = 4;
 const LEVELS: usize = 4;
 /// A pause this many times the intervals on both its sides is a gap, and no line crosses it.
 const GAP_RATIO: f64 = 20.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    Setpoint,
-    Measurement,
-    Output,
-    Fhat,
-    Load,
-    P,
-    I,
-    D,
-}
 
 const CHANNELS: usize = 8;
 
@@ -145,6 +134,11 @@ impl Store {
     /// The number of the last frame at or before `time_s`, or else of the oldest.
     pub fn row_at(&self, time_s: f64) -> usize {
         self.first_row(|time| time > time_s).saturating_sub(1).max(self.rows().start)
+    }
+
+    /// The output that led up to `row`.
+    pub fn output_before(&self, row: usize) -> Option<f64> {
+        finite(self.get(row.checked_sub(1)?)?.sample.output)
     }
 
     /// At most `most` of the samples in `rows`, evenly spaced.

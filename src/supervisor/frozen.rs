@@ -1,7 +1,7 @@
 //! Notices a reading that stays exactly the same when it should have changed. A quiet sensor on a plant at rest
 //! also repeats itself, so each rule needs more than that.
 
-use super::history::{History, Mark};
+use super::history::{History, TimedLevel};
 use super::{Limits, Trip};
 use crate::signal::{Sample, finite};
 
@@ -20,15 +20,15 @@ const FRICTION_SHARE: f64 = 0.4;
 #[derive(Clone, Copy, Debug)]
 struct Movement {
     /// The first visible step, and the newest two.
-    first: Mark,
-    previous: Mark,
-    latest: Mark,
+    first: TimedLevel,
+    previous: TimedLevel,
+    latest: TimedLevel,
 }
 
 /// A stretch for which the reading has not changed.
 #[derive(Clone, Copy, Debug)]
 struct Dwell {
-    since: Mark,
+    since: TimedLevel,
     samples: u32,
     /// `History::visible` and the smoothed effort when it began.
     visible: f64,
@@ -47,7 +47,7 @@ pub struct FrozenWatch {
     dwell: Option<Dwell>,
     movement: Option<Movement>,
     /// Where the next visible step is measured from, and the setpoint and the least effort since the last change.
-    origin: Option<(Mark, f64, f64)>,
+    origin: Option<(TimedLevel, f64, f64)>,
     smoothed_effort: f64,
 }
 
@@ -94,7 +94,7 @@ impl FrozenWatch {
     }
 
     fn follow(&mut self, now: &Sample, effort: f64, visible: f64) {
-        let here = Mark::of(now);
+        let here = TimedLevel::of(now);
         let (from, setpoint, least_effort) = *self.origin.get_or_insert((here, now.setpoint, effort));
         // A fast plant that only follows its output or its setpoint stops as soon as they do.
         let is_led = match now.setpoint.is_nan() {
@@ -122,7 +122,7 @@ impl FrozenWatch {
 impl Dwell {
     fn new(now: &Sample, visible: f64, effort_before: f64) -> Self {
         Self {
-            since: Mark::of(now),
+            since: TimedLevel::of(now),
             samples: 1,
             visible,
             effort_before,

@@ -17,12 +17,12 @@ const FINEST_SHARE: f64 = 1e-5;
 const MEMORY: u32 = 100;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Mark {
+pub struct TimedLevel {
     pub time_s: f64,
     pub level: f64,
 }
 
-impl Mark {
+impl TimedLevel {
     pub fn of(sample: &Sample) -> Self {
         Self { time_s: sample.time_s, level: sample.measurement }
     }
@@ -38,7 +38,7 @@ enum Onset {
     },
     Driven {
         from: f64,
-        since: Mark,
+        since: TimedLevel,
     },
     Answered {
         after_s: f64,
@@ -77,7 +77,7 @@ pub struct History {
     changes: (f64, f64),
     samples: u32,
     /// Where the reading was when it last moved visibly.
-    mark: Mark,
+    mark: TimedLevel,
     onset: Onset,
 }
 
@@ -104,7 +104,7 @@ impl Default for History {
             changes: (f64::NAN, 0.0),
             dwell: 0,
             samples: 0,
-            mark: Mark::of(&none),
+            mark: TimedLevel::of(&none),
             onset: Onset::Unknown,
         }
     }
@@ -126,7 +126,7 @@ impl History {
 
         let (moved, took_s) = ((y - self.mark.level).abs(), sample.time_s - self.mark.time_s);
         if moved > self.visible() && took_s > 0.0 {
-            (self.last_rates_per_s, self.mark) = ([moved / took_s, self.last_rates_per_s[0]], Mark::of(sample));
+            (self.last_rates_per_s, self.mark) = ([moved / took_s, self.last_rates_per_s[0]], TimedLevel::of(sample));
             self.peak_rate_per_s = self.peak_rate_per_s.max(moved / took_s);
         }
         self.time_onset(&last, limits);
@@ -137,7 +137,7 @@ impl History {
         let y = sample.measurement;
         let shift = y - self.last.measurement;
         self.levels = if shift.is_nan() { (y, y) } else { (self.levels.0 + shift, self.levels.1 + shift) };
-        (self.last, self.mark, self.first_level, self.changes.0) = (*sample, Mark::of(sample), y, f64::NAN);
+        (self.last, self.mark, self.first_level, self.changes.0) = (*sample, TimedLevel::of(sample), y, f64::NAN);
     }
 
     fn learn_sensor(&mut self, change: f64, limits: &Limits) {
@@ -183,7 +183,9 @@ impl History {
         let is_resting = now.output == limits.safe || (now.setpoint.is_nan() && now.output == before.output);
         self.onset = match self.onset {
             Onset::Unknown if is_resting => Onset::Resting { output: now.output },
-            Onset::Resting { output } if is_telling(output) => Onset::Driven { from: output, since: Mark::of(before) },
+            Onset::Resting { output } if is_telling(output) => {
+                Onset::Driven { from: output, since: TimedLevel::of(before) }
+            }
             // The loop has moved the measurement with changes too small to time.
             Onset::Resting { .. } if !is_resting && self.mark.time_s == now.time_s => Onset::Unknown,
             Onset::Driven { since, .. } if (now.measurement - since.level).abs() > self.visible() => {

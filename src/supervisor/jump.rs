@@ -17,7 +17,7 @@ const GLITCH_SAMPLES: u32 = 3;
 const BLIND_SHARE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Plausibility {
     Ordinary,
     /// Faster than the plant has ever moved, but borne out by the next reading.
     Confirmed,
@@ -26,7 +26,7 @@ pub enum Verdict {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Doubt {
+struct Suspect {
     since_s: f64,
     samples: u32,
     reading: f64,
@@ -34,7 +34,7 @@ struct Doubt {
 
 #[derive(Clone, Debug, Default)]
 pub struct JumpWatch {
-    doubt: Option<Doubt>,
+    suspect: Option<Suspect>,
     leaps: u32,
     /// The largest step of the output that the plant has had time to answer.
     answered_step: f64,
@@ -44,23 +44,23 @@ pub struct JumpWatch {
 }
 
 impl JumpWatch {
-    pub fn check(&mut self, sample: &Sample, history: &History, limits: &Limits) -> Result<Verdict, Trip> {
+    pub fn check(&mut self, sample: &Sample, history: &History, limits: &Limits) -> Result<Plausibility, Trip> {
         self.follow_output(sample, history);
         let (y, last) = (sample.measurement, history.last);
         let scale = last.measurement.abs().max(sample.setpoint.abs()).max(history.travel());
         let periods = ((sample.time_s - last.time_s) / history.period_s).max(1.0);
         let (leap, usual) = ((y - last.measurement).abs(), (GROWTH + periods - 1.0) * history.largest_change);
-        let repeats = self.doubt.is_some_and(|doubt| doubt.reading == y);
+        let repeats = self.suspect.is_some_and(|suspect| suspect.reading == y);
         // A reading that has never changed has yet to show its count, which may be as large as a low setpoint.
         let is_count = history.largest_change == 0.0 && (history.awaits_answer() || self.leaps >= GLITCH_SAMPLES);
         if leap.is_nan() || is_count || (leap <= usual.max(SMALL_SHARE * scale) && !repeats) {
-            self.doubt = None;
-            return Ok(Verdict::Ordinary);
+            self.suspect = None;
+            return Ok(Plausibility::Ordinary);
         }
-        let Some(Doubt { since_s, samples, .. }) = self.doubt.take() else {
+        let Some(Suspect { since_s, samples, .. }) = self.suspect.take() else {
             self.leaps = self.leaps.saturating_add(1);
-            self.doubt = Some(Doubt { since_s: sample.time_s, samples: 1, reading: y });
-            return Ok(Verdict::Doubtful);
+            self.suspect = Some(Suspect { since_s: sample.time_s, samples: 1, reading: y });
+            return Ok(Plausibility::Doubtful);
         };
 
         // The plant's speed grows with the step that drives it. A load may be a step of the output's whole range,
@@ -70,20 +70,20 @@ impl JumpWatch {
         let by_load = if repeats { 0.0 } else { 2.0 * room / self.answered_step };
         let is_untried = history.awaits_answer() || history.largest_change == 0.0;
         if is_untried || leap <= GROWTH * history.largest_change * by_output.max(by_load) {
-            return Ok(Verdict::Confirmed);
+            return Ok(Plausibility::Confirmed);
         }
         let allowed_s = history.travel_s().map_or(GLITCH_S, |travel_s| GLITCH_S.min(BLIND_SHARE * travel_s));
         if samples >= GLITCH_SAMPLES && sample.time_s - since_s >= allowed_s {
             return Err(Trip::ImpossibleReading { from: last.measurement, to: y });
         }
-        self.doubt = Some(Doubt { since_s, samples: samples + 1, reading: y });
-        Ok(Verdict::Doubtful)
+        self.suspect = Some(Suspect { since_s, samples: samples + 1, reading: y });
+        Ok(Plausibility::Doubtful)
     }
 
     fn follow_output(&mut self, sample: &Sample, history: &History) {
         let step = self.last_output.replace(sample.output).map_or(0.0, |last| (sample.output - last).abs());
         // A device's own loop answers a bad reading with a step, which must not then explain that reading.
-        if step > self.pending_step.0 && self.doubt.is_none() {
+        if step > self.pending_step.0 && self.suspect.is_none() {
             self.pending_step = (step, sample.time_s);
         }
         let waited_s = sample.time_s - self.pending_step.1;

@@ -18,7 +18,7 @@ const UNDER_WAY_WEIGHT: f64 = 2.0;
 const FLAT_OUT_SHARE: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug)]
-struct Mark {
+struct Checkpoint {
     time_s: f64,
     level: f64,
     output: f64,
@@ -32,11 +32,11 @@ pub struct ResponseWatch {
     level: f64,
     effort: f64,
     /// Where the measurement last came to rest.
-    rest: Option<Mark>,
+    rest: Option<Checkpoint>,
     /// For how long a resting measurement has ignored the output, and that in seconds of full output.
     ignored_s: (f64, f64),
     /// Under full output: the last progress, and the worst level since.
-    flat_out: Option<Mark>,
+    flat_out: Option<Checkpoint>,
 }
 
 /// How long full output may go unanswered, unless the user has said.
@@ -64,7 +64,7 @@ impl ResponseWatch {
         let allowed_s = limits.no_response_s.unwrap_or_else(|| patience_s(history));
         let weight = (dt_s / (allowed_s / 20.0)).clamp(0.0, 1.0);
         self.level += weight * (sample.measurement - self.level);
-        let now = Mark { time_s: sample.time_s, level: self.level, output: sample.output };
+        let now = Checkpoint { time_s: sample.time_s, level: self.level, output: sample.output };
         let error = sample.setpoint - self.level;
         // Seven standard deviations of the smoothed level, and over half a count, so that neither noise nor
         // a flicker passes for an answer.

@@ -1,65 +1,105 @@
-//! The band that the measurement must stay in. Where the user gave no limit, a real device gets one
-//! a whole step beyond the setpoint. It only ever widens until the next arming, and an
-//! experiment pins it to what the user was shown.
+//! The band that the measurement must stay in. On a side where the user gave no limit, a real device gets the one
+//! that [`Situation`] gives. docs/reference/safety.md has the same table.
 
 use super::{Limits, Trip};
 use crate::signal::Sample;
 
-/// The room around a level that is only held.
-const HOLDING_SHARE: f64 = 0.05;
-/// A running loop this near its aim, as a share of it, may be tested by easing it off, within the second share.
+/// A step under this share of the setpoint, or under so many standard deviations of the noise, only holds a level.
+const HOLD_SHARE: f64 = 0.01;
+const HOLD_SIGMAS: f64 = 5.0;
+/// No default limit is nearer than this many standard deviations of the noise.
+const MARGIN_SIGMAS: f64 = 20.0;
+/// The margin around a level that is held, as a share of it.
+const HOLDING_MARGIN: f64 = 0.05;
+/// A test treats a running loop within this share of its setpoint as holding it.
 const NEAR_SHARE: f64 = 0.2;
-const EASED_SHARE: f64 = 0.6;
+/// A test turns a cooler down, so it may warm by this share of its setpoint.
+const WARMING_MARGIN: f64 = 0.6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Situation {
+    StepUp,
+    StepDown,
+    Hold,
+    /// A test of a cooler that is holding its setpoint.
+    CoolerTest,
+}
+
+impl Situation {
+    /// How far the limits lie below the lower of the start and the setpoint, and above the higher.
+    fn margins(self, step: f64, setpoint: f64) -> [Option<f64>; 2] {
+        let at_least = |share: f64| Some(step.max(share * setpoint.abs()));
+        match self {
+            Self::StepUp => [None, Some(step)],
+            Self::StepDown => [Some(step), None],
+            Self::Hold => [None, at_least(HOLDING_MARGIN)],
+            Self::CoolerTest => [at_least(HOLDING_MARGIN), at_least(WARMING_MARGIN)],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Policy {
+    /// Each new setpoint may widen the default limits, until the next arming.
+    #[default]
+    Widening,
+    /// They stay as the user was shown them.
+    Fixed,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TripLimits {
     pub above: Option<f64>,
     pub below: Option<f64>,
-    /// Setpoints do not move it.
-    pub is_pinned: bool,
-    /// How far a soft `below` has given way.
-    sunk: f64,
+    policy: Policy,
+    /// How far a default `below` has given way to a plant that cools by itself.
+    eased_below: f64,
     /// The measurement at arming.
     start: f64,
     /// The farthest that a setpoint has been from `start`.
     reach: f64,
-    /// The sensor's, when it was made.
+    /// The sensor's, when they were made.
     noise: f64,
 }
 
 impl TripLimits {
     pub(super) fn new(limits: &Limits, start: f64, noise: f64) -> Self {
-        Self {
-            above: limits.trip_above,
-            below: limits.trip_below,
-            is_pinned: false,
-            sunk: f64::INFINITY,
-            start,
-            reach: 0.0,
-            noise,
-        }
+        let (above, below) = (limits.trip_above, limits.trip_below);
+        Self { above, below, policy: Policy::Widening, eased_below: f64::INFINITY, start, reach: 0.0, noise }
     }
 
-    /// The band for a whole experiment that starts at `now` and heads for `aim`. In open loop nothing else
-    /// would notice a runaway, so it always has a top. Driving moves the measurement to the side `driven`.
+    pub fn is_fixed(&self) -> bool {
+        self.policy == Policy::Fixed
+    }
+
+    pub(super) fn reach(&self) -> f64 {
+        self.reach
+    }
+
+    /// The limits for a whole experiment that starts at `now` and heads for `aim`. In open loop nothing else would
+    /// notice a runaway, so there is always an upper one. Driving moves the measurement to the side `driven`.
     pub fn for_test(self, limits: &Limits, now: &Sample, aim: Option<f64>, driven: f64) -> Self {
-        let mut band = Self { is_pinned: true, ..Self::new(limits, now.measurement, self.noise) };
-        let Some(aim) = aim.filter(|aim| limits.real && (aim - now.measurement).is_finite()) else { return band };
-        let step = aim - now.measurement;
-        let margin = step.abs().max(20.0 * self.noise).max(HOLDING_SHARE * aim.abs());
-        // A loop that is already there is tested on the side to which it falls when eased off.
-        let is_near = step.abs() <= aim.abs() * if now.output == limits.safe { HOLDING_SHARE } else { NEAR_SHARE };
-        let room = |side: f64| if is_near && side != driven { margin.max(EASED_SHARE * aim.abs()) } else { margin };
-        band.above = band.above.or(Some(aim.max(now.measurement) + room(1.0)));
-        if step < 0.0 && !is_near || is_near && driven < 0.0 {
-            band.below = band.below.or(Some(aim.min(now.measurement) - room(-1.0)));
-        }
-        band
+        let mut test = Self::new(limits, now.measurement, self.noise).fixed_from(now.measurement);
+        let Some(aim) = aim.filter(|aim| limits.real && (aim - now.measurement).is_finite()) else { return test };
+        let (step, near) = (aim - now.measurement, if now.output == limits.safe { HOLDING_MARGIN } else { NEAR_SHARE });
+        let situation = match step.abs() <= near * aim.abs() {
+            true if driven < 0.0 => Situation::CoolerTest,
+            true => Situation::Hold,
+            false if step < 0.0 => Situation::StepDown,
+            false => Situation::StepUp,
+        };
+        let step = step.abs().max(MARGIN_SIGMAS * self.noise);
+        test.extend(limits, aim, situation.margins(step, aim));
+        Self { above: test.above.or(Some(test.start + step)), ..test }
     }
 
-    /// This band's limits, for good, from a new start.
-    pub(super) fn pinned_at(self, start: f64) -> Self {
-        Self { is_pinned: true, start, ..self }
+    /// The same limits from a new start.
+    pub(super) fn restarted_at(self, start: f64) -> Self {
+        Self { start, ..self }
+    }
+
+    pub(super) fn fixed_from(self, start: f64) -> Self {
+        Self { policy: Policy::Fixed, start, ..self }
     }
 
     /// With an upper limit a step above `measurement`, if a device has none.
@@ -68,30 +108,28 @@ impl TripLimits {
         Self { above: self.above.or(top), ..self }
     }
 
-    pub(super) fn reach(&self) -> f64 {
-        self.reach
+    /// Notes a step to `setpoint`. Unless they are fixed, or `may_widen` is false, the limits make room for it.
+    pub(super) fn aim(&mut self, limits: &Limits, (measurement, setpoint): (f64, f64), noise: f64, may_widen: bool) {
+        let situation = match setpoint - measurement {
+            step if !step.is_finite() => return,
+            step if step.abs() <= (HOLD_SHARE * setpoint.abs()).max(HOLD_SIGMAS * noise) => Situation::Hold,
+            step if step < 0.0 => Situation::StepDown,
+            _ => Situation::StepUp,
+        };
+        let margins = situation.margins((setpoint - measurement).abs().max(MARGIN_SIGMAS * noise), setpoint);
+        let margin = margins.into_iter().flatten().fold(0.0, f64::max);
+        self.reach = self.reach.max((setpoint - self.start).abs()).max(margin);
+        if may_widen && !self.is_fixed() && limits.real && margin > 0.0 {
+            self.extend(limits, setpoint, margins);
+        }
     }
 
-    pub(super) fn widen(&mut self, limits: &Limits, measurement: f64, setpoint: f64, noise: f64) {
-        let step = setpoint - measurement;
-        if !step.is_finite() {
-            return;
-        }
-        // Holding a level is a step of nothing, which would leave no room at all.
-        let holding = step.abs() <= (0.01 * setpoint.abs()).max(5.0 * noise);
-        let margin = step.abs().max(20.0 * noise).max(if holding { HOLDING_SHARE * setpoint.abs() } else { 0.0 });
-        let first = self.reach == 0.0;
-        self.reach = self.reach.max((setpoint - self.start).abs()).max(margin);
-        let given = limits.trip_above.is_some() || limits.trip_below.is_some();
-        if self.is_pinned || !limits.real || margin == 0.0 || (given && (holding || !first)) {
-            return;
-        }
-        if (step > 0.0 || holding) && limits.trip_above.is_none() {
-            let limit = setpoint.max(self.start) + margin;
+    fn extend(&mut self, limits: &Limits, setpoint: f64, [under, over]: [Option<f64>; 2]) {
+        if let Some(limit) = over.filter(|_| limits.trip_above.is_none()).map(|over| setpoint.max(self.start) + over) {
             self.above = Some(self.above.map_or(limit, |above| above.max(limit)));
         }
-        if step < 0.0 && !holding && limits.trip_below.is_none() {
-            let limit = setpoint.min(self.start) - margin;
+        if let Some(limit) = under.filter(|_| limits.trip_below.is_none()).map(|under| setpoint.min(self.start) - under)
+        {
             self.below = Some(self.below.map_or(limit, |below| below.min(limit)));
         }
     }
@@ -101,9 +139,9 @@ impl TripLimits {
         let value = sample.measurement;
         // A heater cools through a soft limit by itself, and so may an unknown plant at rest. A stop would change nothing.
         let (is_resting, room) = (sample.setpoint.is_nan() && sample.output == limits.safe, value - self.reach / 2.0);
-        self.sunk = if is_resting { room } else { self.sunk.max(room) };
+        self.eased_below = if is_resting { room } else { self.eased_below.max(room) };
         let below = match limits.is_soft_below() {
-            true => self.below.filter(|_| !heats).map(|below| below.min(self.sunk)),
+            true => self.below.filter(|_| !heats).map(|below| below.min(self.eased_below)),
             false => self.below,
         };
         // A limit that nobody gave may lie within a count or two of a small setpoint, so rounding alone must not pass it.

@@ -8,13 +8,15 @@ use crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::text::{Line, Span};
 
-use super::dialogs::{ChannelPicker, Dialog};
-use super::keys::{self, Action};
-use super::terminal::{self, Input, Screen};
-use super::{has_terminal, theme, words};
-use crate::files::logs::{self, Log, LogError, Options};
-use crate::runtime;
+use super::dialogs::ChannelPicker;
+use super::keys::{self, Urgent};
+use super::page::Dialog;
+use super::terminal::{self, Input, Screen, has_terminal};
+use super::widgets::{theme, words};
+use crate::files::logs::{LogError, Options};
+use crate::run::Run;
 use crate::text::printable;
+use crate::{files, runtime};
 
 /// How soon a signal is noticed.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -36,9 +38,9 @@ fn ask(picker: &mut ChannelPicker, error: &LogError) -> bool {
 }
 
 /// Reads a log, and on a terminal asks about its columns if need be. Leaving the question gives its error.
-pub fn read_log(path: &Path, options: &Options) -> io::Result<Result<Log, LogError>> {
+pub fn open_log(path: &Path, options: &Options) -> io::Result<Result<Run, LogError>> {
     let mut picker = ChannelPicker::for_log(options.columns.clone(), options.period_s);
-    let unanswered = match logs::read(path, options) {
+    let unanswered = match files::open(path, options) {
         Err(error) if has_terminal() && ask(&mut picker, &error) => error,
         outcome => return Ok(outcome),
     };
@@ -56,7 +58,7 @@ pub fn read_log(path: &Path, options: &Options) -> io::Result<Result<Log, LogErr
             Some(Input::Closed) => break,
             Some(Input::Resize) => {}
             Some(Input::Key(key)) => match (key.code, keys::urgent(key)) {
-                (KeyCode::Esc, _) | (_, Some(Action::Quit)) => break,
+                (KeyCode::Esc, _) | (_, Some(Urgent::Quit)) => break,
                 (_, Some(_)) => {}
                 (KeyCode::Enter, _) => {
                     if let Some(log) = read_as_picked(&mut picker, path, options) {
@@ -71,13 +73,13 @@ pub fn read_log(path: &Path, options: &Options) -> io::Result<Result<Log, LogErr
     Ok(Err(unanswered))
 }
 
-fn read_as_picked(picker: &mut ChannelPicker, path: &Path, options: &Options) -> Option<Log> {
+fn read_as_picked(picker: &mut ChannelPicker, path: &Path, options: &Options) -> Option<Run> {
     let period_s = picker.text().parse().ok().filter(|period_s: &f64| period_s.is_finite() && *period_s > 0.0);
     if period_s.is_none() && !picker.text().is_empty() {
         picker.complain("The period is a number of seconds above 0, such as 0.1.");
         return None;
     }
-    let outcome = logs::read(path, &Options { columns: picker.choice.clone(), period_s, ..options.clone() });
+    let outcome = files::open(path, &Options { columns: picker.choice.clone(), period_s, ..options.clone() });
     if let Some(error) = outcome.as_ref().err().filter(|error| !ask(picker, error)) {
         picker.complain(&words::sentence(&error.to_string()));
     }

@@ -1,18 +1,15 @@
-//! Changing what the screen is attached to: its source, and the roles of a device's columns.
+//! What the screen asks of whoever owns the session.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::app::App;
-use super::dialogs::{ChannelPicker, SourcePicker};
-use super::live::Opening;
 use crate::design::export::Exported;
-use crate::engine::{Command, Event, EventKind};
+use crate::design::staged::Rules;
+use crate::engine::Update;
 use crate::files::profile::Profile;
 use crate::model::Plant;
-use crate::runtime::Handle;
-use crate::signal::channels::{AssignError, Choice};
+use crate::present::picture::axis::round_up;
+use crate::runtime::{Handle, Pace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pick {
@@ -70,115 +67,28 @@ impl Stopper {
 
     /// Stops, unless the device was left running on purpose.
     pub fn leave(&self) {
-        self.handle().iter().filter(|handle| !handle.status().released).for_each(Handle::stop);
+        self.handle().iter().filter(|handle| !handle.status().is_released()).for_each(Handle::stop);
     }
 }
 
-#[derive(Default)]
-pub struct Attachment {
-    pub stopper: Stopper,
-    sources: Option<Rc<RefCell<dyn Sources>>>,
-    /// The doubt that the channel picker last opened for, so that Esc puts it away for good.
-    asked: Option<(Vec<String>, AssignError)>,
+/// How the workstation is opened on a session.
+pub struct Opening {
+    pub name: String,
+    pub handle: Handle,
+    pub events: Receiver<Update>,
+    pub rules: Rules,
+    /// The plant, if it is simulated.
+    pub plant: Option<Plant>,
+    /// Arming needs no question.
+    pub consented: bool,
 }
 
-impl App {
-    pub fn with_sources(mut self, sources: Rc<RefCell<dyn Sources>>) -> Self {
-        self.attachment.sources = Some(sources);
-        self
-    }
+/// A response takes about this many of its plant's time scales.
+pub const RESPONSE_SCALES: f64 = 3.0;
 
-    pub(super) fn pick_source(&mut self) {
-        self.dialog = Some(Box::new(SourcePicker::new()));
-    }
-
-    pub(super) fn switch(&mut self, pick: &Pick) -> Result<(), String> {
-        self.exchange(pick).1
-    }
-
-    /// Closes the session, for a screen that goes back to a log.
-    pub(super) fn detach(&mut self) {
-        self.attachment.sources.iter().for_each(|sources| sources.borrow_mut().leave());
-        self.attachment.stopper.aim(None);
-        self.jobs.wait();
-    }
-
-    pub(super) fn keep_export(&mut self, exported: Exported) {
-        if let Some(sources) = &self.attachment.sources {
-            sources.borrow_mut().keep_export(exported);
-        }
-    }
-
-    /// Which of the device's loops was asked for.
-    pub(super) fn chosen_target(&self) -> Option<String> {
-        self.attachment.sources.as_ref()?.borrow_mut().profile().link.target.clone()
-    }
-
-    pub(super) fn chosen_channels(&self) -> Choice {
-        let sources = self.attachment.sources.as_ref();
-        sources.map(|sources| sources.borrow_mut().profile().channels.clone()).unwrap_or_default()
-    }
-
-    /// Switches, and gives the screen that was left, if one was.
-    pub(super) fn exchange(&mut self, pick: &Pick) -> (Option<Self>, Result<(), String>) {
-        let Some(sources) = self.attachment.sources.clone() else {
-            return (None, Err("this screen cannot change its source".into()));
-        };
-        let mut left = None;
-        let Switched { opening, stop_report, mut error } = sources.borrow_mut().switch(pick);
-        if let Some(opening) = opening {
-            let stopper = self.attachment.stopper.clone();
-            stopper.aim(Some(opening.handle.clone()));
-            // A picture being saved is finished; what the jobs found belongs to the old source.
-            self.jobs.wait();
-            let model = self.model.take();
-            left = Some(std::mem::replace(self, Self { model, ..Self::on_session(opening) }));
-            self.attachment = Attachment { stopper, sources: Some(sources), asked: None };
-        }
-        if let Some((stop_report, in_doubt)) = stop_report {
-            self.note(Event::new(EventKind::Link, stop_report.clone()));
-            // The dialog stays open on an error, and may cover the message.
-            error = error.map(|error| if in_doubt { format!("{stop_report} Also, {error}") } else { error });
-            if in_doubt { self.warn(&stop_report) } else { self.say(&stop_report) }
-        }
-        (left, error.map_or(Ok(()), Err))
-    }
-
-    pub(super) fn pick_channels(&mut self) {
-        let Some(status) = self.status() else { return };
-        if status.is_armed() {
-            return self.warn("stop before changing the channels");
-        } else if status.capabilities.columns.is_empty() {
-            return self.warn("there are no channels to assign: none has been heard, or the dialect fixes them");
-        }
-        let mut picker = ChannelPicker::for_device(&status.capabilities.columns, self.chosen_channels());
-        if let Some((labels, error)) = &status.unassigned {
-            picker.ask_for_role(labels, error);
-        }
-        self.dialog = Some(Box::new(picker));
-    }
-
-    /// Opens the channel picker when a device's columns are newly in doubt, and says whether it did.
-    pub(super) fn offer_channels(&mut self) -> bool {
-        let doubt = self.status().and_then(|status| status.unassigned.clone());
-        if self.dialog.is_some() || doubt == self.attachment.asked {
-            return false;
-        }
-        self.attachment.asked = doubt;
-        self.attachment.asked.is_some().then(|| self.pick_channels()).is_some()
-    }
-
-    /// Gives the engine `choice` and, unless `name` is empty, saves it in a new profile.
-    pub(super) fn assign(&mut self, choice: &Choice, name: &str) -> Result<(), String> {
-        if let Some(sources) = self.attachment.sources.clone() {
-            let profile = Profile { channels: choice.clone(), ..sources.borrow_mut().profile().clone() };
-            if !name.is_empty() {
-                profile.clone().save_as(name).map_err(|error| error.0)?;
-                self.say(&format!("Saved. Next time, run: loopbench --profile {name}"));
-            }
-            *sources.borrow_mut().profile() = profile;
-        }
-        self.send(Command::Channels(choice.clone()));
-        Ok(())
-    }
+/// The speed at which a plant's response takes a few seconds to watch.
+pub fn starting_pace(plant: &Plant) -> Pace {
+    const WATCH_S: f64 = 10.0;
+    let speed = round_up(RESPONSE_SCALES * plant.time_scale_s() / WATCH_S);
+    Pace { speed: speed.clamp(0.1, 1000.0), paused: false }
 }

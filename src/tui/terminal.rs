@@ -1,6 +1,6 @@
 //! Taking the terminal, reading its keys, and giving it back.
 
-use std::io::{self, BufWriter, Stdout};
+use std::io::{self, BufWriter, IsTerminal, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -9,7 +9,7 @@ use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_ra
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 
-use super::keys::{self, Action};
+use super::keys::{self, Urgent};
 use super::sources::Stopper;
 
 /// Whether the terminal is in our raw mode.
@@ -93,7 +93,7 @@ pub fn read_keys(inputs: Sender<Input>, stopper: Stopper) -> io::Result<()> {
             let input = next_input();
             let closed = matches!(input, Input::Closed);
             match input {
-                Input::Key(key) if keys::urgent(key) == Some(Action::Quit) => stopper.leave(),
+                Input::Key(key) if keys::urgent(key) == Some(Urgent::Quit) => stopper.leave(),
                 Input::Key(key) if keys::urgent(key).is_some() => stopper.stop(),
                 Input::Closed => stopper.stop(),
                 _ => {}
@@ -104,4 +104,9 @@ pub fn read_keys(inputs: Sender<Input>, stopper: Stopper) -> io::Result<()> {
         }
     };
     std::thread::Builder::new().name("keys".into()).spawn(read).map(|_| ())
+}
+
+/// Whether there is a terminal to run on.
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }

@@ -1,20 +1,25 @@
 //! The whole screen, drawn to text.
 
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use crossterm::event::KeyCode;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
-use super::tuning::Findings;
-use super::{App, Opening, Recorded, layout};
-use crate::control::{Gains, PidGains};
-use crate::design::DesignSpec;
+use super::app::App;
+use super::page::Page;
+use super::pages::{ChartsPage, DesignPage, FitPage, RoundsPage, TuningPage};
+use super::{Opening, Workspace, job, layout};
+use crate::control::{ControlLaw, Gains, PidGains};
 use crate::design::staged::Rules;
+use crate::design::{Design, DesignSpec, Model, ModelSource, Problem, Rig};
 use crate::engine::{Command, Config, Link, Simulation, Update, blind, informed};
-use crate::experiment::{Activity, Afterwards, SimulatedBench, TuneRequest};
+use crate::experiment::{self, Activity, Afterwards, Experiment, SimulatedBench, TuneRequest, TuningHistory};
 use crate::files::logs::{self, Options};
+use crate::identify::Quality;
 use crate::model::Plant;
+use crate::run::Run;
 use crate::runtime::{Outputs, Pace, Session};
 use crate::supervisor::{State, Trip};
 
@@ -40,9 +45,32 @@ pub fn press(app: &mut App, keys: &str) {
     }
 }
 
+/// One job may start another, as posing a problem does the design on it.
 pub fn finish_jobs(app: &mut App) {
+    for _ in 0..3 {
+        app.advance(Duration::ZERO);
+        job::wait_for_all();
+    }
     app.advance(Duration::ZERO);
-    app.jobs.wait().into_iter().for_each(|change| change(app));
+}
+
+fn page<P: Page>(app: &mut App) -> Option<&mut P> {
+    (&mut **app.pages.last_mut()? as &mut dyn std::any::Any).downcast_mut()
+}
+
+fn chosen_design(app: &mut App) -> Design {
+    page::<DesignPage>(app).unwrap().chosen().unwrap()
+}
+
+/// What `D` proposes for a run, and the margins that it gives the gains at the end of that run.
+pub fn designs_in_replay(run: Run) -> [Result<Design, String>; 2] {
+    let mut app = App::new(Workspace::on_log("run.csv", run, None), None);
+    app.workspace.seek(f64::MAX);
+    ["D", "\t\t"].map(|keys| {
+        press(&mut app, keys);
+        finish_jobs(&mut app);
+        page::<DesignPage>(&mut app).unwrap().chosen()
+    })
 }
 
 pub const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 20.0\noutput_min = 0.0\noutput_max = 50.0\n\
@@ -60,17 +88,20 @@ fn after_two_steps(samples: usize) -> (App, Session) {
         (0..samples).for_each(|_| simulation.step());
     }
     let (sender, events) = std::sync::mpsc::channel::<Update>();
-    simulation.engine.events().for_each(|event| sender.send(event).unwrap());
+    simulation.engine.updates().for_each(|event| sender.send(event).unwrap());
     let session = Session::pace(simulation, Pace { speed: 1.0, paused: true }, Outputs::default()).unwrap();
     let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
-    let mut app = App::on_session(Opening { name, handle, events, rules, plant: Some(model), consented: false });
+    let mut app = App::new(
+        Workspace::on_session(Opening { name, handle, events, rules, plant: Some(model), consented: false }),
+        None,
+    );
     finish_jobs(&mut app);
     (app, session)
 }
 
 pub fn replaying(text: &str) -> App {
     let log = logs::parse(text, &Options::default()).unwrap();
-    let mut app = App::on_log(Recorded { name: "run.csv".into(), log, ..Recorded::default() }, Rules::default());
+    let mut app = App::new(Workspace::on_log("run.csv", log, None), None);
     finish_jobs(&mut app);
     app
 }
@@ -93,7 +124,7 @@ fn a_step_over_its_ghost() {
 #[test]
 fn a_trip_says_why_and_what_to_do() {
     let (mut app, _session) = after_two_steps(100);
-    app.live_mut().unwrap().status.engine.state = State::Tripped(Trip::Above { value: 81.5, limit: 80.0 });
+    app.workspace.live_mut().unwrap().status.engine.state = State::Tripped(Trip::Above { value: 81.5, limit: 80.0 });
     insta::assert_snapshot!("trip_80x24", screen(&app, 80, 24));
 }
 
@@ -101,7 +132,7 @@ fn a_trip_says_why_and_what_to_do() {
 fn an_open_loop_log_jumps_to_its_output_step() {
     let mut app = replaying(&open_loop_log());
     press(&mut app, "n");
-    assert_eq!(app.now_s(), 20.0);
+    assert_eq!(app.workspace.now_s(), 20.0);
     insta::assert_snapshot!("replay_80x24", screen(&app, 80, 24));
 }
 
@@ -109,7 +140,7 @@ fn an_open_loop_log_jumps_to_its_output_step() {
 fn keys_build_on_each_other_and_bad_input_changes_nothing() {
     let (mut app, _session) = after_two_steps(100);
     press(&mut app, "↓↓↓3\n→→↓-1\n");
-    assert_eq!(app.gains(), Some(Gains::Pid(PidGains::new(3.6, 0.3, 0.0))));
+    assert_eq!(app.workspace.gains(), Some(Gains::Pid(PidGains::new(3.6, 0.3, 0.0))));
     assert!(screen(&app, 80, 24).contains("sign"));
     press(&mut app, "1,5\n");
     assert!(screen(&app, 80, 24).contains("`1,5` is not a number"));
@@ -137,7 +168,7 @@ fn a_fit_shows_the_model_over_the_data() {
     press(&mut app, "F");
     assert!(screen(&app, 80, 24).contains("Esc cancels"));
     finish_jobs(&mut app);
-    let plant = app.model.as_ref().unwrap().transfer();
+    let plant = &app.workspace.model.as_ref().unwrap().plant;
     assert!((plant.gain() - 0.75).abs() < 0.01 && (plant.den[0] - 25.0).abs() < 0.5, "{plant:?}");
     insta::assert_snapshot!("fit_80x24", screen(&app, 80, 24));
     insta::assert_snapshot!("fit_160x48", screen(&app, 160, 48));
@@ -156,7 +187,7 @@ fn a_marked_stretch_with_no_step_in_it_offers_nothing() {
     insta::assert_snapshot!("unusable_80x24", screen(&app, 80, 24));
     for key in ["\n", "s", "e"] {
         press(&mut app, key);
-        assert!(screen(&app, 80, 24).contains("This model is unusable") && app.model.is_none());
+        assert!(screen(&app, 80, 24).contains("This model is unusable") && app.workspace.model.is_none());
     }
 }
 
@@ -165,12 +196,12 @@ fn a_cancelled_fit_leaves_nothing_and_a_stop_leaves_the_fit() {
     let (mut app, _session) = after_two_steps(300);
     press(&mut app, "F␛");
     finish_jobs(&mut app);
-    assert!(app.study.is_none() && app.model.is_none());
+    assert!(page::<FitPage>(&mut app).is_none() && app.workspace.model.is_none());
     press(&mut app, "F");
     assert!(screen(&app, 80, 24).contains(" ARMED"));
     press(&mut app, " ");
     finish_jobs(&mut app);
-    assert!(app.study.is_some() && (app.model.unwrap().transfer().gain() - 2.0).abs() < 0.05);
+    assert!(page::<FitPage>(&mut app).is_some() && (app.workspace.model.unwrap().plant.gain() - 2.0).abs() < 0.05);
 }
 
 pub fn draws_at_every_size(app: &App) {
@@ -189,18 +220,28 @@ fn the_plan_of_a_tuning_changes_nothing_until_it_is_accepted() {
     assert!(screen(&app, 80, 24).contains("Type the setpoint"));
     press(&mut app, "␛");
     let last = session.close();
-    assert_eq!((app.tuning.is_none(), last.manual, last.setpoint), (true, None, Some(70.0)));
+    assert_eq!((app.pages.len() == 1, last.manual, last.setpoint), (true, None, Some(70.0)));
 }
 
 #[test]
-fn a_running_tuning_shows_its_headway_and_refuses_other_keys() {
+fn a_running_tuning_shows_its_progress_and_refuses_other_keys() {
     let (mut app, _session) = after_two_steps(100);
-    let gains = app.gains();
-    *app.begin_watching().lock().unwrap() =
-        Activity { doing: "Measuring a step".into(), elapsed_s: 20.0, left_s: Some(40.0) };
-    app.tuning.as_mut().unwrap().start_s = 0.0;
+    let gains = app.workspace.gains();
+    let ((told, has_told), (_keep, until_dropped)) = (channel(), channel::<()>());
+    let mut tuning = TuningPage::start(&mut app.workspace, move |report| {
+        report(&Activity { doing: "Measuring a step".into(), elapsed_s: 20.0, left_s: Some(40.0) });
+        told.send(()).unwrap();
+        until_dropped.recv().unwrap_err();
+        (TuningHistory::new(1).tuned, Default::default())
+    });
+    has_told.recv().unwrap();
+    tuning.start_s = 0.0;
+    app.pages.push(Box::new(tuning));
     press(&mut app, "↓↓↓→cm5");
-    assert_eq!((app.gains(), app.status().unwrap().manual, app.dialog.is_none()), (gains, None, true));
+    assert_eq!(
+        (app.workspace.gains(), app.workspace.status().unwrap().manual, app.dialog.is_none()),
+        (gains, None, true)
+    );
     insta::assert_snapshot!("tuning_80x24", screen(&app, 80, 24));
     draws_at_every_size(&app);
 }
@@ -211,20 +252,24 @@ fn a_result_sets_the_measured_step_beside_its_prediction() {
     let (mut app, _session) = after_two_steps(10);
     let model = Plant { pid: None, noise: 0.05, ..Plant::parse(OVEN).unwrap() };
     let simulation = Simulation::new(&model, blind(Config::default(), &model), 0).unwrap();
-    let mut bench = SimulatedBench::new(simulation, |_: &Update| Ok(())).unwrap();
+
     let (spec, rules) = (DesignSpec::default(), Rules::default());
     let request = TuneRequest { spec, rules, setpoint: Some(50.0), max_rounds: 30, afterwards: Afterwards::Hold };
-    app.begin_watching();
-    app.take_findings(Findings::gather(&mut bench, &request, None, &mut |_| {}));
+    let tuning = TuningPage::start(&mut app.workspace, move |report| {
+        let mut bench = SimulatedBench::new(simulation, |_: &Update| Ok(())).unwrap();
+        (experiment::tune(&mut Experiment::new(&mut bench, None, report), &request), Default::default())
+    });
+    app.pages.push(Box::new(tuning));
+    finish_jobs(&mut app);
     for word in ["DONE", "✓ verified", "W/°C/s", "Ti", "Td", "measured", "overshoot", "Ms", "dead time", "x export"]
     {
         assert!(screen(&app, 80, 24).contains(word), "{word}:\n{}", screen(&app, 80, 24));
     }
     draws_at_every_size(&app);
-    let outcome = app.outcome().unwrap();
+    let outcome = page::<TuningPage>(&mut app).unwrap().outcome.as_ref().unwrap();
     let ratio = outcome.tuned.metrics.unwrap().iae.unwrap() / outcome.tuned.predicted.unwrap().iae.unwrap();
     assert!((ratio - 1.0).abs() < 0.15, "{ratio}");
-    assert!((app.model.unwrap().transfer().gain() - 2.0).abs() < 0.1);
+    assert!((app.workspace.model.unwrap().plant.gain() - 2.0).abs() < 0.1);
 }
 
 #[test]
@@ -233,7 +278,7 @@ fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
     let mut proposed = |keys: &str| {
         press(&mut app, keys);
         finish_jobs(&mut app);
-        app.chosen_design().unwrap()
+        chosen_design(&mut app)
     };
     let (bold, usual) = (proposed("d→→→→→→"), proposed("␛d"));
     assert!(usual.margins.ms < 1.62 && usual.load_iae > bold.load_iae);
@@ -251,55 +296,124 @@ fn the_design_screen_moves_from_gentle_to_aggressive_and_applies_a_column() {
     let text = screen(&app, 160, 48);
     assert!(text.contains("Designed for Arduino PID_v1") && text.contains("setupPid"), "{text}");
     press(&mut app, "␛\t\n");
-    assert!(app.gains().unwrap().adrc().is_some());
+    assert!(app.workspace.gains().unwrap().adrc().is_some());
 }
 
 #[test]
 fn a_design_for_another_firmware_is_exported_and_not_applied() {
     let (mut app, _session) = after_two_steps(100);
-    let before = app.gains();
+    let before = app.workspace.gains();
     press(&mut app, "dffffff");
     finish_jobs(&mut app);
-    let there = crate::design::Problem::of(&Plant { setpoint: Some(70.0), ..Plant::parse(OVEN).unwrap() });
+    let there = Problem::new(
+        &Model::given(&Plant { setpoint: Some(70.0), ..Plant::parse(OVEN).unwrap() }),
+        &Rig::under(ControlLaw::OURS),
+    );
     let expected = crate::design::design(
         &there.on_target(crate::design::export::Target::Esphome).unwrap(),
         &DesignSpec::default(),
     );
-    assert_eq!(app.chosen_design().unwrap().gains, expected.unwrap().gains);
+    assert_eq!(chosen_design(&mut app).gains, expected.unwrap().gains);
     press(&mut app, "\n");
-    assert!(app.gains() == before && screen(&app, 80, 24).contains("For esphome"));
+    assert!(app.workspace.gains() == before && screen(&app, 80, 24).contains("For esphome"));
     press(&mut app, "x");
     assert!(screen(&app, 160, 48).contains("max_integral: 1"));
-}
-
-#[test]
-fn a_replay_designs_for_the_problem_that_the_commands_pose() {
-    let mut app = replaying(&open_loop_log());
-    for key in ["F", "d", ""] {
-        press(&mut app, key);
-        finish_jobs(&mut app);
-    }
-    let samples = app.store.samples(app.store.rows(), usize::MAX);
-    let log = logs::Log { samples, ..logs::Log::default() };
-    let model = crate::run::Model::fitted(&crate::run::fit(&log)).unwrap();
-    let evidence = crate::run::Evidence { samples: &log.samples, notes: &[], recovered: None };
-    assert_eq!(*app.draft.unwrap().problem, evidence.pose(&model, Default::default()).problem);
 }
 
 #[test]
 fn the_design_screen_reaches_a_setpoint_that_the_loop_holds() {
     let (mut app, _session) = after_two_steps(600);
     let cold = Plant { offset: -60.0, ..Plant::parse(OVEN).unwrap() };
-    (app.model, app.model_source) = (Some(cold), Some("fitted"));
+    app.workspace.model = Some(Model::new(cold, ModelSource::Fitted(Quality::Good)));
     press(&mut app, "d");
     finish_jobs(&mut app);
-    assert!(app.chosen_design().is_some(), "{}", screen(&app, 80, 24));
+    assert!(chosen_design(&mut app).margins.ms < 1.62);
 }
 
 #[test]
 fn a_design_without_a_model_says_how_to_get_one() {
     let (mut app, _session) = after_two_steps(10);
-    app.live_mut().unwrap().plant = None;
+    app.workspace.live_mut().unwrap().plant = None;
     press(&mut app, "d");
-    assert!(app.draft.is_none() && screen(&app, 80, 24).contains("press t to tune"));
+    assert!(app.pages.len() == 1 && screen(&app, 80, 24).contains("press t to tune"));
+}
+
+/// A running simulation, with time passing as fast as it can be computed.
+fn running() -> (App, Session) {
+    let plant = Plant::parse(OVEN).unwrap();
+    let simulation = Simulation::new(&plant, informed(Config::default(), &plant), 0).unwrap();
+    let (outputs, events) = Outputs::default().subscribed();
+    let session = Session::pace(simulation, Pace { speed: 1000.0, paused: false }, outputs).unwrap();
+    let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
+    let mut app = App::new(
+        Workspace::on_session(Opening { name, handle, events, rules, plant: Some(plant), consented: false }),
+        None,
+    );
+    press(&mut app, "a");
+    until(&mut app, |workspace| !workspace.rounds.all.is_empty());
+    (app, session)
+}
+
+fn until(app: &mut App, holds: impl Fn(&Workspace) -> bool) {
+    for _ in 0..30_000 {
+        app.advance(Duration::ZERO);
+        if holds(&app.workspace) {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    panic!("it never came:\n{}", screen(app, 80, 24));
+}
+
+fn is_idle(workspace: &Workspace) -> bool {
+    workspace.live().unwrap().round.is_none()
+}
+
+#[test]
+fn following_the_advice_goes_from_p_alone_to_done_and_files_each_round_once() {
+    let (mut app, _session) = running();
+    press(&mut app, "S");
+    for number in 1..=12 {
+        until(&mut app, |workspace| is_idle(workspace) && workspace.round_in_view().is_some());
+        let last = app.workspace.rounds.last().unwrap();
+        assert_eq!((last.round.round, app.workspace.rounds.all.len()), (number, number as usize + 1));
+        if last.is_done() {
+            let pid = last.round.gains.pid().unwrap();
+            return assert!(pid.i > 0.05 && screen(&app, 80, 24).contains("DONE"), "{pid}");
+        }
+        press(&mut app, "y");
+    }
+    panic!("{}", screen(&app, 160, 48));
+}
+
+#[test]
+fn a_setpoint_or_a_stop_from_the_user_ends_a_round_that_is_running() {
+    for keys in ["55\n", " "] {
+        let (mut app, session) = running();
+        app.workspace.set_pace(1.0, true);
+        press(&mut app, "S");
+        press(&mut app, keys);
+        job::wait_for_all();
+        until(&mut app, is_idle);
+        let (is_armed, last) = (session.handle().status().is_armed(), session.close());
+        assert_eq!((is_armed, last.setpoint == Some(55.0)), (keys != " ", keys != " "));
+        assert!(app.workspace.rounds.last().is_none());
+    }
+}
+
+#[test]
+fn the_manual_lists_every_key() {
+    fn labels<P: Page>() -> Vec<&'static str> {
+        P::KEYS.iter().map(|binding| binding.hint.label).collect()
+    }
+    let all = [
+        labels::<ChartsPage>(),
+        labels::<FitPage>(),
+        labels::<DesignPage>(),
+        labels::<TuningPage>(),
+        labels::<RoundsPage>(),
+    ];
+    for label in all.concat() {
+        assert!(include_str!("../../docs/reference/screen.md").contains(&format!("`{label}`")), "{label}");
+    }
 }

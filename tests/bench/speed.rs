@@ -1,4 +1,4 @@
-//! `cargo bench [NAME]` measures the real binary beside `cat`, on pseudo-terminals. docs/figures.md has the results.
+//! `cargo bench [NAME]` measures the real binary beside `cat`, on pseudo-terminals. docs/reference/figures.md has the results.
 
 #[cfg(target_os = "linux")]
 mod link;

@@ -5,7 +5,7 @@ use crate::common::Home;
 #[test]
 fn the_first_tune_runs_as_written() {
     let home = Home::new();
-    let blocks = include_str!("../../docs/first-tune.md").split("```sh\n").skip(1);
+    let blocks = include_str!("../../docs/guides/first-tune.md").split("```sh\n").skip(1);
     let script: String = blocks.filter_map(|block| block.split("```").next()).collect();
     let script = format!("set -e\nloopbench() {{ \"$0\" \"$@\"; }}\n{script}");
     let output = home.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_loopbench")]).output().unwrap();

@@ -25,7 +25,7 @@ fn a_tuning_shows_its_rounds_and_calls_a_prediction_a_prediction() {
     assert!(["before_after", "gains", "margins", "model", "rounds"].iter().all(|id| holds(&answer, id)));
     assert!(!holds(&answer, "proposal"));
     let page = home.read("run.html");
-    let p = format!(">{}</td>", tuned["pid"]["p"]);
+    let p = format!(">{} %/°C</td>", tuned["pid"]["p"]);
     for text in ["Simulated run", "Before, predicted", "After, measured", "★ best", "--out &quot;it's.csv&quot;", &p]
     {
         assert!(page.contains(text), "{text}");

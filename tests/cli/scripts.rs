@@ -128,7 +128,7 @@ fn hw_says_when_gains_leap_past_the_guardrails() {
         let gains = "--p 0.005 --i 0 --d 0 --setpoint 500 --duration 0.1";
         let (code, result) = home.run(&format!("hw --port {port} {gains} --history {history} --yes"));
         assert!(code == 0 && result["pid"]["p"] == 0.005, "{result}");
-        result["guardrail_notes"].to_string().contains("P: asked 0.005, allowed")
+        result["guardrail_notes"].to_string().contains("P: asked 0.005, given")
     };
     assert_eq!([leaps(&[0.001]), leaps(&[0.002]), leaps(&[0.005, 0.001])], [true, false, false]);
 }

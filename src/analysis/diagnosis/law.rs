@@ -11,11 +11,11 @@ use super::regression::{Fit, Regression};
 use super::stretch::{
     self, ERROR, FALL, INTEGRAL, LEAD_ROWS, MIN_ROWS, OUTPUT, Reading, SETPOINT, SETPOINT_RISE, Signals,
 };
-use super::{last_place, printed, short};
+use super::{last_place, printed};
 use crate::analysis::median;
 use crate::control::{ControlLaw, DerivativeOn, Filter, IntegralClamp, PidGains};
 use crate::signal::Sample;
-use crate::text::{duration, round_to};
+use crate::text::{duration, round_to, short};
 
 /// Gains are parallel and per second, in the log's own units.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! What a log says of its loop: its steps, what ails it, and the law that ran it. See docs/analyze.md.
+//! What a log says of its loop: its steps, what ails it, and the law that ran it. See docs/guides/analyze.md.
 //!
 //! `stretch` picks the rows that show the law, `regression` fits them, `integrator` finds the clamp,
 //! `law` keeps what the data can tell, and `printed` compares that with the gains in the log.
@@ -24,9 +24,6 @@ pub use symptoms::Diagnosis;
 use crate::analysis::{Metrics, metrics, steps};
 use crate::control::{Gains, PidGains};
 use crate::signal::Sample;
-
-pub const NO_SYMPTOM: &str = "No symptom was found.";
-pub const NO_LAW: &str = "No control law can be told: that takes a PID, off its limits, logged at every sample.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -100,10 +97,7 @@ fn setpoint_steps(samples: &[Sample], breaks: &[usize]) -> Vec<Step> {
         let next_break = breaks.get(breaks.partition_point(|&row| row <= range.start));
         let mut metrics = metrics::measure(&samples[range.clone()], from);
         if next_break.is_some_and(|&row| row < range.end) {
-            metrics.gaps = metrics.gaps.max(1);
-            if metrics.status == metrics::StepStatus::Stable {
-                metrics.status = metrics::StepStatus::SlowResponse;
-            }
+            metrics.mark_incomplete();
         }
         let time_s = samples[range.start].time_s;
         Step { of: Stepped::Setpoint, time_s, from, to, metrics: Some(metrics), rows: range }
@@ -121,11 +115,6 @@ fn output_steps(samples: &[Sample]) -> Vec<Step> {
         rows: range,
     };
     steps::changes(samples, |sample| sample.output).into_iter().map(step).collect()
-}
-
-/// A figure in a sentence.
-fn short(value: f64) -> String {
-    crate::text::significant(value, 3)
 }
 
 /// The last decimal place that the values were printed to; 0 if they were not rounded.

@@ -1,6 +1,7 @@
 //! Why the gains that a log prints are not those that act.
 
-use super::{RecoveredLaw, short};
+use super::RecoveredLaw;
+use crate::text::short;
 
 /// Ratios of one output scale to another: bytes, percent, 10 bits and fractions.
 const OUTPUT_SCALES: [f64; 5] = [255.0, 2.55, 100.0, 1023.0, 10.23];

@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::integrator::AntiWindup;
 use super::output::Output;
-use super::{RecoveredLaw, Step, last_place, short};
+use super::{RecoveredLaw, Step, last_place};
 use crate::analysis::{Metrics, StepStatus, median, metrics, noise};
 use crate::control::DerivativeOn;
 use crate::design::staged::output_noise_percent;
 use crate::signal::{Sample, range};
-use crate::text::duration;
+use crate::text::{duration, short};
 
 const ON_OFF_REMEDY: &str = "An on/off output always cycles: use a PID with a proportional output, or lower its gains.";
 

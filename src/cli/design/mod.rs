@@ -1,55 +1,22 @@
 //! `loopbench design`
 
+mod args;
 mod posing;
 mod words;
-
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
+pub use args::Args;
+
 use super::answer::{Answer, Exit, misuse};
-use super::args::{dialects, finite, positive};
 use super::export::{self, Written};
-use super::log_args::LogArgs;
 use crate::analysis::diagnosis::RecoveredLaw;
 use crate::control::PidGains;
-use crate::design::{Design, DesignError, DesignSpec, design};
+use crate::design::{Design, design};
+use crate::run::ReasonCode;
 use crate::text::number;
 use posing::Posed;
-
-/// Choose gains for a plant model, or for the plant in a log
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  loopbench design --plant heater --ms 1.4
-  loopbench design run.csv --to esphome --setpoint 60 --output-max 100")]
-pub struct Args {
-    /// A log to identify the plant from
-    #[arg(conflicts_with = "plant")]
-    file: Option<PathBuf>,
-    /// A plant file, or heater, motor, servo, tclab, peltier or latency
-    #[arg(long, value_name = "PLANT")]
-    plant: Option<String>,
-    #[command(flatten)]
-    spec: DesignSpec,
-    /// The end of the step to design for [default: the plant's setpoint, else a small step]
-    #[arg(long, value_name = "Y", value_parser = finite, help_heading = "Design")]
-    setpoint: Option<f64>,
-    /// Design for the PID of a device that speaks this, in the plant's units
-    #[arg(long, value_parser = dialects(), conflicts_with = "to", help_heading = "Design")]
-    dialect: Option<String>,
-    /// The least output to drive
-    #[arg(long, value_name = "U", value_parser = finite, help_heading = "Limits")]
-    output_min: Option<f64>,
-    /// The most output to drive
-    #[arg(long, value_name = "U", value_parser = finite, help_heading = "Limits")]
-    output_max: Option<f64>,
-    /// The most that the output may move in a second
-    #[arg(long, value_name = "U_PER_S", value_parser = positive, help_heading = "Limits")]
-    output_rate: Option<f64>,
-    #[command(flatten)]
-    log: LogArgs,
-}
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
 pub struct Printed<'a> {
@@ -62,30 +29,23 @@ pub struct Printed<'a> {
 pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     let spec = args.spec;
     spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
-    let Posed { problem, units, notes, recovered } = posing::pose(&args)?;
+    let Posed { problem, notes, recovered } = posing::pose(&args)?;
     let mut chosen = match design(&problem, &spec) {
         Ok(chosen) => chosen,
         Err(error) => {
-            let code = match error {
-                DesignError::Saturated(_) => Some("saturated"),
-                DesignError::IntegratorClamp(_) => Some("integrator_clamp"),
-                DesignError::GainLimit(_) => Some("gain_limit"),
-                DesignError::Impossible(_) => None,
-            };
             let lines = notes.iter().map(|note| format!("Note: {note}")).collect();
-            return Ok(
-                Answer::new(json!({ "reason_code": code, "warnings": notes }), lines).failing(Exit::Untrusted, error)
-            );
+            return Ok(Answer::new(json!({ "reason_code": ReasonCode::of(&error), "warnings": notes }), lines)
+                .failing(Exit::Untrusted, error));
         }
     };
     chosen.warnings.extend(notes);
     chosen.warnings.extend(recovered.and_then(|law| to_enter(&law, chosen.gains.pid()?)));
-    let (context, is_stable) = (problem.context(&units), chosen.margins.stable);
+    let (context, is_stable) = (problem.context(), chosen.margins.stable);
     let written = spec.to.filter(|_| is_stable).map(|to| Written::new(to, chosen.gains, &context)).transpose()?;
     let mut lines = Vec::new();
     // The comparison takes two more searches, which a script need not wait for.
     if !as_json {
-        lines = words::describe(&problem, &spec, &chosen, &units);
+        lines = words::describe(&problem, &spec, &chosen);
         lines.extend(words::compare(&problem, &spec, &chosen));
         lines.extend(chosen.warnings.iter().map(|warning| format!("Note: {warning}")));
         match &written {

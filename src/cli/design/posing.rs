@@ -4,23 +4,20 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Args;
+use super::args::Args;
 use crate::analysis::diagnosis::RecoveredLaw;
 use crate::cli::answer::{Exit, Failure, misuse};
-use crate::cli::recording;
 use crate::control::{ControlLaw, OutputLimits};
-use crate::design::{ControllerKind, Problem};
-use crate::device;
-use crate::device::{Capabilities, Setup};
+use crate::design::{ControllerKind, Model, ModelSource, Problem, Rig};
+use crate::device::{self, Capabilities, Setup};
 use crate::model::Plant;
-use crate::run::{self, Asked, Evidence, LawSource, Model};
-use crate::signal::Units;
+use crate::run::{LawSource, Overrides, Run, beyond_data};
 use crate::text::{number, printable};
 
 /// A problem, and what to tell the user about where it came from.
 pub struct Posed {
     pub problem: Problem,
-    pub units: Units,
+
     pub notes: Vec<String>,
     /// The law found in a log, if the gains are for the firmware that made it.
     pub recovered: Option<RecoveredLaw>,
@@ -79,21 +76,22 @@ fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<
     if options.columns != Default::default() || options.output_before.or(options.output_value).is_some() {
         return Err(misuse("a plant has no columns; leave out the flags that say how to read a log"));
     }
-    let mut model = crate::files::profile::load_plant(name)?;
-    let sample_s = options.period_s.or(model.sample_s).or(device.and_then(|device| device.period_s));
-    model = Plant { setpoint: args.setpoint.or(model.setpoint), sample_s, ..model };
-    model.validate().map_err(|error| misuse(error.to_string()))?;
-    let mut problem = Problem::of(&model).under(device.and_then(|device| device.law).unwrap_or(ControlLaw::OURS));
-    if !problem.limits.span().is_finite() {
-        problem.limits = device.map(|device| device.range).filter(is_closed).unwrap_or(problem.limits);
-    }
-    let problem = finish(problem, args, true)?;
+    let mut plant = crate::files::profile::load_plant(name)?;
+    let sample_s = options.period_s.or(plant.sample_s).or(device.and_then(|device| device.period_s));
+    plant = Plant { setpoint: args.setpoint.or(plant.setpoint), sample_s, ..plant };
+    plant.validate().map_err(|error| misuse(error.to_string()))?;
+    let limits = device.map(|device| device.range).filter(|range| is_closed(range) && !is_closed(&plant.limits()));
+    let rig = Rig {
+        limits: limits.unwrap_or(OutputLimits::NONE),
+        ..Rig::under(device.and_then(|device| device.law).unwrap_or(ControlLaw::OURS))
+    };
+    let problem = finish(Problem::new(&Model::given(&plant), &rig), args, true)?;
     if let Some((asked_s, own_s)) = options.period_s.zip(problem.period_s)
         && (own_s / asked_s - 1.0).abs() > 1e-6
     {
         return Err(misuse(format!("this firmware would run every {} s; leave out --period", number(own_s))));
     }
-    Ok(Posed { problem, units: model.units, notes: Vec::new(), recovered: None })
+    Ok(Posed { problem, notes: Vec::new(), recovered: None })
 }
 
 fn is_closed(limits: &OutputLimits) -> bool {
@@ -101,22 +99,18 @@ fn is_closed(limits: &OutputLimits) -> bool {
 }
 
 fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<Posed> {
-    let (log, trace) = recording::open(path, &args.log)?;
-    let (model, mut notes) = match Model::traced(&trace.notes) {
-        Some(model) => (model, vec!["Designed on the model that the recorded tuning ended with.".into()]),
-        None => fit(path, &log)?,
-    };
-    notes.extend(trace.warning.iter().chain(&log.warnings).cloned());
-    let recovered = run::examine(&log, &run::confirmed(&trace.notes)).controller;
-    let evidence = Evidence { samples: &log.samples, notes: &trace.notes, recovered: recovered.as_ref() };
-    let is_adrc = args.spec.controller == ControllerKind::Adrc;
+    let run = crate::files::open(path, &args.log.options())?;
+    let model = run.model().map_err(|why| Failure(Exit::Untrusted, why))?;
+    let mut notes = [origin(path, &run, &model), run.all_warnings()].concat();
+    let (is_adrc, mut rig) = (args.spec.controller == ControllerKind::Adrc, run.rig_for(&model));
     let law = device.and_then(|device| device.law).filter(|_| !is_adrc);
     let law = law.or((device.is_some() || is_adrc).then_some(ControlLaw::OURS));
-    // A firmware starts from cold, which is when it winds up.
-    let asked = Asked { law, setpoint: args.setpoint, from_rest: args.spec.to.is_some() };
-    let run::Posed { mut problem, law_source, is_range_known } = evidence.pose(&model, asked);
+    let is_range_known = rig.limits.max.is_finite();
     let range = device.map(|device| device.range).filter(|range| is_closed(range) && !is_range_known);
-    problem.limits = range.unwrap_or(problem.limits);
+    (rig.law, rig.limits) = (law.unwrap_or(rig.law), range.unwrap_or(rig.limits));
+    // A firmware starts from cold, which is when it winds up.
+    let problem =
+        run.problem(&model, Overrides { rig: Some(rig), setpoint: args.setpoint, from_rest: args.spec.to.is_some() });
     if !is_range_known && range.is_none() && args.output_max.is_none() {
         let [min, max] = [args.output_min.unwrap_or(problem.limits.min), problem.limits.max].map(number);
         if args.spec.to.is_some() {
@@ -128,26 +122,27 @@ fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<P
             "The output is taken to run from {min} to {max}; --output-min and --output-max correct that."
         ));
     }
-    let is_for_same_firmware = args.spec.to.is_none() && law_source != LawSource::Asked;
-    let law = match law_source {
+    let is_for_same_firmware = args.spec.to.is_none() && law.is_none();
+    let law = match run.law().1 {
         LawSource::Recovered => "the PID law found in the log, which `loopbench analyze` shows",
         LawSource::Assumed => "a plain PID, with no setpoint weight or filter, since the log does not show its law",
         _ => "the PID law that the recording ran under",
     };
     notes.extend(is_for_same_firmware.then(|| format!("Designed for {law}; --to chooses another.")));
     let problem = finish(problem, args, is_range_known || range.is_some())?;
-    notes.splice(..0, run::beyond_data(&problem, &log.samples));
-    Ok(Posed { problem, units: log.units, notes, recovered: recovered.filter(|_| is_for_same_firmware) })
+    notes.splice(..0, beyond_data(&problem, &run.samples));
+    Ok(Posed { problem, notes, recovered: run.findings().controller.clone().filter(|_| is_for_same_firmware) })
 }
 
-/// The model, and what to know of it.
-fn fit(path: &Path, log: &crate::files::logs::Log) -> Result<(Model, Vec<String>)> {
-    let found = run::fit(log);
-    let Some((model, fit)) = Model::fitted(&found).zip(found.fit.as_ref()) else {
-        let why = found.warnings.first().map_or("", String::as_str);
-        return Err(Failure(Exit::Untrusted, format!("no trustworthy model. {why}")).into());
+/// What to know of the model.
+fn origin(path: &Path, run: &Run, model: &Model) -> Vec<String> {
+    let ModelSource::Fitted(quality) = model.source else {
+        return vec![format!("Designed on {}.", model.source.names()[1])];
     };
-    let (name, quality) = (printable(&path.display().to_string()), found.quality);
-    let lead = format!("The model from {name} is {quality} ({}), and fits {:.1} %.", fit.model.kind, fit.percent);
-    Ok((model, [lead].into_iter().chain(found.warnings).collect()))
+    let (name, found) = (printable(&path.display().to_string()), run.identified());
+    let lead = found
+        .fit
+        .iter()
+        .map(|fit| format!("The model from {name} is {quality} ({}), and fits {:.1} %.", fit.kind, fit.percent));
+    lead.chain(found.warnings.iter().cloned()).collect()
 }

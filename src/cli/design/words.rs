@@ -2,18 +2,14 @@
 
 use clap::ValueEnum;
 
-use crate::cli::round::flags;
-use crate::control::Gains;
+use crate::cli::answer::table;
 use crate::design::{ControllerKind, Design, DesignSpec, Problem, Rule, assess, design};
-use crate::signal::Units;
-use crate::text::{duration, number, significant};
-
-fn short(value: f64) -> String {
-    if value.is_finite() { significant(value, 3) } else { "–".into() }
-}
+use crate::present::gains::{flags, gain_rows};
+use crate::present::wording::{controller_name, goal_name, margin_rows, percent};
+use crate::text::{duration, number, short, significant};
 
 fn overshoot(design: &Design) -> String {
-    design.predicted.overshoot.map_or("–".into(), |percent| format!("{percent:.1} %"))
+    percent(design.predicted.overshoot)
 }
 
 fn settling(design: &Design) -> String {
@@ -21,41 +17,23 @@ fn settling(design: &Design) -> String {
 }
 
 fn title(spec: &DesignSpec) -> String {
-    format!("{} {}", spec.rule, ["PI", "PID", "ADRC"][spec.controller as usize])
+    format!("{} {}", spec.rule, controller_name(spec.controller))
 }
 
-pub fn describe(problem: &Problem, spec: &DesignSpec, design: &Design, units: &Units) -> Vec<String> {
+pub fn describe(problem: &Problem, spec: &DesignSpec, design: &Design) -> Vec<String> {
+    let (units, goal) = (&problem.plant.units, goal_name(spec.goal)[1]);
     let [y, u] = units.or_symbols();
-    let row = |name: &str, value: f64, unit: String| format!("  {name:<4}{:<11}{unit}", number(value));
-    let goal = ["load rejection with little overshoot", "load rejection", "setpoint tracking"][spec.goal as usize];
     let mut lines = vec![match spec.rule {
         Rule::Optimal => format!("{} for {goal}, with Ms and Mt at most {}", title(spec), number(spec.ms)),
         _ => title(spec),
     }];
     lines.extend(spec.to.map(|target| format!("  as {target} runs it")));
-    match design.gains {
-        Gains::Pid(pid) => {
-            lines.push(row("P", pid.p, format!("{u} per {y}")));
-            lines.push(row("I", pid.i, format!("{u} per {y}·s   (Ti {})", duration(pid.p / pid.i))));
-            if pid.d != 0.0 {
-                lines.push(row("D", pid.d, format!("{u}·s per {y}   (Td {})", duration(pid.d / pid.p))));
-                lines.push(row("tf", pid.tf, "s, the derivative's filter".into()));
-            }
-            lines.extend((pid.b != 1.0).then(|| row("b", pid.b, "the setpoint's weight in P".into())));
-        }
-        Gains::Adrc(adrc) => {
-            let (order, per) = (u8::from(adrc.order), ["s", "s²"][adrc.order as usize]);
-            lines.push(row("b0", adrc.b0, format!("{y}/{per} per {u}, order {order}")));
-            lines.push(row("wc", adrc.wc, "rad/s".into()));
-            lines.push(row("wo", adrc.wo, format!("rad/s, observer delay {}", duration(adrc.observer_delay_s))));
-        }
-    }
+    lines.extend(table(gain_rows(design.gains, units)));
     lines.push(format!("Flags:     {}", flags(design.gains)));
     let margins = design.margins;
     if margins.stable {
-        let [ms, mt, gain, phase] = [margins.ms, margins.mt, margins.gain_margin, margins.phase_margin_deg].map(short);
-        let delay = duration(margins.delay_margin_s);
-        lines.push(format!("Margins:   Ms {ms}, Mt {mt}, gain ×{gain}, phase {phase}°, delay {delay}"));
+        let figures: Vec<String> = margin_rows(&margins)[..5].iter().map(|row| format!("{} {row}", row.name)).collect();
+        lines.push(format!("Margins:   {}", figures.join(", ")));
         let step = problem.step.filter(|(from, to)| from != to);
         let step = step.map_or("a small step".into(), |(from, to)| format!("{} to {} {y}", number(from), number(to)));
         lines.push(format!("Predicted: {step} overshoots {} and settles in {}", overshoot(design), settling(design)));
@@ -68,10 +46,10 @@ pub fn describe(problem: &Problem, spec: &DesignSpec, design: &Design, units: &U
             ));
         }
     }
-    if problem.noise > 0.0 {
+    if problem.plant.reading_sigma() > 0.0 {
         lines.push(format!(
             "Noise:     moves the output by about {} {u}",
-            significant(problem.noise * design.noise_gain, 2)
+            significant(problem.plant.reading_sigma() * design.noise_gain, 2)
         ));
     }
     lines

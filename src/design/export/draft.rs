@@ -1,6 +1,6 @@
 //! An export being written, and the lines that several targets share.
 
-use super::{Context, Exported, Target, differs_in_filter};
+use super::{ExportContext, Exported, Target, differs_in_filter};
 use crate::control::{OutputLimits, ParameterError, PidGains, require};
 use crate::signal::Units;
 use crate::text::{duration, number, round_to};
@@ -33,7 +33,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(target: Target, context: &Context) -> Result<Self, ParameterError> {
+    pub fn new(target: Target, context: &ExportContext) -> Result<Self, ParameterError> {
         let Units { measurement, output } = &context.units;
         // A backslash at the end of a comment would take the next line of C with it.
         let unit = |unit: &str, or: &str| if unit.is_empty() { or.into() } else { unit.replace(['\\', '?'], "_") };

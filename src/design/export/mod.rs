@@ -1,4 +1,4 @@
-//! Gains in the form, units and scale of other people's firmware. See docs/export.md.
+//! Gains in the form, units and scale of other people's firmware. See docs/guides/export.md.
 
 mod c;
 mod draft;
@@ -54,6 +54,11 @@ pub enum Target {
 }
 
 impl Target {
+    /// Whose PID gains may be for: the loop's own, and then each target.
+    pub fn choices() -> Vec<Option<Self>> {
+        [None].into_iter().chain(Self::ALL.map(Some)).collect()
+    }
+
     pub const ALL: [Self; 10] = [
         Self::Arduino,
         Self::Quickpid,
@@ -92,7 +97,7 @@ impl std::fmt::Display for Target {
 
 /// The loop that the gains were made for.
 #[derive(Clone, Debug)]
-pub struct Context {
+pub struct ExportContext {
     pub period_s: Option<f64>,
     /// The gains are in the units of this range.
     pub limits: OutputLimits,
@@ -138,7 +143,7 @@ pub fn as_run(target: Target, gains: Gains, period_s: Option<f64>) -> Result<Gai
     Ok(Gains::Pid(target.law(period_s)?.effective(pid)))
 }
 
-pub fn render(target: Target, gains: Gains, context: &Context) -> Result<Exported, ParameterError> {
+pub fn render(target: Target, gains: Gains, context: &ExportContext) -> Result<Exported, ParameterError> {
     gains.validate()?;
     context.period_s.map_or(Ok(()), |period_s| require_positive("--period", period_s))?;
     target.check_direction(gains.direction())?;

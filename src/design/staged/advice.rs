@@ -1,8 +1,8 @@
 //! A proposal before the guardrails, and its wording.
 
-use super::{Action, Stage, short};
+use super::{Action, Stage};
 use crate::control::{Gains, PidGains};
-use crate::text::round_to;
+use crate::text::{round_to, short};
 
 pub struct Advice {
     pub gains: Gains,

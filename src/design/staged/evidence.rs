@@ -2,10 +2,11 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::{GuardrailLimits, Progress, Rig, Round, Rules, patience_s, short};
+use super::{GuardrailLimits, Progress, Round, Rules, patience_s};
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::{Gains, IntegralClamp, PidGains};
-use crate::text::duration;
+use crate::design::rig::Rig;
+use crate::text::{duration, short};
 
 /// A move of less than this share of the step may be drift.
 pub const TELLING_MOVE: f64 = 0.05;

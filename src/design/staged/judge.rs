@@ -4,11 +4,13 @@ use super::advice::{self, Advice};
 use super::evidence::Evidence;
 use super::progress::alike;
 use super::{
-    Action, Convergence, Progress, Rig, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
-    inconclusive, pid, short, speed, stability, stop,
+    Action, Convergence, Progress, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
+    inconclusive, pid, speed, stability, stop,
 };
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::Gains;
+use crate::design::rig::Rig;
+use crate::text::short;
 
 /// After this round a good result is confirmed, however slow, so that the tuning ends.
 const LAST_ROUND_TO_HASTEN: u32 = 8;

@@ -1,15 +1,18 @@
-//! Tuning by rounds: what a step's figures mean, and which gains to try next. See docs/rounds.md.
+//! Tuning by rounds: what a step's figures mean, and which gains to try next. See docs/guides/rounds.md.
 
 mod adrc;
 mod advice;
+mod decide;
 mod evidence;
 pub mod guardrails;
 mod inconclusive;
 mod judge;
+mod margin;
 mod observations;
 mod pid;
 mod progress;
 mod proportional;
+mod record;
 mod rules;
 mod speed;
 pub mod stability;
@@ -20,52 +23,13 @@ mod verdict;
 #[cfg(test)]
 mod tests;
 
+pub use decide::{AdvisorReply, Proposer, decide, margins_on};
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
-pub use observations::{FREE_CHATTER, observations, output_noise_percent};
+pub use margin::{RoundData, with_margin};
+pub use observations::{FREE_CHATTER, Observation, observations, output_noise_percent};
 pub use progress::{Progress, Round, WAY_BACK, alike, patience_s};
+pub use record::{AdvisorInput, DecisionRecord, JudgedRound, RoundRecord};
 pub use rules::Rules;
 pub use stage::{Stage, stage_of};
 pub use verdict::{Action, Convergence, Stop, StopCode, Suggestion, TuningStatus, Verdict};
-
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::control::{ControlLaw, OutputLimits};
-
-/// What the gains run on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rig {
-    pub law: ControlLaw,
-    #[serde(serialize_with = "write_range", deserialize_with = "read_range")]
-    pub limits: OutputLimits,
-    pub period_s: f64,
-    /// Real equipment, on which gains rise in smaller steps.
-    pub is_device: bool,
-}
-
-/// The rules use only the range, which is written as its two ends, null where open.
-fn write_range<S: Serializer>(limits: &OutputLimits, to: S) -> Result<S::Ok, S::Error> {
-    [limits.min, limits.max].serialize(to)
-}
-
-fn read_range<'de, D: Deserializer<'de>>(from: D) -> Result<OutputLimits, D::Error> {
-    let ([min, max], open) = (<[Option<f64>; 2]>::deserialize(from)?, OutputLimits::NONE);
-    OutputLimits::new(min.unwrap_or(open.min), max.unwrap_or(open.max)).map_err(serde::de::Error::custom)
-}
-
-impl Rig {
-    /// The output limit that `output` stands at, if any.
-    pub fn limit_at(&self, output: f64) -> Option<f64> {
-        let OutputLimits { min, max, .. } = self.limits;
-        let near = |limit: f64| 0.002 * if self.limits.span().is_finite() { self.limits.span() } else { limit.abs() };
-        [(max, 1.0), (min, -1.0)]
-            .into_iter()
-            .find(|&(limit, side)| limit.is_finite() && (limit - output) * side <= near(limit))
-            .map(|(limit, _)| limit)
-    }
-}
-
-/// A figure in a sentence.
-fn short(value: f64) -> String {
-    crate::text::significant(value, 3)
-}

@@ -1,34 +1,58 @@
 //! Short notes on the step in progress.
 
-use super::{Rig, short};
 use crate::analysis::{Metrics, StepStatus, noise};
+use crate::design::rig::Rig;
 use crate::signal::Sample;
-use crate::text::duration;
+use crate::text::{duration, short};
 
 /// The share of the output's range that noise may move at no cost.
 pub const FREE_CHATTER: f64 = 0.025;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObservationKind {
+    Divergence,
+    Oscillation,
+    WrongWay,
+    Saturation,
+    Gaps,
+    Overshoot,
+    NoisyOutput,
+    Offset,
+    SmallStep,
+    CoarseSampling,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observation {
+    pub kind: ObservationKind,
+    pub text: String,
+}
+
 /// What an engineer should know about `samples`, which run from the step on. The gravest comes first.
-pub fn observations(samples: &[Sample], metrics: &Metrics, rig: &Rig) -> Vec<String> {
+pub fn observations(samples: &[Sample], metrics: &Metrics, rig: &Rig) -> Vec<Observation> {
+    use ObservationKind::*;
     if metrics.diverging {
         // Beside such an error, the other figures mean nothing.
         let fix = if metrics.zero_crossings > 0 { "lower the gains" } else { "check the gains' sign and the wiring" };
-        return vec![format!("The error grows, so the loop is unstable: {fix}.")];
+        return vec![Observation {
+            kind: Divergence,
+            text: format!("The error grows, so the loop is unstable: {fix}."),
+        }];
     }
     let outputs: Vec<f64> = samples.iter().map(|sample| sample.output).filter(|output| output.is_finite()).collect();
     [
-        oscillation(metrics),
-        wrong_way(metrics),
-        saturation(&outputs, metrics, rig),
-        gaps(metrics),
-        overshoot(metrics),
-        noisy_output(&outputs, rig),
-        offset(metrics),
-        small_step(metrics),
-        coarse_sampling(metrics, rig),
+        (Oscillation, oscillation(metrics)),
+        (WrongWay, wrong_way(metrics)),
+        (Saturation, saturation(&outputs, metrics, rig)),
+        (Gaps, gaps(metrics)),
+        (Overshoot, overshoot(metrics)),
+        (NoisyOutput, noisy_output(&outputs, rig)),
+        (Offset, offset(metrics)),
+        (SmallStep, small_step(metrics)),
+        (CoarseSampling, coarse_sampling(metrics, rig)),
     ]
     .into_iter()
-    .flatten()
+    .filter_map(|(kind, text)| Some(Observation { kind, text: text? }))
     .collect()
 }
 

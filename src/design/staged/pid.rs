@@ -2,10 +2,10 @@
 
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
-use super::{Action, Stage, proportional, short, stage_of};
+use super::{Action, Stage, proportional, stage_of};
 use crate::analysis::Metrics;
 use crate::control::{Gains, PidGains};
-use crate::text::round_to;
+use crate::text::{round_to, short};
 
 pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
     if pid.i == 0.0 {

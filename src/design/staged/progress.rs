@@ -44,13 +44,17 @@ impl Progress {
         self.stable_rounds > 0 && self.history.last().is_some_and(|last| last.gains == gains)
     }
 
-    /// Where to rest before a round that would start at `level`, if the last one left it too near `setpoint` for a
-    /// step to prove anything. `direction` is the gains' sign.
-    pub fn run_up(&self, level: f64, setpoint: f64, direction: f64) -> Option<f64> {
+    /// The other end of the steps to `setpoint`, by the largest step so far. `direction` is the gains' sign.
+    pub fn way_back(&self, setpoint: f64, direction: f64) -> Option<f64> {
         let steps = self.history.iter().chain(&self.best).filter_map(|round| round.metrics.step);
         let largest = steps.max_by(|a, b| a.abs().total_cmp(&b.abs()));
         let span = largest.or((self.round > 1).then_some(0.25 * setpoint.abs() * direction))?;
-        ((setpoint - level).abs() < 0.25 * span.abs()).then(|| round_to(setpoint - WAY_BACK * span, 4))
+        Some(round_to(setpoint - WAY_BACK * span, 4))
+    }
+
+    /// The newest round that made a step.
+    pub fn last_step(&self) -> Option<&Round> {
+        self.history.iter().rfind(|round| round.metrics.step_size().is_some())
     }
 
     /// Files a judged round.

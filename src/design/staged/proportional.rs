@@ -2,10 +2,10 @@
 
 use super::advice::{Advice, scaled_pid};
 use super::evidence::Evidence;
-use super::{Action, Stage, pid, short, stability, stage_of};
+use super::{Action, Stage, pid, stability, stage_of};
 use crate::analysis::StepStatus;
 use crate::control::{Gains, PidGains};
-use crate::text::round_to;
+use crate::text::{round_to, short};
 
 /// A peak this far past the resting level, in percent of the step, calls for less P before any I.
 const RINGING_PERCENT: f64 = 20.0;

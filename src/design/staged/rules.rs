@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::short;
 use crate::analysis::{Metrics, StepStatus};
-use crate::control::{ParameterError, require, require_not_negative, require_positive};
+use crate::control::{ControlLaw, ParameterError, require, require_not_negative, require_positive};
+use crate::text::short;
 
 /// Saturation for less than this share of the response time only blunts the step's first kick.
 const BRIEF_SATURATION: f64 = 0.1;
@@ -116,6 +116,12 @@ impl Check {
 }
 
 impl Rules {
+    /// `law` with the largest gains that these rules give, in place of its own.
+    pub fn cap(&self, law: ControlLaw) -> ControlLaw {
+        let given = [self.max_p, self.max_i, self.max_d];
+        ControlLaw { max_gains: std::array::from_fn(|k| given[k].unwrap_or(law.max_gains[k])), ..law }
+    }
+
     pub fn validate(&self) -> Result<(), ParameterError> {
         for (name, value) in [
             ("overshoot_percent", Some(self.overshoot_percent)),

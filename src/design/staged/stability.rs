@@ -3,9 +3,10 @@
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
 use super::guardrails::note;
-use super::{Action, short, stage_of};
+use super::{Action, stage_of};
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::{AdrcGains, Gains};
+use crate::text::short;
 
 /// With a higher Ms, half as much gain again can make the loop unstable: the gain margin is at least Ms/(Ms − 1).
 const NEARLY_UNSTABLE_MS: f64 = 3.0;

@@ -2,10 +2,10 @@
 
 use super::evidence::Evidence;
 use super::progress::alike;
-use super::{Stop, StopCode, short};
+use super::{Stop, StopCode};
 use crate::analysis::{StepStatus, outlasts_dead_time};
 use crate::control::{Gains, PidGains};
-use crate::text::duration;
+use crate::text::{duration, short};
 
 /// `asked` is the advice, and `given` what the guardrails left of it.
 pub fn check(evidence: &Evidence, asked: Gains, given: Gains) -> Option<Stop> {

@@ -4,9 +4,11 @@ use super::*;
 use crate::analysis::metrics::measure;
 use crate::analysis::step_end::EndDetector;
 use crate::analysis::{Metrics, StepStatus};
-use crate::control::{Adrc, AdrcGains, DerivativeOn, Filter, FirmwarePid, Gains, IntegralClamp, PidGains};
+use crate::control::{Adrc, AdrcGains, ControlLaw, DerivativeOn, Filter, FirmwarePid, Gains, IntegralClamp, PidGains};
+use crate::design::rig::Rig;
 use crate::model::{BUILT_IN, Plant, Simulator};
 use crate::signal::Sample;
+use crate::text::short;
 
 const SLOW_HEATER: &str = "num = [0.8]\nden = [600, 70, 1]\ndelay_s = 2\noffset = 21\noutput_min = 0\noutput_max = 100
 noise = 0.05\nsample_s = 0.5\nsetpoint = 60\npid = { p = 2.5, i = 0.04, d = 0 }
@@ -251,7 +253,7 @@ fn default_gains_settle_with_little_overshoot() {
     for (name, plant) in plants().take(BUILT_IN.len()) {
         for gains in [Gains::Pid(plant.pid.unwrap()), Gains::Adrc(plant.adrc.unwrap())] {
             let metrics = Bench::new(plant.clone()).round(gains, None, plant.setpoint.unwrap()).1;
-            let in_time = metrics.settling_time_s.is_some_and(|time_s| time_s < 8.0 * plant.transfer().time_scale_s());
+            let in_time = metrics.settling_time_s.is_some_and(|time_s| time_s < 8.0 * plant.time_scale_s());
             assert!(metrics.status == StepStatus::Stable && in_time, "{name} {gains}: {metrics:?}");
         }
     }
@@ -314,7 +316,7 @@ fn observations_name_what_the_step_shows() {
     ] {
         let mut bench = heater();
         let (samples, metrics) = bench.round(gains, None, setpoint);
-        let notes = observations(&samples, &metrics, &bench.rig);
+        let notes: Vec<_> = observations(&samples, &metrics, &bench.rig).into_iter().map(|seen| seen.text).collect();
         assert!(notes.iter().any(|note| note.contains(word)) && notes.iter().all(|note| note.len() < 110), "{notes:?}");
     }
     assert!(observations(&[], &Metrics::default(), &heater().rig).is_empty());

@@ -1,72 +1,28 @@
 //! Tuning through a model: excite, fit, design, and prove the result with a measured step.
 
-mod model;
+mod tuner;
 
+use super::bench::Halt;
 use super::excite::{Excited, aim, excite};
-use super::resonance::Resonance;
+use super::rounds::RoundPlan;
 use super::scaling::GainScaling;
-use super::sweep::{Sweep, sweep};
-use super::trial::{self, Trial};
-use super::{Abort, Experiment, ReasonCode, TuningHistory, modelling, reach};
-use crate::analysis::metrics;
+use super::sweep::sweep;
+use super::{Experiment, TuningHistory, modelling, reach, trial};
+use crate::analysis::{metrics, noise};
 use crate::control::{Gains, PidGains};
 use crate::design::staged::{self, Rules};
-use crate::design::{self, Design, DesignError, DesignSpec, Goal, Problem, Rule, Scenario};
+use crate::design::{self, Design, DesignSpec, Goal, Problem, Rule, Scenario};
 use crate::engine::Command;
 use crate::experiment::Bench;
 use crate::identify::Fit;
-use crate::signal::Sample;
+use crate::run::ReasonCode;
 use crate::text::{duration, round_to, significant};
+use tuner::{AGREEMENT, LEAST_FIT_PERCENT, MAX_UNCERTAINTY, Tried, Tuner};
 
 /// Designs tried before giving up.
 const MAX_DESIGNS: usize = 6;
 /// How far the margins may turn out beyond those designed for.
 const MS_SLACK: f64 = 1.08;
-/// The RMS distance between a measured and a predicted step, as a share of the step, that counts as agreement.
-const AGREEMENT: f64 = 0.05;
-/// The doubt in the frequency response beyond which no gains are tried.
-const MAX_UNCERTAINTY: f64 = 0.35;
-const LEAST_FIT_PERCENT: f64 = 50.0;
-
-impl From<DesignError> for Abort {
-    fn from(error: DesignError) -> Self {
-        let code = match error {
-            DesignError::Saturated(_) => ReasonCode::Saturated,
-            DesignError::IntegratorClamp(_) => ReasonCode::IntegratorClamp,
-            DesignError::GainLimit(_) => ReasonCode::GainLimit,
-            DesignError::Impossible(_) => ReasonCode::PoorModel,
-        };
-        Self::Stop(code, error.to_string())
-    }
-}
-
-struct Tuner<'a, 'b> {
-    experiment: &'a mut Experiment<'b>,
-    history: &'a mut TuningHistory,
-    rules: &'a Rules,
-    spec: DesignSpec,
-    fit: Fit,
-    sweep: Option<Sweep>,
-    /// What the sweep shows and `fit` lacks.
-    resonance: Option<Resonance>,
-    scaling: GainScaling,
-    /// The whole step that the gains are for, and the level from which trial steps start.
-    step: (f64, f64),
-    part_way: f64,
-}
-
-/// A measured step, and the rules that it was held to.
-#[derive(Clone)]
-struct Tried {
-    trial: Trial,
-    rules: Rules,
-    duration_s: f64,
-    is_good: bool,
-    /// What the model said of that same step.
-    prediction: Vec<Sample>,
-    /// Its RMS distance from the prediction, as a share of the step.
-    mismatch: f64,
-}
 
 /// Gives the reason for being done. `before` are the gains to beat.
 pub fn tune(
@@ -75,7 +31,7 @@ pub fn tune(
     (spec, rules): (DesignSpec, &Rules),
     setpoint: Option<f64>,
     before: Option<PidGains>,
-) -> Result<String, Abort> {
+) -> Result<String, Halt> {
     let aim = aim(&experiment.status(), setpoint);
     let enough =
         |fit: &Fit, experiment: &Experiment| modelling::is_enough(fit, &experiment.samples, &experiment.status(), aim);
@@ -88,7 +44,7 @@ pub fn tune(
     let Excited { fit, from, to } = excited;
     let uncertainty = modelling::uncertainty(&fit, &experiment.samples, &experiment.status());
     if fit.percent < LEAST_FIT_PERCENT || uncertainty > MAX_UNCERTAINTY {
-        let fix = match fit.rms_error > 5.0 * modelling::noise_of(&experiment.samples) {
+        let fix = match fit.rms_error > 5.0 * noise::of_samples(&experiment.samples) {
             true => {
                 "the plant is far from linear, as under dry friction, so set the gains by hand on the screen or with `hw`"
             }
@@ -99,10 +55,10 @@ pub fn tune(
             fit.percent,
             100.0 * uncertainty.min(9.99)
         );
-        return Err(Abort::Stop(ReasonCode::PoorModel, why));
+        return Err(Halt::GaveUp(ReasonCode::PoorModel, why));
     }
-    let direction = spec.to.map_or(Ok(()), |target| target.check_direction(fit.model.transfer.gain()));
-    direction.map_err(|error| crate::experiment::Halt::Refused(error.to_string()))?;
+    let direction = spec.to.map_or(Ok(()), |target| target.check_direction(fit.plant.gain()));
+    direction.map_err(|error| Halt::Refused(error.to_string()))?;
     let to = experiment.status().nearest_setpoint(to);
     history.tuned.setpoint = Some(to);
     // Starting from where the test left off saves a wait.
@@ -120,11 +76,11 @@ pub fn tune(
 }
 
 impl Tuner<'_, '_> {
-    fn run(mut self, before: Option<PidGains>) -> Result<String, Abort> {
+    fn run(mut self, before: Option<PidGains>) -> Result<String, Halt> {
         let (asked_ms, mut problem) = (self.spec.ms, self.problem());
         self.publish(&problem)?;
         let (mut plan, mut failure, mut weight) = (design::design(&problem, &self.spec)?, String::new(), 1.0);
-        self.sweep = sweep(self.experiment, &self.fit.model, &problem, &plan)?;
+        self.sweep = sweep(self.experiment, &problem, &plan)?;
         self.find_resonance();
         if self.resonance.is_some() {
             problem = self.problem();
@@ -133,14 +89,14 @@ impl Tuner<'_, '_> {
         }
         for attempt in 1..=MAX_DESIGNS {
             if !plan.margins.stable {
-                return Err(Abort::Stop(
+                return Err(Halt::GaveUp(
                     ReasonCode::PoorModel,
                     format!("{} would be unstable on the model; use --rule optimal", plan.gains),
                 ));
             }
             let tried = self.try_out(&problem, &plan)?;
             self.experiment.begin("Fitting again on all the data", Some(tried.duration_s / 2.0));
-            self.refit(problem.noise, plan.gains, &tried);
+            self.refit(problem.plant.reading_sigma(), plan.gains, &tried);
             problem = self.problem();
             self.publish(&problem)?;
             let now = design::assess(&problem, plan.gains);
@@ -186,17 +142,17 @@ impl Tuner<'_, '_> {
                 let why = format!(
                     "{failure}, and the firmware's limits on the gains allow nothing better; choose a nearer setpoint, or raise them"
                 );
-                return Err(Abort::Stop(ReasonCode::GainLimit, why));
+                return Err(Halt::GaveUp(ReasonCode::GainLimit, why));
             }
         }
-        Err(Abort::Stop(
+        Err(Halt::GaveUp(
             ReasonCode::PoorModel,
             format!("{MAX_DESIGNS} designs were measured and none held up: {failure}. Try --strategy staged"),
         ))
     }
 
     /// Brings the loop to rest part of the way, and measures the step from there.
-    fn try_out(&mut self, problem: &Problem, plan: &Design) -> Result<Tried, Abort> {
+    fn try_out(&mut self, problem: &Problem, plan: &Design) -> Result<Tried, Halt> {
         self.history.check_budget()?;
         let (gains, to) = (self.scaling.told(plan.gains), self.step.1);
         let from_part_way = Problem { step: Some((self.part_way, to)), ..problem.clone() };
@@ -217,7 +173,8 @@ impl Tuner<'_, '_> {
         let now = self.experiment.catch_up()?;
         if self.experiment.status().manual.is_some() {
             // The integrator then starts at about what holding takes.
-            self.experiment.send(Command::Manual(Some(self.fit.model.output_for(now.measurement, now.time_s))))?;
+            self.experiment
+                .send(Command::Manual(Some(self.fit.plant.clone().at_time(now.time_s).output_for(now.measurement))))?;
             let coasts = problem.plant.is_integrating() && !problem.law.weighted;
             let coast_s = if coasts { 5.0 * problem.plant.time_scale_s() } else { 0.0 };
             let level = self.experiment.wait(2.0 * period_s + coast_s)?.measurement;
@@ -229,7 +186,7 @@ impl Tuner<'_, '_> {
         let part_way = self.experiment.status().nearest_setpoint(self.part_way);
         self.experiment.send(Command::Setpoint(part_way))?;
         trial::put_in_force(self.experiment, gains)?;
-        let band = (0.04 * size).max(2.5 * problem.noise);
+        let band = (0.04 * size).max(2.5 * problem.plant.reading_sigma());
         trial::settle(
             self.experiment,
             part_way,
@@ -248,7 +205,7 @@ impl Tuner<'_, '_> {
         self.experiment.begin("Measuring a step", Some(1.4 * duration_s));
         let trial = trial::step(self.experiment, to, duration_s, &rules)?;
         let (prediction, mismatch) = self.compare_step(problem, plan.gains, &trial);
-        let is_good = self.history.file(self.experiment, gains, trial.metrics, &rules).convergence.good_enough;
+        let is_good = self.history.file(self.experiment, gains, trial.metrics, &rules);
         Ok(Tried { trial, rules, duration_s, is_good, prediction, mismatch })
     }
 
@@ -259,7 +216,7 @@ impl Tuner<'_, '_> {
         mut plan: Design,
         mut tried: Tried,
         before: Option<PidGains>,
-    ) -> Result<Option<String>, Abort> {
+    ) -> Result<Option<String>, Halt> {
         let mut lead = "the measured step was good";
         if let Some(old) = before
             .map(|pid| design::assess(problem, Gains::Pid(problem.law.effective(self.scaling.real(pid)))))
@@ -285,16 +242,12 @@ impl Tuner<'_, '_> {
                 }
             }
         }
-        while tried.is_good && self.history.progress.stable_rounds < self.rules.required_stable_rounds {
+        while tried.is_good && self.history.rounds.progress.stable_rounds < self.rules.required_stable_rounds {
             self.history.check_budget()?;
-            let left = self.rules.required_stable_rounds - self.history.progress.stable_rounds;
+            let left = self.rules.required_stable_rounds - self.history.rounds.progress.stable_rounds;
             self.experiment.begin("Holding the setpoint", Some(f64::from(left) * tried.duration_s / 6.0));
-            let metrics = trial::hold(self.experiment, tried.duration_s / 6.0)?;
-            tried.is_good = self
-                .history
-                .file(self.experiment, self.scaling.told(plan.gains), metrics, &tried.rules)
-                .convergence
-                .good_enough;
+            let (gains, hold) = (self.scaling.told(plan.gains), RoundPlan::Hold { duration_s: tried.duration_s / 6.0 });
+            tried.is_good = self.history.round(self.experiment, gains, hold, &tried.rules)?.0.judged.good_enough;
         }
         if !tried.is_good {
             return Ok(None);
@@ -308,7 +261,7 @@ impl Tuner<'_, '_> {
         );
         tuned.prediction = tried.prediction;
         tuned.warnings.extend(plan.warnings);
-        tuned.warnings.extend(self.resonance.map(|found| format!("The gains allow for {}.", model::describe(&found))));
+        tuned.warnings.extend(self.resonance.map(|found| format!("The gains allow for {}.", tuner::describe(&found))));
         if tried.mismatch > AGREEMENT {
             let share = significant(100.0 * tried.mismatch, 2);
             tuned.warnings.push(format!(

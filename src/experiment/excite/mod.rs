@@ -1,25 +1,23 @@
 //! Moves a plant about, inside its limits, until a model of it is good enough.
 
+mod online_fit;
 mod pulses;
 
+use super::Experiment;
+use super::bench::Halt;
 use super::pulse::{self, Baseline, is_flat};
-use super::{Abort, Experiment, ReasonCode};
 use crate::control::Gains;
 use crate::engine::{Command, Status};
 use crate::experiment::Bench;
 use crate::identify::{Family, Fit};
+use crate::run::ReasonCode;
 use crate::signal::finite;
 use crate::text::significant;
+use online_fit::{Enough, Fitter, OnlineFit};
+use pulses::MAX_PULSES;
 
-const MAX_PULSES: usize = 6;
 /// A plant that goes on climbing for this many, with the output off, is drifting.
 const MAX_BASELINES: usize = 60;
-/// A fit is tried each time the data has grown by this factor.
-const LOOK_RATIO: f64 = 1.3;
-
-pub type Enough<'a> = &'a dyn Fn(&Fit, &Experiment) -> bool;
-
-pub type Fitter = fn(&Experiment) -> Option<Fit>;
 
 /// A model, and the step that the loop is wanted for.
 pub struct Excited {
@@ -56,31 +54,29 @@ pub fn plan(status: &Status, aim: Option<f64>) -> String {
 }
 
 /// A test for `identify`: it goes on until the gain and the time scale are known to a few percent.
-pub fn step_test(experiment: &mut Experiment, setpoint: Option<f64>) -> Result<(), Abort> {
+pub fn step_test(experiment: &mut Experiment, setpoint: Option<f64>) -> Result<(), Halt> {
     let enough = |fit: &Fit, experiment: &Experiment| {
-        let (transfer, lasted_s) = (&fit.model.transfer, experiment.elapsed_s());
+        let (transfer, lasted_s) = (&fit.plant.transfer(), experiment.elapsed_s());
         let scale_s = transfer.time_scale_s();
         // A lag looks like an integrator until it has had time to level off.
         let scales = if transfer.is_integrating() { 30.0 } else { 3.0 };
-        let uncertainty = fit.sigma(|model| model.transfer.gain()) / transfer.gain().abs();
-        uncertainty < 0.01
-            && fit.sigma(|model| model.transfer.time_scale_s()) < 0.03 * scale_s
-            && lasted_s > scales * scale_s
+        let uncertainty = fit.sigma(|model| model.gain()) / transfer.gain().abs();
+        uncertainty < 0.01 && fit.sigma(|model| model.time_scale_s()) < 0.03 * scale_s && lasted_s > scales * scale_s
     };
     let aim = aim(&experiment.status(), setpoint);
     excite(experiment, aim, |experiment| experiment.fit(Family::Auto), &enough).map(|_| ())
 }
 
 /// Arms, and excites the plant until its model is `enough` or more tries would not help.
-pub fn excite(experiment: &mut Experiment, aim: Option<f64>, fitter: Fitter, enough: Enough) -> Result<Excited, Abort> {
+pub fn excite(experiment: &mut Experiment, aim: Option<f64>, fitter: Fitter, enough: Enough) -> Result<Excited, Halt> {
     let status = experiment.status();
     let level = status.last.map_or(0.0, |last| last.sample.measurement);
-    experiment.pin_limits(aim)?;
+    experiment.fix_limits(aim)?;
     aim.map_or(Ok(()), |aim| experiment.send(Command::Setpoint(aim)))?;
     let commands = match status.capabilities.manual {
         true => [Command::Manual(None), Command::Arm],
         false if aim.is_none() => {
-            return Err(Abort::Stop(
+            return Err(Halt::GaveUp(
                 ReasonCode::PoorModel,
                 "this device has no manual mode, so the test needs --setpoint".into(),
             ));
@@ -112,14 +108,14 @@ pub fn excite(experiment: &mut Experiment, aim: Option<f64>, fitter: Fitter, eno
         let span = span.unwrap_or(1.0) * if near { -status.driven_side() } else { 1.0 };
         closed_loop(experiment, &base, span, &mut online_fit).map(|()| span)?
     };
-    let none = || Abort::Stop(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
+    let none = || Halt::GaveUp(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
     let fit = online_fit.fit.or_else(|| fitter(experiment)).ok_or_else(none)?;
     let from = if near { aim.unwrap_or(base.level) + moved } else { base.level };
     Ok(Excited { fit, from, to: aim.unwrap_or(crate::text::round_to(base.level + moved, 3)) })
 }
 
 /// The test rests at the output that it finds, unless that is flat out or still driving the measurement on.
-fn calm_baseline(experiment: &mut Experiment) -> Result<Baseline, Abort> {
+fn calm_baseline(experiment: &mut Experiment) -> Result<Baseline, Halt> {
     let (limits, side) = (experiment.status().limits, experiment.status().driven_side());
     let found = experiment.catch_up()?.output;
     let held = (!limits.is_flat_out(found)).then(|| Baseline::measure(experiment)).transpose()?;
@@ -137,32 +133,13 @@ fn calm_baseline(experiment: &mut Experiment) -> Result<Baseline, Abort> {
     Baseline::measure(experiment)
 }
 
-/// Fits now and then.
-struct OnlineFit<'a> {
-    fitter: Fitter,
-    enough: Enough<'a>,
-    next_look: usize,
-    /// Once it is enough.
-    fit: Option<Fit>,
-}
-
-impl OnlineFit<'_> {
-    fn is_satisfied(&mut self, experiment: &Experiment) -> bool {
-        if experiment.samples.len() >= self.next_look {
-            self.next_look = (LOOK_RATIO * experiment.samples.len() as f64) as usize;
-            self.fit = (self.fitter)(experiment).filter(|fit| (self.enough)(fit, experiment));
-        }
-        self.fit.is_some()
-    }
-}
-
 /// Steps the device's own loop up and down.
 fn closed_loop(
     experiment: &mut Experiment,
     base: &Baseline,
     span: f64,
     online_fit: &mut OnlineFit,
-) -> Result<(), Abort> {
+) -> Result<(), Halt> {
     let (status, period_s) = (experiment.status(), experiment.period_s());
     let mut longest_s = f64::INFINITY;
     for (count, share) in [0.7, 0.3].into_iter().cycle().take(2 * MAX_PULSES).enumerate() {

@@ -1,10 +1,13 @@
 //! The pulses that follow the first push, each sized and ended by how far the last one went.
 
-use super::{MAX_PULSES, OnlineFit};
+use super::online_fit::OnlineFit;
 use crate::engine::Command;
+use crate::experiment::bench::Halt;
 use crate::experiment::pulse::{Baseline, FAR_ENOUGH, FARTHEST, Push, final_rate_per_s, is_flat};
-use crate::experiment::{Abort, Bench, Experiment};
+use crate::experiment::{Bench, Experiment};
 use crate::signal::{Sample, finite};
+
+pub const MAX_PULSES: usize = 6;
 
 /// What is known of pulses one way. Gravity and friction make the two ways differ.
 #[derive(Clone, Copy)]
@@ -32,7 +35,7 @@ pub(super) fn open_loop(
     base: &Baseline,
     Push { size, span, answer_s, .. }: Push,
     online_fit: &mut OnlineFit,
-) -> Result<(), Abort> {
+) -> Result<(), Halt> {
     let limits = experiment.status().limits.output;
     let way = |sample: Sample| (sample.measurement - base.level) / span;
     let first_s = experiment.sample()?.time_s - base.time_s;

@@ -1,4 +1,4 @@
-//! From a file's text to a `Log`.
+//! From a file's text to a `Run`.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,7 +8,8 @@ use super::found::Found;
 use super::layout::Layout;
 use super::stamp::{DateOrder, StampKind};
 use super::text::{MAX_LINE_BYTES, Text};
-use super::{Log, LogError, Options, sensor};
+use super::{LogError, Options, sensor};
+use crate::run::Run;
 use crate::signal::Sample;
 use crate::signal::channels::{AssignError, Assignment, Choice, Label, Role, assign};
 use crate::text::printable;
@@ -21,37 +22,37 @@ const EXTRAS: [&str; 11] = ["fhat", "load", "pterm", "iterm", "dterm", "kp", "ki
 type Unreadable<'a> = &'a dyn Fn(io::Error) -> LogError;
 
 /// A log of more than `max_rows` is thinned.
-pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unreadable) -> Result<Log, LogError> {
+pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unreadable) -> Result<Run, LogError> {
     check(options)?;
-    let mut log = Log { output_before: options.output_before, ..Log::default() };
-    let mut layout = learn(&text.head().map_err(unreadable)?, options, &mut log.warnings)?;
-    let (revisions, warned) = (layout.revisions(), log.warnings.len());
-    let mut found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+    let mut run = Run { output_before: options.output_before, ..Run::default() };
+    let mut layout = learn(&text.head().map_err(unreadable)?, options, &mut run.warnings)?;
+    let (revisions, warned) = (layout.revisions(), run.warnings.len());
+    let mut found = find(text, &mut layout, options, max_rows, &mut run.warnings, unreadable)?;
     if layout.revisions() > revisions {
         drop(found);
-        log.warnings.truncate(warned);
-        found = find(text, &mut layout, options, max_rows, &mut log.warnings, unreadable)?;
+        run.warnings.truncate(warned);
+        found = find(text, &mut layout, options, max_rows, &mut run.warnings, unreadable)?;
     }
     let recording = is_recording(&found.labels);
     found.require_values(options)?;
     let first_skipped = found.extract.first_skipped.map(|offset| text.line_number(offset));
-    found.note_losses(first_skipped.transpose().map_err(unreadable)?, &mut log.warnings);
-    found.note_labels(options, &mut log.warnings);
+    found.note_losses(first_skipped.transpose().map_err(unreadable)?, &mut run.warnings);
+    found.note_labels(options, &mut run.warnings);
     if !recording {
-        found.fill_blanks(&mut log.warnings);
+        found.fill_blanks(&mut run.warnings);
     }
-    found.align_manual_outputs(&mut log.warnings);
-    let timeline = found.timeline(options, &mut log)?;
-    found.fill_samples(&timeline, options, &mut log);
-    found.fill_extras(&timeline, &mut log);
-    log.rows = log.samples.len() + found.extract.rows_read - found.extract.rows;
+    found.align_manual_outputs(&mut run.warnings);
+    let timeline = found.timeline(options, &mut run)?;
+    found.fill_samples(&timeline, options, &mut run);
+    found.fill_extras(&timeline, &mut run);
+    run.rows = run.samples.len() + found.extract.rows_read - found.extract.rows;
     drop(found);
-    log.breaks = timeline.breaks;
+    run.breaks = timeline.breaks;
     if recording {
-        mark_recorded_gaps(&mut log);
+        mark_recorded_gaps(&mut run);
     }
-    sensor::mend(&mut log, recording);
-    Ok(log)
+    sensor::mend(&mut run, recording);
+    Ok(run)
 }
 
 fn learn(head: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Layout, LogError> {
@@ -168,11 +169,11 @@ fn extract(text: &mut Text, layout: &mut Layout, wanted: &Wanted, warnings: &mut
 }
 
 /// In a recording, a row with only a time marks a lost link.
-fn mark_recorded_gaps(log: &mut Log) {
+fn mark_recorded_gaps(run: &mut Run) {
     let is_gap = |sample: &Sample| sample.setpoint.is_nan() && sample.measurement.is_nan() && sample.output.is_nan();
-    log.rows -= log.samples.iter().filter(|sample| is_gap(sample)).count();
-    log.breaks.retain(|at| !is_gap(&log.samples[*at]));
-    log.breaks.extend((1..log.samples.len()).filter(|at| is_gap(&log.samples[at - 1]) && !is_gap(&log.samples[*at])));
-    log.breaks.sort_unstable();
-    log.breaks.dedup();
+    run.rows -= run.samples.iter().filter(|sample| is_gap(sample)).count();
+    run.breaks.retain(|at| !is_gap(&run.samples[*at]));
+    run.breaks.extend((1..run.samples.len()).filter(|at| is_gap(&run.samples[at - 1]) && !is_gap(&run.samples[*at])));
+    run.breaks.sort_unstable();
+    run.breaks.dedup();
 }

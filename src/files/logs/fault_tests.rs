@@ -5,7 +5,8 @@ use super::*;
 use crate::identify::tests::{plant, run};
 use crate::identify::{Data, Identified, Quality, identify};
 use crate::model::Plant;
-use crate::signal::channels::TimeUnit;
+use crate::signal::Sample;
+use crate::signal::channels::{Choice, TimeUnit};
 
 /// A gain of 0.8, a lag of 60 rows and a dead time of 6.
 fn heater() -> Vec<Sample> {
@@ -27,20 +28,20 @@ fn table(header: &str, samples: &[Sample], reading: impl Fn(usize, f64) -> f64) 
     text(header, samples, |k, y, u| format!("{k},{:.2},{u}", reading(k, y)))
 }
 
-fn read_as(text: &str, period_s: Option<f64>, time_unit: Option<TimeUnit>) -> Result<Log, LogError> {
+fn read_as(text: &str, period_s: Option<f64>, time_unit: Option<TimeUnit>) -> Result<Run, LogError> {
     parse(text, &Options { period_s, columns: Choice { time_unit, ..Choice::default() }, ..Options::default() })
 }
 
-fn log(text: &str) -> Log {
+fn log(text: &str) -> Run {
     read_as(text, None, None).unwrap()
 }
 
-fn model(log: &Log) -> Identified {
+fn model(log: &Run) -> Identified {
     identify(Data { breaks: &log.breaks, ..Data::of(&log.samples) }, None, &log.units)
 }
 
 #[track_caller]
-fn assert_gives(name: &str, log: &Log, gain: f64, lag_s: f64) {
+fn assert_gives(name: &str, log: &Run, gain: f64, lag_s: f64) {
     let found = model(log);
     let figures = found.system_info.as_ref().map(|info| (info.figures.gain, info.figures.tau_s));
     let is_near =
@@ -221,7 +222,7 @@ fn row_numbers_do_not_hide_or_shift_the_header() {
 fn a_comma_that_reads_two_ways_is_asked_about() {
     let text = "time_s\trpm\n0\t1,250\n1\t1,375\n";
     assert!(matches!(read_as(text, None, None), Err(LogError::DecimalMarkUnknown { .. })));
-    let last = |log: Log| log.samples[1].measurement;
+    let last = |log: Run| log.samples[1].measurement;
     let marked = |mark| parse(text, &Options { decimal_mark: Some(mark), ..Options::default() }).unwrap();
     assert_eq!([DecimalMark::Point, DecimalMark::Comma].map(marked).map(last), [1375.0, 1.375]);
     assert_eq!([text.replace("1,250", "980"), text.replace('\t', ";")].map(|text| last(log(&text))), [1375.0, 1.375]);

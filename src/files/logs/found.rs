@@ -6,10 +6,11 @@ use super::clock::Clock;
 use super::extract::Extract;
 use super::series::Series;
 use super::timeline::{Timeline, usual_step};
-use super::{Columns, Log, LogError, Options};
-use crate::control::PidGains;
-use crate::signal::Sample;
+use super::{LogError, Options};
+use crate::control::{Gains, PidGains};
+use crate::run::{ColumnNames, Run};
 use crate::signal::channels::{Assignment, Label, Role, Sensed, column_name, is_date, is_heater, sensed};
+use crate::signal::{Channel, Sample};
 use crate::text::printable;
 
 /// The columns as the file has them.
@@ -124,7 +125,7 @@ impl Found {
         named.or(label(Role::Output).filter(is_heater).map(|_| Sensed::Temperature))
     }
 
-    pub fn timeline(&self, options: &Options, log: &mut Log) -> Result<Timeline, LogError> {
+    pub fn timeline(&self, options: &Options, run: &mut Run) -> Result<Timeline, LogError> {
         if let Some(period_s) = options.period_s {
             return Ok(Timeline::even(&self.extract.places, self.extract.stride, period_s));
         }
@@ -145,56 +146,61 @@ impl Found {
             sensed: self.sensed(),
             is_beside_date: self.labels.iter().any(|label| *label != name && is_date(&Label::parse(label))),
         };
-        let (unit, unit_s) = clock.unit(&mut log.warnings)?;
-        let timeline = Timeline::repair(&time.values, step, unit_s, time.stamps, &mut log.warnings);
+        let (unit, unit_s) = clock.unit(&mut run.warnings)?;
+        let timeline = Timeline::repair(&time.values, step, unit_s, time.stamps, &mut run.warnings);
         if !timeline.points.iter().all(|point| point.0.is_finite()) {
             return Err(LogError::NeedsPeriod { labels: self.labels.clone() });
         }
-        (log.columns.time, log.columns.time_unit) = (Some(name), Some(unit));
+        (run.columns.time, run.columns.time_unit) = (Some(name), Some(unit));
         Ok(timeline)
     }
 
-    pub fn fill_samples(&self, timeline: &Timeline, options: &Options, log: &mut Log) {
+    pub fn fill_samples(&self, timeline: &Timeline, options: &Options, run: &mut Run) {
         let columns = [self.roles.setpoint, Some(self.roles.measurement), self.roles.output];
         let [setpoint, measurement, output] = columns.map(|column| self.values(column));
         let name =
             |column: Option<usize>| self.values(column).and(column).map(|column| column_name(&self.labels, column));
-        log.columns = Columns {
+        run.columns = ColumnNames {
             setpoint: name(self.roles.setpoint),
             measurement: column_name(&self.labels, self.roles.measurement),
             output: name(self.roles.output),
-            ..std::mem::take(&mut log.columns)
+            ..std::mem::take(&mut run.columns)
         };
-        log.units = self.roles.units.clone();
+        run.units = self.roles.units.clone();
         let sample = |&(time_s, row): &(f64, usize)| Sample {
             time_s,
             setpoint: setpoint.map_or(f64::NAN, |values| values[row]),
             measurement: measurement.map_or(f64::NAN, |values| values[row]),
             output: output.map_or(options.output_value.unwrap_or(f64::NAN), |values| values[row]),
         };
-        log.samples = timeline.points.iter().map(sample).collect();
+        run.samples = timeline.points.iter().map(sample).collect();
     }
 
-    pub fn fill_extras(&self, timeline: &Timeline, log: &mut Log) {
+    pub fn fill_extras(&self, timeline: &Timeline, run: &mut Run) {
         let rows = || timeline.points.iter().map(|point| point.1);
         let extra = |name: &str| self.values(self.extras.get(name).copied());
         let three = |[p, i, d]: [&str; 3]| Some([extra(p)?, extra(i)?, extra(d)?]);
-        [log.fhat, log.load] = ["fhat", "load"]
-            .map(|name| extra(name).map_or(Vec::new(), |values| rows().map(|row| values[row]).collect()));
+        let mut keep = |channel, values: &[f64]| run.channels.insert(channel, rows().map(|row| values[row]).collect());
+        for (channel, name) in [(Channel::Fhat, "fhat"), (Channel::Load, "load")] {
+            extra(name).and_then(|values| keep(channel, values));
+        }
 
         // Columns named p, i and d are gains if they seldom change, and otherwise the three terms.
         let changes = |values: &[f64]| values.windows(2).filter(|pair| (pair[0] - pair[1]).abs() > 0.0).count();
         let is_steady = |columns: &[&[f64]; 3]| columns.iter().all(|values| changes(values) <= 1 + values.len() / 10);
         let bare = three(["p", "i", "d"]);
         if let Some(terms) = three(["pterm", "iterm", "dterm"]).or(bare.filter(|bare| !is_steady(bare))) {
-            log.terms = rows().map(|row| terms.map(|values| values[row] as f32)).collect();
+            [Channel::P, Channel::I, Channel::D]
+                .into_iter()
+                .zip(terms)
+                .for_each(|(channel, values)| drop(keep(channel, values)));
         }
         let Some(gains) = three(["kp", "ki", "kd"]).or(bare.filter(is_steady)) else { return };
         let mut before = None;
         for (at, row) in rows().enumerate() {
             let now @ [p, i, d] = gains.map(|values| values[row]);
             if now.iter().all(|gain| gain.is_finite()) && before.replace(now) != Some(now) {
-                log.printed_gains.push((at, PidGains::new(p, i, d)));
+                run.gains.push((run.samples[at].time_s, Gains::Pid(PidGains::new(p, i, d))));
             }
         }
     }

@@ -1,13 +1,15 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::control::{Gains, PidGains};
+use crate::signal::Channel;
 use crate::signal::channels::{Role, TimeUnit};
 
-pub fn parse_at_most(text: &str, options: &Options, max_rows: usize) -> Result<Log, LogError> {
+pub fn parse_at_most(text: &str, options: &Options, max_rows: usize) -> Result<Run, LogError> {
     assemble::read(&mut text::Text(&mut io::Cursor::new(text)), options, max_rows, &|error| panic!("{error}"))
 }
 
-fn log(text: &str) -> Log {
+fn log(text: &str) -> Run {
     parse(text, &Options::default()).unwrap_or_else(|error| panic!("{error}:\n{text}"))
 }
 
@@ -15,19 +17,19 @@ fn error(text: &str) -> LogError {
     parse(text, &Options::default()).unwrap_err()
 }
 
-fn times(log: &Log) -> Vec<f64> {
+fn times(log: &Run) -> Vec<f64> {
     log.samples.iter().map(|sample| (sample.time_s * 1e3).round() / 1e3).collect()
 }
 
-fn outputs(log: &Log) -> Vec<f64> {
+fn outputs(log: &Run) -> Vec<f64> {
     log.samples.iter().map(|sample| sample.output).collect()
 }
 
-fn warns(log: &Log, words: &str) -> bool {
+fn warns(log: &Run, words: &str) -> bool {
     log.warnings.iter().any(|warning| warning.contains(words))
 }
 
-fn stamped(label: &str, stamps: &str) -> Log {
+fn stamped(label: &str, stamps: &str) -> Run {
     log(&format!("{label};y\n{}", stamps.split('|').map(|stamp| format!("{stamp};1\n")).collect::<String>()))
 }
 
@@ -144,7 +146,7 @@ fn a_device_stream_needs_no_header() {
     let log = log("# ready\n0,50,20,9,30,2,1,0\n50,50,21,8,29,2,1,0\n# PID Updated: P=3\n100,50,22,7,28,3,1,0\n\
         # Mode: manual\n150,50,22,0,28,3,1,0\n200,50,22,40,28,3,1,0\n");
     assert_eq!((times(&log)[4], outputs(&log)), (0.2, vec![9.0, 8.0, 7.0, 40.0, 40.0]));
-    assert_eq!(log.printed_gains, [(0, PidGains::new(2.0, 1.0, 0.0)), (2, PidGains::new(3.0, 1.0, 0.0))]);
+    assert_eq!(log.gains, [(0.0, 2.0), (0.1, 3.0)].map(|(time_s, p)| (time_s, Gains::Pid(PidGains::new(p, 1.0, 0.0)))));
 }
 
 #[test]
@@ -152,8 +154,17 @@ fn a_recording_keeps_its_blanks_and_gaps() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/logs/recording.csv");
     let log = read(&path, &Options::default()).unwrap();
     assert_eq!((log.rows, log.samples.len(), &log.breaks[..]), (6, 7, &[5][..]));
-    assert!(log.samples[0].setpoint.is_nan() && log.samples[2].measurement.is_nan() && log.terms[5][0].is_nan());
-    assert_eq!((log.fhat[3], log.terms[1], log.load.len()), (-0.02, [58.0, 0.29, 0.0], 0));
+    assert!(
+        log.samples[0].setpoint.is_nan()
+            && log.samples[2].measurement.is_nan()
+            && log.channels[&Channel::P][5].is_nan()
+    );
+    let at = |channel, row: usize| log.channels[&channel][row];
+    assert_eq!(
+        (at(Channel::Fhat, 3), [Channel::P, Channel::I, Channel::D].map(|term| at(term, 1))),
+        (-0.02, [58.0, 0.29, 0.0])
+    );
+    assert!(!log.has(Channel::Load));
     assert!(warns(&log, "cut short"));
 }
 

@@ -16,7 +16,7 @@ const SAME: f64 = 0.02;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
+pub struct Remembered {
     /// When the gains were verified, as in 2026-03-14T09:26:53Z.
     pub date: String,
     pub gains: Gains,
@@ -28,7 +28,7 @@ pub struct Entry {
     pub metrics: Option<Metrics>,
 }
 
-impl Entry {
+impl Remembered {
     pub fn now(
         gains: Gains,
         setpoint: f64,

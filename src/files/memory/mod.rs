@@ -1,4 +1,4 @@
-//! Each device's last model and verified gains, kept from one run to the next. See docs/files.md.
+//! Each device's last model and verified gains, kept from one run to the next. See docs/reference/files.md.
 
 mod entry;
 mod renew;
@@ -11,7 +11,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use entry::Entry;
+pub use entry::Remembered;
 use etcetera::AppStrategy;
 pub use renew::{Renewal, renew};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use serialport::UsbPortInfo;
 use crate::control::ParameterError;
 use crate::device;
 use crate::files::profile;
-use crate::runtime::{interrupted, ports};
+
 use crate::text::printable;
 
 const VERSION: u64 = 1;
@@ -47,19 +47,15 @@ pub enum MemoryError {
 /// One loop of one device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Key {
+pub struct DeviceKey {
     device: String,
     dialect: String,
     target: Option<String>,
 }
 
-impl Key {
-    /// `dialect` is the one that the device was found to speak.
-    pub fn of(port_path: &str, dialect: &str, target: Option<&str>) -> Self {
-        Self::new(ports::identity(port_path), port_path, dialect, target)
-    }
-
-    fn new(usb: Option<UsbPortInfo>, port_path: &str, dialect: &str, target: Option<&str>) -> Self {
+impl DeviceKey {
+    /// `usb` is the identity of the port, if it has one, and `dialect` the one that the device was found to speak.
+    pub fn new(usb: Option<UsbPortInfo>, port_path: &str, dialect: &str, target: Option<&str>) -> Self {
         let device = match usb {
             None => port_path.into(),
             Some(UsbPortInfo { vid, pid, serial_number, .. }) => match serial_number.filter(|text| !text.is_empty()) {
@@ -76,8 +72,8 @@ impl Key {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Device {
-    key: Key,
-    entry: Entry,
+    key: DeviceKey,
+    entry: Remembered,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,12 +84,12 @@ struct Contents {
     devices: Vec<Device>,
 }
 
-pub fn recall(key: &Key) -> Result<Option<Entry>, MemoryError> {
+pub fn recall(key: &DeviceKey) -> Result<Option<Remembered>, MemoryError> {
     recall_from(&path()?, key)
 }
 
 /// Replaces what was known of the device.
-pub fn remember(key: &Key, entry: Entry) -> Result<(), MemoryError> {
+pub fn remember(key: &DeviceKey, entry: Remembered) -> Result<(), MemoryError> {
     remember_in(&path()?, key, entry, LOCK_PATIENCE)
 }
 
@@ -102,11 +98,11 @@ fn path() -> Result<PathBuf, ParameterError> {
 }
 
 /// It needs no lock, since the file is only ever replaced whole.
-fn recall_from(path: &Path, key: &Key) -> Result<Option<Entry>, MemoryError> {
+fn recall_from(path: &Path, key: &DeviceKey) -> Result<Option<Remembered>, MemoryError> {
     Ok(load(path)?.into_iter().find(|device| device.key == *key).map(|device| device.entry))
 }
 
-fn remember_in(path: &Path, key: &Key, entry: Entry, patience: Duration) -> Result<(), MemoryError> {
+fn remember_in(path: &Path, key: &DeviceKey, entry: Remembered, patience: Duration) -> Result<(), MemoryError> {
     entry.validate()?;
     let failed = |error| MemoryError::Write(path.into(), error);
     let folder = path.with_file_name("");
@@ -129,7 +125,7 @@ fn lock(path: &Path, patience: Duration) -> Result<File, MemoryError> {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(failed(error)),
-            Err(TryLockError::WouldBlock) if began.elapsed() >= patience || interrupted().is_some() => {
+            Err(TryLockError::WouldBlock) if began.elapsed() >= patience => {
                 return Err(MemoryError::Locked(path.into()));
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(LOOK_EVERY),

@@ -1,11 +1,9 @@
 //! Bringing the memory up to date after a tuning.
 
-use super::{Entry, Key, recall, remember};
-use crate::experiment::{TuneResult, TuneStatus};
+use super::{DeviceKey, Remembered, recall, remember};
+use crate::experiment::{HOLD_SAMPLES, TuneResult};
+use crate::run::TuneStatus;
 use crate::signal::{Sample, finite};
-
-/// A tuning ends by holding its setpoint for at least this many samples.
-const HOLDING_SAMPLES: usize = 30;
 
 #[derive(Default)]
 pub struct Renewal {
@@ -16,18 +14,18 @@ pub struct Renewal {
 }
 
 /// Compares the model with the remembered one, and keeps the result if it is done. `samples` are the tuning's.
-pub fn renew(key: &Key, tuned: &TuneResult, samples: &[Sample]) -> Renewal {
+pub fn renew(key: &DeviceKey, tuned: &TuneResult, samples: &[Sample]) -> Renewal {
     // An unreadable memory cannot be written either, and is reported then.
     let old = recall(key).ok().flatten();
-    let held = &samples[samples.len().saturating_sub(HOLDING_SAMPLES)..];
+    let held = &samples[samples.len().saturating_sub(HOLD_SAMPLES)..];
     let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
     let verified =
         tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == TuneStatus::Done && tuned.host_law.is_none());
-    let change = old.and_then(|old| {
-        tuned.plant.as_ref().and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?))
-    });
+    let plant = tuned.model.as_ref().map(|model| &model.plant);
+    let change =
+        old.and_then(|old| plant.and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?)));
     let error = verified.and_then(|(gains, setpoint)| {
-        remember(key, Entry::now(gains, setpoint, output, tuned.plant.clone(), tuned.metrics)).err()
+        remember(key, Remembered::now(gains, setpoint, output, plant.cloned(), tuned.metrics)).err()
     });
     Renewal { change, warning: error.map(|error| format!("The gains were not remembered: {error}.")) }
 }

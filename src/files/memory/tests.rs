@@ -4,8 +4,8 @@ use crate::signal::Units;
 
 const VERSION_1: &str = include_str!("../../../tests/fixtures/memory-v1.json");
 
-fn key(path: &str) -> Key {
-    Key::new(None, path, "loopbench", None)
+fn key(path: &str) -> DeviceKey {
+    DeviceKey::new(None, path, "loopbench", None)
 }
 
 fn scratch(text: &str) -> (tempfile::TempDir, PathBuf) {
@@ -15,7 +15,7 @@ fn scratch(text: &str) -> (tempfile::TempDir, PathBuf) {
     (folder, path)
 }
 
-fn entry() -> Entry {
+fn entry() -> Remembered {
     let (_folder, path) = scratch(VERSION_1);
     recall_from(&path, &key("/dev/ttyS4")).unwrap().unwrap()
 }
@@ -33,8 +33,8 @@ fn writers_at_once_lose_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = &folder.path().join("new/memory.json");
     assert_eq!(recall_from(path, &key("0")).unwrap(), None);
-    let Entry { gains, plant, metrics, .. } = entry();
-    let fresh = &Entry::now(gains, 50.0, Some(15.0), plant, metrics);
+    let Remembered { gains, plant, metrics, .. } = entry();
+    let fresh = &Remembered::now(gains, 50.0, Some(15.0), plant, metrics);
     std::thread::scope(|scope| {
         for n in 0..8 {
             scope.spawn(move || remember_in(path, &key(&(n % 6).to_string()), fresh.clone(), Duration::MAX).unwrap());
@@ -67,7 +67,7 @@ fn a_damaged_or_newer_file_is_left_alone() {
 #[test]
 fn an_entry_that_could_not_be_read_back_is_refused() {
     let (_folder, path) = scratch(VERSION_1);
-    assert!(remember_in(&path, &key("a"), Entry { setpoint: f64::NAN, ..entry() }, Duration::MAX).is_err());
+    assert!(remember_in(&path, &key("a"), Remembered { setpoint: f64::NAN, ..entry() }, Duration::MAX).is_err());
     assert_eq!(load(&path).unwrap().len(), 1);
 }
 
@@ -76,7 +76,7 @@ fn a_board_with_a_serial_number_is_known_on_any_port() {
     let at = |path, serial: Option<&str>| {
         let usb =
             UsbPortInfo { vid: 1, pid: 2, serial_number: serial.map(Into::into), manufacturer: None, product: None };
-        Key::new(Some(usb), path, "tuner", None)
+        DeviceKey::new(Some(usb), path, "tuner", None)
     };
     assert_eq!(at("a", Some("7")), at("b", Some("7")));
     assert_ne!(at("a", Some("7")), at("a", Some("8")));
@@ -85,8 +85,7 @@ fn a_board_with_a_serial_number_is_known_on_any_port() {
 
 #[test]
 fn a_change_shows_across_kinds_of_model() {
-    let change =
-        |gain: f64, den: &[f64], delay_s| entry().change(&Plant::of(&Transfer::new(&[gain], den, delay_s), 0.0));
+    let change = |gain: f64, den: &[f64], delay_s| entry().change(&Plant::of(Transfer::new(&[gain], den, delay_s)));
     assert_eq!(change(2.1, &[150.0, 101.5, 1.0], 0.5), None);
     assert_eq!(change(0.02, &[1.0, 0.0], 2.0), None);
     assert!(change(0.03, &[1.0, 0.0], 2.0).unwrap().contains("50 % higher"));
@@ -98,7 +97,7 @@ fn a_change_shows_across_kinds_of_model() {
 fn drift_needs_the_same_level_and_a_clear_difference() {
     assert!(entry().drift(60.0, 26.0).unwrap().contains("26, against 20"));
     assert_eq!((entry().drift(60.0, 22.0), entry().drift(80.0, 30.0)), (None, None));
-    assert_eq!(Entry { holding_output: Some(0.01), ..entry() }.drift(60.0, 0.5), None);
+    assert_eq!(Remembered { holding_output: Some(0.01), ..entry() }.drift(60.0, 0.5), None);
 }
 
 #[test]

@@ -1,52 +1,11 @@
 //! Recordings: a CSV of frames, and beside it a trace of everything else that happened.
 
+mod matching;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod writer;
 
-#[cfg(test)]
-mod tests;
-
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
-pub use trace::{Header, Trace, trace_path};
+pub use matching::mismatch;
+pub use trace::{Trace, new_header};
 pub use writer::{Keep, Writer};
-
-#[derive(Debug, thiserror::Error)]
-pub enum FileError {
-    #[error("{0} already exists, and loopbench never writes over a file; choose another name")]
-    Exists(PathBuf),
-    #[error("cannot create {0}: {1}; check that its folder exists and can be written")]
-    Create(PathBuf, io::Error),
-    #[error("cannot write {0}: {1}")]
-    Write(PathBuf, io::Error),
-    #[error("{0} was deleted, moved or written over during the recording; record again, and leave it until the end")]
-    Gone(PathBuf),
-}
-
-/// Creates a file that does not exist yet.
-pub fn create_new(path: &Path) -> Result<File, FileError> {
-    File::create_new(path).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => FileError::Exists(path.into()),
-        _ => FileError::Create(path.into(), error),
-    })
-}
-
-/// Writes a whole file that does not exist yet.
-pub fn write_new(path: &Path, contents: &[u8]) -> Result<(), FileError> {
-    create_new(path)?.write_all(contents).map_err(|error| {
-        // Half a file would only block the next try.
-        let _ = std::fs::remove_file(path);
-        FileError::Write(path.into(), error)
-    })
-}
-
-/// Fails unless a new file, and a trace beside it, can be made at `path`. Call it before the work that fills them.
-pub fn check_free(path: &Path) -> Result<(), FileError> {
-    // Only trying shows all that can go wrong: permissions, a read-only disk, a name that is too long.
-    [path.into(), trace_path(path)].into_iter().try_for_each(|path| {
-        drop(create_new(&path)?);
-        std::fs::remove_file(&path).map_err(|error| FileError::Write(path, error))
-    })
-}

@@ -1,5 +1,9 @@
+use std::path::Path;
+
 use super::*;
-use crate::engine::{Event, EventKind, Update};
+use crate::engine::Update;
+use crate::files::create::{FileError, check_free, trace_path};
+use crate::run::{Event, EventKind};
 use crate::signal::Sample;
 
 fn row() -> Update {
@@ -7,7 +11,7 @@ fn row() -> Update {
 }
 
 fn armed() -> Update {
-    Update::Event(Event::new(EventKind::Armed, "Armed.").into())
+    Update::Event(Event::new(EventKind::Armed { trip_above: None, trip_below: None }, "Armed.").into())
 }
 
 #[test]
@@ -33,7 +37,7 @@ fn only_a_recording_with_something_to_show_is_kept() {
         (Keep::IfArmed, vec![armed()], 2),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create(&folder.path().join("run.csv"), &Header::now(), keep).unwrap();
+        let mut writer = Writer::create(&folder.path().join("run.csv"), &new_header(), keep).unwrap();
         events.iter().for_each(|event| writer.write(event).unwrap());
         drop(writer);
         assert_eq!(folder.path().read_dir().unwrap().count(), files, "{keep:?} {events:?}");
@@ -43,7 +47,7 @@ fn only_a_recording_with_something_to_show_is_kept() {
 #[test]
 #[cfg(unix)]
 fn a_recording_that_is_deleted_replaced_or_emptied_is_noticed() {
-    let harms: [fn(&Path) -> io::Result<()>; 4] = [
+    let harms: [fn(&Path) -> std::io::Result<()>; 4] = [
         |path| std::fs::remove_file(path),
         |path| std::fs::remove_file(trace_path(path)),
         |path| std::fs::copy(path, path.with_extension("new")).and(std::fs::rename(path.with_extension("new"), path)),
@@ -52,7 +56,7 @@ fn a_recording_that_is_deleted_replaced_or_emptied_is_noticed() {
     for (index, harm) in harms.into_iter().enumerate() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run.csv");
-        let mut writer = Writer::create(&path, &Header::now(), Keep::IfArmed).unwrap();
+        let mut writer = Writer::create(&path, &new_header(), Keep::IfArmed).unwrap();
         harm(&path).unwrap();
         writer.write(&row()).unwrap();
         assert!(matches!(writer.flush(), Err(FileError::Gone(_))), "{index}");

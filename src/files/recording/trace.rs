@@ -1,45 +1,28 @@
-//! The trace beside a recording: JSON Lines, a header and then one note a line, only ever appended.
+//! The trace beside a recording: JSON Lines, a header and then one event a line, only ever appended.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::engine::{Event, EventKind};
-use crate::signal::Units;
+use crate::files::create::trace_path;
+use crate::run::{Event, TraceHeader};
 use crate::text::printable;
 
 const FORMAT: &str = "loopbench-trace";
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 256 << 20;
 
-pub fn trace_path(recording: &Path) -> PathBuf {
-    recording.with_added_extension("events.jsonl")
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Header {
-    pub format: String,
-    /// Of the trace and of the recording beside it.
-    pub version: u32,
-    pub run_id: String,
-    pub started: String,
-    /// The words that started the run.
-    pub command: Vec<String>,
-}
-
-impl Header {
-    /// For a run of this process that starts now.
-    pub fn now() -> Self {
-        let now = jiff::Timestamp::now();
-        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-        Self {
-            format: FORMAT.into(),
-            version: VERSION,
-            run_id: format!("{}-{:06x}", now.strftime("%Y%m%dT%H%M%SZ"), now.subsec_nanosecond() & 0xff_ffff),
-            started: format!("{now:.0}"),
-            command: ["loopbench".into()].into_iter().chain(words).collect(),
-        }
+/// For a run of this process that starts now.
+pub fn new_header() -> TraceHeader {
+    let now = jiff::Timestamp::now();
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    TraceHeader {
+        format: FORMAT.into(),
+        version: VERSION,
+        run_id: format!("{}-{:06x}", now.strftime("%Y%m%dT%H%M%SZ"), now.subsec_nanosecond() & 0xff_ffff),
+        started: format!("{now:.0}"),
+        command: ["loopbench".into()].into_iter().chain(words).collect(),
     }
 }
 
@@ -51,8 +34,8 @@ pub(super) fn append(file: &mut impl Write, line: &impl Serialize) -> io::Result
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
-    pub header: Option<Header>,
-    pub notes: Vec<Event>,
+    pub header: Option<TraceHeader>,
+    pub events: Vec<Event>,
     /// Why it ends early, if it does.
     pub warning: Option<String>,
 }
@@ -78,8 +61,8 @@ impl Trace {
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
             let read = match &trace.header {
                 None => serde_json::from_str(line).map(|header| trace.header = Some(header)),
-                Some(_) => serde_json::from_str(line).map(|note: Event| {
-                    trace.notes.push(Event { text: note.text.replace(char::is_control, " "), ..note })
+                Some(_) => serde_json::from_str(line).map(|event: Event| {
+                    trace.events.push(Event { text: event.text.replace(char::is_control, " "), ..event })
                 }),
             };
             trace.warning = match (read, &trace.header) {
@@ -94,15 +77,5 @@ impl Trace {
             break;
         }
         trace
-    }
-
-    /// The field `key` of the newest note of `kind` that has it.
-    pub fn latest<T: serde::de::DeserializeOwned>(&self, kind: EventKind, key: &str) -> Option<T> {
-        let mut notes = self.notes.iter().rev().filter(|note| note.kind == kind);
-        notes.find_map(|note| T::deserialize(note.data.get(key)?).ok())
-    }
-
-    pub fn units(&self) -> Option<Units> {
-        self.latest(EventKind::Link, "units").map(|units: Units| Units::new(&units.measurement, &units.output))
     }
 }

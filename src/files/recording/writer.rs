@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::{FileError, Header, check_free, create_new, trace, trace_path};
-use crate::engine::{EventKind, Update};
+use super::trace;
+use crate::engine::Update;
+use crate::files::create::{FileError, check_free, create_new, trace_path};
+use crate::run::{EventKind, TraceHeader};
 use crate::signal::{Frame, Sample};
 
 const COLUMNS: &str = "time_s,setpoint,measurement,output,fhat,load,p_term,i_term,d_term\n";
@@ -31,7 +33,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn create(path: &Path, header: &Header, keep: Keep) -> Result<Self, FileError> {
+    pub fn create(path: &Path, header: &TraceHeader, keep: Keep) -> Result<Self, FileError> {
         check_free(path)?;
         let csv = BufWriter::with_capacity(1 << 16, create_new(path)?);
         let trace = create_new(&trace_path(path)).inspect_err(|_| drop(std::fs::remove_file(path)))?;
@@ -48,7 +50,7 @@ impl Writer {
         let written = match event {
             Update::Frame(frame) => self.write_row(frame),
             Update::Event(note) => {
-                self.was_armed |= note.kind == EventKind::Armed;
+                self.was_armed |= matches!(note.kind, EventKind::Armed { .. });
                 trace::append(&mut self.trace, note)
             }
         };

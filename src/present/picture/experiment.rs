@@ -1,8 +1,8 @@
 //! The charts of a fit: the model over the measurement, the residual, and the output.
 
 use super::{Figure, Ink, Panel, Series};
-use crate::signal::store::{Channel, Store};
-use crate::signal::{Sample, Units};
+use crate::signal::store::Store;
+use crate::signal::{Channel, Sample, Units};
 
 const RESIDUAL: &str = "Residual";
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::{Ink, Panel, Series};
 use crate::analysis::metrics::SETTLING_BAND;
 use crate::control::{AdrcOrder, OutputLimits};
-use crate::signal::store::{Channel, Store};
-use crate::signal::{Frame, Units, finite};
+use crate::signal::store::Store;
+use crate::signal::{Channel, Frame, Units, finite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plot {

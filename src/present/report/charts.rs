@@ -1,21 +1,22 @@
 //! The whole run, and the model over it.
 
-use super::document::{Block, Section, Table, amount, percent};
+use super::document::{Block, Section, Table};
 use super::study::Study;
-use crate::control::OutputLimits;
-use crate::engine::EventKind;
-use crate::identify::Quality;
 use crate::present::picture::{Figure, Ink, Mark, MarkKind, Plot, Scene};
+use crate::present::wording::{percent, quality};
+use crate::run::{Event, EventKind};
+use crate::signal::Channel;
+use crate::text::amount;
 
 pub fn run(study: &Study) -> Section {
-    let window_s = 0.0..study.duration_s();
-    let is_recorded = study.run.log.has_fhat();
+    let window_s = 0.0..study.run.duration_s();
+    let is_recorded = study.run.has(Channel::Fhat);
     let scene = Scene {
         store: &study.store,
         window_s: window_s.clone(),
         units: study.units(),
-        limits: study.limits.unwrap_or(OutputLimits::NONE),
-        order: study.run.log.observer_order(&study.history, study.run.trace.header.is_some()),
+        limits: study.run.traced_rig().limits,
+        order: study.run.observer_order(),
         step: None,
         ghost: None,
         levels: Vec::new(),
@@ -26,7 +27,7 @@ pub fn run(study: &Study) -> Section {
     let marks = marks(study);
     let inked = |ink| panels.iter().flat_map(|panel| &panel.series).any(|series| series.ink == ink);
     let captions = [
-        (!study.rounds.is_empty(), "A numbered line is the end of that round."),
+        (study.run.rounds().next().is_some(), "A numbered line is the end of that round."),
         (
             inked(Ink::Load),
             "The load is an estimate: what must be added to the output for a model to explain the measurement.",
@@ -47,40 +48,36 @@ pub fn run(study: &Study) -> Section {
 }
 
 fn marks(study: &Study) -> Vec<Mark> {
-    let mark = |time_s, kind, label: &str| Mark { time_s, kind, label: label.into() };
-    let rounds = study
-        .rounds
-        .iter()
-        .map(|(time_s, filed)| mark(*time_s, MarkKind::Round, &filed.judged.round.round.to_string()));
-    let rollbacks = study.notes(EventKind::Rollback).map(|note| mark(note.time_s, MarkKind::Rollback, "rollback"));
-    let trips = study.notes(EventKind::Trip).map(|note| mark(note.time_s, MarkKind::Trip, "trip"));
-    rounds.chain(rollbacks).chain(trips).collect()
+    let mark = |event: &Event| {
+        let (kind, label) = match &event.kind {
+            EventKind::Round(record) => (MarkKind::Round, record.judged.round.round.to_string()),
+            EventKind::Rollback(_) => (MarkKind::Rollback, "rollback".into()),
+            EventKind::Trip => (MarkKind::Trip, "trip".into()),
+            _ => return None,
+        };
+        Some(Mark { time_s: event.time_s, kind, label })
+    };
+    study.run.events.iter().filter_map(mark).collect()
 }
 
 pub fn model(study: &Study) -> Section {
-    let (found, mut blocks) = (&study.found, Vec::new());
+    let (found, mut blocks) = (study.run.identified(), Vec::new());
     if let Some((fit, info)) = found.fit.as_ref().zip(found.system_info.as_ref()) {
-        let samples = &study.run.log.samples;
+        let samples = &study.run.samples;
         let mut figure = Figure::of_experiment(&study.store, samples, study.units());
         figure.add_model(samples, &fit.simulated);
         // The output is in the chart of the run.
         figure.panels.truncate(2);
         let mut table = Table::default();
-        table.row("Kind", [info.kind.to_string()]);
-        for (name, value) in info.rows(study.units()) {
-            table.row(name[..1].to_uppercase() + &name[1..], [value]);
-        }
-        table.row("Fit", [percent(found.fit_percent)]);
-        table.row("Fit to held-out data", [percent(found.held_out_fit_percent)]);
+        table.row("kind", [info.kind.to_string()]);
+        table.figures(&[info.rows(study.units())]);
+        table.row("fit", [percent(found.fit_percent)]);
+        table.row("fit to held-out data", [percent(found.held_out_fit_percent)]);
         table.row("RMS residual", [amount(Some(fit.rms_error), &study.units().measurement)]);
-        let verdict = match found.quality {
-            Quality::Good => "The model is good: it follows the data, and the data pins it down.",
-            Quality::Approximate => "The model is approximate: use it as a rough guide.",
-            Quality::Unusable => "The model is unusable, and nothing else here rests on it.",
-        };
+
         let caption = "It is fitted to the whole run, and driven by the logged output alone. ± is one standard deviation. A fit of 100 % is exact, and 0 % is no better than the mean.";
         blocks.extend([
-            Block::Text(verdict.into()),
+            Block::Text(quality(found.quality).into()),
             Block::Chart(figure, Vec::new()),
             Block::Figures(table),
             Block::Caption(caption.into()),

@@ -1,14 +1,13 @@
 //! A report's content, apart from its medium. Its text is raw: each medium escapes it.
 
 use crate::present::picture::{Figure, Mark};
-use crate::text::duration;
-pub use crate::text::{NOTHING, amount};
+use crate::text::{NOTHING, Row, duration};
 
 pub struct Document {
     pub title: String,
     /// Where the data came from, and how much there is.
     pub facts: Vec<String>,
-    pub verdict: Verdict,
+    pub verdict: Summary,
     pub sections: Vec<Section>,
 }
 
@@ -20,7 +19,7 @@ pub enum Tone {
     Plain,
 }
 
-pub struct Verdict {
+pub struct Summary {
     pub tone: Tone,
     pub headline: String,
     pub details: Vec<String>,
@@ -51,11 +50,11 @@ pub enum Block {
 pub struct Table {
     /// Empty if the columns need no names.
     pub head: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
 }
 
 #[derive(Default)]
-pub struct Row {
+pub struct TableRow {
     pub cells: Vec<String>,
     /// A line under the cells.
     pub remark: String,
@@ -67,11 +66,21 @@ impl Table {
         Self { head: names.into_iter().map(Into::into).collect(), rows: Vec::new() }
     }
 
+    /// Adds the figures that any column has, in the order in which they first come.
+    pub fn figures(&mut self, columns: &[Vec<Row>]) {
+        for (at, row) in columns.iter().enumerate().flat_map(|(at, rows)| rows.iter().map(move |row| (at, row))) {
+            let cell = |rows: &Vec<Row>| rows.iter().find(|other| other.name == row.name).map(Row::to_string);
+            if columns[..at].iter().all(|earlier| cell(earlier).is_none()) {
+                self.row(row.name, columns.iter().map(|rows| cell(rows).unwrap_or(NOTHING.into())));
+            }
+        }
+    }
+
     /// Adds a row, unless none of its values is known.
     pub fn row(&mut self, name: impl Into<String>, values: impl IntoIterator<Item = String>) {
         let cells: Vec<String> = std::iter::once(name.into()).chain(values).collect();
         if cells[1..].iter().any(|cell| cell != NOTHING) {
-            self.rows.push(Row { cells, ..Row::default() });
+            self.rows.push(TableRow { cells, ..TableRow::default() });
         }
     }
 }
@@ -82,10 +91,6 @@ impl Block {
         let points: Vec<_> = texts.into_iter().map(|text| (String::new(), text)).collect();
         (!points.is_empty()).then_some(Self::Points(points))
     }
-}
-
-pub fn percent(value: Option<f64>) -> String {
-    value.map_or(NOTHING.into(), |value| format!("{value:.1} %"))
 }
 
 pub fn time(value_s: Option<f64>) -> String {

@@ -1,4 +1,4 @@
-//! A run as a page or a picture, to keep or send. See docs/report.md.
+//! A run as a page or a picture, to keep or send. See docs/guides/report.md.
 //!
 //! `study` gathers what is known of the run. `verdict`, `steps`, `charts`, `gains` and `notes` word it as
 //! a `document`, which `page` sets as HTML and `sheet` as SVG or PNG.
@@ -18,31 +18,14 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::control::Gains;
-use crate::files::logs::Log;
-use crate::files::recording::{self, FileError, Trace};
-use crate::model::Plant;
+pub use study::ReportRequest;
+
+use crate::files::{self, FileError};
 use crate::present::picture::canvas::Sketch;
+use crate::run::Run;
 use crate::text::harmless;
 use document::Document;
 use study::Study;
-
-/// What to report on.
-#[derive(Default)]
-pub struct Run {
-    /// The log's name.
-    pub name: String,
-    pub title: Option<String>,
-    pub log: Log,
-    /// Its notes are on the log's clock.
-    pub trace: Trace,
-    /// In place of those that the log and the trace give.
-    pub gains: Option<Gains>,
-    /// In place of the fitted model, for margins and predictions.
-    pub plant: Option<Plant>,
-    /// The words that ask for this report, if a command does.
-    pub command: Vec<String>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,7 +57,7 @@ pub enum ReportError {
 
 /// What a written report holds.
 #[derive(Clone, Debug, Serialize)]
-pub struct Contents {
+pub struct ReportContents {
     pub format: Format,
     pub verdict: String,
     pub sections: Vec<&'static str>,
@@ -85,32 +68,32 @@ pub struct Contents {
 }
 
 /// Writes a report to a new file, in the format that its extension names. It fits a model, which can take seconds.
-pub fn write(path: &Path, run: Run) -> Result<Contents, ReportError> {
+pub fn write(path: &Path, run: &Run, request: ReportRequest) -> Result<ReportContents, ReportError> {
     let format = Format::of(path)?;
-    let study = Study::of(run);
+    let study = Study::of(run, request);
     let mut document = compose(&study);
     let failed = |error: io::Error| match error.kind() {
         io::ErrorKind::AlreadyExists => FileError::Exists(path.into()),
         _ => FileError::Create(path.into(), error),
     };
     if format == Format::Html {
-        recording::write_new(path, page::html(&document).map_err(failed)?.as_bytes())?;
+        files::write_new(path, page::html(&document).map_err(failed)?.as_bytes())?;
     } else {
         document.sections.retain(sheet::shows);
         sheet::Sheet::of(&document).save(path).map_err(failed)?;
     }
-    Ok(Contents {
+    Ok(ReportContents {
         format,
         verdict: harmless(&document.verdict.headline),
         sections: document.sections.iter().map(|section| section.id).collect(),
-        simulated: study.is_simulated(),
-        rows: study.run.log.rows,
-        warnings: study.warnings(),
+        simulated: run.connection().and_then(|connection| connection.simulated),
+        rows: run.rows,
+        warnings: run.all_warnings(),
     })
 }
 
 fn compose(study: &Study) -> Document {
-    let comparison = steps::Comparison::of(study);
+    let comparison = steps::BeforeAndAfter::of(study);
     let sections = [
         comparison.section(study),
         gains::in_force(study),
@@ -125,7 +108,7 @@ fn compose(study: &Study) -> Document {
         notes::commands(study),
     ];
     Document {
-        title: study.run.title.clone().unwrap_or_else(|| study.run.name.clone()),
+        title: study.request.title.clone().unwrap_or_else(|| study.request.name.clone()),
         facts: verdict::facts(study),
         verdict: verdict::of(study, &comparison),
         sections: sections.into_iter().filter(|section| !section.blocks.is_empty()).collect(),

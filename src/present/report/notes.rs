@@ -1,13 +1,12 @@
 //! The sections in words: rounds, events, diagnoses, how the log was read, and the commands.
 
-use super::document::{Block, Row, Section, Table, amount, percent, time};
+use super::document::{Block, Section, Table, TableRow, time};
 use super::study::Study;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::control::Gains;
-use crate::design::staged::Progress;
-use crate::engine::EventKind;
-use crate::experiment::{RoundRecord, TuneStatus};
-use crate::text::{duration, harmless};
+use crate::design::staged::{Progress, RoundRecord};
+use crate::present::wording::percent;
+use crate::run::{EventKind, TuneStatus};
+use crate::text::{amount, duration, harmless};
 
 /// The newest of a list that are shown.
 const MOST_SHOWN: usize = 100;
@@ -20,13 +19,13 @@ fn cut(count: usize) -> (usize, Option<Block>) {
 
 /// The index of the step that a tuning's gains were proved by, or else of the round that the rules rank first.
 fn best_round(study: &Study) -> Option<usize> {
-    let chosen: Option<Gains> = study.result("gains");
-    let rounds = || study.rounds.iter().map(|(_, filed)| &filed.judged.round);
-    rounds().rposition(|round| Some(round.gains) == chosen && round.metrics.step_size().is_some()).or_else(|| {
+    let chosen = study.run.tuning().and_then(|tuning| tuning.gains);
+    let rounds: Vec<_> = study.run.rounds().map(|(_, record)| &record.judged.round).collect();
+    rounds.iter().rposition(|round| Some(round.gains) == chosen && round.metrics.step_size().is_some()).or_else(|| {
         let (mut progress, mut best) = (Progress::default(), None);
-        for (index, (_, filed)) in study.rounds.iter().enumerate() {
-            let round = &filed.judged.round;
-            let (_, verdict) = RoundRecord::judge(round.gains, round.metrics, &mut progress, filed.rig, &filed.rules);
+        for (index, (_, record)) in study.run.rounds().enumerate() {
+            let round = &record.judged.round;
+            let (_, verdict) = RoundRecord::judge(round.gains, round.metrics, &mut progress, record.rig, &record.rules);
             best = verdict.convergence.best_updated.then_some(index).or(best);
         }
         best
@@ -34,10 +33,11 @@ fn best_round(study: &Study) -> Option<usize> {
 }
 
 pub fn rounds(study: &Study) -> Section {
-    let (unit, best, (skipped, caption)) = (&study.units().measurement, best_round(study), cut(study.rounds.len()));
+    let (unit, best, (skipped, caption)) =
+        (&study.units().measurement, best_round(study), cut(study.run.rounds().count()));
     let mut table = Table::headed(["Round", "Gains", "Step", "Overshoot", "Settling", "Final error"]);
-    for (index, (_, filed)) in study.rounds.iter().enumerate().skip(skipped) {
-        let (round, is_best) = (&filed.judged.round, best == Some(index));
+    for (index, (_, record)) in study.run.rounds().enumerate().skip(skipped) {
+        let (round, is_best) = (&record.judged.round, best == Some(index));
         let metrics = &round.metrics;
         let cells = vec![
             format!("{}{}", round.round, if is_best { " ★ best" } else { "" }),
@@ -47,11 +47,11 @@ pub fn rounds(study: &Study) -> Section {
             time(metrics.settling_time_s),
             amount(metrics.steady_state_error, unit),
         ];
-        let remark = match filed.judged.good_enough {
+        let remark = match record.judged.good_enough {
             true => "Good.".into(),
-            false => format!("Not good: {}.", filed.failed_rules.join("; ")),
+            false => format!("Not good: {}.", record.failed_rules.join("; ")),
         };
-        table.rows.push(Row { cells, remark, is_best });
+        table.rows.push(TableRow { cells, remark, is_best });
     }
     let blocks = (!table.rows.is_empty()).then_some(Block::Listing(table)).into_iter().chain(caption).collect();
     Section { id: "rounds", title: "Rounds", blocks }
@@ -59,14 +59,13 @@ pub fn rounds(study: &Study) -> Section {
 
 pub fn events(study: &Study) -> Section {
     let mut points = Vec::new();
-    for note in &study.run.trace.notes {
+    for note in &study.run.events {
         let name = match note.kind {
             EventKind::Guardrail => "Guardrail",
             EventKind::Trip => "Trip",
-            EventKind::Rollback => "Rollback",
+            EventKind::Rollback(_) => "Rollback",
             EventKind::Refusal => "Refusal",
-            // The first meeting carries data; a lost link or a reboot does not.
-            EventKind::Link if note.data.is_null() => "Link",
+            EventKind::Link(None) => "Link",
             _ => continue,
         };
         points.push((format!("{name} at {}", duration(note.time_s)), note.text.clone()));
@@ -78,7 +77,7 @@ pub fn events(study: &Study) -> Section {
 }
 
 pub fn diagnoses(study: &Study) -> Section {
-    let found = study.findings.diagnoses.iter();
+    let found = study.run.findings().diagnoses.iter();
     // A remedy for what a tuning's own tests did would argue with the gains that it verified.
     let is_tuned = study.ending() == Some(TuneStatus::Done);
     let text = |found: &Diagnosis| match is_tuned {
@@ -96,8 +95,8 @@ pub fn diagnoses(study: &Study) -> Section {
 }
 
 pub fn reading(study: &Study) -> Section {
-    let (columns, mut blocks) = (&study.run.log.columns, Vec::new());
-    if study.run.trace.header.is_none() {
+    let (columns, mut blocks) = (&study.run.columns, Vec::new());
+    if study.run.header.is_none() {
         let name = |column: Option<&String>| column.map_or("none".into(), |name| format!("“{name}”"));
         let [time, setpoint, output] = [&columns.time, &columns.setpoint, &columns.output].map(|c| name(c.as_ref()));
         let measurement = name(Some(&columns.measurement));
@@ -105,17 +104,19 @@ pub fn reading(study: &Study) -> Section {
             "Columns: time {time}, setpoint {setpoint}, measurement {measurement}, output {output}."
         )));
     }
-    let no_model = study.found.warnings.iter().filter(|_| study.found.fit.is_none());
+    let no_model = study.run.identified().warnings.iter().filter(|_| study.run.identified().fit.is_none());
     blocks.extend(Block::list(
-        study.warnings().into_iter().chain(no_model.map(|why| format!("There is no model. {why}"))),
+        study.run.all_warnings().into_iter().chain(no_model.map(|why| format!("There is no model. {why}"))),
     ));
     Section { id: "reading", title: "How the log was read", blocks }
 }
 
 pub fn commands(study: &Study) -> Section {
     let mut blocks = Vec::new();
-    let ran = study.run.trace.header.as_ref().map_or(&[][..], |header| &header.command);
-    for (lead, words) in [("The run was started with:", ran), ("This report was made with:", &study.run.command[..])] {
+    let ran = study.run.header.as_ref().map_or(&[][..], |header| &header.command);
+    for (lead, words) in
+        [("The run was started with:", ran), ("This report was made with:", &study.request.command[..])]
+    {
         let words: Vec<String> = words.iter().map(|word| harmless(word)).collect();
         if let Some(line) = shlex::try_join(words.iter().map(String::as_str)).ok().filter(|line| !line.is_empty()) {
             blocks.extend([Block::Text(lead.into()), Block::Command(line)]);

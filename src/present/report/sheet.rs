@@ -27,14 +27,14 @@ enum Item<'a> {
 }
 
 /// Items laid from the top down.
-struct Column<'a> {
+struct Flow<'a> {
     left_px: u32,
     width_px: u32,
     y_px: u32,
     placed: Vec<((u32, u32), Item<'a>)>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> Flow<'a> {
     fn new(left_px: u32, right_px: u32, y_px: u32) -> Self {
         Self { left_px, width_px: right_px - left_px, y_px, placed: Vec::new() }
     }
@@ -95,12 +95,12 @@ impl<'a> Column<'a> {
     }
 }
 
-pub struct Sheet<'a>(Column<'a>);
+pub struct Sheet<'a>(Flow<'a>);
 
 impl<'a> Sheet<'a> {
     pub fn of(document: &'a Document) -> Self {
         let (right_px, verdict) = (WIDTH_PX - MARGIN_PX, &document.verdict);
-        let mut whole = Column::new(MARGIN_PX, right_px, MARGIN_PX);
+        let mut whole = Flow::new(MARGIN_PX, right_px, MARGIN_PX);
         whole.paragraph(&document.title, 36, TEXT);
         whole.paragraph(&document.facts.join(" · "), FONT_PX, FAINT);
         whole.y_px += FONT_PX / 2;
@@ -114,8 +114,8 @@ impl<'a> Sheet<'a> {
         verdict.details.iter().for_each(|detail| whole.paragraph(detail, FONT_PX, TEXT));
 
         let middle_px = MARGIN_PX + LOOK.width_px;
-        let mut charts = Column::new(MARGIN_PX, middle_px, whole.y_px);
-        let mut figures = Column::new(middle_px + MARGIN_PX / 2, right_px, whole.y_px);
+        let mut charts = Flow::new(MARGIN_PX, middle_px, whole.y_px);
+        let mut figures = Flow::new(middle_px + MARGIN_PX / 2, right_px, whole.y_px);
         let mut commands = Vec::new();
         for section in &document.sections {
             let has_chart = section.blocks.iter().any(|block| matches!(block, Block::Chart(..)));

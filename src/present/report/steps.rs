@@ -1,21 +1,22 @@
 //! Step responses, measured or predicted, laid over each other.
 
-use super::document::{Block, NOTHING, Section, Table, amount, percent, time};
+use super::document::{Block, Section, Table, time};
 use super::study::Study;
 use crate::analysis::diagnosis::Step;
 use crate::analysis::metrics::{Metrics, SETTLING_BAND, StepStatus, measure};
 use crate::control::Gains;
 use crate::design::{Problem, Scenario, predict};
 use crate::present::picture::{Figure, Ink, Panel, Series};
-use crate::signal::Sample;
-use crate::signal::store::{Channel, Store};
+use crate::present::wording::step_rows;
+use crate::signal::store::Store;
+use crate::signal::{Channel, Sample};
 use crate::text::{duration, number};
 
 /// A runaway is cut off at this many percent of the step, so that the other response still shows.
 const SHOWN_PERCENT: std::ops::Range<f64> = -100.0..300.0;
 
 /// A step that was measured, with the gains that held throughout it, if any did.
-struct Trial<'a> {
+struct MeasuredStep<'a> {
     gains: Option<Gains>,
     samples: &'a [Sample],
     step: (f64, f64),
@@ -43,7 +44,7 @@ impl Response {
         (!points.is_empty()).then_some(Self { metrics, step: (from, to), at_s, points })
     }
 
-    fn measured(trial: &Trial) -> Option<Self> {
+    fn measured(trial: &MeasuredStep) -> Option<Self> {
         Self::new(trial.samples, trial.step, trial.metrics, Some(trial.samples.first()?.time_s))
     }
 
@@ -56,24 +57,20 @@ impl Response {
         Self::new(&samples, (from, to), measure(&samples, from), None)
     }
 
-    pub fn settling(&self) -> String {
-        self.metrics.settling_time_s.map_or("not reached".into(), duration)
-    }
-
     fn length_s(&self) -> f64 {
         self.points.last().map_or(0.0, |last| last.0)
     }
 }
 
 /// The steps of the old gains and of the last.
-pub struct Comparison {
+pub struct BeforeAndAfter {
     pub before: Option<Response>,
     pub after: Option<Response>,
     /// Whether `after` ran under the last gains, as far as is known.
     is_of_last_gains: bool,
 }
 
-impl Comparison {
+impl BeforeAndAfter {
     pub fn of(study: &Study) -> Self {
         let trials = trials(study);
         let of_last_gains = trials.iter().rfind(|trial| trial.gains == study.last_gains());
@@ -111,15 +108,20 @@ impl Comparison {
 }
 
 /// The rounds that stepped, as they were judged, or else the log's steps.
-fn trials(study: &Study) -> Vec<Trial<'_>> {
-    let (samples, steps) = (&study.run.log.samples, &study.findings.steps);
-    let judged = study.rounds.iter().filter_map(|(judged_s, filed)| {
-        let round = &filed.judged.round;
+fn trials<'a>(study: &Study<'a>) -> Vec<MeasuredStep<'a>> {
+    let (samples, steps) = (&study.run.samples, &study.run.findings().steps);
+    let judged = study.run.rounds().filter_map(|(judged_s, record)| {
+        let round = &record.judged.round;
         let (size, duration_s) = (round.metrics.step.filter(|&size| size != 0.0)?, round.metrics.duration_s?);
         let step = steps.iter().rfind(|step| step.metrics.is_some() && step.time_s <= judged_s - 0.9 * duration_s)?;
         let rows = &samples[step.rows.clone()];
         let samples = &rows[..rows.partition_point(|sample| sample.time_s <= step.time_s + duration_s)];
-        Some(Trial { gains: Some(round.gains), samples, step: (step.to - size, step.to), metrics: round.metrics })
+        Some(MeasuredStep {
+            gains: Some(round.gains),
+            samples,
+            step: (step.to - size, step.to),
+            metrics: round.metrics,
+        })
     });
     let judged: Vec<_> = judged.collect();
     if !judged.is_empty() {
@@ -129,15 +131,15 @@ fn trials(study: &Study) -> Vec<Trial<'_>> {
         let (mut metrics, mut samples) = (step.metrics?, &samples[step.rows.clone()]);
         // Gains may be confirmed a moment after the step that they came with.
         let begun_s = samples.get(3)?.time_s;
-        let gains = study.gains_at(begun_s);
-        let change = study.history.iter().find(|entry| entry.0 > begun_s && Some(entry.1) != gains);
+        let gains = study.run.gains_at(begun_s);
+        let change = study.run.gains.iter().find(|entry| entry.0 > begun_s && Some(entry.1) != gains);
         let held = change.map_or(samples.len(), |change| samples.partition_point(|sample| sample.time_s < change.0));
         if held < samples.len() {
             samples = &samples[..held];
             metrics = measure(samples, step.from);
         }
         let from = metrics.step.filter(|&size| size != 0.0).map_or(step.from, |size| step.to - size);
-        Some(Trial { gains, samples, step: (from, step.to), metrics })
+        Some(MeasuredStep { gains, samples, step: (from, step.to), metrics })
     };
     steps.iter().filter_map(logged).collect()
 }
@@ -168,15 +170,13 @@ pub fn overlay(study: &Study, responses: &[(&str, &Response)]) -> Vec<Block> {
     let mut row = |name: &str, value: &dyn Fn(&Response) -> String| {
         table.row(name, responses.iter().map(|(_, response)| value(response)));
     };
-    row("Step", &|r| format!("{} → {} {unit}", number(r.step.0), number(r.step.1)).trim_end().into());
-    row("Began at", &|r| time(r.at_s));
-    row("Overshoot", &|r| percent(r.metrics.overshoot));
-    row("Rise, 10 to 90 %", &|r| time(r.metrics.rise_time_s));
-    row("Settling to 2 %", &Response::settling);
-    row("Final error", &|r| r.at_s.map_or(NOTHING.into(), |_| amount(r.metrics.steady_state_error, unit)));
+    row("step", &|r| format!("{} → {} {unit}", number(r.step.0), number(r.step.1)).trim_end().into());
+    row("began at", &|r| time(r.at_s));
     row("IAE ÷ step", &|r| time(r.metrics.iae_per_step_s()));
-    row("Watched for", &|r| duration(r.length_s()));
-    row("Behaviour", &|r| if r.metrics.diverging { "diverges" } else { behaviour(r.metrics.status) }.into());
+    row("watched for", &|r| duration(r.length_s()));
+    row("behaviour", &|r| if r.metrics.diverging { "diverges" } else { behaviour(r.metrics.status) }.into());
+    let figures = |(_, response): &(&str, &Response)| step_rows(&response.metrics, study.units(), true)[..4].to_vec();
+    table.figures(&responses.iter().map(figures).collect::<Vec<_>>());
     let caption =
         "A step is scaled to run from 0 to 100 %, and timed from its start. IAE is the integral of the absolute error.";
     let figure = Figure { title: String::new(), window_s: 0.0..end_s, panels: vec![panel] };

@@ -1,37 +1,37 @@
 //! The top of a report: what was run, and how it went.
 
-use super::document::{Tone, Verdict, amount, percent};
-use super::steps::{Comparison, Response};
+use super::document::{Summary, Tone};
+use super::steps::{BeforeAndAfter, Response};
 use super::study::Study;
 use crate::analysis::metrics::StepStatus;
 use crate::design::staged::Rules;
-use crate::engine::EventKind;
-use crate::experiment::TuneStatus;
 use crate::identify::Quality;
-use crate::text::{duration, number};
+use crate::present::wording::{percent, step_rows};
+use crate::run::{EventKind, StopReport, TuneStatus};
+use crate::text::{amount, duration, number};
 
 pub fn facts(study: &Study) -> Vec<String> {
-    let (run, header) = (&study.run, study.run.trace.header.as_ref());
-    let dialect: Option<String> = run.trace.latest(EventKind::Link, "dialect");
+    let (run, header) = (&study.run, study.run.header.as_ref());
+    let source = run.connection().and_then(|connection| Some((connection.simulated?, &connection.dialect)));
     let facts = [
-        Some(match (study.is_simulated(), dialect) {
-            (Some(true), _) => "Simulated run".into(),
-            (Some(false), Some(dialect)) => format!("Recorded from a port, in the {dialect} dialect"),
+        Some(match source {
+            Some((true, _)) => "Simulated run".into(),
+            Some((false, dialect)) => format!("Recorded from a port, in the {dialect} dialect"),
             _ => "From a log".into(),
         }),
-        run.title.as_ref().map(|_| run.name.clone()),
-        Some(format!("{} rows in {}", run.log.rows, duration(study.duration_s()))),
+        study.request.title.as_ref().map(|_| study.request.name.clone()),
+        Some(format!("{} rows in {}", run.rows, duration(study.run.duration_s()))),
         header.map(|header| format!("started {}", header.started)),
         header.map(|header| format!("run {}", header.run_id)),
     ];
     facts.into_iter().flatten().collect()
 }
 
-pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
-    let ended = study.run.trace.notes.iter().rfind(|note| matches!(note.kind, EventKind::Result | EventKind::Trip));
+pub fn of(study: &Study, comparison: &BeforeAndAfter) -> Summary {
+    let ended = study.run.events.iter().rfind(|note| matches!(note.kind, EventKind::Result(_) | EventKind::Trip));
     let (mut tone, headline) = match (ended, &comparison.after) {
         (Some(note), _) => {
-            let tone = match study.ending().filter(|_| note.kind == EventKind::Result) {
+            let tone = match study.ending().filter(|_| note.kind != EventKind::Trip) {
                 Some(TuneStatus::Done) => Tone::Good,
                 Some(TuneStatus::NotConverged) => Tone::Caution,
                 _ => Tone::Bad,
@@ -41,32 +41,34 @@ pub fn of(study: &Study, comparison: &Comparison) -> Verdict {
         (None, Some(step)) => of_step(study, step),
         (None, None) => of_model(study),
     };
-    let doubtful_stop = study.notes(EventKind::Stopped).next_back().filter(|note| note.data["confirmed"] == false);
+    let stop = study.run.events.iter().rfind(|event| matches!(event.kind, EventKind::Stopped(_)));
+    let doubtful_stop = stop.filter(|event| event.kind == EventKind::Stopped(Some(StopReport { confirmed: false })));
     let mut details: Vec<_> = doubtful_stop.map(|note| note.text.clone()).into_iter().collect();
     if doubtful_stop.is_some() && tone == Tone::Good {
         tone = Tone::Caution;
     }
     if let Some((before, after)) = comparison.before.as_ref().zip(comparison.after.as_ref()) {
-        let [old, new] = [before, after].map(|step| percent(step.metrics.overshoot));
+        let [[old, was, ..], [new, is, ..]] = [before, after].map(|step| step_rows(&step.metrics, study.units(), true));
         let how = if before.at_s.is_some() { "" } else { " (predicted)" };
-        let (was, is) = (before.settling(), after.settling());
+
         details.push(format!("Against the old gains{how}: overshoot {old} → {new}, settling {was} → {is}."));
     }
-    if let Some(gravest) = study.findings.diagnoses.first().filter(|_| study.ending().is_none()) {
+    if let Some(gravest) = study.run.findings().diagnoses.first().filter(|_| study.ending().is_none()) {
         details.push(format!("{}: {}", gravest.heading(), gravest.evidence));
         tone = if tone == Tone::Bad { tone } else { Tone::Caution };
     }
     if let Some(Ok(design)) = &study.proposal {
         details.push(format!("Proposed from a model, and not yet run: {}.", design.gains));
     }
-    details.extend(study.run.trace.warning.clone());
-    Verdict { tone, headline, details }
+    details.extend(study.run.trace_warning.clone());
+    Summary { tone, headline, details }
 }
 
 /// A step is good by the rules that a tuning would hold it to.
 fn of_step(study: &Study, step: &Response) -> (Tone, String) {
     let (metrics, overshoot, unit) = (&step.metrics, percent(step.metrics.overshoot), &study.units().measurement);
-    let failed = study.rounds.last().map_or_else(Rules::default, |(_, filed)| filed.rules.clone()).failed(metrics);
+    let failed =
+        study.run.rounds().next_back().map_or_else(Rules::default, |(_, record)| record.rules.clone()).failed(metrics);
     let (tone, outcome) = match (metrics.status, metrics.settling_time_s.map(duration)) {
         _ if metrics.diverging => (Tone::Bad, "diverges: the loop is unstable".into()),
         (StepStatus::Oscillating, _) => (Tone::Bad, "oscillates, and the swings do not die out".into()),
@@ -87,7 +89,7 @@ fn of_step(study: &Study, step: &Response) -> (Tone, String) {
 }
 
 fn of_model(study: &Study) -> (Tone, String) {
-    let found = &study.found;
+    let found = study.run.identified();
     match found.system_info.as_ref().filter(|_| found.quality != Quality::Unusable) {
         Some(info) => {
             let (tone, lead) = match found.quality {

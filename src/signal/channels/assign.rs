@@ -26,20 +26,37 @@ impl Assignment {
 
 /// `candidates` count from 0, and `listed` is the same columns in words.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}{}", self.cause(), self.fix())]
 pub enum AssignError {
-    #[error("there are no columns to choose from")]
     NoColumns,
-    #[error("the {role} could be {listed}; choose with {}", role.flag())]
     Ambiguous { role: Role, candidates: Vec<usize>, listed: String },
-    #[error("no column is labelled as the measurement; choose {listed} with --measurement-col")]
     NoMeasurement { candidates: Vec<usize>, listed: String },
-    #[error("there is no column `{wanted}` for the {role}; choose {listed} with {}", role.flag())]
     NoSuchColumn { role: Role, wanted: String, candidates: Vec<usize>, listed: String },
-    #[error("{column} cannot be both the {other} and the {role}; change {} or {}", other.flag(), role.flag())]
     Taken { role: Role, other: Role, column: String, candidates: Vec<usize> },
 }
 
 impl AssignError {
+    pub fn cause(&self) -> String {
+        match self {
+            Self::NoColumns => "there are no columns to choose from".into(),
+            Self::Ambiguous { role, listed, .. } => format!("the {role} could be {listed}"),
+            Self::NoMeasurement { .. } => "no column is labelled as the measurement".into(),
+            Self::NoSuchColumn { role, wanted, .. } => format!("there is no column `{wanted}` for the {role}"),
+            Self::Taken { role, other, column, .. } => format!("{column} cannot be both the {other} and the {role}"),
+        }
+    }
+
+    /// For the command line.
+    fn fix(&self) -> String {
+        match self {
+            Self::NoColumns => String::new(),
+            Self::Ambiguous { role, .. } => format!("; choose with {}", role.flag()),
+            Self::NoMeasurement { listed, .. } => format!("; choose {listed} with --measurement-col"),
+            Self::NoSuchColumn { role, listed, .. } => format!("; choose {listed} with {}", role.flag()),
+            Self::Taken { role, other, .. } => format!("; change {} or {}", other.flag(), role.flag()),
+        }
+    }
+
     /// The role that the user has to settle.
     pub fn role(&self) -> Option<Role> {
         match self {

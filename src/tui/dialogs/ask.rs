@@ -4,20 +4,52 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::text::{Line, Span};
 
-use super::{Dialog, draw_box, text_width};
-use crate::tui::app::{App, Change};
-use crate::tui::{theme, words};
+use crate::engine::Command;
+use crate::tui::page::{Dialog, Next};
+use crate::tui::widgets::popup::{draw_box, text_width};
+use crate::tui::widgets::{theme, words};
+use crate::tui::workspace::Workspace;
 
 pub struct Ask {
-    pub title: String,
-    pub points: Vec<String>,
+    title: String,
+    points: Vec<String>,
     /// What yes does, in a word.
-    pub verb: &'static str,
-    pub on_yes: Option<Change>,
+    verb: &'static str,
+    on_yes: Option<OnYes>,
+}
+
+type OnYes = Box<dyn FnOnce(&mut Workspace) -> Option<Next>>;
+
+impl Ask {
+    pub fn show(
+        title: String,
+        points: Vec<String>,
+        verb: &'static str,
+        on_yes: impl FnOnce(&mut Workspace) -> Option<Next> + 'static,
+    ) -> Option<Next> {
+        Next::show(Self { title, points, verb, on_yes: Some(Box::new(on_yes)) })
+    }
+}
+
+/// Arms, and for a device asks first.
+pub fn arm(workspace: &mut Workspace) -> Option<Next> {
+    let live = workspace.live()?;
+    if let Some(obstacle) = &live.status.obstacle {
+        workspace.warn(&format!("it cannot be armed: {obstacle}"));
+    } else if live.consented || live.plant.is_some() {
+        workspace.send(Command::Arm);
+    } else {
+        let (title, shown) = (format!("Arm {}?", words::tail(&workspace.name, 50)), live.status.trip_limits);
+        return Ask::show(title, live.status.consent(), "arm", move |workspace| {
+            [Command::FixLimits(shown), Command::Arm].into_iter().for_each(|command| workspace.send(command));
+            None
+        });
+    }
+    None
 }
 
 impl Dialog for Ask {
-    fn draw(&self, _: &App, frame: &mut Frame) {
+    fn draw(&self, _: &Workspace, frame: &mut Frame) {
         let width = text_width(frame, 68);
         let point = |text: &String| words::wrap(Span::styled("• ", theme::CAUTION), text, theme::PLAIN, width);
         let mut lines: Vec<Line> = self.points.iter().flat_map(point).collect();
@@ -30,12 +62,11 @@ impl Dialog for Ask {
         vec![("y", self.verb), ("Esc", "cancel")]
     }
 
-    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+    fn key(&mut self, key: KeyEvent, workspace: &mut Workspace) -> Option<Next> {
         match key.code {
-            KeyCode::Char('y' | 'Y') => self.on_yes.take().into_iter().for_each(|change| change(app)),
-            KeyCode::Char('n' | 'N') | KeyCode::Esc => {}
-            _ => return true,
+            KeyCode::Char('y' | 'Y') => self.on_yes.take().and_then(|on_yes| on_yes(workspace)).or(Some(Next::Close)),
+            KeyCode::Char('n' | 'N') | KeyCode::Esc => Some(Next::Close),
+            _ => None,
         }
-        false
     }
 }

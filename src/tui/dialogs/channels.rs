@@ -4,15 +4,17 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use tui_input::Input;
 
-use super::Dialog;
-use super::form::{Form, Row, turn, type_into};
+use crate::engine::Command;
+use crate::files::profile::Profile;
 use crate::signal::channels::{self, AssignError, Choice, Role, TimeUnit, column_name};
 use crate::text::{number, printable};
-use crate::tui::app::App;
-use crate::tui::words;
+use crate::tui::page::{Dialog, Next};
+use crate::tui::widgets::form::{Form, FormRow, turn, type_into};
+use crate::tui::widgets::words;
+use crate::tui::workspace::Workspace;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum ColumnRow {
     Role(Role),
     Unit,
     Text,
@@ -30,9 +32,38 @@ pub struct ChannelPicker {
 }
 
 impl ChannelPicker {
-    pub fn for_device(columns: &[(String, f64)], choice: Choice) -> Self {
-        let (labels, values) = columns.iter().cloned().unzip();
-        Self { labels, values, is_log: false, ..Self::for_log(choice, None) }
+    /// For the device on the screen.
+    pub fn open(workspace: &mut Workspace) -> Option<Next> {
+        let status = workspace.status()?;
+        if status.is_armed() {
+            workspace.warn("stop before changing the channels");
+            return None;
+        } else if status.capabilities.columns.is_empty() {
+            workspace.warn("there are no channels to assign: none has been heard, or the dialect fixes them");
+            return None;
+        }
+        let (labels, values) = status.capabilities.columns.iter().cloned().unzip();
+        let mut picker = Self { labels, values, is_log: false, ..Self::for_log(Self::chosen(workspace), None) };
+        status.unassigned.iter().for_each(|(labels, error)| picker.ask_for_role(labels, error));
+        Next::show(picker)
+    }
+
+    pub fn chosen(workspace: &Workspace) -> Choice {
+        workspace.sessions.as_ref().map(|sessions| sessions.borrow_mut().profile().channels.clone()).unwrap_or_default()
+    }
+
+    /// Gives the engine `choice` and, unless `name` is empty, saves it in a new profile.
+    pub fn assign(workspace: &mut Workspace, choice: &Choice, name: &str) -> Result<(), String> {
+        if let Some(sessions) = workspace.sessions.clone() {
+            let profile = Profile { channels: choice.clone(), ..sessions.borrow_mut().profile().clone() };
+            if !name.is_empty() {
+                profile.clone().save_as(name).map_err(|error| error.0)?;
+                workspace.say(&format!("Saved. Next time, run: loopbench --profile {name}"));
+            }
+            *sessions.borrow_mut().profile() = profile;
+        }
+        workspace.send(Command::Channels(choice.clone()));
+        Ok(())
     }
 
     pub fn for_log(choice: Choice, period_s: Option<f64>) -> Self {
@@ -51,34 +82,37 @@ impl ChannelPicker {
         if let Some(&column) = error.candidates().first().filter(|_| !matches!(error, AssignError::Taken { .. })) {
             self.choice.set(role, self.naming(column));
         }
-        // What follows the semicolon is for the command line.
-        self.ask(Place::Role(role), error.to_string().rsplit_once("; ").map_or("", |(cause, _)| cause));
+
+        self.ask(ColumnRow::Role(role), &error.cause());
     }
 
     pub fn ask_for_unit(&mut self, why: &str) {
-        self.ask(Place::Unit, why);
+        self.ask(ColumnRow::Unit, why);
     }
 
     pub fn ask_for_period(&mut self, labels: &[String]) {
         self.labels = labels.to_vec();
-        self.ask(Place::Text, "no column gives an advancing time; type the seconds between rows, or choose the time");
+        self.ask(
+            ColumnRow::Text,
+            "no column gives an advancing time; type the seconds between rows, or choose the time",
+        );
     }
 
     pub fn complain(&mut self, why: &str) {
         self.form.error = Some(why.into());
     }
 
-    fn ask(&mut self, place: Place, why: &str) {
+    fn ask(&mut self, place: ColumnRow, why: &str) {
         self.form.selected = self.places().iter().position(|other| *other == place).unwrap_or(0);
         self.complain(&words::sentence(why));
     }
 
-    fn places(&self) -> Vec<Place> {
+    fn places(&self) -> Vec<ColumnRow> {
         let roles = Role::ALL.into_iter().filter(|_| !self.labels.is_empty());
-        roles.map(Place::Role).chain([Place::Unit, Place::Text]).collect()
+        roles.map(ColumnRow::Role).chain([ColumnRow::Unit, ColumnRow::Text]).collect()
     }
 
-    fn place(&self) -> Place {
+    fn place(&self) -> ColumnRow {
         self.places()[self.form.selected]
     }
 
@@ -112,12 +146,12 @@ impl ChannelPicker {
         self.form.error = None;
         match self.place() {
             _ if self.form.moves(key, self.places().len()) => {}
-            Place::Text => type_into(&mut self.text, key),
-            Place::Unit => {
+            ColumnRow::Text => type_into(&mut self.text, key),
+            ColumnRow::Unit => {
                 let units: Vec<_> = [None].into_iter().chain(TimeUnit::ALL.map(Some)).collect();
                 self.choice.time_unit = turn(&units, &self.choice.time_unit, key);
             }
-            Place::Role(role) => {
+            ColumnRow::Role(role) => {
                 let columns = (0..self.labels.len()).map(|column| Some(self.naming(column)));
                 let none = (role != Role::Measurement).then(|| Some("none".to_owned()));
                 let options: Vec<_> = [None].into_iter().chain(columns).chain(none).collect();
@@ -129,13 +163,15 @@ impl ChannelPicker {
 
     pub fn show(&self, frame: &mut Frame) {
         let row = |place| match place {
-            Place::Role(role) => Row::Choice(role.to_string(), self.shown(role)),
-            Place::Unit => Row::Choice(
+            ColumnRow::Role(role) => FormRow::Choice(role.to_string(), self.shown(role)),
+            ColumnRow::Unit => FormRow::Choice(
                 "time unit".into(),
                 self.choice.time_unit.map_or("automatic".into(), |unit| unit.to_string()),
             ),
-            Place::Text if self.is_log => Row::Text("period", &self.text, "seconds between rows, if there is no time"),
-            Place::Text => Row::Text("save as", &self.text, "a name, to keep this as a profile"),
+            ColumnRow::Text if self.is_log => {
+                FormRow::Text("period", &self.text, "seconds between rows, if there is no time")
+            }
+            ColumnRow::Text => FormRow::Text("save as", &self.text, "a name, to keep this as a profile"),
         };
         let rows: Vec<_> = self.places().into_iter().map(row).collect();
         let note = "The measurement is what the loop controls, and the output is what drives it.";
@@ -144,7 +180,7 @@ impl ChannelPicker {
 }
 
 impl Dialog for ChannelPicker {
-    fn draw(&self, _: &App, frame: &mut Frame) {
+    fn draw(&self, _: &Workspace, frame: &mut Frame) {
         self.show(frame);
     }
 
@@ -157,19 +193,19 @@ impl Dialog for ChannelPicker {
     }
 
     fn is_typing(&self) -> bool {
-        self.place() == Place::Text
+        self.place() == ColumnRow::Text
     }
 
-    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+    fn key(&mut self, key: KeyEvent, workspace: &mut Workspace) -> Option<Next> {
         match (key.code, channels::assign(&self.labels, &self.choice)) {
-            (KeyCode::Esc, _) => return false,
+            (KeyCode::Esc, _) => return Some(Next::Close),
             (KeyCode::Enter, Err(error)) => self.ask_for_role(&self.labels.clone(), &error),
-            (KeyCode::Enter, Ok(_)) => match app.assign(&self.choice, self.text()) {
-                Ok(()) => return false,
+            (KeyCode::Enter, Ok(_)) => match Self::assign(workspace, &self.choice, self.text()) {
+                Ok(()) => return Some(Next::Close),
                 Err(why) => self.complain(&why),
             },
             _ => self.edit(key),
         }
-        true
+        None
     }
 }

@@ -6,14 +6,15 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::text::{Line, Span};
 
-use super::form::turn;
-use super::{Dialog, draw_box, text_width};
 use crate::control::Gains;
-use crate::design::export::{self, Context, Exported, Target};
+use crate::design::export::{self, ExportContext, Exported, Target};
 use crate::design::{self, ControllerKind, DesignSpec, Problem};
 use crate::text::{number, printable, round_to};
-use crate::tui::app::{App, fresh_path};
-use crate::tui::{theme, words};
+use crate::tui::page::{Dialog, Next};
+use crate::tui::widgets::form::turn;
+use crate::tui::widgets::popup::{draw_box, text_width};
+use crate::tui::widgets::{theme, words};
+use crate::tui::workspace::{Workspace, fresh_path};
 
 const MOST_ROWS: u16 = 30;
 
@@ -24,12 +25,13 @@ pub struct Export {
     redesigned: Option<Candidate>,
     /// The loop here, if there is a model of it.
     problem: Option<Problem>,
-    context: Context,
+    spec: DesignSpec,
+    context: ExportContext,
     target: Target,
     /// What the model says of the gains on this target.
     outlook: Option<String>,
     /// What else to know, whatever the target.
-    cautions: Vec<String>,
+    caution: Option<String>,
     /// The first line in view. Drawing keeps it within the text.
     scroll: Cell<usize>,
 }
@@ -40,48 +42,38 @@ struct Candidate {
     meant_for: Option<Target>,
 }
 
-impl App {
-    /// Of the chosen design, the result on the screen, or else the present gains.
-    pub(in crate::tui) fn open_export(&mut self) {
-        let (gains, meant_for) = match self.draft.as_ref().map(|draft| draft.spec.to.filter(|_| draft.chosen == 1)) {
-            Some(to) => (self.chosen_design().map(|design| design.gains), to),
-            None if self.verified_gains().is_some() => (self.verified_gains(), self.spec.to),
-            None => (self.gains(), None),
-        };
-        let Some(gains) = gains else {
-            return if self.draft.is_none() {
-                self.warn("there are no gains to export yet")
-            };
-        };
-        let rig = self.rig();
-        let model = self.model.as_ref().or(self.live().and_then(|live| live.plant.as_ref()));
-        let drafted = self.draft.as_ref().map(|draft| (*draft.problem).clone());
-        let problem = drafted.or_else(|| model.map(|model| self.problem(model)));
+impl Export {
+    /// For `gains` that were made for the loop here, or else for the target `spec.to`. `problem` is the design page's.
+    pub fn open(workspace: &mut Workspace, gains: Gains, spec: DesignSpec, problem: Option<Problem>) -> Option<Next> {
+        let (rig, model) = (workspace.rig(), workspace.best_model());
+        let problem =
+            problem.or_else(|| Some(workspace.run().problem(model.as_ref()?, workspace.overrides(model.as_ref()))));
         let period_s = Some(round_to(rig.period_s, 3)).filter(|period_s| *period_s > 0.0);
-        let bare = Context { period_s, limits: rig.limits, units: self.units().clone(), name: None };
-        let context = problem.as_ref().map_or(bare, |problem| problem.context(self.units()));
-        let target = meant_for.or(Target::running(gains.pid().map(|_| &rig.law), period_s)).unwrap_or(Target::C);
-        let is_guessed = context.limits.span().is_finite() && !rig.limits.span().is_finite();
-        let guessed = is_guessed.then(|| {
+        let units = workspace.units().clone();
+        let context = problem
+            .as_ref()
+            .map_or(ExportContext { period_s, limits: rig.limits, units, name: None }, Problem::context);
+        let target = spec.to.or(Target::running(gains.pid().map(|_| &rig.law), period_s)).unwrap_or(Target::C);
+        let caution = (context.limits.span().is_finite() && !rig.limits.span().is_finite()).then(|| {
             let [min, max] = [context.limits.min, context.limits.max].map(number);
             format!("The output's range, {min} to {max}, is only what the data used. Put in your own.")
         });
-        let mut dialog = Export {
-            given: Candidate { gains, meant_for },
+        let given = Candidate { gains, meant_for: spec.to };
+        let mut dialog = Self {
+            given,
             redesigned: None,
             problem,
+            spec,
             context,
             target,
             outlook: None,
-            cautions: guessed.into_iter().collect(),
+            caution,
             scroll: Cell::new(0),
         };
-        dialog.refresh(self);
-        self.dialog = Some(Box::new(dialog));
+        dialog.refresh(workspace);
+        Next::show(dialog)
     }
-}
 
-impl Export {
     fn candidate(&self) -> Candidate {
         self.redesigned.filter(|candidate| candidate.meant_for == Some(self.target)).unwrap_or(self.given)
     }
@@ -91,7 +83,7 @@ impl Export {
     }
 
     fn render(&self) -> Result<Exported, String> {
-        let context = self.on_target().map_or(self.context.clone(), |problem| problem.context(&self.context.units));
+        let context = self.on_target().map_or(self.context.clone(), |problem| problem.context());
         let gains = self.candidate().gains;
         if let (Some(pid), Some(_)) = (gains.pid(), &self.problem)
             && let Some(lacks) = export::lacking(self.target, pid, context.period_s)
@@ -99,7 +91,7 @@ impl Export {
             return Err(format!("{} cannot run {lacks}. Press r to design for it", self.target));
         }
         let mut exported = export::render(self.target, gains, &context).map_err(|error| error.to_string())?;
-        exported.warnings.splice(..0, self.outlook.iter().chain(&self.cautions).cloned());
+        exported.warnings.splice(..0, self.outlook.iter().chain(&self.caution).cloned());
         Ok(exported)
     }
 
@@ -122,32 +114,33 @@ impl Export {
         })
     }
 
-    fn redesign(&mut self, app: &mut App) {
+    fn redesign(&mut self, workspace: &mut Workspace) {
         let Some(problem) = &self.problem else {
-            return app.warn("a design needs a model: tune, or fit one");
+            return workspace.warn("a design needs a model: tune, or fit one");
         };
-        let spec = app.draft.as_ref().map_or(app.spec, |draft| draft.spec);
-        let spec = DesignSpec { to: Some(self.target), ..spec };
+        let spec = DesignSpec { to: Some(self.target), ..self.spec };
         let spec =
             if spec.conflict().is_some() { DesignSpec { controller: ControllerKind::Pid, ..spec } } else { spec };
         let there = problem.on_target(self.target).map_err(|why| why.to_string());
         match there.and_then(|there| design::design(&there, &spec).map_err(|why| why.to_string())) {
             Ok(design) => {
                 self.redesigned = Some(Candidate { gains: design.gains, meant_for: spec.to });
-                self.refresh(app);
+                self.refresh(workspace);
             }
-            Err(why) => app.warn(&why),
+            Err(why) => workspace.warn(&why),
         }
     }
 
-    fn refresh(&mut self, app: &mut App) {
+    fn refresh(&mut self, workspace: &mut Workspace) {
         self.outlook = self.foresee();
-        self.render().into_iter().for_each(|exported| app.keep_export(exported));
+        if let Some((sessions, exported)) = workspace.sessions.as_ref().zip(self.render().ok()) {
+            sessions.borrow_mut().keep_export(exported);
+        }
     }
 
     fn save(&self) -> Result<String, String> {
         let path = fresh_path(if self.target == Target::C { "c" } else { "txt" });
-        crate::files::recording::write_new(&path, self.render()?.text.as_bytes()).map_err(|error| error.to_string())?;
+        crate::files::write_new(&path, self.render()?.text.as_bytes()).map_err(|error| error.to_string())?;
         Ok(format!("Saved {}. It is also printed when you quit.", path.display()))
     }
 
@@ -167,7 +160,7 @@ impl Export {
 }
 
 impl Dialog for Export {
-    fn draw(&self, _: &App, frame: &mut Frame) {
+    fn draw(&self, _: &Workspace, frame: &mut Frame) {
         let width = text_width(frame, 104);
         let room = usize::from(frame.area().height.saturating_sub(9).clamp(1, MOST_ROWS));
         let text = self.text(width);
@@ -199,25 +192,22 @@ impl Dialog for Export {
         false
     }
 
-    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+    fn key(&mut self, key: KeyEvent, workspace: &mut Workspace) -> Option<Next> {
         match key.code {
-            KeyCode::Esc => return false,
+            KeyCode::Esc => return Some(Next::Close),
             KeyCode::Char('s') | KeyCode::Enter => {
-                match self.save() {
-                    Ok(saved) => app.say(&saved),
-                    Err(why) => app.warn(&why),
-                }
-                return false;
+                workspace.tell(self.save());
+                return Some(Next::Close);
             }
-            KeyCode::Char('r') => self.redesign(app),
+            KeyCode::Char('r') => self.redesign(workspace),
             KeyCode::Up => self.scroll.set(self.scroll.get().saturating_sub(1)),
             KeyCode::Down => self.scroll.set(self.scroll.get() + 1),
             KeyCode::Left | KeyCode::Right => {
                 (self.target, self.scroll) = (turn(&Target::ALL, &self.target, key), Cell::new(0));
-                self.refresh(app);
+                self.refresh(workspace);
             }
             _ => {}
         }
-        true
+        None
     }
 }

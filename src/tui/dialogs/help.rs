@@ -4,33 +4,27 @@ use crossterm::event::KeyEvent;
 use ratatui::Frame;
 use ratatui::text::{Line, Span};
 
-use super::{Dialog, draw_box, text_width};
-use crate::tui::app::App;
-use crate::tui::keys::{self, Binding, Context};
-use crate::tui::theme;
+use crate::tui::keys::Hint;
+use crate::tui::page::{Dialog, Next};
+use crate::tui::widgets::popup::{draw_box, text_width};
+use crate::tui::widgets::theme;
+use crate::tui::workspace::Workspace;
 
-pub struct Help;
+pub struct Help(pub Vec<Hint>);
 
 impl Dialog for Help {
-    fn draw(&self, app: &App, frame: &mut Frame) {
-        let context = app.context();
-        let applies =
-            |binding: &&Binding| [true, false].into_iter().any(|armed| (binding.applies)(Context { armed, ..context }));
-        let bindings: Vec<&Binding> = keys::table(context).iter().filter(applies).collect();
-        let entry = |binding: &&Binding, label: usize| {
-            [
-                Span::styled(format!("{:>label$}  ", binding.label), theme::KEY),
-                Span::raw(format!("{:31}", binding.help)),
-            ]
+    fn draw(&self, _: &Workspace, frame: &mut Frame) {
+        let hints = &self.0;
+        let entry = |hint: &Hint, label: usize| {
+            [Span::styled(format!("{:>label$}  ", hint.label), theme::KEY), Span::raw(format!("{:31}", hint.help))]
         };
         let rows = usize::from(frame.area().height.saturating_sub(4));
-        let (left, right) =
-            bindings.split_at(if bindings.len() > rows { bindings.len().div_ceil(2) } else { bindings.len() });
-        let widest = |column: &[&Binding]| column.iter().map(|b| b.label.chars().count()).max().unwrap_or(0);
+        let (left, right) = hints.split_at(if hints.len() > rows { hints.len().div_ceil(2) } else { hints.len() });
+        let widest = |column: &[Hint]| column.iter().map(|b| b.label.chars().count()).max().unwrap_or(0);
         let lines: Vec<Line> = (left.iter().enumerate())
-            .map(|(row, binding)| {
-                let beside = right.get(row).map(|binding| entry(binding, widest(right)));
-                entry(binding, widest(left)).into_iter().chain(beside.into_iter().flatten()).collect()
+            .map(|(row, hint)| {
+                let beside = right.get(row).map(|hint| entry(hint, widest(right)));
+                entry(hint, widest(left)).into_iter().chain(beside.into_iter().flatten()).collect()
             })
             .collect();
         let width = text_width(frame, lines.iter().map(Line::width).max().unwrap_or(0) as u16);
@@ -41,7 +35,7 @@ impl Dialog for Help {
         vec![("Esc", "close")]
     }
 
-    fn key(&mut self, _: KeyEvent, _: &mut App) -> bool {
-        false
+    fn key(&mut self, _: KeyEvent, _: &mut Workspace) -> Option<Next> {
+        Some(Next::Close)
     }
 }

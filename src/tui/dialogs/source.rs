@@ -4,18 +4,18 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::Frame;
 use tui_input::Input;
 
-use super::Dialog;
-use super::form::{Form, Row, turn, type_into};
 use crate::device::DIALECTS;
 use crate::files::profile::{self, Profile};
 use crate::model::BUILT_IN;
 use crate::runtime::ports;
 use crate::text::printable;
-use crate::tui::app::App;
+use crate::tui::page::{Dialog, Next};
 use crate::tui::sources::Pick;
+use crate::tui::widgets::form::{Form, FormRow, turn, type_into};
+use crate::tui::workspace::Workspace;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum SourceRow {
     Port(usize),
     Path,
     Baud,
@@ -59,24 +59,25 @@ impl SourcePicker {
         }
     }
 
-    fn places(&self) -> Vec<Place> {
-        let device = (0..self.ports.len()).map(Place::Port).chain([Place::Path, Place::Baud, Place::Dialect]);
+    fn places(&self) -> Vec<SourceRow> {
+        let device =
+            (0..self.ports.len()).map(SourceRow::Port).chain([SourceRow::Path, SourceRow::Baud, SourceRow::Dialect]);
         device
-            .chain((0..self.profiles.len()).map(Place::Profile))
-            .chain((0..BUILT_IN.len()).map(Place::Plant))
+            .chain((0..self.profiles.len()).map(SourceRow::Profile))
+            .chain((0..BUILT_IN.len()).map(SourceRow::Plant))
             .collect()
     }
 
-    fn place(&self) -> Place {
+    fn place(&self) -> SourceRow {
         self.places()[self.form.selected]
     }
 
     fn pick(&self) -> Result<Pick, String> {
         let typed = Some(self.path.value().to_owned()).filter(|path| !path.is_empty());
         let (port, profile) = match self.place() {
-            Place::Plant(index) => return Ok(Pick::Plant(BUILT_IN[index].0.into())),
-            Place::Port(index) => (Some(self.ports[index].0.clone()), None),
-            Place::Profile(index) => (typed, Some(self.profiles[index].0.clone())),
+            SourceRow::Plant(index) => return Ok(Pick::Plant(BUILT_IN[index].0.into())),
+            SourceRow::Port(index) => (Some(self.ports[index].0.clone()), None),
+            SourceRow::Profile(index) => (typed, Some(self.profiles[index].0.clone())),
             // Opening resets a board, so none is guessed at.
             _ => (Some(typed.ok_or("type a port's path, or press Enter on a port in the list")?), None),
         };
@@ -89,36 +90,38 @@ impl SourcePicker {
 }
 
 impl Dialog for SourcePicker {
-    fn draw(&self, _: &App, frame: &mut Frame) {
+    fn draw(&self, _: &Workspace, frame: &mut Frame) {
         let mut rows = Vec::new();
         for place in self.places() {
             rows.extend(match place {
-                Place::Port(0) => Some(Row::Heading("Ports")),
-                Place::Path if self.ports.is_empty() => Some(Row::Heading("Ports: none found")),
-                Place::Profile(0) => Some(Row::Heading("Saved profiles")),
-                Place::Plant(0) => Some(Row::Heading("Simulated plants")),
+                SourceRow::Port(0) => Some(FormRow::Heading("Ports")),
+                SourceRow::Path if self.ports.is_empty() => Some(FormRow::Heading("Ports: none found")),
+                SourceRow::Profile(0) => Some(FormRow::Heading("Saved profiles")),
+                SourceRow::Plant(0) => Some(FormRow::Heading("Simulated plants")),
                 _ => None,
             });
             rows.push(match place {
-                Place::Port(index) => Row::Item(&self.ports[index].0, &self.ports[index].1),
-                Place::Path => Row::Text("path", &self.path, "type one, such as /dev/ttyACM0"),
-                Place::Baud => Row::Text("baud", &self.baud, "115200"),
-                Place::Dialect => Row::Choice("dialect".into(), self.dialect.unwrap_or(DIALECTS[0].name).into()),
-                Place::Profile(index) => Row::Item(&self.profiles[index].0, &self.profiles[index].1),
-                Place::Plant(index) => Row::Item(BUILT_IN[index].0, describe_plant(BUILT_IN[index].1)),
+                SourceRow::Port(index) => FormRow::Item(&self.ports[index].0, &self.ports[index].1),
+                SourceRow::Path => FormRow::Text("path", &self.path, "type one, such as /dev/ttyACM0"),
+                SourceRow::Baud => FormRow::Text("baud", &self.baud, "115200"),
+                SourceRow::Dialect => {
+                    FormRow::Choice("dialect".into(), self.dialect.unwrap_or(DIALECTS[0].name).into())
+                }
+                SourceRow::Profile(index) => FormRow::Item(&self.profiles[index].0, &self.profiles[index].1),
+                SourceRow::Plant(index) => FormRow::Item(BUILT_IN[index].0, describe_plant(BUILT_IN[index].1)),
             });
         }
         let chosen = DIALECTS.iter().find(|entry| Some(entry.name) == self.dialect).unwrap_or(&DIALECTS[0]);
         let note = match self.place() {
-            Place::Dialect => chosen.about,
-            Place::Profile(_) => "A path, baud or dialect given above replaces the profile's.",
+            SourceRow::Dialect => chosen.about,
+            SourceRow::Profile(_) => "A path, baud or dialect given above replaces the profile's.",
             _ => "The present source is stopped and closed first. A device opens disarmed.",
         };
         self.form.draw(frame, "Open", &rows, note);
     }
 
     fn hints(&self) -> Vec<(&'static str, &'static str)> {
-        let turning = (self.place() == Place::Dialect).then_some(("←→", "change"));
+        let turning = (self.place() == SourceRow::Dialect).then_some(("←→", "change"));
         [("Enter", "open"), ("Esc", "cancel"), ("↑↓", "select")].into_iter().chain(turning).collect()
     }
 
@@ -127,31 +130,34 @@ impl Dialog for SourcePicker {
     }
 
     fn is_typing(&self) -> bool {
-        self.place() == Place::Path
+        self.place() == SourceRow::Path
     }
 
-    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+    fn refused(&mut self, why: String) {
+        self.form.error = Some(why);
+    }
+
+    fn key(&mut self, key: KeyEvent, _: &mut Workspace) -> Option<Next> {
         self.form.error = None;
         match (key.code, self.place()) {
             _ if self.form.moves(key, self.places().len()) => {}
-            (KeyCode::Esc, _) => return false,
+            (KeyCode::Esc, _) => return Some(Next::Close),
             (KeyCode::Enter, _) => {
-                self.form.error = self.pick().and_then(|pick| app.switch(&pick)).err();
-                return self.form.error.is_some();
+                return self.pick().map(Next::Switch).map_err(|why| self.refused(why)).ok();
             }
-            (_, Place::Path) => type_into(&mut self.path, key),
-            (_, Place::Baud) => type_into(&mut self.baud, key),
+            (_, SourceRow::Path) => type_into(&mut self.path, key),
+            (_, SourceRow::Baud) => type_into(&mut self.baud, key),
             (KeyCode::Char(_), _) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
                 self.form.selected = self.ports.len();
                 type_into(&mut self.path, key);
             }
-            (_, Place::Dialect) => {
+            (_, SourceRow::Dialect) => {
                 let names: Vec<_> =
                     [None].into_iter().chain(DIALECTS[1..].iter().map(|entry| Some(entry.name))).collect();
                 self.dialect = turn(&names, &self.dialect, key);
             }
             _ => {}
         }
-        true
+        None
     }
 }

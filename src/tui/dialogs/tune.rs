@@ -1,20 +1,23 @@
 //! The one question before a tuning: the plan, its limits, and what is wanted.
 
+use clap::ValueEnum;
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
 use ratatui::text::{Line, Span};
 use tui_input::Input;
 
-use super::form::{Form, Row, line, turn, type_into};
-use super::{Dialog, draw_box, text_width};
+use crate::design::export::Target;
 use crate::design::{ControllerKind, DesignSpec, Goal};
-use crate::engine::Status;
-use crate::experiment::{self, Afterwards, TuneRequest};
+use crate::engine::Link;
+use crate::experiment::{self, Afterwards, Halt, TuneRequest};
+use crate::present::wording::{controller_name, goal_name};
 use crate::signal::finite;
 use crate::text::significant;
-use crate::tui::app::App;
-use crate::tui::designing::{GOALS, controller_name, goal_name, targets};
-use crate::tui::{theme, words};
+use crate::tui::page::{Dialog, Next};
+use crate::tui::widgets::form::{Form, FormRow, line, turn, type_into};
+use crate::tui::widgets::popup::{draw_box, text_width};
+use crate::tui::widgets::{theme, words};
+use crate::tui::workspace::Workspace;
 
 const CONTROLLERS: [ControllerKind; 3] = [ControllerKind::Pid, ControllerKind::Pi, ControllerKind::Adrc];
 
@@ -24,54 +27,72 @@ pub struct TunePlan {
     /// The first value is still shown, and typing replaces it.
     is_fresh: bool,
     spec: DesignSpec,
+    start: StartTuning,
 }
 
+/// Starts a tuning, and gives the page that follows it.
+type StartTuning = fn(&mut Workspace, TuneRequest) -> Result<Next, Halt>;
+
 impl TunePlan {
-    pub fn new(status: &Status, spec: DesignSpec) -> Self {
+    pub fn open(workspace: &mut Workspace, start: StartTuning) -> Option<Next> {
+        let status = workspace.status()?;
+        // The test is in open loop where it can be, so that missing gains do not stand in its way.
+        let can_open =
+            status.capabilities.manual && status.link == Link::Ready && status.capabilities.obstacle.is_none();
+        if let Some(obstacle) = status.obstacle.clone().filter(|_| !can_open) {
+            workspace.warn(&format!("it cannot be tuned: {obstacle}"));
+            return None;
+        }
         // An idle device reports a setpoint of 0, which nobody chose.
         let chosen = status.setpoint.filter(|&setpoint| setpoint != 0.0 || !status.limits.real || status.is_armed());
         let text = experiment::aim(status, chosen).map_or_else(String::new, |aim| significant(aim, 6));
-        Self { form: Form::default(), setpoint: Input::new(text), is_fresh: true, spec }
+        Next::show(Self {
+            form: Form::default(),
+            setpoint: Input::new(text),
+            is_fresh: true,
+            spec: workspace.spec,
+            start,
+        })
     }
 
-    fn request(&self, app: &App) -> TuneRequest {
+    fn request(&self, workspace: &Workspace) -> TuneRequest {
         TuneRequest {
             spec: self.spec,
-            rules: app.rules.clone(),
+            rules: workspace.rules.clone(),
             setpoint: self.setpoint.value().parse().ok().and_then(finite),
             max_rounds: TuneRequest::MAX_ROUNDS,
-            afterwards: if app.context().simulated { Afterwards::Hold } else { Afterwards::Stop },
+            afterwards: if workspace.simulated().is_some() { Afterwards::Hold } else { Afterwards::Stop },
         }
     }
 
-    fn start(&self, app: &mut App) -> Result<(), String> {
-        let request = self.request(app);
-        if request.setpoint.is_none() && (!self.setpoint.value().is_empty() || !app.context().simulated) {
+    fn start(&self, workspace: &mut Workspace) -> Result<Next, String> {
+        let request = self.request(workspace);
+        if request.setpoint.is_none() && (!self.setpoint.value().is_empty() || workspace.simulated().is_none()) {
             return Err("type the setpoint, the level that the loop is to hold, as a number like 60 or 2.5".into());
         }
         request.spec.conflict().map_or(Ok(()), Err)?;
-        app.status().and_then(|status| request.objection(status)).map_or(Ok(()), Err)?;
-        app.start_tuning(request).map_err(|halt| halt.to_string())
+        workspace.status().and_then(|status| request.objection(status)).map_or(Ok(()), Err)?;
+        (self.start)(workspace, request).map_err(|halt| halt.to_string())
     }
 }
 
 impl Dialog for TunePlan {
-    fn draw(&self, app: &App, frame: &mut Frame) {
-        let Some(mut status) = app.status().cloned() else { return };
-        let (width, request) = (text_width(frame, 84), self.request(app));
+    fn draw(&self, workspace: &Workspace, frame: &mut Frame) {
+        let Some(mut status) = workspace.status().cloned() else { return };
+        let (width, request) = (text_width(frame, 84), self.request(workspace));
         let level = status.last.map_or(f64::NAN, |last| last.sample.measurement);
         status.trip_limits = status.test_limits(experiment::aim(&status, request.setpoint));
 
         let rows = [
-            Row::Text("setpoint", &self.setpoint, "type the level to hold"),
-            Row::Choice("controller".into(), controller_name(self.spec.controller).into()),
-            Row::Choice("goal".into(), goal_name(self.spec.goal).join(": ")),
-            Row::Choice("gains for".into(), self.spec.to.map_or("this loop".into(), |target| target.to_string())),
+            FormRow::Text("setpoint", &self.setpoint, "type the level to hold"),
+            FormRow::Choice("controller".into(), controller_name(self.spec.controller).into()),
+            FormRow::Choice("goal".into(), goal_name(self.spec.goal).join(": ")),
+            FormRow::Choice("gains for".into(), self.spec.to.map_or("this loop".into(), |target| target.to_string())),
         ];
         let selected = self.form.selected;
         let mut fields: Vec<_> =
             rows.iter().zip(0..).map(|(row, at)| line(row, at == selected, width.into())).collect();
-        let unit = &app.units().measurement;
+        let unit = &workspace.units().measurement;
         let now = format!("{} {unit}", significant(level, 3));
         let gap = if self.setpoint.value().is_empty() {
             String::new()
@@ -80,9 +101,8 @@ impl Dialog for TunePlan {
         };
         fields[0].extend([Span::raw(gap), Span::styled(format!("   (now {})", now.trim_end()), theme::FAINT)]);
 
-        let step = |text: &String| {
-            let (count, text) = text.split_once(' ').unwrap_or(("", text));
-            words::wrap(Span::styled(format!("{count} "), theme::KEY), text, theme::PLAIN, width)
+        let step = |(count, text): (u8, &String)| {
+            words::wrap(Span::styled(format!("{count}. "), theme::KEY), text, theme::PLAIN, width)
         };
         let term = |text: &String| words::wrap(Span::styled(" • ", theme::CAUTION), text, theme::PLAIN, width);
         let answer = match &self.form.error {
@@ -104,7 +124,7 @@ impl Dialog for TunePlan {
             terms.truncate(1);
             terms.push("The tuner sees only the samples, as it would on a device.".into());
         }
-        let plan = request.plan(&status).iter().flat_map(step).collect();
+        let plan = (1..).zip(&request.plan(&status)).flat_map(step).collect();
         let mut parts: [Vec<Line>; 4] = [fields, plan, terms.iter().flat_map(term).collect(), answer];
         // The limits must all be seen, so the blank lines give way first, and then the plan.
         let spare = i32::from(frame.area().height) - 4 - parts.iter().map(Vec::len).sum::<usize>() as i32;
@@ -114,20 +134,20 @@ impl Dialog for TunePlan {
         }
         let lines = if is_roomy { parts.join(&Line::default()) } else { parts.concat() };
         let border = if status.limits.real { theme::CAUTION } else { theme::KEY };
-        draw_box(frame, &format!("Tune {}?", words::tail(&app.name, 50)), border, width, lines);
+        draw_box(frame, &format!("Tune {}?", words::tail(&workspace.name, 50)), border, width, lines);
     }
 
     fn hints(&self) -> Vec<(&'static str, &'static str)> {
         vec![("Enter", "start"), ("Esc", "cancel"), ("↑↓", "select"), ("←→", "change")]
     }
 
-    fn key(&mut self, key: KeyEvent, app: &mut App) -> bool {
+    fn key(&mut self, key: KeyEvent, workspace: &mut Workspace) -> Option<Next> {
         self.form.error = None;
         match (key.code, self.form.selected) {
-            (KeyCode::Esc, _) => return false,
+            (KeyCode::Esc, _) => return Some(Next::Close),
             (KeyCode::Enter, _) => {
-                (self.form.error, self.is_fresh) = (self.start(app).err(), true);
-                return self.form.error.is_some();
+                self.is_fresh = true;
+                return self.start(workspace).map_err(|why| self.form.error = Some(why)).ok();
             }
             _ if self.form.moves(key, 4) => {}
             (KeyCode::Char(letter), _) if !matches!(letter, '0'..='9' | '-' | '.' | ',' | 'e') => {}
@@ -139,9 +159,9 @@ impl Dialog for TunePlan {
                 type_into(&mut self.setpoint, key);
             }
             (_, 1) => self.spec.controller = turn(&CONTROLLERS, &self.spec.controller, key),
-            (_, 2) => self.spec.goal = turn::<Goal>(&GOALS, &self.spec.goal, key),
-            _ => self.spec.to = turn(&targets(), &self.spec.to, key),
+            (_, 2) => self.spec.goal = turn(Goal::value_variants(), &self.spec.goal, key),
+            _ => self.spec.to = turn(&Target::choices(), &self.spec.to, key),
         }
-        true
+        None
     }
 }

@@ -1,0 +1,79 @@
+//! What the user is told before a device is driven, and while it is awaited.
+
+use super::message::LoopLocation;
+use super::status::{Counts, Status};
+use crate::supervisor::USUAL_PATIENCE_S;
+use crate::text::{duration, number};
+
+impl Status {
+    /// The limits that will apply and what a stop does, a line each.
+    pub fn terms(&self) -> Vec<String> {
+        self.consent().split_off(1)
+    }
+
+    /// What arming will do, and then its terms.
+    pub fn consent(&self) -> Vec<String> {
+        let units = &self.capabilities.units;
+        let [y, u] = [&units.measurement, &units.output]
+            .map(|unit| move |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned());
+        let (limits, mut lines) = (&self.limits, Vec::new());
+        let location = if self.location == LoopLocation::Host { "loopbench" } else { "the device" };
+        lines.push(match (self.manual, self.gains) {
+            (Some(output), _) => format!("Drive by hand, from {}.", u(output)),
+            (None, gains) => {
+                let gains = gains.map_or("its own gains".into(), |gains| gains.to_string());
+                let setpoint = self.setpoint.map_or("its own setpoint".into(), y);
+                format!("Go to {setpoint}, with {location} running {gains}.")
+            }
+        });
+        if limits.output.span().is_finite() {
+            lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
+        }
+        let below = if limits.is_soft_below() { "if driven below" } else { "below" };
+        let mut trips: Vec<_> =
+            [("above", self.trip_limits.above), (below, self.trip_limits.below), ("on a jump of", limits.max_jump)]
+                .into_iter()
+                .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
+                .collect();
+        let usual =
+            limits.real.then(|| format!("after about {} of full output with no response", duration(USUAL_PATIENCE_S)));
+        trips.extend(
+            limits.no_response_s.map(|allowed_s| format!("after {} with no response", duration(allowed_s))).or(usual),
+        );
+        trips.push("on bad, frozen or missing readings".into());
+        lines.push(format!("It trips {}.", trips.join(", ")));
+        let is_open_above = limits.real && self.trip_limits.above.is_none() && self.manual.is_none();
+        lines
+            .extend(is_open_above.then(|| "It also trips if full output takes the measurement a step upwards.".into()));
+        lines.push(match &self.capabilities.stop_means {
+            Some(means) => format!("A stop {means}."),
+            None => format!("A stop sets the output to {}.", u(limits.safe)),
+        });
+        lines.push(match self.capabilities.watchdog_s {
+            Some(watchdog_s) => format!("The device stops by itself {} after losing loopbench.", duration(watchdog_s)),
+            None => "This device has NO WATCHDOG: a hard kill or a pulled cable leaves the output on.".into(),
+        });
+        lines
+    }
+
+    /// Why a device that is still awaited has not made sense, with what to try.
+    pub fn silence(&self) -> String {
+        if let Some(why) = &self.capabilities.obstacle {
+            return why.clone();
+        }
+        match self.counts {
+            Counts { bytes: 0, .. } => {
+                "the device sent nothing; check the port and --baud, give --dialect if it speaks only when asked, or --wait if it speaks seldom".into()
+            }
+            Counts { samples: 0, bytes, .. } => {
+                format!(
+                    "{bytes} bytes came, but no telemetry; check --baud and --dialect, or run `loopbench doctor --port`"
+                )
+            }
+            _ if self.period_s.is_none() && self.counts.samples > 2 => {
+                "samples came, but their time stands still; check the firmware's clock, or give --time-col none".into()
+            }
+            _ => format!("samples came, but the device did not answer as {}; check --dialect", self.capabilities.name),
+        }
+    }
+}

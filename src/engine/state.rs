@@ -1,0 +1,154 @@
+//! The engine's state. The files beside this one hold its transitions.
+
+use super::{Config, Counts, HostRole, Link, StopState, Update};
+use crate::analysis::Estimator;
+use crate::control::{Controller, Gains, OutputLimits, PidGains};
+use crate::device::{Clock, Dialect, Framer, Mode, Tick, Wire};
+use crate::signal::Frame;
+use crate::signal::channels::AssignError;
+use crate::supervisor::{BudgetWatch, Limits, Order, Supervisor};
+
+pub struct Engine {
+    /// What is wanted.
+    pub(super) config: Config,
+    pub(super) host_role: HostRole,
+    pub(super) control: Control,
+    /// What the device has said and taken.
+    pub(super) link: Link,
+    pub(super) device: DeviceState,
+    pub(super) orders: Orders,
+    pub(super) stop: StopState,
+    pub(super) restore: Restore,
+    /// Gains that have been in force, oldest first.
+    pub(super) proven: Vec<Gains>,
+    pub(super) dialect: Box<dyn Dialect>,
+    pub(super) wire: Wire,
+    pub(super) inlet: Inlet,
+    pub(super) supervisor: Supervisor,
+    pub(super) estimator: Estimator,
+    pub(super) budget: BudgetWatch,
+    pub(super) last: Option<Frame>,
+    pub(super) updates: Vec<Update>,
+}
+
+pub(super) enum Control {
+    /// The loop is open, and this output is asked for.
+    Manual(f64),
+    /// The loop is closed by the device, or will be by the host from the next sample.
+    Auto,
+    /// The host is closing the loop.
+    Running(Controller),
+}
+
+/// Giving a stopped device back the gains that it had.
+pub(super) enum Restore {
+    NotAsked,
+    AwaitingStop(PidGains),
+    Sent {
+        gains: PidGains,
+        sent_s: f64,
+    },
+    /// With what came of it, in words.
+    Over(String),
+}
+
+/// What turns the device's bytes into timed samples.
+pub(super) struct Inlet {
+    pub framer: Framer,
+    pub clock: Clock,
+    /// Kept only so that a sample needs no allocation.
+    pub ticks: Vec<Tick>,
+    pub counts: Counts,
+    /// How far the allowance for the device's messages is spent.
+    pub messages_spent_s: f64,
+    pub ticked_s: f64,
+    pub unassigned: Option<(Vec<String>, AssignError)>,
+}
+
+/// What the device has told us of itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct DeviceState {
+    pub gains: Option<(PidGains, [f64; 3])>,
+    /// Its `tf` and `b`, if it has told them or been sent them. Otherwise `gains` has the defaults.
+    pub shaping: Option<(f64, f64)>,
+    /// It was sent other gains, and has not said whether it took them.
+    pub unsure: bool,
+    pub setpoint: Option<f64>,
+    pub mode: Option<Mode>,
+}
+
+/// What the device has taken since arming.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Orders {
+    /// The setpoint that stands in, equal to the measurement, until the loop is closed.
+    pub hold: Option<f64>,
+    pub releasing: bool,
+    pub safe: bool,
+    /// `None` until it is awake.
+    pub mode: Option<Mode>,
+    pub setpoint: Option<f64>,
+    /// With whether the device confirmed them.
+    pub gains: Option<(PidGains, bool)>,
+    pub awaited: Option<Awaited>,
+    pub spoke_s: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Awaited {
+    pub order: Order,
+    pub sent_s: f64,
+    pub tries: u32,
+}
+
+impl Orders {
+    pub fn new(hold: Option<f64>) -> Self {
+        Self { hold, ..Self::default() }
+    }
+}
+
+impl Engine {
+    pub fn new(config: Config) -> Self {
+        let mut estimator = Estimator::new(config.observer, config.model.clone());
+        config.gains.and_then(|gains| gains.adrc()).into_iter().for_each(|gains| estimator.follow(gains));
+        let inlet = Inlet {
+            framer: Framer::new(),
+            clock: Clock::default(),
+            ticks: Vec::new(),
+            counts: Counts::default(),
+            messages_spent_s: f64::NEG_INFINITY,
+            ticked_s: 0.0,
+            unassigned: None,
+        };
+        Self {
+            host_role: HostRole::default(),
+            control: Control::Auto,
+            link: Link::Waiting,
+            device: DeviceState::default(),
+            orders: Orders::default(),
+            stop: StopState::NotAsked,
+            restore: Restore::NotAsked,
+            proven: Vec::new(),
+            dialect: (config.dialect.host)(&config.setup),
+            wire: Wire::default(),
+            inlet,
+            supervisor: Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real)),
+            estimator,
+            budget: BudgetWatch::default(),
+            last: None,
+            updates: Vec::new(),
+            config,
+        }
+    }
+
+    /// The output asked for, in open loop.
+    pub(super) fn manual(&self) -> Option<f64> {
+        if let Control::Manual(output) = self.control { Some(output) } else { None }
+    }
+
+    /// Drops the host's controller, so that a new one starts without a bump.
+    pub(super) fn end_controller(&mut self) {
+        if matches!(self.control, Control::Running(_)) {
+            self.control = Control::Auto;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What the user asks of a tuning, and what they are told before it starts.
+
+use super::excite::{aim, plan};
+use super::target;
+use crate::control::ControlLaw;
+use crate::design::staged::Rules;
+use crate::design::{ControllerKind, DesignSpec};
+use crate::engine::{LoopLocation, Status};
+
+/// What the user asks of a tuning.
+#[derive(Clone, Debug)]
+pub struct TuneRequest {
+    pub spec: DesignSpec,
+    pub rules: Rules,
+    pub setpoint: Option<f64>,
+    pub max_rounds: u32,
+    pub afterwards: Afterwards,
+}
+
+/// What becomes of a loop that was tuned. One that was not is always stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Afterwards {
+    Stop,
+    /// It stays armed, for the caller to go on with.
+    Hold,
+    /// The device goes on by itself.
+    Release,
+}
+
+impl TuneRequest {
+    pub const MAX_ROUNDS: u32 = 30;
+
+    /// The law that the host must run for the gains to be verified as their target would run them.
+    pub(super) fn host_law(&self, status: &Status) -> Result<Option<ControlLaw>, String> {
+        let target = self.spec.to.filter(|_| self.spec.controller != ControllerKind::Adrc);
+        target.map_or(Ok(None), |target| target::host_law(target, status))
+    }
+
+    fn ending(&self, status: &Status) -> String {
+        if let (Some(target), Ok(Some(_))) = (self.spec.to, self.host_law(status)) {
+            return format!("stop the output. loopbench runs the PID of {target}, and the old gains stay");
+        }
+        String::from(match self.afterwards {
+            Afterwards::Stop => "stop the output",
+            Afterwards::Hold => "keep holding the setpoint",
+            Afterwards::Release => "LEAVE THE DEVICE RUNNING, unwatched",
+        })
+    }
+
+    /// What the tuning will do, for the question before it.
+    pub fn plan(&self, status: &Status) -> Vec<String> {
+        let ending = self.ending(status);
+        vec![
+            plan(status, aim(status, self.setpoint)),
+            format!("Fit a model, and design gains with an Ms of at most {}.", self.spec.ms),
+            format!("Prove them with a measured step, then {ending}. If that fails, put the old gains back."),
+        ]
+    }
+
+    /// The same, for tuning by rounds.
+    pub fn plan_of_rounds(&self, status: &Status) -> Vec<String> {
+        vec![
+            format!("Step between the setpoint and part of the way back, for up to {} rounds.", self.max_rounds),
+            "Change the gains between rounds, within the guardrails.".into(),
+            format!("Once they are good, {}. If that fails, put the old gains back.", self.ending(status)),
+        ]
+    }
+
+    /// Why this device cannot be tuned so.
+    pub fn objection(&self, status: &Status) -> Option<String> {
+        let is_adrc = self.spec.controller == ControllerKind::Adrc;
+        let name = status.capabilities.name;
+        let location = match self.host_law(status) {
+            Ok(law) => law.map_or(status.location, |_| LoopLocation::Host),
+            Err(why) => return Some(why),
+        };
+        Some(match location {
+            _ if is_adrc && !status.capabilities.manual => format!(
+                "a {name} device takes no output from loopbench, so it cannot run an ADRC; use --controller pid"
+            ),
+            LoopLocation::Device if !status.capabilities.takes_gains && !is_adrc => {
+                "the profile has no commands.gains, so new gains cannot be sent; add one".into()
+            }
+            location if self.afterwards == Afterwards::Release && (is_adrc || location == LoopLocation::Host) => {
+                "only a device that runs its own PID can be left running; leave out --leave-running".into()
+            }
+            _ if status.limits.real && aim(status, self.setpoint).is_none() => {
+                "give --setpoint, the level that the loop is to hold".into()
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! A whole tuning: running a strategy, and leaving the loop as was asked.
+
+use super::bench::Halt;
+use super::history::{TuneResult, TuningHistory};
+use super::recorded::Experiment;
+use super::request::{Afterwards, TuneRequest};
+use super::rounds::{RoundPlan, Sequencer};
+use super::staged::{self, Advisor};
+use super::{Bench, by_model};
+use crate::control::Gains;
+use crate::engine::{Command, HostRole, Status};
+
+/// From an unknown plant to verified gains, through a model.
+pub fn tune(experiment: &mut Experiment, request: &TuneRequest) -> TuneResult {
+    let before = experiment.status().gains.filter(|gains| gains.acts()).and_then(|gains| gains.pid());
+    // Under another firmware's law the old gains would be another loop, and no rival.
+    let before = before.filter(|_| request.host_law(&experiment.status()) == Ok(None));
+    conduct(experiment, request, |experiment, history| {
+        by_model::tune(experiment, history, (request.spec, &request.rules), request.setpoint, before)
+    })
+}
+
+/// The same by staged rounds, on the built-in suggestions or an advisor's.
+pub fn tune_by_rounds(experiment: &mut Experiment, request: &TuneRequest, advisor: Option<Advisor>) -> TuneResult {
+    conduct(experiment, request, |experiment, history| staged::tune(experiment, history, request, advisor))
+}
+
+/// It puts back the gains that were there, unless `strategy` is done and its gains are for this loop.
+fn conduct(
+    experiment: &mut Experiment,
+    request: &TuneRequest,
+    strategy: impl FnOnce(&mut Experiment, &mut TuningHistory) -> Result<String, Halt>,
+) -> TuneResult {
+    let start = experiment.status();
+    let mut history = TuningHistory::new(request.max_rounds);
+    let role = request.host_law(&start).map_err(Halt::Refused).map(|law| match law {
+        Some(law) => HostRole::StandingIn(law),
+        None if start.knows_device_gains => HostRole::AsNeeded,
+        // Gains that could not be put back whole stay in the device, untouched, until new ones have been proved here.
+        None => HostRole::Preferred,
+    });
+    let host_law = role.as_ref().ok().and_then(|role| role.law());
+    let outcome =
+        role.and_then(|role| experiment.send(Command::Host(role))).and_then(|()| strategy(experiment, &mut history));
+    let afterwards = if host_law.is_some() { Afterwards::Stop } else { request.afterwards };
+    let outcome = outcome.and_then(|reason| leave(experiment, &history.rounds, afterwards).map(|()| reason));
+    if let Some(law) = host_law {
+        history.tuned.gains =
+            history.tuned.gains.and_then(|gains| gains.pid()).map(|pid| Gains::Pid(law.effective(pid)));
+        history.tuned.host_law = host_law;
+    }
+    if outcome.is_err() || host_law.is_some() {
+        experiment.restore(start.device_gains);
+        // Gains that were only ever the host's go back too.
+        let on_host = start.gains.filter(|gains| gains.pid() != start.device_gains);
+        let commands =
+            [Command::Host(HostRole::AsNeeded)].into_iter().chain(on_host.map(|gains| Command::Gains(gains, None)));
+        commands.for_each(|command| drop(experiment.send(command)));
+    }
+    history.close(experiment, outcome)
+}
+
+fn leave(experiment: &mut Experiment, rounds: &Sequencer, afterwards: Afterwards) -> Result<(), Halt> {
+    let Status { location, host_law, .. } = experiment.status();
+    experiment.send(Command::Host(host_law.map_or(HostRole::AsNeeded, HostRole::StandingIn)))?;
+    if experiment.status().location != location {
+        experiment.begin("Handing the gains to the device", None);
+        experiment.until_in_sync()?;
+        rounds.run(experiment, RoundPlan::Hold { duration_s: 0.0 }).halt.map_or(Ok(()), Err)?;
+    }
+    match afterwards {
+        Afterwards::Hold => {}
+        Afterwards::Stop => experiment.send(Command::Stop)?,
+        Afterwards::Release => {
+            experiment.send(Command::Release)?;
+            while experiment.status().is_armed() {
+                experiment.sample()?;
+            }
+            if !experiment.status().is_released() {
+                return Err(Halt::of(&experiment.status()));
+            }
+        }
+    }
+    Ok(())
+}

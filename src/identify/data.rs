@@ -1,0 +1,29 @@
+//! What a fit is given.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::signal::Sample;
+
+/// An experiment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Data<'a> {
+    pub samples: &'a [Sample],
+    /// The first sample after each gap or restart. A row with no output is a gap too.
+    pub breaks: &'a [usize],
+    /// The output under which the plant rested before the first sample, if that is known.
+    pub output_before: Option<f64>,
+    /// The rows just before the first sample, whose outputs may still be on their way through the dead time.
+    pub earlier: &'a [Sample],
+    /// Once set, the work ends soon and gives no model.
+    pub cancel: Option<&'a AtomicBool>,
+}
+
+impl<'a> Data<'a> {
+    pub fn of(samples: &'a [Sample]) -> Self {
+        Self { samples, ..Self::default() }
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,126 @@
+//! A fitted plant's figures in an engineer's terms, each with its uncertainty.
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use super::structure::ModelKind;
+use crate::model::Plant;
+use crate::signal::Units;
+use crate::text::{Row, duration, number, round_to, significant};
+
+/// The main lag and the second, or a resonance's 1/ω twice.
+fn lags_s(plant: &Plant, kind: ModelKind) -> (f64, f64) {
+    match plant.den[..plant.den.len() - usize::from(plant.is_integrating())] {
+        [.., a2, _, _] if kind == ModelKind::Underdamped => (a2.sqrt(), a2.sqrt()),
+        [.., a2, a1, _] => {
+            let main_s = (a1 + (a1 * a1 - 4.0 * a2).max(0.0).sqrt()) / 2.0;
+            (main_s, a1 - main_s)
+        }
+        [a1, _] => (a1, 0.0),
+        _ => (0.0, 0.0),
+    }
+}
+
+fn damping(plant: &Plant) -> f64 {
+    match plant.den[..] {
+        [.., a2, a1, _] => a1 / (2.0 * a2.sqrt()),
+        _ => f64::NAN,
+    }
+}
+
+/// The figures of a model, each in its own unit; those that its kind lacks are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Figures {
+    /// Measurement units per output unit, and per second if integrating.
+    pub gain: f64,
+    /// The main lag; of a resonance, 1/ω.
+    pub tau_s: f64,
+    pub dead_time_s: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tau2_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damping: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub natural_frequency_rad_s: Option<f64>,
+    /// The measurement with no output; if integrating, at the start.
+    pub offset: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holding_output: Option<f64>,
+}
+
+impl Figures {
+    fn by(kind: ModelKind, value: impl Fn(&dyn Fn(&Plant) -> f64) -> f64) -> Self {
+        let only = |wanted, figure: &dyn Fn(&Plant) -> f64| (kind == wanted).then(|| value(figure));
+        Self {
+            gain: value(&Plant::gain),
+            tau_s: value(&|plant| lags_s(plant, kind).0),
+            dead_time_s: value(&|plant| plant.delay_s),
+            tau2_s: only(ModelKind::Sopdt, &|plant| lags_s(plant, kind).1),
+            damping: only(ModelKind::Underdamped, &damping),
+            natural_frequency_rad_s: only(ModelKind::Underdamped, &|plant| lags_s(plant, kind).0.recip()),
+            offset: value(&|plant| plant.offset),
+            holding_output: only(ModelKind::Integrating, &|plant| plant.holding_output),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct SystemInfo {
+    pub kind: ModelKind,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// One standard deviation of each figure, allowing for correlated errors.
+    pub uncertainty: Figures,
+    /// The whole transfer function, as a plant file has it.
+    pub num: Vec<f64>,
+    pub den: Vec<f64>,
+}
+
+impl SystemInfo {
+    pub fn of(fit: &Fit) -> Self {
+        let (kind, Plant { num, den, .. }) = (fit.kind, fit.plant.clone().rounded());
+        let figures = Figures::by(kind, |figure| round_to(figure(&fit.plant), 6));
+        Self { kind, figures, uncertainty: Figures::by(kind, |figure| round_to(fit.sigma(figure), 2)), num, den }
+    }
+
+    /// The figures of its dynamics, in a line.
+    pub fn summary(&self, units: &Units) -> String {
+        self.dynamics(units).iter().map(|row| format!("{} {row}", row.name)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Those of its dynamics, and then where it rests.
+    pub fn rows(&self, units: &Units) -> Vec<Row> {
+        let (value, sigma) = (&self.figures, &self.uncertainty);
+        let mut rows = self.dynamics(units);
+        rows.push(plain("offset", (value.offset, sigma.offset), &units.measurement));
+        let holding = value.holding_output.zip(sigma.holding_output).filter(|(value, _)| *value != 0.0);
+        rows.extend(holding.map(|holding| plain("holds at", holding, &units.output)));
+        rows
+    }
+
+    fn dynamics(&self, units: &Units) -> Vec<Row> {
+        let (value, sigma, [y, u]) = (&self.figures, &self.uncertainty, units.or_symbols());
+        let time = |name, (value_s, sigma_s)| Row::new(name, duration(value_s)).within(duration(sigma_s));
+        let per_s = if self.kind == ModelKind::Integrating { "/s" } else { "" };
+        let mut rows = vec![plain("gain", (value.gain, sigma.gain), &format!("{y}{per_s} per {u}"))];
+        rows.push(match value.natural_frequency_rad_s.zip(sigma.natural_frequency_rad_s) {
+            Some(rad_s) => plain("resonance", rad_s, "rad/s"),
+            None => time("lag", (value.tau_s, sigma.tau_s)),
+        });
+        rows.extend(value.damping.zip(sigma.damping).map(|damping| plain("damping", damping, "")));
+        rows.extend(value.tau2_s.zip(sigma.tau2_s).map(|lag_s| time("second lag", lag_s)));
+        // A tuning's model may have more in it than its kind says.
+        if let [slope, level] = self.num[..] {
+            rows.push(Row::new("lead", duration(slope / level)));
+        }
+        if let [cubic, square, _, _] = self.den[..] {
+            rows.push(Row::new("further lag", format!("about {}", duration(round_to(cubic / square, 2)))));
+        }
+        rows.push(time("dead time", (value.dead_time_s, sigma.dead_time_s)));
+        rows
+    }
+}
+
+fn plain(name: &'static str, (value, sigma): (f64, f64), unit: &str) -> Row {
+    Row::new(name, number(value)).within(significant(sigma, 2)).in_unit(unit)
+}

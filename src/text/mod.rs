@@ -1,0 +1,9 @@
+//! Numbers and outside text, made fit to show.
+
+mod numbers;
+#[cfg(feature = "program")]
+mod outside;
+
+pub use numbers::{NOTHING, Row, amount, duration, number, round_to, short, significant};
+#[cfg(feature = "program")]
+pub use outside::{from_json, from_toml, harmless, nearest, printable};

@@ -1,0 +1,204 @@
+//! Drawing the charts, and the panes around them.
+
+use std::ops::Range;
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::events::event_marks;
+use super::panes::{BELOW, SIDE, controller};
+use super::window::window_s;
+use crate::control::OutputLimits;
+use crate::engine::Link;
+use crate::present::picture::{Plot, Scene};
+use crate::signal::Channel;
+use crate::text::{duration, significant};
+use crate::tui::widgets::chart::Chart;
+use crate::tui::widgets::pane::{FRAME_WIDTH, draw_pane};
+use crate::tui::widgets::theme;
+use crate::tui::workspace::fields::Field;
+use crate::tui::workspace::{Source, Workspace};
+
+/// The share of a step left free beyond the setpoint, so that a small overshoot does not rescale the chart.
+const HEADROOM: f64 = 0.08;
+
+/// What the user has chosen to see.
+#[derive(Default)]
+pub struct View {
+    /// Up to two times that bound the stretch to fit.
+    pub marks_s: Vec<f64>,
+    pub hides_ghost: bool,
+    /// Counts presses of the key that turns the lower plots.
+    pub first_plot: usize,
+}
+
+impl View {
+    /// From the first mark to the second, or to the cursor until there is one.
+    pub fn selection_s(&self, workspace: &Workspace) -> Option<Range<f64>> {
+        let (first_s, second_s) = (
+            *self.marks_s.first().filter(|_| workspace.viewport.held.is_some())?,
+            self.marks_s.get(1).copied().unwrap_or(workspace.now_s()),
+        );
+        Some(first_s.min(second_s)..first_s.max(second_s))
+    }
+
+    /// The response, then those of the other plots that have or could have data, in the user's order.
+    pub fn plots(&self, workspace: &Workspace) -> Vec<Plot> {
+        let has = |channel| workspace.store.range_of(channel).is_some();
+        let is_live = workspace.live().is_some();
+        let has_terms = has(Channel::P) && workspace.gains().is_none_or(|gains| gains.pid().is_some());
+        let all = [(Plot::Output, true), (Plot::Fhat, is_live || has(Channel::Fhat)), (Plot::Terms, has_terms)];
+        let mut plots: Vec<Plot> = all.into_iter().filter(|plot| plot.1).map(|plot| plot.0).collect();
+        let turns = self.first_plot % plots.len();
+        plots.rotate_left(turns);
+        plots.insert(0, Plot::Response);
+        plots
+    }
+
+    pub fn scene<'a>(&self, workspace: &'a Workspace) -> Scene<'a> {
+        let (window_s, mut step) = (window_s(workspace), workspace.step_mark());
+        let is_automatic = workspace.viewport.held.is_none() && workspace.viewport.span_s.is_none();
+        // A settled loop keeps its step's scale, so that noise does not fill the chart.
+        let scale = step.as_ref().filter(|_| is_automatic && workspace.steps.is_running());
+        let levels = scale.map_or(Vec::new(), |step| vec![step.from, step.to + HEADROOM * (step.to - step.from)]);
+        if let Some(step) =
+            step.as_mut().filter(|step| workspace.steps.is_running() && step.times_s.end >= workspace.data_s().end)
+        {
+            step.times_s.end = window_s.end;
+        }
+        let order = match &workspace.source {
+            Source::Live(live) => live.status.observer.map(|observer| observer.order),
+            Source::Replay(replay) => replay.run.observer_order(),
+        };
+        let ghost = workspace.step_index().filter(|_| !self.hides_ghost);
+        Scene {
+            store: &workspace.store,
+            units: workspace.units(),
+            limits: if workspace.steps.all.is_empty() { OutputLimits::NONE } else { workspace.rig().limits },
+            order: workspace.gains().and_then(|gains| gains.adrc()).map(|adrc| adrc.order).or(order),
+            ghost: ghost.and_then(|index| workspace.steps.ghost(index, &workspace.store)),
+            reading: workspace.store.get(workspace.store.row_at(workspace.now_s())),
+            window_s,
+            step,
+            levels,
+        }
+    }
+}
+
+/// Gives where the `selected` value was drawn.
+pub fn draw(
+    view: &View,
+    selected: Option<Field>,
+    workspace: &Workspace,
+    frame: &mut Frame,
+    body: Rect,
+) -> Option<Rect> {
+    let below_height = match body.height {
+        0..17 => 3,
+        17..26 => 5,
+        26..34 => 6,
+        _ => 7,
+    };
+    let side_width = (body.width / 4).clamp(30, 38);
+    let [upper, below] = body.layout(&Layout::vertical([Fill(1), Length(below_height)]));
+    let [charts, side] = upper.layout(&Layout::horizontal([Fill(1), Length(side_width)]));
+    draw_charts(view, workspace, frame, charts);
+    // On a wide screen the side runs to the bottom.
+    let (side, below) = match body.width >= 140 {
+        true => (Rect { height: body.height, ..side }, Rect { width: charts.width, ..below }),
+        false => (side, below),
+    };
+    draw_below(workspace, frame, below);
+    draw_side(selected, workspace, frame, side)
+}
+
+fn draw_charts(view: &View, workspace: &Workspace, frame: &mut Frame, area: Rect) {
+    let (scene, mut plots) = (view.scene(workspace), view.plots(workspace));
+    plots.truncate(match area.height {
+        0..9 => 1,
+        9..24 => 2,
+        24..36 => 3,
+        _ => 4,
+    });
+    let panels = scene.panels(&plots, 2 * usize::from(area.width));
+    let panels: Vec<_> = panels.into_iter().zip(plots.iter().map(|&plot| when_empty(workspace, plot))).collect();
+    let cursor_s = workspace.viewport.held.as_ref().map(|held| held.cursor_s);
+    let mut caption = Line::default();
+    if cursor_s.is_some() && workspace.live().is_some() {
+        caption.push_span(theme::badge("FROZEN", theme::KEY));
+    }
+    if let (Some(_), Some(reading)) = (cursor_s, scene.reading) {
+        caption.push_span(Span::raw(format!(" ▲ {} s ", significant(reading.sample.time_s, 7))));
+    } else if let Some(span_s) = workspace.viewport.span_s {
+        caption.push_span(if span_s.is_finite() { " zoomed: w to undo " } else { " whole run: w to undo " });
+    }
+    let selection_s = view.selection_s(workspace);
+    if let Some(times_s) = &selection_s {
+        caption.push_span(Span::styled(format!(" {} marked ", duration(times_s.end - times_s.start)), theme::KEY));
+    }
+    frame.render_widget(
+        Chart {
+            panels: &panels,
+            window_s: scene.window_s,
+            cursor_s,
+            selection_s,
+            marks: event_marks(workspace),
+            caption,
+        },
+        area,
+    );
+}
+
+/// How to fill a plot that has no data.
+fn when_empty(workspace: &Workspace, plot: Plot) -> &'static str {
+    match (plot, workspace.status()) {
+        (Plot::Response, Some(status)) if status.unassigned.is_some() => {
+            "The device's columns are ambiguous. Name them in a profile's [channels]."
+        }
+        (Plot::Response, Some(status)) if status.counts.bytes == 0 && status.link == Link::Waiting => {
+            "Waiting for the device to speak. If it stays silent, check the cable and the port."
+        }
+        (Plot::Response, Some(status)) if status.link == Link::Waiting => {
+            "Bytes arrive, but no samples yet. If this lasts, check --baud and --dialect."
+        }
+        (Plot::Response, _) => "No readings here. Press w to see the whole run.",
+        (Plot::Output, Some(_)) => "The output shows once it is reported or driven.",
+        (Plot::Output, None) => "No output here. Name it with --output-col.",
+        (Plot::Fhat, _) => "fhat needs an output, and gains or a model.",
+        (Plot::Terms, _) => "The terms show while a PID closes the loop.",
+    }
+}
+
+fn draw_side(selected: Option<Field>, workspace: &Workspace, frame: &mut Frame, mut area: Rect) -> Option<Rect> {
+    let (width, mut selected_area) = (area.width - FRAME_WIDTH, None);
+    let others = SIDE.iter().filter_map(|pane| pane(workspace, width));
+    let mut contents =
+        controller::pane(workspace, selected, width).into_iter().chain(others).collect::<Vec<_>>().into_iter();
+    while let Some(content) = contents.next().filter(|_| area.height >= 3) {
+        let wanted = content.height() + 2;
+        let height = if contents.len() == 0 || wanted + 3 > area.height { area.height } else { wanted };
+        selected_area = draw_pane(frame, content, Rect { height, ..area }).or(selected_area);
+        area = Rect { y: area.y + height, height: area.height - height, ..area };
+    }
+    selected_area
+}
+
+fn draw_below(workspace: &Workspace, frame: &mut Frame, area: Rect) {
+    if usize::from(area.width) >= 50 * BELOW.len() {
+        for (pane, &area) in BELOW.iter().zip(Layout::horizontal(vec![Fill(1); BELOW.len()]).split(area).iter()) {
+            pane(workspace, area.width - FRAME_WIDTH).and_then(|content| draw_pane(frame, content, area));
+        }
+        return;
+    }
+    // In one frame: the first pane's lead, then whatever the others flag, then the rest.
+    let mut contents = BELOW.iter().filter_map(|pane| pane(workspace, area.width - FRAME_WIDTH));
+    let Some(mut first) = contents.next() else { return };
+    for mut other in contents {
+        let at = if other.is_urgent { first.paragraphs.len().min(1) } else { first.paragraphs.len() };
+        first.title = format!("{} · {}", first.title, other.title);
+        first.paragraphs.splice(at..at, other.paragraphs.drain(..));
+    }
+    draw_pane(frame, first, area);
+}

@@ -1,0 +1,20 @@
+//! What all pages share: the source, its history, the rounds, the model and the message.
+//!
+//! `state` holds it. `updating` keeps it up with the source, and `editing` changes the running loop.
+
+pub mod editing;
+pub mod fields;
+mod live;
+mod replay;
+mod review;
+mod rounds;
+mod state;
+mod steps;
+mod updating;
+pub mod viewport;
+
+pub use live::LoadStep;
+pub use review::ReviewPhase;
+pub use rounds::JudgedStep;
+pub use state::{Hurry, Source, Workspace, fresh_path};
+pub use updating::advance;

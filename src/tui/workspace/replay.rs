@@ -1,0 +1,60 @@
+//! A log behind the screen.
+
+use std::sync::Arc;
+
+use super::rounds::MOST_ROUNDS;
+use crate::analysis::diagnosis::RecoveredLaw;
+use crate::control::Gains;
+use crate::design::Rig;
+use crate::design::staged::{Progress, RoundData, RoundRecord, Rules, Verdict, with_margin};
+use crate::run::Run;
+use crate::signal::finite;
+use crate::tui::job::Job;
+
+pub struct Replay {
+    pub run: Arc<Run>,
+    pub rig: Rig,
+    /// The store's rows at which the output steps.
+    pub output_steps: Vec<usize>,
+    /// It stands in for gains that the log does not give.
+    pub recovered: Option<RecoveredLaw>,
+    pub judging: Job<Judged>,
+}
+
+/// A log's steps as rounds, each with the time of its start.
+pub struct Judged {
+    pub rig: Rig,
+    pub recovered: Option<RecoveredLaw>,
+    pub rounds: Vec<(f64, RoundRecord, Verdict)>,
+    pub progress: Progress,
+}
+
+impl Replay {
+    pub fn gains_at(&self, time_s: f64) -> Option<Gains> {
+        gains_at(&self.run, self.recovered.as_ref(), time_s)
+    }
+}
+
+fn gains_at(run: &Run, recovered: Option<&RecoveredLaw>, time_s: f64) -> Option<Gains> {
+    run.gains_at(time_s).or(run.gains.first().map(|first| first.1)).or(recovered.map(|law| Gains::Pid(law.gains())))
+}
+
+/// Makes a round of each of the newest steps.
+pub fn judge_steps(run: &Run, rules: &Rules) -> Judged {
+    let (findings, rig, mut progress) = (run.findings(), run.rig(), Progress::default());
+    let recovered = findings.controller.clone().filter(|_| run.gains.is_empty());
+    let newest = &findings.steps[findings.steps.len().saturating_sub(MOST_ROUNDS)..];
+    let rounds = newest.iter().filter_map(|step| {
+        let (samples, mut metrics) = (&run.samples[step.rows.clone()], step.metrics?);
+        // Gains may be confirmed a moment after the step that they came with.
+        let gains = gains_at(run, recovered.as_ref(), samples.get(1)?.time_s)?;
+        // A fit is slow, so only the steps that could lead to DONE get one.
+        if rules.failed(&metrics).is_empty() {
+            let output_before = run.samples[..step.rows.start].last().and_then(|before| finite(before.output));
+            metrics = with_margin(metrics, RoundData { samples, output_before, ..RoundData::default() }, gains, &rig).0;
+        }
+        let (record, verdict) = RoundRecord::judge(gains, metrics, &mut progress, rig, rules);
+        Some((step.time_s, record, verdict))
+    });
+    Judged { rig, rounds: rounds.collect(), recovered, progress }
+}

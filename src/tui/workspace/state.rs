@@ -1,0 +1,325 @@
+//! The `Workspace`, and what can be asked of it.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::live::Live;
+use super::replay::{Replay, judge_steps};
+use super::review::{Review, ReviewPhase, Reviews};
+use super::rounds::{JudgedStep, RoundBook};
+use super::steps::Steps;
+use super::viewport::{Held, Viewport};
+use crate::analysis::steps::{self, Step};
+use crate::control::Gains;
+use crate::design::staged::Rules;
+use crate::design::{DesignSpec, Model, ModelSource, Rig};
+use crate::engine::{Command, Status};
+use crate::model::Plant;
+use crate::present::picture::axis::round_up;
+use crate::present::picture::{Figure, StepMark};
+use crate::run::{Event, Overrides, Run};
+use crate::runtime::Pace;
+use crate::signal::Units;
+use crate::signal::store::{LIVE_CAPACITY, Store};
+use crate::text::{printable, round_to};
+use crate::tui::job::Job;
+use crate::tui::sources::{Opening, RESPONSE_SCALES, Sources};
+use crate::tui::widgets::words;
+
+/// A log plays through in about this long, unless real time is quicker.
+const PLAY_S: f64 = 60.0;
+
+pub enum Source {
+    Live(Box<Live>),
+    Replay(Box<Replay>),
+}
+
+pub struct Message {
+    pub text: String,
+    pub is_warning: bool,
+    pub since: Instant,
+}
+
+/// A simulation that is sped up for as long as a round lasts.
+#[derive(Clone, Copy)]
+pub struct Hurry {
+    pub began_s: f64,
+    /// Its own speed, and the one that it was last given.
+    pub own: f64,
+    pub speed: f64,
+}
+
+pub struct Workspace {
+    pub name: String,
+    pub source: Source,
+    /// Whoever owns the session.
+    pub sessions: Option<Rc<RefCell<dyn Sources>>>,
+    /// A model from another source is being simulated.
+    pub is_trial: bool,
+    pub pace: Pace,
+    pub hurry: Option<Hurry>,
+    pub store: Store,
+    pub steps: Steps,
+    /// Oldest first.
+    pub events: VecDeque<Event>,
+    pub viewport: Viewport,
+    pub rules: Rules,
+    pub reviews: Reviews,
+    pub rounds: RoundBook,
+    /// The last usable one. It outlives a change of source.
+    pub model: Option<Model>,
+    /// What the last tuning asked for.
+    pub spec: DesignSpec,
+    pub message: Option<Message>,
+    /// Jobs that end in a message or a warning.
+    pub errands: Vec<Job<Result<String, String>>>,
+}
+
+impl Workspace {
+    fn new(name: &str, source: Source, store: Store, pace: Pace, rules: Rules) -> Self {
+        Self {
+            name: printable(name),
+            source,
+            sessions: None,
+            is_trial: false,
+            pace,
+            hurry: None,
+            store,
+            steps: Steps::default(),
+            events: VecDeque::new(),
+            viewport: Viewport::default(),
+            rules,
+            reviews: Reviews::default(),
+            rounds: RoundBook::default(),
+            model: None,
+            spec: DesignSpec::default(),
+            message: None,
+            errands: Vec::new(),
+        }
+    }
+
+    pub fn on_session(Opening { name, handle, events, rules, plant, consented }: Opening) -> Self {
+        let usual_span_s =
+            plant.as_ref().map(|plant| (RESPONSE_SCALES * plant.time_scale_s()).max(150.0 * plant.period_s()));
+        let live = Live::new(handle, events, plant, consented);
+        let pace = Pace { speed: live.status.pace.map_or(1.0, |pace| pace.speed), paused: false };
+        let workspace = Self::new(&name, Source::Live(Box::new(live)), Store::new(LIVE_CAPACITY), pace, rules);
+        Self { viewport: Viewport { usual_span_s, ..Viewport::default() }, ..workspace }
+    }
+
+    /// `plant`, if the user gave one, outranks any other model of the run.
+    pub fn on_log(name: &str, run: Run, plant: Option<Plant>) -> Self {
+        let (store, run, rules) = (run.store(plant.as_ref()), Arc::new(run), Rules::default());
+        let (samples, data_s) = (store.samples(store.rows(), usize::MAX), store.times_s().unwrap_or(0.0..0.0));
+        let (steps, mut rounds) = (Steps::known(steps::find(&samples)), RoundBook::default());
+        run.rounds().for_each(|(time_s, record)| rounds.adopt(record, time_s, &store, &steps));
+        let (shared, own_rules) = (Arc::clone(&run), rules.clone());
+        let judging = match rounds.all.is_empty() && !steps.all.is_empty() {
+            true => Job::start("rounds", move || judge_steps(&shared, &own_rules)),
+            false => Job::default(),
+        };
+        let held = Some(Held::whole(&data_s, steps.mark(0, &store).map_or(data_s.start, |step| step.times_s.start)));
+        let pace = Pace { speed: round_up((data_s.end - data_s.start) / PLAY_S).clamp(1.0, 1000.0), paused: false };
+        let (events, model) =
+            (run.events.iter().cloned().collect(), plant.as_ref().map(Model::given).or(run.tuned_model()));
+        let replay = Replay {
+            rig: run.traced_rig(),
+            run,
+            output_steps: steps::output_steps(&samples),
+            recovered: None,
+            judging,
+        };
+        let workspace = Self::new(name, Source::Replay(Box::new(replay)), store, pace, rules);
+        Self { steps, rounds, events, model, viewport: Viewport { held, ..Viewport::default() }, ..workspace }
+    }
+
+    pub fn live(&self) -> Option<&Live> {
+        if let Source::Live(live) = &self.source { Some(live) } else { None }
+    }
+
+    pub fn live_mut(&mut self) -> Option<&mut Live> {
+        if let Source::Live(live) = &mut self.source { Some(live) } else { None }
+    }
+
+    pub fn status(&self) -> Option<&Status> {
+        self.live().map(|live| &live.status.engine)
+    }
+
+    pub fn simulated(&self) -> Option<&Plant> {
+        self.live()?.plant.as_ref()
+    }
+
+    pub fn is_armed(&self) -> bool {
+        self.status().is_some_and(Status::is_armed)
+    }
+
+    pub fn is_manual(&self) -> bool {
+        self.status().is_some_and(|status| status.manual.is_some())
+    }
+
+    pub fn units(&self) -> &Units {
+        match &self.source {
+            Source::Live(live) => &live.status.capabilities.units,
+            Source::Replay(replay) => &replay.run.units,
+        }
+    }
+
+    /// Those asked for, or in a replay those at the cursor.
+    pub fn gains(&self) -> Option<Gains> {
+        self.gains_at(self.now_s())
+    }
+
+    pub fn gains_at(&self, time_s: f64) -> Option<Gains> {
+        match &self.source {
+            Source::Live(live) => live.status.gains,
+            Source::Replay(replay) => replay.gains_at(time_s),
+        }
+    }
+
+    pub fn rig(&self) -> Rig {
+        match &self.source {
+            Source::Live(live) => live.status.rig(),
+            Source::Replay(replay) => replay.rig,
+        }
+    }
+
+    /// All that has been measured. Of a live source it is a copy.
+    pub fn run(&self) -> Arc<Run> {
+        match &self.source {
+            Source::Replay(replay) => Arc::clone(&replay.run),
+            Source::Live(live) => {
+                let run = Run::of(self.store.samples(self.store.rows(), usize::MAX), self.units().clone());
+                Arc::new(run.with_events(vec![live.status.connection()]).with_gains(self.gains()))
+            }
+        }
+    }
+
+    /// The model to design on: one made of this source, else the simulated plant, else one from before.
+    pub fn best_model(&self) -> Option<Model> {
+        let own = self.model.clone().filter(|model| model.source != ModelSource::Earlier);
+        own.or_else(|| Some(Model::new(self.simulated()?.clone(), ModelSource::Simulated)))
+            .or_else(|| self.model.clone())
+    }
+
+    /// What a design on `model` takes from a running loop: its law, limits, period and setpoint.
+    pub fn overrides(&self, model: Option<&Model>) -> Overrides {
+        let Some(status) = self.status() else { return Overrides::default() };
+        let (rig, runs_adrc) = (status.rig(), status.gains.is_some_and(|gains| gains.adrc().is_some()));
+        // An ADRC runs on the host for now, but a PID would go back to the device.
+        let law = status.capabilities.law.filter(|_| status.limits.real && runs_adrc).unwrap_or(rig.law);
+        let chosen = status.setpoint.filter(|&level| level != 0.0 || status.is_armed());
+        Overrides {
+            rig: Some(Rig { law: self.rules.cap(law), period_s: round_to(rig.period_s, 3), ..rig }),
+            setpoint: chosen.or(model.and_then(|model| model.plant.setpoint)),
+            from_rest: false,
+        }
+    }
+
+    /// Keeps a model, and lets the engine estimate the load with it.
+    pub fn set_model(&mut self, model: Model) {
+        self.send(Command::Model(Some(Box::new(model.plant.clone()))));
+        self.model = Some(model);
+    }
+
+    pub fn send(&mut self, command: Command) {
+        self.live_mut().into_iter().for_each(|live| live.send(command.clone()));
+    }
+
+    pub fn say(&mut self, text: &str) {
+        self.message = Some(Message { text: text.into(), is_warning: false, since: Instant::now() });
+    }
+
+    pub fn warn(&mut self, text: &str) {
+        self.message = Some(Message { text: words::sentence(text), is_warning: true, since: Instant::now() });
+    }
+
+    pub fn tell(&mut self, outcome: Result<String, String>) {
+        match outcome {
+            Ok(text) => self.say(&text),
+            Err(why) => self.warn(&why),
+        }
+    }
+
+    pub fn data_s(&self) -> Range<f64> {
+        self.store.times_s().unwrap_or(0.0..0.0)
+    }
+
+    /// The cursor's time, or else the newest sample's.
+    pub fn now_s(&self) -> f64 {
+        self.viewport.held.as_ref().map_or(self.data_s().end, |held| held.cursor_s)
+    }
+
+    pub fn seek(&mut self, time_s: f64) {
+        let data_s = self.data_s();
+        self.viewport.held.iter_mut().for_each(|held| held.seek(time_s, &data_s));
+    }
+
+    pub fn set_pace(&mut self, speed: f64, paused: bool) {
+        self.pace = Pace { speed: round_to(speed, 1), paused };
+        match self.live() {
+            Some(live) => live.handle.set_pace(self.pace),
+            None if !paused && self.now_s() >= self.data_s().end => self.seek(f64::MIN),
+            None => {}
+        }
+    }
+
+    /// The step at the cursor, or else the newest.
+    pub fn step_index(&self) -> Option<usize> {
+        self.steps.at(self.store.row_at(self.now_s()))
+    }
+
+    pub fn step_mark(&self) -> Option<StepMark> {
+        self.steps.mark(self.step_index()?, &self.store)
+    }
+
+    /// The newest step, or in a replay the one under the cursor.
+    pub fn reviewed_step(&self) -> Option<&Step> {
+        if self.live().is_some() { self.steps.all.last() } else { self.steps.all.get(self.step_index()?) }
+    }
+
+    pub fn review(&self) -> Option<&Review> {
+        self.reviews.of(self.reviewed_step()?)
+    }
+
+    /// Whether a step of the user's own is being measured, and will count as a round.
+    pub fn is_watching(&self) -> bool {
+        let is_ours = self.steps.all.last().is_some_and(|step| step.range.start >= self.rounds.first_row);
+        is_ours && self.steps.is_running() && self.review().is_none_or(|review| review.phase == ReviewPhase::Running)
+    }
+
+    /// The round that the advice is about: the last, while it still describes the loop, or the one at the cursor.
+    pub fn round_in_view(&self) -> Option<&JudgedStep> {
+        let Some(status) = self.status() else {
+            let times_s = self.step_mark()?.times_s.start..=self.now_s();
+            return self.rounds.all.iter().rfind(|entry| times_s.contains(&entry.times_s.start));
+        };
+        let newest = self.steps.all.len().checked_sub(1).and_then(|index| self.steps.mark(index, &self.store));
+        self.rounds.last().filter(|last| {
+            Some(last.round.gains) == status.gains && newest.is_none_or(|step| step.times_s.start < last.times_s.end)
+        })
+    }
+
+    /// Saves a picture, with the source's name before its title.
+    pub fn save_figure(&mut self, figure: Figure, extension: &str) {
+        let (path, kind) = (fresh_path(extension), if self.simulated().is_some() { " (simulated)" } else { "" });
+        let figure = Figure { title: format!("{}{kind}   {}", self.name, figure.title).trim_end().into(), ..figure };
+        self.errands.push(Job::start("save", move || match figure.save(&path) {
+            Ok(()) => Ok(format!("Saved {}", path.display())),
+            Err(error) => {
+                Err(format!("cannot save {}: {error}; run in a folder that you can write to", path.display()))
+            }
+        }));
+    }
+}
+
+/// A name in the working folder that nothing has yet, such as `loopbench-20260105-143000.csv`.
+pub fn fresh_path(extension: &str) -> std::path::PathBuf {
+    let stamp = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
+    let suffixes = std::iter::once(String::new()).chain((2..).map(|count| format!("-{count}")));
+    let mut paths = suffixes.map(|suffix| std::path::PathBuf::from(format!("loopbench-{stamp}{suffix}.{extension}")));
+    paths.find(|path| !path.exists()).unwrap_or_default()
+}
