@@ -106,7 +106,7 @@ pub fn usage(error: &clap::Error, as_json: bool) -> ExitCode {
     ExitCode::from(Exit::Usage as u8)
 }
 
-/// A path as it would be typed in a command that is suggested.
-pub fn typed(path: &std::path::Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+/// A path or other word as it would be typed in a command that is suggested.
+pub fn typed(word: impl AsRef<std::ffi::OsStr>) -> String {
+    shlex::try_quote(&word.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
 }

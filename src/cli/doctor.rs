@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::answer::{Answer, Exit, tell};
+use super::answer::{Answer, Exit, tell, typed};
 use super::args::LinkArgs;
 use crate::engine::Link;
 use crate::files::profile::{self, Profile};
@@ -17,7 +17,7 @@ use crate::text::{duration, number, printable, significant};
 
 /// The smallest terminal that shows the whole workstation.
 const FULL_SIZE: (u16, u16) = (80, 24);
-const USUAL_WAIT_S: f64 = 6.0;
+const LISTEN_S: f64 = 6.0;
 const LONGEST_WAIT_S: f64 = 3600.0;
 /// Dialects whose devices send nothing until they are polled.
 const ASKED: [&str; 3] = ["tclab", "marlin", "simplefoc"];
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<Answer> {
     }
     let (choice, patience) = (
         config.setup.channels.clone(),
-        Duration::from_secs_f64(args.link.wait.unwrap_or(USUAL_WAIT_S).min(LONGEST_WAIT_S)),
+        Duration::from_secs_f64(args.link.wait.unwrap_or(LISTEN_S).min(LONGEST_WAIT_S)),
     );
     Ok(match probe::listen(&port, config, patience, || tell("Only noise so far; listening at other baud rates.")) {
         Ok(hearing) => report(answer, &args.link, &port, &choice, &hearing),
@@ -169,12 +169,9 @@ fn flags(link: &LinkArgs, port: &PortSettings, changed: &[(&str, String)]) -> St
     ];
     let columns = Role::ALL.map(|role| (role.flag(), choice.get(role).map(String::from)));
     let kept = given.into_iter().chain(columns).filter(|(flag, _)| changed.iter().all(|(other, _)| other != flag));
-    let word = |(flag, value): (&str, String)| match value.chars().all(|c| c.is_alphanumeric() || "/._-:".contains(c)) {
-        true => format!("{flag} {value}"),
-        false => format!("{flag} '{}'", value.replace('\'', r"'\''")),
-    };
+
     let all = kept.filter_map(|(flag, value)| Some((flag, value?))).chain(changed.iter().cloned());
-    all.map(word).collect::<Vec<_>>().join(" ")
+    all.map(|(flag, value)| format!("{flag} {}", typed(value))).collect::<Vec<_>>().join(" ")
 }
 
 /// What is wrong, if anything, and the command to run next, if there is one.

@@ -38,6 +38,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use Subcommands::*;
 use answer::Answer;
 
 const EXAMPLES: &str = "Examples:
@@ -53,7 +54,7 @@ Exit codes: 0 done, 1 error, 2 usage, 3 stopped by a trip, a signal or a lost li
 #[command(name = "loopbench", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<Subcommands>,
     /// Print one JSON object on stdout, also on failure
     #[arg(long, global = true, help_heading = "Output")]
     json: bool,
@@ -62,7 +63,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum Subcommands {
     Replay(replay::Args),
     Sim(sim::Args),
     Hw(hw::Args),
@@ -100,11 +101,8 @@ pub fn main() -> ExitCode {
     if let Err(error) = unused::refuse(&grammar, &matches) {
         return Answer::failure(&error).print(cli.json);
     }
-    let _log = matches!(
-        cli.command,
-        None | Some(Command::Replay(_) | Command::Hw(_) | Command::Tune(_) | Command::Identify(_) | Command::Record(_))
-    )
-    .then(logging::start);
+    let _log =
+        matches!(cli.command, None | Some(Replay(_) | Hw(_) | Tune(_) | Identify(_) | Record(_))).then(logging::start);
     let as_json = cli.json;
     answer(cli).print(as_json)
 }
@@ -112,23 +110,23 @@ pub fn main() -> ExitCode {
 fn answer(cli: Cli) -> Answer {
     let outcome = match cli.command {
         None => workstation::run(cli.workstation),
-        Some(Command::Replay(args)) => replay::run(args),
-        Some(Command::Sim(args)) => sim::run(args),
-        Some(Command::Hw(args)) => hw::run(args),
-        Some(Command::Record(args)) => record::run(args),
-        Some(Command::Identify(args)) => identify::run(args),
-        Some(Command::Analyze(args)) => analyze::run(args),
-        Some(Command::Design(args)) => design::run(args, cli.json),
-        Some(Command::Tune(args)) => tune::run(args),
-        Some(Command::Validate(args)) => validate::run(args),
-        Some(Command::Export(args)) => export::run(args),
-        Some(Command::Audit(args)) => audit::run(args),
-        Some(Command::Completions(args)) => manual::completions(args, self::grammar()),
-        Some(Command::Man(args)) => manual::man(args, self::grammar()),
-        Some(Command::Schema(args)) => schema::run(args),
-        Some(Command::Report(args)) => report::run(args),
-        Some(Command::Device(args)) => device::run(args, cli.json),
-        Some(Command::Doctor(args)) => doctor::run(args),
+        Some(Replay(args)) => replay::run(args),
+        Some(Sim(args)) => sim::run(args),
+        Some(Hw(args)) => hw::run(args),
+        Some(Record(args)) => record::run(args),
+        Some(Identify(args)) => identify::run(args),
+        Some(Analyze(args)) => analyze::run(args),
+        Some(Design(args)) => design::run(args, cli.json),
+        Some(Tune(args)) => tune::run(args),
+        Some(Validate(args)) => validate::run(args),
+        Some(Export(args)) => export::run(args),
+        Some(Audit(args)) => audit::run(args),
+        Some(Completions(args)) => manual::completions(args, self::grammar()),
+        Some(Man(args)) => manual::man(args, self::grammar()),
+        Some(Schema(args)) => schema::run(args),
+        Some(Report(args)) => report::run(args),
+        Some(Device(args)) => device::run(args, cli.json),
+        Some(Doctor(args)) => doctor::run(args),
     };
     outcome.unwrap_or_else(|error| Answer::failure(&error))
 }

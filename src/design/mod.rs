@@ -28,7 +28,7 @@ pub use model::{Model, ModelSource, response_uncertainty};
 pub use prediction::{Scenario, predict};
 pub use problem::Problem;
 pub use rig::Rig;
-pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, Rule};
+pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, Rule, USUAL_MS};
 
 use crate::control::Gains;
 use spec::{MS_HINT, MS_RANGE};

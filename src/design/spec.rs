@@ -45,7 +45,7 @@ pub enum Goal {
     Setpoint,
 }
 
-const USUAL_MS: f64 = 1.6;
+pub const USUAL_MS: f64 = 1.6;
 pub(super) const MS_RANGE: std::ops::RangeInclusive<f64> = 1.05..=4.0;
 pub(super) const MS_HINT: &str = "give a number from 1.05 to 4: 1.2 is gentle and 2 is aggressive";
 

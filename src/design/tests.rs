@@ -179,9 +179,9 @@ fn each_goal_is_best_at_its_own_job() {
 #[test]
 fn the_bounds_hold_on_variants() {
     let slower = Transfer::new(&[1.2], &[8.0, 1.0], 1.5);
-    let doubtful = Problem { variants: vec![slower.clone()], ..problem(&[1.0], &[8.0, 1.0], 1.0) };
-    let gains = design(&doubtful, &spec(ControllerKind::Pid, Goal::Load)).unwrap().gains;
-    assert_near(margins(&Problem { plant: Plant::of(slower), ..doubtful }, gains).peak(), 1.76, 0.01);
+    let uncertain = Problem { variants: vec![slower.clone()], ..problem(&[1.0], &[8.0, 1.0], 1.0) };
+    let gains = design(&uncertain, &spec(ControllerKind::Pid, Goal::Load)).unwrap().gains;
+    assert_near(margins(&Problem { plant: Plant::of(slower), ..uncertain }, gains).peak(), 1.76, 0.01);
 }
 
 #[test]

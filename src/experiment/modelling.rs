@@ -12,8 +12,8 @@ use crate::identify::{self, Data, Family, Fit};
 use crate::model::Plant;
 use crate::signal::Sample;
 
-/// The relative doubt in the frequency response below which a model will do for a first design.
-const SURE: f64 = 0.05;
+/// The relative uncertainty in the frequency response below which a model will do for a first design.
+const WANTED_UNCERTAINTY: f64 = 0.05;
 
 /// The relative uncertainty of the frequency response where it decides the margins.
 pub fn uncertainty(fit: &Fit, samples: &[Sample], status: &Status) -> f64 {
@@ -43,8 +43,9 @@ pub fn fit(experiment: &Experiment) -> Option<Fit> {
     let is_shown = |fit: &Fit| fit.plant.delay_s < shortest_s.max(2.0 * whole.plant.delay_s);
     let driven = identify::fit(Data::of(&driven), Family::Rich)
         .filter(|fit| fit.rms_error < 0.5 * whole.rms_error && is_shown(fit));
-    let plain =
-        (uncertainty(&whole, &experiment.samples, &status) > SURE).then(|| experiment.fit(Family::Auto)).flatten();
+    let plain = (uncertainty(&whole, &experiment.samples, &status) > WANTED_UNCERTAINTY)
+        .then(|| experiment.fit(Family::Auto))
+        .flatten();
     let candidates = [whole]
         .into_iter()
         .chain(driven)
@@ -62,7 +63,7 @@ pub fn is_enough(fit: &Fit, samples: &[Sample], status: &Status, aim: Option<f64
     let has_had_time = !plant.is_integrating() || lasted_s > 12.0 * plant.time_scale_s();
     has_had_time
         && fit.percent > 60.0
-        && uncertainty(fit, samples, status) < SURE
+        && uncertainty(fit, samples, status) < WANTED_UNCERTAINTY
         && output_uncertainty < 0.05 * status.limits.output.span()
 }
 

@@ -17,14 +17,14 @@ const STAIR_SCALES: f64 = 5.0;
 /// A new test can start this far along the step.
 const NEAR_SHARE: f64 = 0.55;
 
-/// If `fit` doubtfully puts `to` out of reach, climbs towards it in stairs. True if the plant then rests near it.
+/// If an uncertain `fit` puts `to` out of reach, climbs towards it in stairs. True if the plant then rests near it.
 pub fn climb(experiment: &mut Experiment, fit: &Fit, (from, to): (f64, f64)) -> Result<bool, Halt> {
     let (status, now_s) = (experiment.status(), experiment.catch_up()?.time_s);
     let (limits, plant) = (status.limits.output, fit.plant.clone().at_time(now_s));
     let needed = plant.output_for(to);
     let end = limits.clamp(needed);
-    let is_doubtful = end != needed && end != status.limits.safe && fit.percent < LINEAR_PERCENT;
-    if !is_doubtful || plant.is_integrating() || status.manual.is_none() || !limits.span().is_finite() {
+    let is_uncertain = end != needed && end != status.limits.safe && fit.percent < LINEAR_PERCENT;
+    if !is_uncertain || plant.is_integrating() || status.manual.is_none() || !limits.span().is_finite() {
         return Ok(false);
     }
     let (stair, way) =

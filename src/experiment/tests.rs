@@ -52,19 +52,17 @@ fn assert_tunes(name: &str, plant: &Plant, spec: DesignSpec) -> TuneResult {
 
     let (got, best) = (design::assess(&truth, gains), design::design(&truth, &spec).unwrap());
     let (ms, claimed_ms) = (got.margins.ms, tuned.margins.unwrap().ms);
-    eprintln!(
-        "CAL {name} ms {ms:.2} claimed {claimed_ms:.2} load {:.2} over {:?} iae {:.2} scales {:.1} gain {:.2}",
-        got.load_iae.unwrap() / best.load_iae.unwrap(),
-        got.predicted.overshoot,
-        got.predicted.iae.unwrap() / best.predicted.iae.unwrap(),
-        tuned.plant_time_s / plant.time_scale_s(),
-        tuned.model.as_ref().unwrap().plant.gain() / plant.gain()
-    );
-    assert!(ms <= 1.8 && (claimed_ms / ms - 1.0).abs() < 0.15, "{name}: Ms is {ms}, and was said to be {claimed_ms}");
+
+    assert!(ms <= 1.7 && (claimed_ms / ms - 1.0).abs() < 0.03, "{name}: Ms is {ms}, and was said to be {claimed_ms}");
     // Timid gains are robust too, so they must also come near the best that full knowledge gives.
     let load_ratio = got.load_iae.unwrap() / best.load_iae.unwrap();
     let step_ratio = got.predicted.iae.unwrap() / best.predicted.iae.unwrap();
-    assert!(load_ratio < 99.0 && step_ratio < 99.0, "{name}: {load_ratio} and {step_ratio} times the best error");
+    // Without a weight, the limit on overshoot leaves an integrating plant little I, and the load error goes as 1/I.
+    let most_load_ratio = if spec.no_weight { 2.0 } else { 1.2 };
+    assert!(
+        load_ratio < most_load_ratio && step_ratio < 1.35,
+        "{name}: {load_ratio} and {step_ratio} times the best error"
+    );
     tuned
 }
 

@@ -92,13 +92,13 @@ impl Fit {
         let (by_errors, by_shared) = coordinates.slopes(grid, &x, moved_inside.as_ref().unwrap_or(&solution))?;
         let precision =
             by_errors.tr_mul(&by_errors) / variance + DMatrix::identity(x.len(), x.len()) / PRIOR_SIGMA.powi(2);
-        // The linear parameters follow the others, and have a doubt of their own besides.
+        // The linear parameters follow the others, and have an uncertainty of their own besides.
         let along_x = directions(precision, true)?.into_iter().map(|dx| (&by_shared * &dx, dx));
         let along_shared =
             directions(&solution.covariance * variance, false)?.into_iter().map(|d| (d, DVector::zeros(x.len())));
         let moved = |(d_shared, dx): (DVector<f64>, DVector<f64>)| {
             [-1.0, 1.0].map(|side| {
-                // The slopes hold for a lag itself, so a large doubt must not be taken as a power of e.
+                // The slopes hold for a lag itself, so a large uncertainty must not be taken as a power of e.
                 let mut x = &x
                     + side * dx.map_with_location(|k, _, d: f64| if k == 0 { d } else { d.abs().ln_1p().copysign(d) });
                 x[0] = x[0].max(0.0);

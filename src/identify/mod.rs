@@ -27,4 +27,4 @@ pub use figures::SystemInfo;
 pub use fit::Fit;
 pub use select::fit;
 pub use structure::{Family, ModelKind};
-pub use verdict::{Identified, Quality, identify};
+pub use verdict::{Identified, Quality, USABLE_FIT_PERCENT, identify};

@@ -15,10 +15,16 @@ use crate::signal::Units;
 use crate::text::{duration, round_to, short, significant};
 
 const MIN_ROWS: usize = 20;
-/// The fit and the held-out fit, in percent, and the doubt in gain and time scale, that `good` takes.
-const GOOD: (f64, f64, f64) = (85.0, 70.0, 0.07);
-/// The fit and the doubt beyond which a model is `unusable`.
-const USABLE: (f64, f64) = (50.0, 0.3);
+/// A good model explains this much of the data that it was fitted to, and this much of data that was held out.
+const GOOD_FIT_PERCENT: f64 = 85.0;
+const GOOD_HELD_OUT_PERCENT: f64 = 70.0;
+/// With a lower fit, most of what moved the measurement is unexplained, so no gains or margins are taken from it.
+pub const USABLE_FIT_PERCENT: f64 = 50.0;
+/// A fit this low is what noise alone gives.
+const NO_FIT_PERCENT: f64 = 5.0;
+/// The relative uncertainty in gain and time scale of a good model, and the most of a usable one.
+const GOOD_UNCERTAINTY: f64 = 0.07;
+const USABLE_UNCERTAINTY: f64 = 0.3;
 
 /// With more than this share of the readings lost, a poor fit may be a sensor's faults that were not found.
 const MOST_LOST: f64 = 0.1;
@@ -133,7 +139,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
     let grid = source.reduced(TEST_POINTS);
     let uncertainty = |figure: fn(&Plant) -> f64| fit.sigma(figure) / figure(model).abs();
     let gain_uncertainty = uncertainty(|model| model.gain());
-    // An integrator's lag may be too small to matter, so its doubt counts beside a few samples.
+    // An integrator's lag may be too small to matter, so its uncertainty counts beside a few samples.
     let scale_s = model.time_scale_s();
     let time_uncertainty = fit.sigma(|model| model.time_scale_s()) / scale_s.max(3.0 * source.period_s);
     let is_instant = scale_s < source.period_s / 2.0 && fit.kind != ModelKind::Integrating;
@@ -150,7 +156,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
     let only_noise = fit.rms_error < 1.3 * survey.noise.sigma;
     let grade = |usable: bool| if usable { Quality::Approximate } else { Quality::Unusable };
 
-    if fit.percent < GOOD.0
+    if fit.percent < GOOD_FIT_PERCENT
         && let Some((time_s, leap)) = unexplained_leap(source, survey, &fit)
     {
         let why = format!(
@@ -161,7 +167,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         );
         verdict.lower(Quality::Unusable, why);
     }
-    if signal < 0.7 * survey.noise.sigma || fit.percent < 5.0 {
+    if signal < 0.7 * survey.noise.sigma || fit.percent < NO_FIT_PERCENT {
         let size = short(survey.outputs.1 - survey.outputs.0);
         verdict.flaws.push(Flaw::NoResponse);
         verdict.lower(
@@ -171,23 +177,26 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
                 short(fit.rms_error)
             ),
         );
-    } else if fit.percent < GOOD.0 && only_noise {
+    } else if fit.percent < GOOD_FIT_PERCENT && only_noise {
         let why =
             format!("Too noisy: the response is only {} times the noise.", significant(signal / fit.rms_error, 2));
-        verdict.lower(grade(fit.percent >= USABLE.0 / 2.0 && worst_uncertainty <= USABLE.1 / 2.0), why);
-    } else if fit.percent < GOOD.0 {
+        verdict.lower(
+            grade(fit.percent >= USABLE_FIT_PERCENT / 2.0 && worst_uncertainty <= USABLE_UNCERTAINTY / 2.0),
+            why,
+        );
+    } else if fit.percent < GOOD_FIT_PERCENT {
         let why = format!(
             "The model fits only {:.0} %: something other than the output moved the measurement, or the plant is not linear.",
             fit.percent
         );
-        verdict.lower(grade(fit.percent >= USABLE.0), why);
+        verdict.lower(grade(fit.percent >= USABLE_FIT_PERCENT), why);
         if lost > MOST_LOST {
             let why = format!("The sensor failed in {:.0} % of the rows, so the rest may be false too.", 100.0 * lost);
             verdict.lower(Quality::Unusable, why);
         }
     }
     let unsettled = fit.kind != ModelKind::Integrating && survey.excited_s < scale_s;
-    if (worst_uncertainty > GOOD.2 || unsettled) && fit.percent >= 5.0 {
+    if (worst_uncertainty > GOOD_UNCERTAINTY || unsettled) && fit.percent >= NO_FIT_PERCENT {
         let cause = if unsettled {
             format!("Too short: {} of response is less than the plant takes", duration(survey.excited_s))
         } else {
@@ -196,7 +205,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         let [gain, time] =
             [gain_uncertainty, time_uncertainty].map(|uncertainty| significant(100.0 * uncertainty.min(9.99), 2));
         verdict.lower(
-            grade(worst_uncertainty <= USABLE.1),
+            grade(worst_uncertainty <= USABLE_UNCERTAINTY),
             format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %."),
         );
     }
@@ -207,7 +216,8 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         );
         verdict.lower(grade(fit.percent >= 95.0 && lost <= MOST_LOST), why);
     }
-    if let Some(share) = gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD.2.max(2.0 * gain_uncertainty))
+    if let Some(share) =
+        gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD_UNCERTAINTY.max(2.0 * gain_uncertainty))
     {
         let why = format!(
             "Too little of the response's start was measured: half the dead time fits as well, with a gain {:.0} % away.",
@@ -234,7 +244,10 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
         verdict.lower(grade(ratio < 5.0), format!("Clearly nonlinear: the gain changes {} times across the output's range, so this model is only an average.", significant(ratio, 2)));
     }
     verdict.held_out_fit_percent = held_out(grid, found).map(|percent| round_to(percent, 4));
-    if let Some(percent) = verdict.held_out_fit_percent.filter(|&percent| percent < GOOD.1 && fit.percent >= GOOD.0) {
+    if let Some(percent) = verdict
+        .held_out_fit_percent
+        .filter(|&percent| percent < GOOD_HELD_OUT_PERCENT && fit.percent >= GOOD_FIT_PERCENT)
+    {
         verdict.lower(
             Quality::Approximate,
             format!(

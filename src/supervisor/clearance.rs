@@ -231,7 +231,7 @@ impl Supervisor {
             // A board that boots, or a shaft that is zeroed, says nothing of how the plant moves.
             match verdict {
                 Ok(Plausibility::Ordinary) => self.history.push(sample, &limits),
-                Ok(Plausibility::Doubtful) => {}
+                Ok(Plausibility::Suspect) => {}
                 Ok(Plausibility::Confirmed) | Err(_) => self.history.restart_at(sample),
             }
             return Ok(true);
@@ -239,7 +239,7 @@ impl Supervisor {
         if limits.real {
             watches.clock.check(arrival.arrival_s, sample.time_s)?;
         }
-        if verdict.inspect_err(|_| self.history.restart_at(sample))? == Plausibility::Doubtful {
+        if verdict.inspect_err(|_| self.history.restart_at(sample))? == Plausibility::Suspect {
             return Ok(false);
         }
         self.history.push(sample, &limits);

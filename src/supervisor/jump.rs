@@ -22,7 +22,7 @@ pub enum Plausibility {
     /// Faster than the plant has ever moved, but borne out by the next reading.
     Confirmed,
     /// Not to be used, until later readings show what it was.
-    Doubtful,
+    Suspect,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,7 @@ impl JumpWatch {
         let Some(Suspect { since_s, samples, .. }) = self.suspect.take() else {
             self.leaps = self.leaps.saturating_add(1);
             self.suspect = Some(Suspect { since_s: sample.time_s, samples: 1, reading: y });
-            return Ok(Plausibility::Doubtful);
+            return Ok(Plausibility::Suspect);
         };
 
         // The plant's speed grows with the step that drives it. A load may be a step of the output's whole range,
@@ -77,7 +77,7 @@ impl JumpWatch {
             return Err(Trip::ImpossibleReading { from: last.measurement, to: y });
         }
         self.suspect = Some(Suspect { since_s, samples: samples + 1, reading: y });
-        Ok(Plausibility::Doubtful)
+        Ok(Plausibility::Suspect)
     }
 
     fn follow_output(&mut self, sample: &Sample, history: &History) {

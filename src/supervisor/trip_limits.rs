@@ -102,9 +102,12 @@ impl TripLimits {
         Self { policy: Policy::Fixed, start, ..self }
     }
 
-    /// With an upper limit a step above `measurement`, if a device has none.
+    /// With an upper limit, if a device has none: a step above `measurement`, or with no setpoint, as far above it as
+    /// the lower limit is below.
     pub fn with_top(self, limits: &Limits, measurement: f64) -> Self {
-        let top = (limits.real && self.reach > 0.0).then_some(measurement.max(self.start) + self.reach);
+        let level = measurement.max(self.start);
+        let margin = if self.reach > 0.0 { Some(self.reach) } else { self.below.map(|below| level - below) };
+        let top = margin.filter(|&margin| limits.real && margin > 0.0).map(|margin| level + margin);
         Self { above: self.above.or(top), ..self }
     }
 
@@ -161,5 +164,49 @@ impl TripLimits {
             return Err(Trip::WrongWay(value));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::control::OutputLimits;
+    use crate::supervisor::AskedLimits;
+
+    fn limits(trip_below: Option<f64>, trip_above: Option<f64>) -> Limits {
+        let asked = AskedLimits { trip_below, trip_above, ..AskedLimits::default() };
+        Limits::new(&asked, OutputLimits::new(0.0, 100.0).unwrap(), 0.0, true)
+    }
+
+    #[test]
+    fn a_closed_loop_gets_the_limits_in_the_manual() {
+        for (given_above, step, noise, expected) in [
+            (None, (21.0, 60.0), 0.0, (None, Some(99.0))),
+            (None, (23.0, 13.0), 0.0, (Some(3.0), None)),
+            (None, (200.0, 200.0), 0.0, (None, Some(210.0))),
+            (None, (201.0, 200.0), 0.0, (None, Some(211.0))),
+            (None, (21.0, 22.0), 0.1, (None, Some(24.0))),
+            (Some(30.0), (23.0, 13.0), 0.0, (Some(3.0), Some(30.0))),
+        ] {
+            let limits = limits(None, given_above);
+            let mut found = TripLimits::new(&limits, step.0, noise);
+            found.aim(&limits, step, noise, true);
+            assert_eq!((found.below, found.above), expected, "{step:?}");
+        }
+    }
+
+    #[test]
+    fn an_open_loop_always_has_an_upper_limit() {
+        for (measurement, aim, driven, expected) in [
+            (21.0, 60.0, 1.0, (None, Some(99.0))),
+            (60.0, 50.0, 1.0, (Some(40.0), Some(70.0))),
+            (10.0, 10.0, -1.0, (Some(9.5), Some(16.0))),
+        ] {
+            let (limits, now) = (limits(None, None), Sample { measurement, output: 0.0, ..Sample::gap(0.0) });
+            let found = TripLimits::new(&limits, measurement, 0.0).for_test(&limits, &now, Some(aim), driven);
+            assert_eq!((found.below, found.above), expected, "{measurement}");
+        }
+        let only_below = limits(Some(5.0), None);
+        assert_eq!(TripLimits::new(&only_below, 23.0, 0.0).with_top(&only_below, 23.0).above, Some(41.0));
     }
 }

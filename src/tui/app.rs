@@ -27,12 +27,12 @@ pub const LAST_HINTS: [Hint; 2] = [
 ];
 
 /// A workspace with the pages that are open on it. The charts are at the bottom.
-struct Screenful(Workspace, Vec<Box<dyn AnyPage>>);
+struct PageStack(Workspace, Vec<Box<dyn AnyPage>>);
 
 /// Where a simulated model's data came from.
 enum Origin {
     /// Kept whole, with its view and its fit.
-    Log(Box<Screenful>),
+    Log(Box<PageStack>),
     /// Opened afresh, with the channels that were chosen.
     Session(Pick, Choice),
 }
@@ -138,7 +138,7 @@ impl App {
     }
 
     /// Changes the source, and gives what was on the screen if that had to go.
-    fn switch(&mut self, pick: &Pick) -> (Option<(Screenful, Option<Origin>)>, Result<(), String>) {
+    fn switch(&mut self, pick: &Pick) -> (Option<(PageStack, Option<Origin>)>, Result<(), String>) {
         let Some(sessions) = self.workspace.sessions.clone() else {
             return (None, Err("this screen cannot change its source".into()));
         };
@@ -147,7 +147,7 @@ impl App {
             self.stopper.aim(Some(opening.handle.clone()));
             let model = self.workspace.model.clone().map(|model| Model { source: ModelSource::Earlier, ..model });
             let workspace = Workspace { sessions: Some(sessions), model, ..Workspace::on_session(opening) };
-            (self.show(Screenful(workspace, first_pages())), self.origin.take())
+            (self.show(PageStack(workspace, first_pages())), self.origin.take())
         });
         if let Some((report, is_in_doubt)) = stop_report {
             self.workspace.events.push_back(Event::new(EventKind::Link(None), &report));
@@ -159,9 +159,9 @@ impl App {
     }
 
     /// Gives what was shown before.
-    fn show(&mut self, Screenful(workspace, pages): Screenful) -> Screenful {
+    fn show(&mut self, PageStack(workspace, pages): PageStack) -> PageStack {
         self.asked = None;
-        Screenful(std::mem::replace(&mut self.workspace, workspace), std::mem::replace(&mut self.pages, pages))
+        PageStack(std::mem::replace(&mut self.workspace, workspace), std::mem::replace(&mut self.pages, pages))
     }
 
     fn simulate(&mut self, plant: Box<Plant>, whose: &str) {

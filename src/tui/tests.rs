@@ -45,7 +45,7 @@ pub fn press(app: &mut App, keys: &str) {
     }
 }
 
-/// One job may start another, as posing a problem does the design on it.
+/// One job may start another, as building a problem does the design on it.
 pub fn finish_jobs(app: &mut App) {
     for _ in 0..3 {
         app.advance(Duration::ZERO);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 
 type Module = Vec<String>;
 
@@ -31,8 +31,9 @@ impl File {
             let goes_on = matches!(tokens.peek(), Some(TokenTree::Punct(next)) if next.as_char() == ':' && next.spacing() == proc_macro2::Spacing::Joint);
             match token {
                 TokenTree::Group(group)
-                    if group.to_string().replace(' ', "").contains("[cfg(test")
-                        && group.delimiter() == Delimiter::Bracket =>
+                    if ["[cfg(test", "[cfg(all(test"]
+                        .iter()
+                        .any(|head| group.to_string().replace(' ', "").starts_with(head)) =>
                 {
                     let is_end = |token: &TokenTree| {
                         token.to_string() == ";" || token.to_string() == "," || token.to_string().starts_with('{')

@@ -1,7 +1,7 @@
 //! `loopbench design`
 
 mod args;
-mod posing;
+mod problem;
 mod words;
 
 use anyhow::Result;
@@ -16,7 +16,7 @@ use crate::control::PidGains;
 use crate::design::{Design, design};
 use crate::run::ReasonCode;
 use crate::text::number;
-use posing::Posed;
+use problem::Prepared;
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
 pub struct Printed<'a> {
@@ -29,7 +29,7 @@ pub struct Printed<'a> {
 pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     let spec = args.spec;
     spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
-    let Posed { problem, notes, recovered } = posing::pose(&args)?;
+    let Prepared { problem, notes, recovered } = problem::prepare(&args)?;
     let mut chosen = match design(&problem, &spec) {
         Ok(chosen) => chosen,
         Err(error) => {

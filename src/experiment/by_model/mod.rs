@@ -11,13 +11,13 @@ use super::{Experiment, TuningHistory, modelling, reach, trial};
 use crate::analysis::{metrics, noise};
 use crate::control::{Gains, PidGains};
 use crate::design::staged::{self, Rules};
-use crate::design::{self, Design, DesignSpec, Goal, Problem, Rule, Scenario};
+use crate::design::{self, Design, DesignSpec, Goal, Problem, Rule, Scenario, USUAL_MS};
 use crate::engine::Command;
 use crate::experiment::Bench;
-use crate::identify::Fit;
+use crate::identify::{Fit, USABLE_FIT_PERCENT};
 use crate::run::ReasonCode;
 use crate::text::{duration, round_to, significant};
-use tuner::{AGREEMENT, LEAST_FIT_PERCENT, MAX_UNCERTAINTY, Tried, Tuner};
+use tuner::{AGREEMENT, MAX_MODEL_UNCERTAINTY, Tried, Tuner};
 
 /// Designs tried before giving up.
 const MAX_DESIGNS: usize = 6;
@@ -43,7 +43,7 @@ pub fn tune(
     }
     let Excited { fit, from, to } = excited;
     let uncertainty = modelling::uncertainty(&fit, &experiment.samples, &experiment.status());
-    if fit.percent < LEAST_FIT_PERCENT || uncertainty > MAX_UNCERTAINTY {
+    if fit.percent < USABLE_FIT_PERCENT || uncertainty > MAX_MODEL_UNCERTAINTY {
         let fix = match fit.rms_error > 5.0 * noise::of_samples(&experiment.samples) {
             true => {
                 "the plant is far from linear, as under dry friction, so set the gains by hand on the screen or with `hw`"
@@ -282,7 +282,7 @@ fn compare(old: &Design, new: &Design, rules: &Rules) -> (String, bool) {
     let overshoot = old.predicted.overshoot.unwrap_or(0.0);
     let verdict = match old.load_iae.zip(new.load_iae).map(|(old, new)| old / new) {
         _ if !old.margins.stable => "are unstable on the model".into(),
-        _ if old.margins.ms > 1.15 * new.margins.ms.max(1.6) => {
+        _ if old.margins.ms > 1.15 * new.margins.ms.max(USUAL_MS) => {
             format!("have an Ms of {} on the model, too near to ringing", significant(old.margins.ms, 3))
         }
         _ if overshoot > rules.overshoot_percent + 2.0 => format!("overshoot by {overshoot:.0} % on the model"),

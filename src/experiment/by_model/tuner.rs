@@ -1,4 +1,4 @@
-//! The tuner's state, and its model: posing it as a problem, renewing it after a step, and publishing it.
+//! The tuner's state, and its model: making a design problem of it, renewing it after a step, and publishing it.
 
 use num_complex::Complex64;
 
@@ -15,7 +15,7 @@ use crate::experiment::scaling::{GainScaling, linear_range};
 use crate::experiment::sweep::Sweep;
 use crate::experiment::trial::Trial;
 use crate::experiment::{Bench, modelling};
-use crate::identify::{Fit, SystemInfo};
+use crate::identify::{Fit, SystemInfo, USABLE_FIT_PERCENT};
 use crate::run::{Event, EventKind, TracedModel};
 use crate::signal::Sample;
 use crate::text::significant;
@@ -28,10 +28,8 @@ const LEAST_PEAK_SHARE: f64 = 0.05;
 /// The RMS distance between a measured and a predicted step, as a share of the step, that counts as agreement.
 pub const AGREEMENT: f64 = 0.05;
 
-/// The doubt in the frequency response beyond which no gains are tried.
-pub const MAX_UNCERTAINTY: f64 = 0.35;
-
-pub const LEAST_FIT_PERCENT: f64 = 50.0;
+/// The uncertainty in the frequency response beyond which no gains are tried.
+pub const MAX_MODEL_UNCERTAINTY: f64 = 0.35;
 
 pub struct Tuner<'a, 'b> {
     pub experiment: &'a mut Experiment<'b>,
@@ -101,8 +99,9 @@ impl Tuner<'_, '_> {
     /// Takes a new fit of all the data in place of the old one, unless it is a worse account of the step just `tried`.
     pub(super) fn refit(&mut self, noise: f64, gains: Gains, tried: &Tried) {
         let is_better = |fit: &Fit| {
-            let is_usable = fit.percent >= LEAST_FIT_PERCENT
-                && modelling::uncertainty(fit, &self.experiment.samples, &self.experiment.status()) <= MAX_UNCERTAINTY;
+            let is_usable = fit.percent >= USABLE_FIT_PERCENT
+                && modelling::uncertainty(fit, &self.experiment.samples, &self.experiment.status())
+                    <= MAX_MODEL_UNCERTAINTY;
             // A model that predicted the step is not given up for one that only averages a plant that is not linear.
             let only_averages = tried.mismatch <= AGREEMENT
                 && fit.rms_error > 2.5 * self.fit.rms_error.max(noise)

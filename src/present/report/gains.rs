@@ -88,7 +88,7 @@ pub fn margins(study: &Study) -> Section {
             .iter()
             .rfind(|event| matches!(event.kind, EventKind::Model(_)))
             .filter(|_| study.request.plant.is_none());
-        blocks.extend(traced.map(|note| Block::Caption(note.text.clone())));
+        blocks.extend(traced.map(|event| Block::Caption(event.text.clone())));
     }
     Section { id: "margins", title: "Margins", blocks }
 }

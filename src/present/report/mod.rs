@@ -1,12 +1,12 @@
 //! A run as a page or a picture, to keep or send. See docs/guides/report.md.
 //!
-//! `study` gathers what is known of the run. `verdict`, `steps`, `charts`, `gains` and `notes` word it as
+//! `study` gathers what is known of the run. `verdict`, `steps`, `charts`, `gains` and `findings` word it as
 //! a `document`, which `page` sets as HTML and `sheet` as SVG or PNG.
 
 mod charts;
 mod document;
+mod findings;
 mod gains;
-mod notes;
 mod page;
 mod sheet;
 mod steps;
@@ -99,13 +99,13 @@ fn compose(study: &Study) -> Document {
         gains::in_force(study),
         gains::margins(study),
         charts::run(study),
-        notes::diagnoses(study),
+        findings::diagnoses(study),
         charts::model(study),
         gains::proposed(study, &comparison),
-        notes::rounds(study),
-        notes::events(study),
-        notes::reading(study),
-        notes::commands(study),
+        findings::rounds(study),
+        findings::events(study),
+        findings::reading(study),
+        findings::commands(study),
     ];
     Document {
         title: study.request.title.clone().unwrap_or_else(|| study.request.name.clone()),

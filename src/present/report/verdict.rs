@@ -28,23 +28,23 @@ pub fn facts(study: &Study) -> Vec<String> {
 }
 
 pub fn of(study: &Study, comparison: &BeforeAndAfter) -> Summary {
-    let ended = study.run.events.iter().rfind(|note| matches!(note.kind, EventKind::Result(_) | EventKind::Trip));
+    let ended = study.run.events.iter().rfind(|event| matches!(event.kind, EventKind::Result(_) | EventKind::Trip));
     let (mut tone, headline) = match (ended, &comparison.after) {
-        (Some(note), _) => {
-            let tone = match study.ending().filter(|_| note.kind != EventKind::Trip) {
+        (Some(event), _) => {
+            let tone = match study.ending().filter(|_| event.kind != EventKind::Trip) {
                 Some(TuneStatus::Done) => Tone::Good,
                 Some(TuneStatus::NotConverged) => Tone::Caution,
                 _ => Tone::Bad,
             };
-            (tone, note.text.clone())
+            (tone, event.text.clone())
         }
         (None, Some(step)) => of_step(study, step),
         (None, None) => of_model(study),
     };
     let stop = study.run.events.iter().rfind(|event| matches!(event.kind, EventKind::Stopped(_)));
-    let doubtful_stop = stop.filter(|event| event.kind == EventKind::Stopped(Some(StopReport { confirmed: false })));
-    let mut details: Vec<_> = doubtful_stop.map(|note| note.text.clone()).into_iter().collect();
-    if doubtful_stop.is_some() && tone == Tone::Good {
+    let unconfirmed_stop = stop.filter(|event| event.kind == EventKind::Stopped(Some(StopReport { confirmed: false })));
+    let mut details: Vec<_> = unconfirmed_stop.map(|event| event.text.clone()).into_iter().collect();
+    if unconfirmed_stop.is_some() && tone == Tone::Good {
         tone = Tone::Caution;
     }
     if let Some((before, after)) = comparison.before.as_ref().zip(comparison.after.as_ref()) {

@@ -54,7 +54,7 @@ enum Reviewed {
     Hold(Vec<Observation>),
 }
 
-struct Request {
+struct ReviewRequest {
     step: Step,
     samples: Vec<Sample>,
     output_before: Option<f64>,
@@ -65,7 +65,7 @@ struct Request {
     is_cut: bool,
 }
 
-impl Request {
+impl ReviewRequest {
     fn review(mut self) -> Review {
         let mut watch = EndDetector::new(self.step.from);
         let end =
@@ -131,7 +131,7 @@ impl Reviews {
         if is_disturbed {
             step.range.end = step.range.end.min(self.disturbed_row);
         }
-        let request = Request {
+        let request = ReviewRequest {
             samples: store.samples(step.range.clone(), MOST_ROWS[usize::from(is_whole)]),
             output_before: store.output_before(step.range.start),
             is_cut: is_disturbed || !steps.is_running(),

@@ -34,7 +34,7 @@ const MS_NOTCH: f64 = 0.1;
 
 pub struct DesignPage {
     controls: Controls,
-    posing: Job<Result<Posing, String>>,
+    preparing: Job<Result<Prepared, String>>,
     problem: Option<Arc<Problem>>,
     /// Every position worked out so far. The last stays on the screen until the next is ready.
     comparisons: Vec<Comparison>,
@@ -42,7 +42,7 @@ pub struct DesignPage {
 }
 
 /// The model, its problem, and a warning if that goes beyond the data.
-type Posing = (Model, Problem, Option<String>);
+type Prepared = (Model, Problem, Option<String>);
 
 impl Page for DesignPage {
     #[rustfmt::skip]
@@ -83,9 +83,9 @@ impl Page for DesignPage {
 
     /// Shows the comparison for the controls' position, or has it worked out.
     fn advance(&mut self, workspace: &mut Workspace, _: Duration) -> bool {
-        let (posed, compared) = (self.posing.take(), self.comparing.take());
-        let mut changed = posed.is_some() || compared.is_some();
-        match posed {
+        let (prepared, compared) = (self.preparing.take(), self.comparing.take());
+        let mut changed = prepared.is_some() || compared.is_some();
+        match prepared {
             Some(Ok((model, problem, caution))) => {
                 (self.controls.source, self.controls.caution, self.problem) =
                     (Some(model.source), caution, Some(Arc::new(problem)));
@@ -126,7 +126,7 @@ impl DesignPage {
         }
         workspace.pace.paused |= workspace.live().is_none();
         let (run, overrides) = (workspace.run(), workspace.overrides(model.as_ref()));
-        let posing = Job::start("pose", move || {
+        let preparing = Job::start("problem", move || {
             let model = model.map_or_else(|| run.model(), Ok).map_err(|why| words::sentence(&why))?;
             let problem = run.problem(&model, overrides);
             let caution =
@@ -139,7 +139,7 @@ impl DesignPage {
             ..workspace.spec
         };
         let controls = Controls { spec, chosen: if is_adrc { 2 } else { 1 }, source: None, caution: None };
-        Next::open(Self { controls, posing, problem: None, comparisons: Vec::new(), comparing: Job::default() })
+        Next::open(Self { controls, preparing, problem: None, comparisons: Vec::new(), comparing: Job::default() })
     }
 
     fn slide(&mut self, notches: f64) {

@@ -35,9 +35,9 @@ const SHOW_S: f64 = 11.0;
 const LAST_STRETCH_S: f64 = 2.0;
 
 /// Until the tuner can say, it is taken to need this many of the plant's time scales, or of its periods.
-const USUAL_SCALES: f64 = 8.0;
+const SHOWN_SCALES: f64 = 8.0;
 
-const USUAL_PERIODS: f64 = 600.0;
+const SHOWN_PERIODS: f64 = 600.0;
 
 pub struct TuningPage {
     /// In the plant's time.
@@ -188,7 +188,7 @@ impl TuningPage {
     /// Paces a simulation so that the tuning is short but can be followed.
     fn set_pace(&self, workspace: &mut Workspace) {
         let (Some(plant), activity) = (workspace.simulated(), self.activity()) else { return };
-        let usual_s = (USUAL_SCALES * plant.time_scale_s()).max(USUAL_PERIODS * plant.period_s());
+        let usual_s = (SHOWN_SCALES * plant.time_scale_s()).max(SHOWN_PERIODS * plant.period_s());
         let left_s = activity.left_s.unwrap_or(usual_s).max(0.2 * activity.elapsed_s);
         let speed = left_s / (SHOW_S - self.watched.as_secs_f64()).max(LAST_STRETCH_S);
         if !(0.75..1.33).contains(&(speed / workspace.pace.speed)) {

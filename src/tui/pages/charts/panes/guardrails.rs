@@ -9,8 +9,9 @@ use crate::tui::widgets::{theme, words};
 use crate::tui::workspace::{Source, Workspace};
 
 pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
-    let since_proposal = workspace.events.iter().rev().take_while(|note| !matches!(note.kind, EventKind::Proposal(_)));
-    let clips = since_proposal.filter(|note| note.kind == EventKind::Guardrail && workspace.live().is_some());
+    let since_proposal =
+        workspace.events.iter().rev().take_while(|event| !matches!(event.kind, EventKind::Proposal(_)));
+    let clips = since_proposal.filter(|event| event.kind == EventKind::Guardrail && workspace.live().is_some());
     // The round and the hold after it may see the same thing, with other figures.
     let later = &workspace.reviews.later;
     let of_step = workspace.review().into_iter().flat_map(|review| &review.observations);

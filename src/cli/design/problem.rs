@@ -15,7 +15,7 @@ use crate::run::{LawSource, Overrides, Run, beyond_data};
 use crate::text::{number, printable};
 
 /// A problem, and what to tell the user about where it came from.
-pub struct Posed {
+pub struct Prepared {
     pub problem: Problem,
 
     pub notes: Vec<String>,
@@ -23,20 +23,20 @@ pub struct Posed {
     pub recovered: Option<RecoveredLaw>,
 }
 
-pub fn pose(args: &Args) -> Result<Posed> {
+pub fn prepare(args: &Args) -> Result<Prepared> {
     let device = device(args)?;
-    let mut posed = match (&args.file, &args.plant) {
+    let mut prepared = match (&args.file, &args.plant) {
         (Some(path), _) => from_log(path, args, device.as_ref())?,
         (None, Some(name)) => from_plant(name, args, device.as_ref())?,
         (None, None) => return Err(misuse("give a log's file or --plant")),
     };
-    posed.notes.extend(device.map(|Capabilities { name, law, .. }| match law {
+    prepared.notes.extend(device.map(|Capabilities { name, law, .. }| match law {
         Some(_) if args.spec.controller != ControllerKind::Adrc => {
             format!("Designed for the PID law of the {name} dialect.")
         }
         _ => format!("Designed for a loop that loopbench closes: the {name} dialect has no such controller."),
     }));
-    Ok(posed)
+    Ok(prepared)
 }
 
 /// What `--dialect` says of the device.
@@ -71,7 +71,7 @@ fn finish(mut problem: Problem, args: &Args, is_range_known: bool) -> Result<Pro
     Ok(problem)
 }
 
-fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<Posed> {
+fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<Prepared> {
     let options = args.log.options();
     if options.columns != Default::default() || options.output_before.or(options.output_value).is_some() {
         return Err(misuse("a plant has no columns; leave out the flags that say how to read a log"));
@@ -91,14 +91,14 @@ fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<
     {
         return Err(misuse(format!("this firmware would run every {} s; leave out --period", number(own_s))));
     }
-    Ok(Posed { problem, notes: Vec::new(), recovered: None })
+    Ok(Prepared { problem, notes: Vec::new(), recovered: None })
 }
 
 fn is_closed(limits: &OutputLimits) -> bool {
     limits.span().is_finite()
 }
 
-fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<Posed> {
+fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<Prepared> {
     let run = crate::files::open(path, &args.log.options())?;
     let model = run.model().map_err(|why| Failure(Exit::Untrusted, why))?;
     let mut notes = [origin(path, &run, &model), run.all_warnings()].concat();
@@ -131,7 +131,7 @@ fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<P
     notes.extend(is_for_same_firmware.then(|| format!("Designed for {law}; --to chooses another.")));
     let problem = finish(problem, args, is_range_known || range.is_some())?;
     notes.splice(..0, beyond_data(&problem, &run.samples));
-    Ok(Posed { problem, notes, recovered: run.findings().controller.clone().filter(|_| is_for_same_firmware) })
+    Ok(Prepared { problem, notes, recovered: run.findings().controller.clone().filter(|_| is_for_same_firmware) })
 }
 
 /// What to know of the model.

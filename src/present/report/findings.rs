@@ -59,8 +59,8 @@ pub fn rounds(study: &Study) -> Section {
 
 pub fn events(study: &Study) -> Section {
     let mut points = Vec::new();
-    for note in &study.run.events {
-        let name = match note.kind {
+    for event in &study.run.events {
+        let name = match event.kind {
             EventKind::Guardrail => "Guardrail",
             EventKind::Trip => "Trip",
             EventKind::Rollback(_) => "Rollback",
@@ -68,7 +68,7 @@ pub fn events(study: &Study) -> Section {
             EventKind::Link(None) => "Link",
             _ => continue,
         };
-        points.push((format!("{name} at {}", duration(note.time_s)), note.text.clone()));
+        points.push((format!("{name} at {}", duration(event.time_s)), event.text.clone()));
     }
     let (skipped, caption) = cut(points.len());
     points.drain(..skipped);
