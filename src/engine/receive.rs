@@ -10,7 +10,7 @@ use crate::signal::{Frame, Sample, finite};
 use crate::supervisor::{Arrival, Order, Trip};
 use crate::text::number;
 
-/// A device that chatters is noted only this often, so that it cannot fill a trace.
+/// A device that chatters is recorded only this often, so that it cannot fill a trace.
 const MESSAGES_PER_S: f64 = 5.0;
 
 impl Engine {

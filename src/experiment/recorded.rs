@@ -85,7 +85,7 @@ impl<'a> Experiment<'a> {
 
     /// Stops, and gives the device back the gains that it had `before`, if it had any.
     pub fn restore(&mut self, before: Option<PidGains>) {
-        // The engine notes what it could not do.
+        // The engine reports what it could not do.
         let _ = self.send(before.map_or(Command::Stop, Command::Restore));
     }
 

@@ -119,7 +119,29 @@ pub fn flags(gains: Gains) -> String {
         }
         Gains::Adrc(adrc) => {
             let [b0, wc, wo, delay] = [adrc.b0, adrc.wc, adrc.wo, adrc.observer_delay_s].map(number);
-            format!("--adrc {} --b0 {b0} --wc {wc} --wo {wo} --observer-delay {delay}", u8::from(adrc.order))
+            let tracking = adrc.tracking_per_s2.map_or(String::new(), |most| format!(" --tracking {}", number(most)));
+            let fal =
+                adrc.fal.map_or(String::new(), |fal| format!(" --fal {} {}", number(fal.alpha), number(fal.delta)));
+            format!(
+                "--adrc {} --b0 {b0} --wc {wc} --wo {wo} --observer-delay {delay}{tracking}{fal}",
+                u8::from(adrc.order)
+            )
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::control::Fal;
+
+    #[test]
+    fn the_flags_give_the_whole_of_an_adrc() {
+        let linear = AdrcGains::new(AdrcOrder::First, 2.0, 1.0, 4.0);
+        let whole = AdrcGains { tracking_per_s2: Some(5.0), fal: Some(Fal::new(0.5, 0.1)), ..linear };
+        assert_eq!(
+            flags(Gains::Adrc(whole)),
+            "--adrc 1 --b0 2 --wc 1 --wo 4 --observer-delay 0 --tracking 5 --fal 0.5 0.1"
+        );
     }
 }

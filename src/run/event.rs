@@ -78,7 +78,7 @@ pub enum GainChange {
     Decided(Box<DecisionRecord>),
 }
 
-/// All that a tuning designed on, so that a later design poses the same problem.
+/// All that a tuning designed on, so that a later design solves the same problem.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TracedModel {
     pub plant: Plant,

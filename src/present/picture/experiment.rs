@@ -6,10 +6,6 @@ use crate::signal::{Channel, Sample, Units};
 
 const RESIDUAL: &str = "Residual";
 
-fn series(name: &str, ink: Ink, points: Vec<(f64, f64)>) -> Series {
-    Series { name: name.into(), ink, points, reading: None }
-}
-
 impl Figure {
     /// The measurement and the output over `samples`, which `store` holds.
     pub fn of_experiment(store: &Store, samples: &[Sample], units: &Units) -> Self {
@@ -19,7 +15,7 @@ impl Figure {
         let mut panel = |title, unit, name, ink, channel| {
             let mut points = lines.take(channel);
             points.retain(|point| (window_s.start..=window_s.end).contains(&point.0));
-            Panel::new(title, unit, vec![series(name, ink, points)], &[])
+            Panel::new(title, unit, vec![Series::new(name, ink, points)], &[])
         };
         let panels = vec![
             panel("Response", &units.measurement, "measured", Ink::Measurement, Channel::Measurement),
@@ -37,8 +33,8 @@ impl Figure {
             }
             store.lines(&self.window_s, Self::COLUMNS).take(Channel::Measurement)
         };
-        let model = series("model", Ink::Model, thinned(|_, model| model));
-        let residual = series("data − model", Ink::Measurement, thinned(|measured, model| measured - model));
+        let model = Series::new("model", Ink::Model, thinned(|_, model| model));
+        let residual = Series::new("data − model", Ink::Measurement, thinned(|measured, model| measured - model));
         let Some(Panel { title, unit, series, .. }) = self.panels.first().cloned() else { return };
         let response = Panel::new(&title, &unit, [vec![model], series].concat(), &[]);
         self.panels.splice(..1, [response, Panel::new(RESIDUAL, &unit, vec![residual], &[0.0])]);

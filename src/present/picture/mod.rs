@@ -42,6 +42,12 @@ pub struct Series {
     pub reading: Option<f64>,
 }
 
+impl Series {
+    pub fn new(name: impl Into<String>, ink: Ink, points: Vec<(f64, f64)>) -> Self {
+        Self { name: name.into(), ink, points, reading: None }
+    }
+}
+
 /// One chart. Earlier series lie on top of later ones.
 #[derive(Clone, Debug)]
 pub struct Panel {

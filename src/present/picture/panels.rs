@@ -90,7 +90,7 @@ impl Scene<'_> {
             [(start_s, level), (end_s, level), (end_s, f64::NAN)]
         };
         let (name, points) = (format!("±{} %", 100.0 * SETTLING_BAND), [edge(1.0), edge(-1.0)].concat());
-        (start_s < end_s).then_some(Series { name, ink: Ink::Band, points, reading: None })
+        (start_s < end_s).then_some(Series::new(name, Ink::Band, points))
     }
 
     fn ghost(&self, columns: usize) -> Option<Series> {
@@ -102,7 +102,7 @@ impl Scene<'_> {
         let points = points
             .filter(|(time_s, _)| ghost.times_s.contains(time_s) && time_s + shift_s <= step.times_s.end)
             .map(|(time_s, value)| (time_s + shift_s, step.from + scale * (value - ghost.from)));
-        Some(Series { name: "previous step".into(), ink: Ink::Ghost, points: points.collect(), reading: None })
+        Some(Series::new("previous step", Ink::Ghost, points.collect()))
     }
 
     /// The stretches where a closed loop's output lies at a limit.
@@ -118,6 +118,6 @@ impl Scene<'_> {
                 points.extend([pair[0], pair[1], (pair[1].0, f64::NAN)]);
             }
         }
-        Series { name: "at limit".into(), ink: Ink::Saturated, points, reading: None }
+        Series::new("at limit", Ink::Saturated, points)
     }
 }

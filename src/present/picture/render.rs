@@ -253,7 +253,7 @@ mod tests {
     use super::*;
 
     fn figure(window_s: Range<f64>, points: Vec<(f64, f64)>) -> Figure {
-        let series = vec![Series { name: "measured".into(), ink: Ink::Measurement, points, reading: None }];
+        let series = vec![Series::new("measured", Ink::Measurement, points)];
         Figure { title: "a <b> log".into(), window_s, panels: vec![Panel::new("Response", "°C", series, &[])] }
     }
 

@@ -156,12 +156,12 @@ pub fn overlay(study: &Study, responses: &[(&str, &Response)]) -> Vec<Block> {
     let end_s = responses.iter().map(|(_, response)| worth_s(response)).fold(0.0, f64::max);
     let line = |((name, (_, response)), ink): ((String, &(&str, &Response)), Ink)| {
         let shown = response.points.partition_point(|point| point.0 <= end_s) + 1;
-        Series { name, ink, points: response.points.iter().take(shown).copied().collect(), reading: None }
+        Series::new(name, ink, response.points.iter().take(shown).copied().collect())
     };
     let mut series: Vec<_> = names.clone().zip(responses).rev().zip([Ink::Measurement, Ink::Model]).map(line).collect();
     let band = 100.0 * SETTLING_BAND;
     let edges = [100.0 - band, 100.0 + band].map(|level| [(0.0, level), (end_s, level), (end_s, f64::NAN)]);
-    series.push(Series { name: format!("±{band} %"), ink: Ink::Band, points: edges.concat(), reading: None });
+    series.push(Series::new(format!("±{band} %"), Ink::Band, edges.concat()));
     let mut panel = Panel::new("Response", "% of the step", series, &[0.0]);
     panel.range = panel.range.start.max(SHOWN_PERCENT.start)..panel.range.end.min(SHOWN_PERCENT.end);
 

@@ -246,8 +246,7 @@ fn verdict(workspace: &Workspace, page: &FitPage, width: u16) -> Pane {
             (None, words::wrap(Span::styled(mark, theme::KEY), &text, theme::PLAIN, width))
         }
     };
-    let paragraphs = lines.into_iter().map(|line| vec![line]).collect();
-    Pane { title: "Verdict".into(), tag, paragraphs, ..Pane::default() }
+    Pane { tag, ..Pane::of_rows("Verdict", lines) }
 }
 
 fn reasons(workspace: &Workspace, found: &Identified, width: u16) -> Vec<Line<'static>> {

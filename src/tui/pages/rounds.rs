@@ -128,18 +128,15 @@ fn overlay(page: &RoundsPage, workspace: &Workspace) -> Option<Figure> {
     let other = other.filter(|other| other.id != chosen.id);
     let pair = || [Some((chosen, Ink::Measurement)), other.map(|other| (other, Ink::Load))].into_iter().flatten();
     let lines = |of: fn(&JudgedStep) -> &[(f64, f64)]| {
-        let line = |(entry, ink): (&JudgedStep, Ink)| Series {
-            name: format!("round {}", entry.round.round),
-            ink,
-            points: of(entry).to_vec(),
-            reading: None,
+        let line = |(entry, ink): (&JudgedStep, Ink)| {
+            Series::new(format!("round {}", entry.round.round), ink, of(entry).to_vec())
         };
         pair().map(line).collect::<Vec<_>>()
     };
     let end_s = pair().filter_map(|(entry, _)| entry.response.last()).map(|point| point.0).fold(0.0, f64::max);
     let points = if end_s > 0.0 { vec![(0.0, 100.0), (end_s, 100.0)] } else { Vec::new() };
     let mut responses = lines(|entry| &entry.response);
-    responses.push(Series { name: "the step".into(), ink: Ink::Band, points, reading: None });
+    responses.push(Series::new("the step", Ink::Band, points));
     let units = workspace.units();
     let is_named = !units.output.is_empty() && !units.measurement.is_empty();
     let unit = if is_named { format!("{}/{}", units.output, units.measurement) } else { String::new() };

@@ -47,7 +47,7 @@ impl Comparison {
             for (index, column) in drawn {
                 let points: Vec<_> = column.runs[run].iter().map(|sample| (sample.time_s, value(sample))).collect();
                 stable.extend(points.iter().map(|point| point.1).filter(|_| column.design.margins.stable));
-                series.push(Series { name: names[index].into(), ink: INKS[index], points, reading: None });
+                series.push(Series::new(names[index], INKS[index], points));
             }
             let target = self.columns.iter().flatten().find_map(|column| column.runs[run].first());
             stable.extend(target.filter(|_| has_target).map(|sample| sample.setpoint));

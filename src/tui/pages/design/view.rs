@@ -177,12 +177,8 @@ fn table(units: &Units, controls: &Controls, comparison: &Comparison, width: u16
     } else {
         "working…".into()
     };
-    Pane {
-        title: format!("For {} (f)", controls.spec.to.map_or("this loop".into(), Target::name)),
-        tag: Some(Span::styled(tag, theme::KEY)),
-        paragraphs: lines.into_iter().map(|line| vec![line]).collect(),
-        ..Pane::default()
-    }
+    let title = format!("For {} (f)", controls.spec.to.map_or("this loop".into(), Target::name));
+    Pane { tag: Some(Span::styled(tag, theme::KEY)), ..Pane::of_rows(title, lines) }
 }
 
 fn notes(controls: &Controls, comparison: &Comparison, width: u16) -> Pane {
@@ -203,5 +199,5 @@ fn notes(controls: &Controls, comparison: &Comparison, width: u16) -> Pane {
         "A lower Ms tolerates more change in the plant.".into(),
     ];
     paragraphs.extend(asides.iter().map(|text| words::wrap(Span::raw("  "), text, theme::FAINT, width)));
-    Pane { title: "Notes".into(), paragraphs, ..Pane::default() }
+    Pane::new("Notes", paragraphs)
 }

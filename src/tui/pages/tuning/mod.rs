@@ -204,7 +204,7 @@ impl TuningPage {
         if let Some(response) = figure.panels.first_mut().filter(|_| !prediction.is_empty()) {
             let thinned = prediction.iter().step_by(prediction.len().div_ceil(Figure::COLUMNS));
             let points = thinned.map(|sample| (sample.time_s, sample.measurement)).collect();
-            response.series.insert(0, Series { name: "predicted".into(), ink: Ink::Load, points, reading: None });
+            response.series.insert(0, Series::new("predicted", Ink::Load, points));
         }
         if let Some(live) = workspace.live_mut() {
             live.remembered.take_if(|_| tuned.status == TuneStatus::Done);

@@ -117,7 +117,7 @@ fn phases(workspace: &Workspace, start_s: f64, area: Rect) -> Pane {
         room = rest;
         paragraphs.insert(0, lines);
     }
-    Pane { title: "So far".into(), paragraphs, ..Pane::default() }
+    Pane::new("So far", paragraphs)
 }
 
 pub fn draw_result(workspace: &Workspace, scroll: &Cell<usize>, outcome: &Outcome, frame: &mut Frame, body: Rect) {
@@ -167,10 +167,8 @@ fn verdict(workspace: &Workspace, Outcome { tuned, remarks, .. }: &Outcome, widt
     lines.extend(tuned.before.iter().flat_map(|text| point("• ", theme::KEY, text)));
     lines.extend(remarks.iter().chain(&tuned.warnings).flat_map(|text| point("! ", theme::CAUTION, text)));
     Pane {
-        title: format!("Tuning · {}", duration(tuned.plant_time_s)),
         tag: Some(theme::badge(word, style)),
-        paragraphs: lines.into_iter().map(|line| vec![line]).collect(),
-        ..Pane::default()
+        ..Pane::of_rows(format!("Tuning · {}", duration(tuned.plant_time_s)), lines)
     }
 }
 
@@ -179,7 +177,7 @@ fn table(title: &str, rows: impl IntoIterator<Item = Line<'static>>) -> Pane {
     if paragraphs.is_empty() {
         paragraphs.push(vec![Line::styled("None.", theme::FAINT)]);
     }
-    Pane { title: title.into(), paragraphs, ..Pane::default() }
+    Pane::new(title, paragraphs)
 }
 
 fn gains(workspace: &Workspace, Outcome { tuned, .. }: &Outcome, width: u16) -> Pane {
