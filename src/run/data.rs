@@ -146,10 +146,13 @@ impl Run {
         self.latest(|kind| if let EventKind::Link(found) = kind { found.as_deref() } else { None })
     }
 
-    /// The one that a tuning ended with, which its gains were verified on.
-    pub fn traced_model(&self) -> Option<&TracedModel> {
-        let model = self.latest(|kind| if let EventKind::Model(model) = kind { model.as_deref() } else { None });
-        model.filter(|model| model.plant.validate().is_ok())
+    /// The one that a tuning ended with, which its gains were verified on, and when that was.
+    pub fn traced_model(&self) -> Option<(f64, &TracedModel)> {
+        let newest = self.events.iter().rev().find_map(|event| match &event.kind {
+            EventKind::Model(Some(model)) => Some((event.time_s, &**model)),
+            _ => None,
+        });
+        newest.filter(|(_, model)| model.plant.validate().is_ok())
     }
 
     /// How the last tuning ended.
@@ -224,8 +227,11 @@ impl Run {
 
     fn traced_law(&self) -> Option<ControlLaw> {
         let judged = || self.rounds().next_back().map(|(_, record)| record.rules.cap(record.rig.law));
-        let law =
-            self.traced_model().and_then(|model| model.law).or_else(judged).or(self.connection().and_then(|it| it.law));
+        let law = self
+            .traced_model()
+            .and_then(|(_, model)| model.law)
+            .or_else(judged)
+            .or(self.connection().and_then(|it| it.law));
         // A trace has the usual law where the device's was not known.
         law.filter(|law| *law != ControlLaw::USUAL)
     }

@@ -1,6 +1,6 @@
 //! The one way from a run to a design problem. `design`, `report` and the screen all take it, so they agree.
 
-use super::Run;
+use super::{Run, TracedModel};
 use crate::analysis::steps;
 use crate::control::IntegralClamp;
 use crate::design::{Model, ModelSource, Problem, Rig};
@@ -27,9 +27,10 @@ impl Run {
         })
     }
 
+    /// Its drift is not carried on past the data that showed it.
     pub fn tuned_model(&self) -> Option<Model> {
-        let traced = self.traced_model()?;
-        Some(Model { plant: traced.plant.clone(), variants: traced.variants.clone(), source: ModelSource::Tuned })
+        let (time_s, TracedModel { plant, variants, .. }) = self.traced_model()?;
+        Some(Model { plant: plant.clone().at_time(time_s), variants: variants.clone(), source: ModelSource::Tuned })
     }
 
     /// What gains for `model` would run on. A log may be slower than its loop, so the plant's own period stands.

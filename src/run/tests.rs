@@ -23,11 +23,11 @@ fn a_slow_log_of_a_fast_loop_gives_the_fast_loops_margins() {
     let connection = Connection { law: Some(ControlLaw::MARLIN), ..Connection::default() };
     let run = Run::of(fast.into_iter().step_by(6).collect(), Default::default());
     let run = run.with_events(vec![Event::new(EventKind::Link(Some(Box::new(connection))), "")]);
-    let posed = run.problem(&run.model().unwrap(), Overrides::default());
+    let problem = run.problem(&run.model().unwrap(), Overrides::default());
     let truth = Problem::new(&Model::given(&Plant::of(plant)), &Rig::under(ControlLaw::MARLIN));
-    let [found, truth] = [&posed, &truth].map(|problem| margins(problem, Gains::Pid(gains)));
-    assert_eq!(posed.period_s, Some(period_s));
-    assert!((found.gain_margin / truth.gain_margin - 1.0).abs() < 0.03, "{found:?}, not {truth:?}, {posed:?}");
+    let [found, truth] = [&problem, &truth].map(|problem| margins(problem, Gains::Pid(gains)));
+    assert_eq!(problem.period_s, Some(period_s));
+    assert!((found.gain_margin / truth.gain_margin - 1.0).abs() < 0.03, "{found:?}, not {truth:?}, {problem:?}");
 }
 
 #[test]
@@ -62,4 +62,15 @@ fn an_event_from_a_newer_loopbench_keeps_its_words() {
         event,
         Event { time_s: 2.0, kind: EventKind::Unreadable { kind: "sweep".into() }, text: "Swept.".into() }
     );
+}
+
+#[test]
+fn a_tuned_drift_is_not_extrapolated_to_the_end_of_a_long_run() {
+    let plant = Plant { offset: 20.0, drift_per_s: 0.01, ..Plant::of(Transfer::new(&[2.0], &[8.0, 1.0], 1.0)) };
+    let traced = TracedModel { plant, fit_percent: 99.0, variants: Vec::new(), law: None };
+    let event = Event { time_s: 100.0, ..Event::new(EventKind::Model(Some(Box::new(traced))), "") };
+    let samples = (0..=3600).map(|k| Sample { time_s: k.into(), setpoint: 60.0, measurement: 60.0, output: 19.5 });
+    let run = Run::of(samples.collect(), Default::default()).with_events(vec![event]);
+    let plant = run.problem(&run.model().unwrap(), Overrides::default()).plant;
+    assert!((plant.output_for(60.0) - 19.5).abs() < 1e-9 && plant.drift_per_s == 0.0, "{plant:?}");
 }

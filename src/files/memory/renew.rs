@@ -21,11 +21,12 @@ pub fn renew(key: &DeviceKey, tuned: &TuneResult, samples: &[Sample]) -> Renewal
     let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);
     let verified =
         tuned.gains.zip(tuned.setpoint).filter(|_| tuned.status == TuneStatus::Done && tuned.host_law.is_none());
-    let plant = tuned.model.as_ref().map(|model| &model.plant);
-    let change =
-        old.and_then(|old| plant.and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?)));
+    // A drift belongs to this run's clock.
+    let plant = tuned.model.clone().zip(samples.last()).map(|(model, last)| model.plant.at_time(last.time_s));
+    let change = old
+        .and_then(|old| plant.as_ref().and_then(|plant| old.change(plant)).or_else(|| old.drift(verified?.1, output?)));
     let error = verified.and_then(|(gains, setpoint)| {
-        remember(key, Remembered::now(gains, setpoint, output, plant.cloned(), tuned.metrics)).err()
+        remember(key, Remembered::now(gains, setpoint, output, plant, tuned.metrics)).err()
     });
     Renewal { change, warning: error.map(|error| format!("The gains were not remembered: {error}.")) }
 }

@@ -16,6 +16,7 @@ use view::Outcome;
 
 use super::design::DesignPage;
 use crate::control::Gains;
+use crate::design::Model;
 use crate::engine::{Command, LoopLocation, Status};
 use crate::experiment::{self, Activity, Bench, Experiment, Halt, TuneResult};
 use crate::files::memory::{self, Renewal};
@@ -215,7 +216,8 @@ impl TuningPage {
         if workspace.simulated().is_some() {
             workspace.set_pace(self.speed_before, workspace.pace.paused);
         }
-        (workspace.model, workspace.message) = (tuned.model.clone().or(workspace.model.take()), None);
+        let model = tuned.model.clone().map(|model| Model { plant: model.plant.at_time(workspace.now_s()), ..model });
+        (workspace.model, workspace.message) = (model.or(workspace.model.take()), None);
         self.outcome =
             Some(Outcome { tuned, figure, remarks: renewal.change.into_iter().chain(renewal.warning).collect() });
     }

@@ -143,7 +143,7 @@ pub fn draw_result(workspace: &Workspace, scroll: &Cell<usize>, outcome: &Outcom
             side = Rect { y: side.y + height, height: side.height - height, ..side };
         }
     } else {
-        let [first, second, third] = below.layout(&Layout::horizontal([Fill(3), Fill(2), Length(side.width)]));
+        let [first, second, third] = below.layout(&Layout::horizontal([Fill(5), Fill(4), Length(side.width)]));
         for (pane, area) in panes.into_iter().zip([side, first, second, third]) {
             draw_pane(frame, pane(workspace, outcome, area.width.saturating_sub(FRAME_WIDTH)), area);
         }
