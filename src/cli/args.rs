@@ -77,7 +77,7 @@ impl LinkArgs {
         let target = self.target.clone().or_else(|| profile.link.target.clone());
         let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
         dialect.check_target(target.as_deref()).map_err(|error| misuse(error.to_string()))?;
-        if dialect.has_fixed_columns() && self.columns.choice() != Choice::default() {
+        if dialect.has_fixed_columns && self.columns.choice() != Choice::default() {
             let flags = Role::ALL.map(Role::flag).join(", ");
             return Err(misuse(format!(
                 "a {} device has fixed columns; leave out {flags} and --time-unit",

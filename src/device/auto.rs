@@ -13,6 +13,7 @@ pub const ENTRY: Entry = Entry {
     name: "auto",
     about: "listen, then choose loopbench, tuner or lines",
     targets: &[],
+    has_fixed_columns: false,
     host: |setup| {
         let (capabilities, setup) = (Capabilities::listening(ENTRY.name), setup.clone());
         Box::new(Auto {
@@ -25,7 +26,7 @@ pub const ENTRY: Entry = Entry {
             chosen: None,
         })
     },
-    device: loopbench::ENTRY.device,
+    firmware: loopbench::ENTRY.firmware,
 };
 
 /// Lines kept for the dialect that takes over, so that none is lost to the choice.

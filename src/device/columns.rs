@@ -1,7 +1,9 @@
 //! What `tuner` and `loopbench` share: the stream `time_ms,setpoint,measurement,output,error,p,i,d`
 //! and the messages that start with `#`.
 
-use super::{Reading, Received, Stamp, Wire, keyed, keyed_gains, printed, say};
+use super::numbers::{keyed, keyed_gains, printed};
+use super::wire::say;
+use super::{Reading, Received, Stamp, Wire};
 use crate::control::PidGains;
 use crate::signal::channels::number;
 use crate::text::printable;

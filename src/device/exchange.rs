@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Wire, say};
+use super::Wire;
+use super::wire::say;
 
 /// How long a board that resets on opening is left alone. Early bytes can hold it in its bootloader.
 pub const BOOT_S: f64 = 2.0;
@@ -86,11 +87,4 @@ impl Pace {
         }
         due
     }
-}
-
-/// A short plain decimal, since none of these parsers may be sent an exponent.
-pub fn decimal(value: f64, decimals: i32) -> String {
-    let scale = 10f64.powi(decimals);
-    // Adding zero turns −0 into 0.
-    ((value * scale).round() / scale + 0.0).to_string()
 }

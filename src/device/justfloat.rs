@@ -9,11 +9,12 @@ pub const ENTRY: Entry = Entry {
     name: "justfloat",
     about: "VOFA+ binary floats; listen only",
     targets: &[],
+    has_fixed_columns: false,
     host: |setup| {
         let (capabilities, mapping) = (Capabilities::listening(ENTRY.name), Mapping::new(&setup.channels));
         Box::new(JustFloat { capabilities, mapping, labels: Vec::new(), values: Vec::new(), repeats: 0 })
     },
-    device: |board| {
+    firmware: |board| {
         lines::Device::boot(board, |out, t, y, u| {
             out.extend([t, y, u].into_iter().flat_map(|value| (value as f32).to_le_bytes()));
             out.extend(TAIL);

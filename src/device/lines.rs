@@ -1,9 +1,9 @@
 //! A sketch that the user wrote: any text telemetry in, and a profile's templates out.
 
-use serde::{Deserialize, Serialize};
-
 use super::mapping::Mapping;
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, printed, say};
+use super::numbers::printed;
+use super::wire::say;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Templates, Wire};
 use crate::control::{ControlLaw, ParameterError, PidGains};
 use crate::signal::channels::{Choice, Line, Telemetry};
 use crate::supervisor::{Cleared, Order};
@@ -13,40 +13,10 @@ pub const ENTRY: Entry = Entry {
     name: "lines",
     about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
     targets: &[],
+    has_fixed_columns: false,
     host: |setup| Box::new(Lines::new(setup)),
-    device: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
+    firmware: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
 };
-
-/// A profile's `[commands]`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Templates {
-    pub output: Option<String>,
-    pub setpoint: Option<String>,
-    pub gains: Option<String>,
-    pub stop: Option<String>,
-}
-
-impl Templates {
-    pub fn validate(&self) -> Result<(), ParameterError> {
-        for (name, template, slots) in [
-            ("output", &self.output, &["{value}"][..]),
-            ("setpoint", &self.setpoint, &["{value}"]),
-            ("gains", &self.gains, &["{p}", "{i}", "{d}"]),
-        ] {
-            if template.as_ref().is_some_and(|template| !slots.iter().any(|slot| template.contains(slot))) {
-                return Err(ParameterError(format!(
-                    "commands.{name} needs {} where the number goes",
-                    slots.join(", ")
-                )));
-            }
-        }
-        if self.stop.is_none() && self.output.is_none() && (self.setpoint.is_some() || self.gains.is_some()) {
-            return Err(ParameterError("[commands] can steer the device but not stop it; add `stop`".into()));
-        }
-        Ok(())
-    }
-}
 
 /// Appends `template` with a plain decimal in each slot, since few sketches parse exponents.
 fn fill(out: &mut Vec<u8>, template: &str, slots: &[(&str, f64)]) {

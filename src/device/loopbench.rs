@@ -1,8 +1,10 @@
 //! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
 
 use super::columns::{self, Columns};
+use super::numbers::{keyed, printed};
 use super::tuner::Tuner;
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, keyed, printed, say};
+use super::wire::say;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{ControlLaw, OutputLimits, ParameterError, Pid, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
@@ -11,8 +13,9 @@ pub const ENTRY: Entry = Entry {
     name: "loopbench",
     about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
     targets: &[],
+    has_fixed_columns: true,
     host: |_| Box::new(Loopbench::new(None)),
-    device: Device::boot,
+    firmware: Device::boot,
 };
 
 const HELLO_EVERY_S: f64 = 0.3;

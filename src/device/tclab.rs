@@ -1,8 +1,10 @@
 //! The Temperature Control Lab. It speaks only when asked, and answers in bare numbers, so after any
 //! doubt `VER` serves as a fence: whatever comes before its answer is dropped.
 
-use super::exchange::{BOOT_S, Exchange, Pace, decimal};
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire, printed, say};
+use super::exchange::{BOOT_S, Exchange, Pace};
+use super::numbers::{decimal, printed};
+use super::wire::say;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::OutputLimits;
 use crate::signal::Units;
 use crate::signal::channels::number;
@@ -13,8 +15,9 @@ pub const ENTRY: Entry = Entry {
     name: "tclab",
     about: "the Temperature Control Lab: polled, with the loop closed here and no watchdog",
     targets: &["1", "2"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Tclab::new(setup)),
-    device: |board| Ok(Box::new(Device { board, heaters: [0.0; 2] })),
+    firmware: |board| Ok(Box::new(Device { board, heaters: [0.0; 2] })),
 };
 
 const PERIOD_S: f64 = 0.1;

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
 
+use super::numbers::printed;
 use super::*;
+use crate::control::PidGains;
 
 fn frames(framing: Framing, pieces: &[&[u8]]) -> Vec<Option<Vec<u8>>> {
     let (mut framer, mut frames) = (Framer::new(), Vec::new());

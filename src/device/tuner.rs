@@ -1,7 +1,9 @@
 //! The llm-pid-tuner sketch. Its PID always runs, so the nearest thing to a stop is its lowest setpoint.
 
 use super::columns::{self, Columns};
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, printed, say};
+use super::numbers::printed;
+use super::wire::say;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{
     ControlLaw, DerivativeOn, Filter, FirmwarePid, IntegralClamp, OutputLimits, ParameterError, PidGains,
 };
@@ -12,8 +14,9 @@ pub const ENTRY: Entry = Entry {
     name: "tuner",
     about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
     targets: &[],
+    has_fixed_columns: true,
     host: |setup| Box::new(Tuner::new(setup, Columns::default())),
-    device: Device::boot,
+    firmware: Device::boot,
 };
 
 /// The sketch as shipped.

@@ -60,7 +60,7 @@ impl VirtualDevice {
             measurement: plant.clone().measure(),
             output: model.limits().clamp(model.initial_output),
         };
-        let (firmware, framer) = ((dialect.device)(board)?, Framer::new());
+        let (firmware, framer) = ((dialect.firmware)(board)?, Framer::new());
         Ok(Self {
             plant,
             loads: Vec::new(),
@@ -100,7 +100,7 @@ impl VirtualDevice {
                 out.extend(GARBAGE[(self.samples / GARBAGE_EVERY) as usize % GARBAGE.len()]);
             }
             Some(Fault::Reboot) => {
-                if let Ok(firmware) = (self.dialect.device)(self.board) {
+                if let Ok(firmware) = (self.dialect.firmware)(self.board) {
                     (self.firmware, self.booted_s, self.fault) = (firmware, self.plant.time_s(), None);
                 }
             }

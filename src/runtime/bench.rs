@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::{Handle, Request, interrupted};
+use super::handle::Request;
+use super::mutex::lock;
+use super::{Handle, interrupted};
 use crate::engine::{Command, Link, Status, Update};
 use crate::experiment::{Bench, Halt};
 use crate::run::Event;
@@ -78,7 +80,7 @@ impl LiveBench {
         if let Some(signal) = interrupted() {
             return Err(Halt::Tripped(Trip::Signal(signal)));
         }
-        let snapshot = super::lock(&self.handle.snapshot);
+        let snapshot = lock(&self.handle.snapshot);
         let disarmed = self.driving && snapshot.state != State::Armed;
         match (disarmed || matches!(snapshot.link, Link::Lost(_)), self.handle.brake.pulls() != self.pulls) {
             (true, _) => Err(Halt::of(&snapshot)),

@@ -10,12 +10,12 @@ use std::time::Instant;
 use tokio::sync::Notify;
 use tokio_serial::{ClearBuffer, SerialPort, SerialStream};
 
-use super::lock;
+use super::mutex::lock;
 use crate::engine::{Status, StopState};
 use crate::supervisor::{State, Trip};
 
 const HUNG_MS: u64 = 350;
-const HUNG: Trip = Trip::Internal("its engine fell silent, or the computer slept");
+pub const HUNG: Trip = Trip::Internal("its engine fell silent, or the computer slept");
 
 pub struct Brake {
     /// Held only around calls that do not block.
@@ -121,29 +121,5 @@ impl Brake {
             let reason = self.reason().unwrap_or(Trip::Internal("its engine stopped answering"));
             (status.state, status.stop) = (State::Tripped(reason), StopState::Unconfirmed);
         }
-    }
-}
-
-#[cfg(test)]
-#[cfg(unix)]
-mod tests {
-    use std::time::Duration;
-
-    use tokio::io::AsyncReadExt;
-
-    use super::*;
-
-    /// The engine's part is played by hand, so that it can hang.
-    #[tokio::test]
-    async fn a_hung_engine_is_stopped_for_and_cannot_write_afterwards() {
-        let (mut device, port) = SerialStream::pair().unwrap();
-        let brake = std::sync::Arc::new(Brake::new());
-        *lock(&brake.port) = Some(port);
-        crate::runtime::guard::watch(&brake).unwrap();
-        brake.beat(Instant::now(), true, || b"STOP".to_vec());
-
-        let mut received = [0; 4];
-        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();
-        assert_eq!((&received, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
     }
 }

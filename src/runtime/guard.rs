@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::brake::Brake;
-use super::lock;
+use super::mutex::lock;
 use crate::supervisor::Trip;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -97,4 +97,30 @@ fn listen() -> io::Result<Signals> {
         Poll::Ready(_) => Poll::Ready("Ctrl-C"),
         Poll::Pending => close.poll_recv(context).map(|_| "the window's closing"),
     }))
+}
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests {
+    use std::time::Instant;
+
+    use tokio::io::AsyncReadExt;
+    use tokio_serial::SerialStream;
+
+    use super::*;
+    use crate::runtime::brake::HUNG;
+
+    /// The engine's part is played by hand, so that it can hang.
+    #[tokio::test]
+    async fn a_hung_engine_is_stopped_for_and_cannot_write_afterwards() {
+        let (mut device, port) = SerialStream::pair().unwrap();
+        let brake = Arc::new(Brake::new());
+        *lock(&brake.port) = Some(port);
+        watch(&brake).unwrap();
+        brake.beat(Instant::now(), true, || b"STOP".to_vec());
+
+        let mut received = [0; 4];
+        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();
+        assert_eq!((&received, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
+    }
 }

@@ -8,8 +8,10 @@ use std::time::Instant;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::brake::Brake;
+use super::handle::Request;
+use super::mutex::lock;
 use super::recorder::Recorder;
-use super::{Handle, Pace, Recording, Request, Snapshot, lock};
+use super::{Handle, Pace, Recording, Snapshot};
 use crate::engine::{Command, Engine, Update};
 use crate::run::{Event, EventKind};
 use crate::signal::Sample;

@@ -11,7 +11,8 @@ use tokio_serial::SerialStream;
 
 use super::brake::Brake;
 use super::hub::Hub;
-use super::{PortSettings, lock, ports};
+use super::mutex::lock;
+use super::{PortSettings, ports};
 use crate::engine::Engine;
 
 const TICK: Duration = Duration::from_millis(25);

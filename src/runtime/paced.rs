@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::Pace;
+use super::handle::Request;
 use super::hub::Hub;
-use super::{Pace, Request};
 use crate::engine::Simulation;
 
 const TICK: Duration = Duration::from_millis(20);

@@ -1,19 +1,30 @@
 //! The thread that owns a recording's files, so that the disk never holds up the loop.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::{QUEUE_EVENTS, Recording, lock};
+use super::mutex::lock;
 use crate::engine::Update;
 use crate::files::FileError;
 use crate::files::recording::Writer;
 
+/// Events that may wait for one consumer.
+pub const QUEUE_EVENTS: usize = 1 << 14;
 /// Between flushes of a slow stream, which bounds what a hard kill loses.
 const NAP: Duration = Duration::from_millis(100);
 /// The nap when the last one let the queue fill this far.
 const BUSY: (usize, Duration) = (QUEUE_EVENTS / 64, Duration::from_millis(1));
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recording {
+    pub path: PathBuf,
+    pub rows: u64,
+    pub active: bool,
+    pub error: Option<String>,
+}
 
 pub struct Recorder {
     pub events: SyncSender<Update>,

@@ -1,12 +1,16 @@
 //! Sessions on a pseudo-terminal whose far end the test plays.
 
 use std::io::{Read, Write};
+use std::sync::mpsc::sync_channel;
+use std::time::{Duration, Instant};
 
 use serialport::{SerialPort, TTYPort};
 
+use super::handle::Request;
+use super::recorder::QUEUE_EVENTS;
 use super::*;
-use crate::engine::{Link, StopState};
-use crate::supervisor::State;
+use crate::engine::{Command, Config, Link, StopState, Update};
+use crate::supervisor::{State, Trip};
 
 struct Bench {
     session: Session,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::last_place;
+use super::rounding::last_place;
 use crate::signal::{Sample, range};
 
 /// An extreme that is held for fewer rows may be a mere peak.

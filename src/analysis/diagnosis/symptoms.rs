@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::integrator::AntiWindup;
 use super::output::Output;
-use super::{RecoveredLaw, Step, last_place};
+use super::rounding::last_place;
+use super::{RecoveredLaw, Step};
 use crate::analysis::{Metrics, StepStatus, median, metrics, noise};
 use crate::control::DerivativeOn;
 use crate::design::staged::output_noise_percent;

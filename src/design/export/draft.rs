@@ -1,6 +1,8 @@
 //! An export being written, and the lines that several targets share.
 
-use super::{ExportContext, Exported, Target, differs_in_filter};
+use serde_json::{Map, Value};
+
+use super::Target;
 use crate::control::{OutputLimits, ParameterError, PidGains, require};
 use crate::signal::Units;
 use crate::text::{duration, number, round_to};
@@ -8,6 +10,8 @@ use crate::text::{duration, number, round_to};
 const DIGITS: usize = 6;
 /// A target that runs this many times slower than the gains' loop adds a delay worth knowing of.
 const SLOWER: f64 = 1.25;
+/// Filters that differ by less than this share move the margins by about a percent.
+const FILTER_TOLERANCE: f64 = 0.1;
 
 /// Six significant digits and never an exponent, which G-code reads as a parameter and YAML as text.
 pub fn plain(value: f64) -> String {
@@ -18,6 +22,31 @@ pub fn plain(value: f64) -> String {
 /// A C `float`.
 pub fn float(value: f64) -> String {
     format!("{:?}f", round_to(value, DIGITS) + 0.0)
+}
+
+pub fn differs_in_filter(asked: PidGains, real: PidGains) -> bool {
+    asked.d != 0.0 && (asked.tf - real.tf).abs() > FILTER_TOLERANCE * asked.tf.max(real.tf)
+}
+
+/// The loop that the gains were made for.
+#[derive(Clone, Debug)]
+pub struct ExportContext {
+    pub period_s: Option<f64>,
+    /// The gains are in the units of this range.
+    pub limits: OutputLimits,
+    pub units: Units,
+    /// What the C file's names start with, in place of `loop`.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exported {
+    /// Ready to paste; it ends with a line break.
+    pub text: String,
+    /// What was assumed, and what else to know of the target.
+    pub warnings: Vec<String>,
+    /// The figures in `text`, in the target's scale.
+    pub numbers: Map<String, Value>,
 }
 
 pub struct Draft {

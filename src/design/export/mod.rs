@@ -7,114 +7,21 @@ mod heaters;
 mod law;
 mod libraries;
 mod standard;
+mod target;
 
 #[cfg(test)]
 mod tests;
 
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+pub use draft::{ExportContext, Exported};
+pub use target::Target;
 
-use crate::control::{Gains, OutputLimits, ParameterError, PidGains, require_positive};
-use crate::signal::Units;
+use crate::control::{Gains, ParameterError, PidGains, require_positive};
+
 use crate::text::{duration, number};
-use draft::Draft;
+use draft::{Draft, differs_in_filter};
 
-/// Filters that differ by less than this share move the margins by about a percent.
-const FILTER_TOLERANCE: f64 = 0.1;
 /// A `tf` this near to the default is the default, printed to three digits.
 const DEFAULT_TOLERANCE: f64 = 0.005;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Target {
-    /// The Arduino PID library, PID_v1
-    #[value(aliases = ["pid_v1", "pid-v1", "arduino-pid"])]
-    Arduino,
-    /// QuickPID 3
-    Quickpid,
-    /// A Marlin hotend (M301)
-    Marlin,
-    /// A Marlin bed (M304)
-    MarlinBed,
-    /// A heater in Klipper's printer.cfg
-    Klipper,
-    /// ESPHome's PID climate
-    Esphome,
-    /// SimpleFOC's velocity or angle loop
-    Simplefoc,
-    /// CMSIS-DSP's arm_pid_f32
-    #[value(alias = "cmsis-dsp")]
-    Cmsis,
-    /// Kc, Ti and Td of the ISA standard form
-    #[value(alias = "standard")]
-    Isa,
-    /// Self-contained C for the PID or the ADRC
-    C,
-}
-
-impl Target {
-    /// Whose PID gains may be for: the loop's own, and then each target.
-    pub fn choices() -> Vec<Option<Self>> {
-        [None].into_iter().chain(Self::ALL.map(Some)).collect()
-    }
-
-    pub const ALL: [Self; 10] = [
-        Self::Arduino,
-        Self::Quickpid,
-        Self::Marlin,
-        Self::MarlinBed,
-        Self::Klipper,
-        Self::Esphome,
-        Self::Simplefoc,
-        Self::Cmsis,
-        Self::Isa,
-        Self::C,
-    ];
-
-    /// Its spelling after `--to`.
-    pub fn name(self) -> String {
-        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Arduino => "Arduino PID_v1",
-            Self::Quickpid => "QuickPID",
-            Self::Marlin => "Marlin (hotend)",
-            Self::MarlinBed => "Marlin (bed)",
-            Self::Klipper => "Klipper",
-            Self::Esphome => "ESPHome",
-            Self::Simplefoc => "SimpleFOC",
-            Self::Cmsis => "CMSIS-DSP",
-            Self::Isa => "ISA standard form",
-            Self::C => "C",
-        })
-    }
-}
-
-/// The loop that the gains were made for.
-#[derive(Clone, Debug)]
-pub struct ExportContext {
-    pub period_s: Option<f64>,
-    /// The gains are in the units of this range.
-    pub limits: OutputLimits,
-    pub units: Units,
-    /// What the C file's names start with, in place of `loop`.
-    pub name: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Exported {
-    /// Ready to paste; it ends with a line break.
-    pub text: String,
-    /// What was assumed, and what else to know of the target.
-    pub warnings: Vec<String>,
-    /// The figures in `text`, in the target's scale.
-    pub numbers: Map<String, Value>,
-}
 
 /// The setpoint weight, or the filter other than the default, that these gains have and the target would not run.
 pub fn lacking(target: Target, pid: PidGains, period_s: Option<f64>) -> Option<String> {
@@ -126,10 +33,6 @@ pub fn lacking(target: Target, pid: PidGains, period_s: Option<f64>) -> Option<S
     } else {
         (differs_in_filter(pid, real) && !is_default).then(|| format!("a derivative filter of {}", duration(pid.tf)))
     }
-}
-
-fn differs_in_filter(asked: PidGains, real: PidGains) -> bool {
-    asked.d != 0.0 && (asked.tf - real.tf).abs() > FILTER_TOLERANCE * asked.tf.max(real.tf)
 }
 
 /// The gains that the target runs when it is given `gains`.

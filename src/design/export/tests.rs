@@ -1,5 +1,8 @@
+use clap::ValueEnum;
+
 use super::*;
-use crate::control::{Adrc, AdrcGains, AdrcOrder, PidGains};
+use crate::control::{Adrc, AdrcGains, AdrcOrder, OutputLimits, PidGains};
+use crate::signal::Units;
 
 fn try_export(
     target: Target,

@@ -72,6 +72,15 @@ impl<'a> Evidence<'a> {
         self.metrics.overshoot.unwrap_or(0.0)
     }
 
+    /// The peak past the resting level, in percent of the step that P was answering.
+    pub fn rebound_percent(&self, pid: PidGains) -> f64 {
+        let Some((rebound, moved)) = self.metrics.rebound.zip(self.metrics.moved) else {
+            return self.overshoot();
+        };
+        let whole = moved.abs() * (1.0 + 1.0 / self.loop_gain(pid.p));
+        100.0 * rebound / whole.max(self.size).max(f64::MIN_POSITIVE)
+    }
+
     pub fn overshoots(&self) -> bool {
         self.rules.checks(&self.metrics, self.size)[0].is_over()
     }

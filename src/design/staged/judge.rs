@@ -5,7 +5,7 @@ use super::evidence::Evidence;
 use super::progress::alike;
 use super::{
     Action, Convergence, Progress, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
-    inconclusive, pid, speed, stability, stop,
+    inconclusive, pid, proportional, speed, stability, stop,
 };
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::Gains;
@@ -93,6 +93,7 @@ fn improve(evidence: &Evidence, lacks_step: bool) -> Advice {
         return stability::back_off(evidence);
     }
     inconclusive::repeat(evidence, lacks_step).unwrap_or_else(|| match evidence.gains {
+        Gains::Pid(pid) if pid.i == 0.0 => proportional::advise(evidence, pid),
         Gains::Pid(pid) => pid::advise(evidence, pid),
         Gains::Adrc(adrc) => adrc::advise(evidence, adrc),
     })

@@ -2,15 +2,14 @@
 
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
-use super::{Action, Stage, proportional, stage_of};
+use super::{Action, Stage, stage_of};
 use crate::analysis::Metrics;
 use crate::control::{Gains, PidGains};
 use crate::text::{round_to, short};
 
+/// For gains with an I; `proportional` advises those without.
 pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
-    if pid.i == 0.0 {
-        proportional::advise(evidence, pid)
-    } else if evidence.integrator_is_stuck(pid) {
+    if evidence.integrator_is_stuck(pid) {
         free_integrator(evidence, pid)
     } else if is_too_lively(evidence) {
         damp(evidence, pid)
@@ -34,7 +33,7 @@ fn is_too_lively(evidence: &Evidence) -> bool {
 pub fn damp(evidence: &Evidence, pid: PidGains) -> Advice {
     let frequency = evidence.frequency().unwrap_or((pid.i / pid.p).abs().clamp(1e-9, 1e9));
     let [by_p, by_i, by_d] = [pid.p, pid.i / frequency, pid.d * frequency].map(f64::abs);
-    let overshoot = if pid.i == 0.0 { proportional::rebound_percent(evidence, pid) } else { evidence.overshoot() };
+    let overshoot = if pid.i == 0.0 { evidence.rebound_percent(pid) } else { evidence.overshoot() };
     let excess = (overshoot - evidence.rules.overshoot_percent + 1.0).max(1.0);
     let fell_back = evidence.metrics.swings >= 2 && evidence.has_offset() && !evidence.ended_beyond();
     // One hump comes from I, unless there is next to none.

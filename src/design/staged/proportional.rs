@@ -20,14 +20,14 @@ pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
         let why = "A first P asks for a small part of the output's range. A cooler needs it negative.";
         return advice(gains, stage, Action::BoostResponse, "Without P nothing drives the loop".into(), why);
     }
-    let (loop_gain, rebound) = (evidence.loop_gain(pid.p), rebound_percent(evidence, pid));
+    let (loop_gain, rebound) = (evidence.loop_gain(pid.p), evidence.rebound_percent(pid));
     if evidence.oscillates() || rebound > RINGING_PERCENT || !evidence.has_offset() && evidence.overshoots() {
         return pid::damp(evidence, pid);
     }
     let closed = 100.0 * loop_gain / (1.0 + loop_gain);
     let rang_at = |earlier: Evidence| {
         let other = earlier.gains.pid().filter(|other| other.i == 0.0)?;
-        (earlier.oscillates() || rebound_percent(&earlier, other) > RINGING_PERCENT).then_some(other.p.abs())
+        (earlier.oscillates() || earlier.rebound_percent(other) > RINGING_PERCENT).then_some(other.p.abs())
     };
     let ceiling = evidence.earlier().filter_map(rang_at).fold(f64::INFINITY, f64::min) / 2.0;
     let room = ceiling.min(evidence.limits.p.max.unwrap_or(f64::INFINITY)) / pid.p.abs();
@@ -69,13 +69,4 @@ fn open_loop_s(evidence: &Evidence, pid: PidGains) -> f64 {
     });
     let own_s = || evidence.response_time_s().unwrap_or(100.0 * evidence.rig.period_s) * (1.0 + per_p * pid.p.abs());
     times_s.reduce(f64::min).unwrap_or_else(own_s)
-}
-
-/// The peak past the resting level, in percent of the step that P was answering.
-pub fn rebound_percent(evidence: &Evidence, pid: PidGains) -> f64 {
-    let Some((rebound, moved)) = evidence.metrics.rebound.zip(evidence.metrics.moved) else {
-        return evidence.overshoot();
-    };
-    let whole = moved.abs() * (1.0 + 1.0 / evidence.loop_gain(pid.p));
-    100.0 * rebound / whole.max(evidence.size).max(f64::MIN_POSITIVE)
 }

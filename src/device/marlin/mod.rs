@@ -1,25 +1,26 @@
 //! Marlin's hotend or bed. An `ok` proves nothing, so all that is set is read back.
 
-mod device;
+mod firmware;
 
-use super::exchange::{BOOT_S, Exchange, Pace, decimal};
-use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire, keyed, keyed_gains};
-use crate::control::{ControlLaw, OutputLimits, PidGains};
+use super::exchange::{BOOT_S, Exchange, Pace};
+use super::numbers::{decimal, keyed, keyed_gains};
+use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
+use crate::control::{ControlLaw, PidGains};
 use crate::signal::Units;
 use crate::signal::channels::number;
 use crate::supervisor::{Cleared, Order};
 use crate::text::printable;
+use firmware::{LAW, RANGE};
 
 pub const ENTRY: Entry = Entry {
     name: "marlin",
     about: "a 3D printer's hotend or bed: its own PID, and no watchdog",
     targets: &["hotend", "bed"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Marlin::new(setup)),
-    device: device::Device::boot,
+    firmware: firmware::Device::boot,
 };
 
-const LAW: ControlLaw = ControlLaw { clears_on_set: true, max_gains: [1e5; 3], ..ControlLaw::MARLIN };
-const RANGE: OutputLimits = OutputLimits { min: 0.0, max: 255.0, ..OutputLimits::NONE };
 /// A little over the firmware's own period, so that no reading repeats the last.
 const PERIOD_S: f64 = 0.2;
 const PATIENCE_S: f64 = 0.5;

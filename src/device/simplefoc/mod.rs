@@ -1,29 +1,29 @@
 //! SimpleFOC's Commander, in the labelled reply style that every version has.
 
 mod ask;
-mod device;
+mod firmware;
 mod monitor;
 
-use super::exchange::{Exchange, Pace, decimal};
-use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire, printed};
-use crate::control::{ControlLaw, OutputLimits, PidGains};
+use super::exchange::{Exchange, Pace};
+use super::numbers::{decimal, printed};
+use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
+use crate::control::{OutputLimits, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
 use crate::text::{printable, round_to};
 use ask::Ask;
+use firmware::{LAW, MOST};
 use monitor::Rate;
 
 pub const ENTRY: Entry = Entry {
     name: "simplefoc",
     about: "a SimpleFOC motor's velocity or angle loop, through its Commander; no watchdog",
     targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Simplefoc::new(setup)),
-    device: device::Device::boot,
+    firmware: firmware::Device::boot,
 };
 
-/// Keeps every command within the Commander's 20 bytes.
-const MOST: f64 = 1e6;
-const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
 const PATIENCE_S: f64 = 0.4;
 const STATUS_EVERY_S: f64 = 0.5;
 /// A monitor that is silent for this long has lost its settings, and the device is met anew.

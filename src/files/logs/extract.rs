@@ -4,8 +4,9 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::cells::{Cell, split};
-use super::layout::{Layout, Table, decimals, is_comment};
+use super::layout::{Layout, Table, decimals};
 use super::lines::TextLine;
+use super::row::is_comment;
 use super::series::Series;
 use super::text::Text;
 use crate::signal::channels::{Line, Telemetry};

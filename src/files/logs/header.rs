@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::cells::{Cell, split};
-use super::layout::{DELIMITERS, Row, is_comment};
+use super::row::{DELIMITERS, Row, is_comment};
 use crate::signal::channels::{Choice, Label, assign, is_known, known_unit, number, seconds_in};
 
 /// The labels, and the offset from which rows count. `first` is the first row of data.

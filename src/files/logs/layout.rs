@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::cells::{Cell, DecimalMark, Notation, split};
+use super::cells::{Cell, DecimalMark, Notation};
 use super::header;
 use super::lines::lines;
 use super::ragged::Insertion;
-use super::stamp::DateOrder;
+use super::row::{DELIMITERS, Row, is_comment};
 use super::text::MAX_LINE_BYTES;
 use crate::signal::channels::{Line, Telemetry, is_known};
 use crate::text::printable;
 
 const SURVEYED_LINES: usize = 1000;
-/// In order of preference. A space stands for any run of white space.
-pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
 
 pub enum Layout {
     Table(Table),
@@ -39,41 +37,6 @@ pub struct Table {
     pub wordy: Vec<usize>,
 }
 
-/// A surveyed line, split.
-pub struct Row<'a> {
-    pub text: &'a str,
-    pub offset: usize,
-    pub cells: Vec<&'a str>,
-    pub kinds: Vec<Cell>,
-}
-
-impl Row<'_> {
-    pub fn values(&self) -> usize {
-        self.kinds.iter().filter(|kind| kind.is_value()).count()
-    }
-
-    /// How well the delimiter has cut this line into values; 0 if it is no row of a table.
-    fn merit(&self, delimiter: u8) -> usize {
-        let labelled = |(cell, kind): (&&str, &Cell)| *kind == Cell::Text && cell.contains([':', '=']);
-        if self.values() == 0 || is_comment(self.text) || self.cells.iter().zip(&self.kinds).take(1).any(labelled) {
-            return 0;
-        }
-        let worth = |kind: &Cell| match kind {
-            // Spaces cut one stamp into a date and a time, which is no gain.
-            Cell::Stamp(_) if delimiter == b' ' => 1,
-            Cell::Stamp(_) | Cell::Number(_) => 2,
-            Cell::Blank => 0,
-            Cell::Text => -1,
-        };
-        self.kinds.iter().map(worth).sum::<isize>().max(1).unsigned_abs()
-    }
-}
-
-pub fn is_comment(line: &str) -> bool {
-    let line = line.trim_ascii_start();
-    line.starts_with(['#', '%']) && !line.starts_with("#N/A") || line.starts_with("//")
-}
-
 pub fn decimals(cell: &str) -> usize {
     cell.rfind(['.', ',']).map_or(0, |mark| cell.len() - mark - 1)
 }
@@ -91,7 +54,7 @@ impl Layout {
             })
             .collect();
         let survey = |delimiter: u8| {
-            let rows = head.iter().map(|line| row(line.text, line.offset, delimiter));
+            let rows = head.iter().map(|line| Row::new(line.text, line.offset, delimiter));
             (delimiter, rows.collect::<Vec<_>>())
         };
         let occurs =
@@ -121,20 +84,6 @@ impl Layout {
             Self::Capture(telemetry) => telemetry.labels(),
         }
     }
-}
-
-fn row(text: &str, offset: usize, delimiter: u8) -> Row<'_> {
-    let mut cells = Vec::new();
-    split(text, delimiter, &mut cells);
-    let read = |cell: &&str| match Notation::UNKNOWN.read(cell) {
-        Cell::Text => {
-            let mut month_first = Notation::UNKNOWN;
-            month_first.dates = DateOrder::MonthFirst;
-            month_first.read(cell)
-        }
-        kind => kind,
-    };
-    Row { text, offset, kinds: cells.iter().map(read).collect(), cells }
 }
 
 impl Table {

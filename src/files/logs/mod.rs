@@ -16,6 +16,7 @@ mod layout;
 mod lines;
 mod options;
 mod ragged;
+mod row;
 mod sensor;
 mod series;
 mod stamp;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cells::Cell;
-use super::layout::Row;
+use super::row::Row;
 
 /// A value continues a column if it is within this many of the column's usual changes.
 const NEAR_CHANGES: f64 = 3.0;

@@ -1,10 +1,14 @@
 //! A motor registered as `M`, whose velocity is the plant. Like version 2.3, it keeps its target
 //! across a change of mode. It prints one monitor line a period.
 
-use super::LAW;
-use crate::control::{FirmwarePid, OutputLimits, ParameterError, PidGains};
-use crate::device::{Board, Firmware, printed, say};
+use crate::control::{ControlLaw, FirmwarePid, OutputLimits, ParameterError, PidGains};
+use crate::device::numbers::printed;
+use crate::device::wire::say;
+use crate::device::{Board, Firmware};
 
+/// Keeps every command within the Commander's 20 bytes.
+pub const MOST: f64 = 1e6;
+pub const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
 const VELOCITY_LIMIT: f64 = 20.0;
 
 pub struct Device {

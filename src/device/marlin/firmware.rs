@@ -1,8 +1,12 @@
 //! A printer whose hotend and bed are the same plant. The last one given a target drives it.
 
-use super::{LAW, RANGE};
-use crate::control::{FirmwarePid, ParameterError, PidGains};
-use crate::device::{Board, Firmware, keyed, say};
+use crate::control::{ControlLaw, FirmwarePid, OutputLimits, ParameterError, PidGains};
+use crate::device::numbers::keyed;
+use crate::device::wire::say;
+use crate::device::{Board, Firmware};
+
+pub const LAW: ControlLaw = ControlLaw { clears_on_set: true, max_gains: [1e5; 3], ..ControlLaw::MARLIN };
+pub const RANGE: OutputLimits = OutputLimits { min: 0.0, max: 255.0, ..OutputLimits::NONE };
 
 pub struct Device {
     board: Board,

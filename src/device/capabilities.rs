@@ -1,0 +1,74 @@
+//! A device's abilities and limits.
+
+use crate::control::{ControlLaw, OutputLimits};
+use crate::signal::Units;
+
+/// What a device can do, as far as is known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capabilities {
+    pub name: &'static str,
+    /// The device's own PID, if it has one that we can steer.
+    pub law: Option<ControlLaw>,
+    /// It takes an output from us.
+    pub manual: bool,
+    pub takes_setpoint: bool,
+    pub takes_gains: bool,
+    /// It stops by itself after this long without a line from us.
+    pub watchdog_s: Option<f64>,
+    pub range: OutputLimits,
+    /// `range` is only the usual one, so the user's limits replace it rather than narrow it.
+    pub range_is_assumed: bool,
+    /// The only output that it can hold after a stop, if it cannot hold any.
+    pub fixed_safe: Option<f64>,
+    /// What a stop does, where that is not simply the safe output.
+    pub stop_means: Option<String>,
+    /// In manual mode it reports the output that it really applied.
+    pub reports_applied: bool,
+    pub setpoint_range: (f64, f64),
+    /// Setpoints are rounded to multiples of this, or 0.
+    pub setpoint_step: f64,
+    pub period_s: Option<f64>,
+    pub units: Units,
+    /// Where the device chose its own columns: each one's label and first value.
+    pub columns: Vec<(String, f64)>,
+    /// Why this firmware cannot be driven as it stands.
+    pub obstacle: Option<String>,
+}
+
+impl Capabilities {
+    /// Whether it has neither a PID to set nor an output to drive.
+    pub fn takes_nothing(&self) -> bool {
+        self.law.is_none() && !self.manual
+    }
+
+    /// A device that can only be heard.
+    pub fn listening(name: &'static str) -> Self {
+        Self {
+            name,
+            law: None,
+            manual: false,
+            takes_setpoint: true,
+            takes_gains: true,
+            watchdog_s: None,
+            range: OutputLimits::NONE,
+            range_is_assumed: true,
+            fixed_safe: None,
+            stop_means: None,
+            reports_applied: false,
+            setpoint_range: (f64::NEG_INFINITY, f64::INFINITY),
+            setpoint_step: 0.0,
+            period_s: None,
+            units: Units::default(),
+            columns: Vec::new(),
+            obstacle: None,
+        }
+    }
+
+    /// The nearest setpoint that the device takes.
+    pub fn setpoint(&self, wanted: f64) -> f64 {
+        let step = self.setpoint_step;
+        // Dividing by the reciprocal keeps 0.01 steps free of binary dust.
+        let rounded = if step > 0.0 { (wanted / step).round() / (1.0 / step) } else { wanted };
+        rounded.clamp(self.setpoint_range.0, self.setpoint_range.1)
+    }
+}

@@ -1,0 +1,50 @@
+//! The trait for the host's side of a protocol.
+
+use super::{Capabilities, Framing, Wire};
+use crate::signal::channels::Choice;
+use crate::supervisor::Cleared;
+
+/// Whether the device will answer an order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// The matching [`Received`](super::Received) will follow if it obeys.
+    Expected,
+    None,
+}
+
+/// The host's side of a protocol. Unless given a [`Cleared`] or told to stop, it sends nothing that
+/// could change an output.
+pub trait Dialect: Send {
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Whether the greeting is over, so that the capabilities are final.
+    fn is_ready(&self) -> bool;
+
+    fn framing(&self) -> Framing {
+        Framing::Lines
+    }
+
+    fn decode(&mut self, frame: &[u8], wire: &mut Wire);
+
+    /// Called every few tens of milliseconds, for polls and time-outs.
+    fn tick(&mut self, _wire: &mut Wire) {}
+
+    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply;
+
+    /// Bytes that make the device safe whatever was sent before, even half a line.
+    fn stop_frame(&self, safe: f64) -> Vec<u8>;
+
+    /// Told that the stop frame has just been sent, so that it can drop what it had queued.
+    fn stopping(&mut self) -> Reply;
+
+    /// Told before a stop that the reading is false, which matters where the stop goes through the device's PID.
+    fn sensor_failed(&mut self) {}
+
+    /// The dialect that the device turned out to speak, which takes over.
+    fn successor(&mut self) -> Option<Box<dyn Dialect>> {
+        None
+    }
+
+    /// The user has settled the columns' roles.
+    fn assign(&mut self, _channels: &Choice) {}
+}

@@ -1,0 +1,40 @@
+//! One row of the list of dialects: its name, and how to build each side.
+
+use super::{Board, Dialect, Firmware, Setup};
+use crate::control::ParameterError;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// What `--target` may be. The first is the default, and `LETTER` stands for any one letter.
+    pub targets: &'static [&'static str],
+    /// Whether the protocol itself says which value is which.
+    pub has_fixed_columns: bool,
+    pub host: fn(&Setup) -> Box<dyn Dialect>,
+    pub firmware: fn(Board) -> Result<Box<dyn Firmware>, ParameterError>,
+}
+
+impl Entry {
+    pub fn check_target(&self, target: Option<&str>) -> Result<(), ParameterError> {
+        let Some(target) = target else { return Ok(()) };
+        let fits = |pattern: &&str| match pattern.strip_suffix("LETTER") {
+            Some(stem) => target
+                .strip_prefix(stem)
+                .is_some_and(|rest| rest.len() == 1 && rest.as_bytes()[0].is_ascii_alphabetic()),
+            None => target == *pattern,
+        };
+        if self.targets.iter().any(fits) {
+            return Ok(());
+        }
+        let fix = match self.targets {
+            [] => "leave it out, or give a --dialect that has several loops".into(),
+            targets => format!("use one of {}", targets.join(", ")),
+        };
+        Err(ParameterError(format!(
+            "`{}` is no --target of the {} dialect; {fix}",
+            crate::text::printable(target),
+            self.name
+        )))
+    }
+}

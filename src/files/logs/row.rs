@@ -1,0 +1,56 @@
+//! One of a file's first lines, cut into cells at a trial delimiter.
+
+use super::cells::{Cell, Notation, split};
+use super::stamp::DateOrder;
+
+/// In order of preference. A space stands for any run of white space.
+pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
+
+/// A surveyed line, split.
+pub struct Row<'a> {
+    pub text: &'a str,
+    pub offset: usize,
+    pub cells: Vec<&'a str>,
+    pub kinds: Vec<Cell>,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(text: &'a str, offset: usize, delimiter: u8) -> Self {
+        let mut cells = Vec::new();
+        split(text, delimiter, &mut cells);
+        let read = |cell: &&str| match Notation::UNKNOWN.read(cell) {
+            Cell::Text => {
+                let mut month_first = Notation::UNKNOWN;
+                month_first.dates = DateOrder::MonthFirst;
+                month_first.read(cell)
+            }
+            kind => kind,
+        };
+        Self { text, offset, kinds: cells.iter().map(read).collect(), cells }
+    }
+
+    pub fn values(&self) -> usize {
+        self.kinds.iter().filter(|kind| kind.is_value()).count()
+    }
+
+    /// How well the delimiter has cut this line into values; 0 if it is no row of a table.
+    pub fn merit(&self, delimiter: u8) -> usize {
+        let labelled = |(cell, kind): (&&str, &Cell)| *kind == Cell::Text && cell.contains([':', '=']);
+        if self.values() == 0 || is_comment(self.text) || self.cells.iter().zip(&self.kinds).take(1).any(labelled) {
+            return 0;
+        }
+        let worth = |kind: &Cell| match kind {
+            // Spaces cut one stamp into a date and a time, which is no gain.
+            Cell::Stamp(_) if delimiter == b' ' => 1,
+            Cell::Stamp(_) | Cell::Number(_) => 2,
+            Cell::Blank => 0,
+            Cell::Text => -1,
+        };
+        self.kinds.iter().map(worth).sum::<isize>().max(1).unsigned_abs()
+    }
+}
+
+pub fn is_comment(line: &str) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(['#', '%']) && !line.starts_with("#N/A") || line.starts_with("//")
+}

@@ -1,0 +1,86 @@
+//! The requests that other threads send to a session.
+
+use std::path::Path;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::brake::Brake;
+use super::mutex::lock;
+use super::recorder::{QUEUE_EVENTS, Recorder};
+use super::{Pace, Snapshot, StartError};
+use crate::engine::{Command, Update};
+use crate::files::recording::{Keep, Writer, new_header};
+
+pub enum Request {
+    /// With the count of stops that its sender knew of, so that no arming outlives a later stop.
+    Command(Command, u64, Option<SyncSender<Result<(), String>>>),
+    Subscribe(SyncSender<Update>),
+    Record(Option<Recorder>),
+    Pace(Pace),
+    Load(f64),
+    /// An experiment is on, and a simulation takes a step only when it gives a `Credit`.
+    Lockstep(bool),
+    Credit,
+    Close,
+}
+
+/// Reaches a session from any thread. Nothing here waits for the engine.
+#[derive(Clone)]
+pub struct Handle {
+    pub(super) controls: UnboundedSender<Request>,
+    pub(super) snapshot: Arc<Mutex<Snapshot>>,
+    pub(super) brake: Arc<Brake>,
+}
+
+impl Handle {
+    pub(super) fn control(&self, control: Request) {
+        // An engine that has gone has stopped the output, and its status says so.
+        let _ = self.controls.send(control);
+    }
+
+    /// A refusal comes back as a note.
+    pub fn send(&self, command: Command) {
+        self.control(Request::Command(command, self.brake.pulls(), None));
+    }
+
+    /// Sends the safe output from this very thread, then tells the engine. It also ends any experiment.
+    pub fn stop(&self) {
+        self.brake.pull(None);
+    }
+
+    pub fn status(&self) -> Snapshot {
+        let mut snapshot = lock(&self.snapshot).clone();
+        if snapshot.pace.is_none() {
+            snapshot.engine.age_s = snapshot.age_s.map(|age_s| age_s + snapshot.taken.elapsed().as_secs_f64());
+        }
+        snapshot
+    }
+
+    /// Every event from now on. A reader that falls behind misses frames, and gets a gap in their place.
+    pub fn subscribe(&self) -> Receiver<Update> {
+        let (sender, receiver) = sync_channel(QUEUE_EVENTS);
+        self.control(Request::Subscribe(sender));
+        receiver
+    }
+
+    pub fn record(&self, path: &Path) -> Result<(), StartError> {
+        let writer = Writer::create(path, &new_header(), Keep::IfAnySample)?;
+        self.control(Request::Record(Some(Recorder::start(writer, None)?)));
+        Ok(())
+    }
+
+    pub fn end_recording(&self) {
+        self.control(Request::Record(None));
+    }
+
+    pub fn set_pace(&self, pace: Pace) {
+        self.control(Request::Pace(pace));
+    }
+
+    /// Puts a load, in output units, on a simulated plant.
+    pub fn set_load(&self, load: f64) {
+        self.control(Request::Load(load));
+    }
+}

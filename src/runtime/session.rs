@@ -1,0 +1,119 @@
+//! Starts the engine's thread, on a port or a simulation, and ends it.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::unbounded_channel;
+
+use super::brake::Brake;
+use super::handle::Request;
+use super::hub::Hub;
+use super::mutex::lock;
+use super::recorder::{QUEUE_EVENTS, Recorder};
+use super::{Handle, Pace, PortSettings, Snapshot, StartError, guard, live, paced, ports};
+use crate::engine::{Config, Engine, MAX_STOP_TRIES, Simulation, Status, Update};
+use crate::files;
+use crate::files::recording::{Keep, Writer, new_header};
+use crate::supervisor::Trip;
+
+/// How long closing waits for an engine that does not answer.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(6);
+
+/// A running engine. Dropping it stops the output.
+pub struct Session {
+    handle: Handle,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// What a session does from its very first sample.
+#[derive(Debug, Default)]
+pub struct Outputs {
+    pub recording: Option<PathBuf>,
+    pub keep: Keep,
+    /// The recording ends this long after the first sample.
+    pub duration_s: Option<f64>,
+    pub events: Option<SyncSender<Update>>,
+}
+
+impl Outputs {
+    /// Also gives every event to the receiver.
+    pub fn subscribed(self) -> (Self, Receiver<Update>) {
+        let (sender, receiver) = sync_channel(QUEUE_EVENTS);
+        (Self { events: Some(sender), ..self }, receiver)
+    }
+}
+
+impl Session {
+    pub fn open(settings: PortSettings, config: Config, outputs: Outputs) -> Result<Self, StartError> {
+        // Opening resets many boards, so what can fail without it fails first.
+        outputs.recording.as_deref().map_or(Ok(()), files::check_free)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let port = runtime.block_on(async { ports::open(&settings) }).map_err(StartError::Port)?;
+        let engine = Engine::new(config);
+        Self::start(engine.status(), None, outputs, move |hub| runtime.block_on(live::run(engine, port, settings, hub)))
+    }
+
+    /// A disarmed simulation that is ready to be armed.
+    pub fn pace(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
+        const MOST_STEPS_TO_MEET: usize = 1000;
+        for _ in 0..MOST_STEPS_TO_MEET {
+            if simulation.engine.status().link == crate::engine::Link::Waiting {
+                simulation.step();
+            }
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        Self::start(simulation.engine.status(), Some(pace), outputs, move |hub| {
+            runtime.block_on(paced::run(simulation, pace, hub))
+        })
+    }
+
+    fn start(
+        engine: Status,
+        pace: Option<Pace>,
+        outputs: Outputs,
+        run: impl FnOnce(Hub) + Send + 'static,
+    ) -> Result<Self, StartError> {
+        let (controls, inbox) = unbounded_channel();
+        let snapshot = Snapshot { engine, recording: None, dropped: 0, pace, load: 0.0, taken: Instant::now() };
+        let handle = Handle { controls, snapshot: Arc::new(Mutex::new(snapshot)), brake: Arc::new(Brake::new()) };
+        let writer = outputs.recording.map(|path| Writer::create(&path, &new_header(), outputs.keep)).transpose()?;
+        let recorder = writer.map(|writer| Recorder::start(writer, outputs.duration_s)).transpose()?;
+        guard::watch(&handle.brake)?;
+        let hub = Hub::new(inbox, &handle, recorder, outputs.events);
+        Ok(Self { handle, thread: Some(std::thread::Builder::new().name("engine".into()).spawn(|| run(hub))?) })
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Stops the output unless it was released, waits for the device's word and closes the recording.
+    pub fn close(mut self) -> Snapshot {
+        self.finish();
+        self.handle.status()
+    }
+
+    fn finish(&mut self) {
+        let Some(thread) = self.thread.take() else { return };
+        if std::thread::panicking() {
+            self.handle.brake.pull(Some(Trip::Internal("a panic")));
+        }
+        self.handle.control(Request::Close);
+        let began = Instant::now();
+        // A slow device may read its commands only once a sample.
+        let tries_s = f64::from(MAX_STOP_TRIES) * self.handle.status().period_s.unwrap_or(0.0);
+        while !thread.is_finished() && began.elapsed().as_secs_f64() < CLOSE_PATIENCE.as_secs_f64() + tries_s {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.handle.brake.answer_for_a_dead_engine(&mut lock(&self.handle.snapshot).engine);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
