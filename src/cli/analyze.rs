@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::answer::Answer;
 use super::log_args::LogArgs;
-use crate::analysis::diagnosis::{Findings, Step};
+use crate::analysis::diagnosis::{Findings, LoggedStep};
 use crate::files;
 use crate::present::wording;
 use crate::run::{ColumnNames, Run};
@@ -90,7 +90,7 @@ fn lines(run: &Run, duration_s: f64, findings: &Findings) -> Vec<String> {
     lines
 }
 
-fn step_line(step: &Step, run: &Run) -> String {
+fn step_line(step: &LoggedStep, run: &Run) -> String {
     let (at, from, to) = (duration(step.time_s), number(step.from), number(step.to));
     let Some(metrics) = step.metrics else {
         return format!("{at:>8}  output {from} → {to} {}", run.units.output).trim_end().into();

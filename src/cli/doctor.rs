@@ -10,7 +10,7 @@ use super::answer::{Answer, Exit, tell};
 use super::args::LinkArgs;
 use crate::engine::Link;
 use crate::files::profile::{self, Profile};
-use crate::runtime::probe::{self, Hearing};
+use crate::runtime::probe::{self, ProbeResult};
 use crate::runtime::{PortSettings, access, ports};
 use crate::signal::channels::{self, Choice, Role, column_name};
 use crate::text::{duration, number, printable, significant};
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<Answer> {
         Duration::from_secs_f64(args.link.wait.unwrap_or(USUAL_WAIT_S).min(LONGEST_WAIT_S)),
     );
     Ok(match probe::listen(&port, config, patience, || tell("Only noise so far; listening at other baud rates.")) {
-        Ok(hearing) => report(answer, &args.link, &port, &choice, &hearing),
+        Ok(probed) => report(answer, &args.link, &port, &choice, &probed),
         Err(why) => answer.failing(Exit::Error, why),
     })
 }
@@ -133,8 +133,8 @@ fn list_ports(answer: &mut Answer) {
 }
 
 /// Each channel's name and role.
-fn roles(hearing: &Hearing, choice: &Choice) -> Vec<(String, Option<Role>)> {
-    let Hearing { status, labels, .. } = hearing;
+fn roles(probed: &ProbeResult, choice: &Choice) -> Vec<(String, Option<Role>)> {
+    let ProbeResult { status, labels, .. } = probed;
     let labels = status.unassigned.as_ref().map_or(labels, |(labels, _)| labels);
     let named = |role_of: &dyn Fn(usize) -> Option<Role>| {
         (0..labels.len()).map(|column| (column_name(labels, column), role_of(column))).collect()
@@ -178,18 +178,18 @@ fn flags(link: &LinkArgs, port: &PortSettings, changed: &[(&str, String)]) -> St
 }
 
 /// What is wrong, if anything, and the command to run next, if there is one.
-fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<String>, Option<String>) {
-    let (status, baud) = (&hearing.status, port.baud);
+fn verdict(link: &LinkArgs, port: &PortSettings, probed: &ProbeResult) -> (Option<String>, Option<String>) {
+    let (status, baud) = (&probed.status, port.baud);
     let again = |changed: &[(&str, String)]| Some(format!("loopbench doctor {}", flags(link, port, changed)));
     let workstation = Some(format!("loopbench {}", flags(link, port, &[])));
-    let (fault, next) = match (&hearing.lost, hearing.better_baud) {
+    let (fault, next) = match (&probed.lost, probed.better_baud) {
         (Some(why), _) => (format!("the port closed while it was being heard ({why}); check the cable"), None),
         _ if status.link == Link::Ready || status.unassigned.is_some() => return (None, workstation),
         (_, Some(better)) => (
             format!("only noise came at {baud} baud, but text at {better}; use --baud {better}"),
             again(&[("--baud", better.to_string())]),
         ),
-        _ if hearing.is_noise => (
+        _ if probed.is_noise => (
             format!(
                 "only noise came at {baud} baud, and no usual rate gave text; give --baud as the firmware sets it, \
                  check the ground wire, or use --dialect justfloat for binary floats"
@@ -205,7 +205,7 @@ fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<S
             };
             let next = again(&[("--dialect", "NAME".into())]).filter(|_| link.dialect.is_none());
             (
-                format!("{what} came in {}; {hint}; a slow device needs a longer --wait", duration(hearing.listened_s)),
+                format!("{what} came in {}; {hint}; a slow device needs a longer --wait", duration(probed.listened_s)),
                 next,
             )
         }
@@ -213,19 +213,19 @@ fn verdict(link: &LinkArgs, port: &PortSettings, hearing: &Hearing) -> (Option<S
     (Some(fault), next)
 }
 
-fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Choice, hearing: &Hearing) -> Answer {
-    let Hearing { status, .. } = hearing;
+fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Choice, probed: &ProbeResult) -> Answer {
+    let ProbeResult { status, .. } = probed;
     let (capabilities, counts, out) = (&status.capabilities, status.counts, &mut answer);
     let dialect = (status.link == Link::Ready || status.unassigned.is_some()).then_some(capabilities.name);
-    let format = hearing.format.filter(|_| dialect == Some("lines"));
-    let rate_hz = status.period_s.map(f64::recip).or(hearing.arrival_hz);
-    let channels = roles(hearing, choice);
+    let format = probed.format.filter(|_| dialect == Some("lines"));
+    let rate_hz = status.period_s.map(f64::recip).or(probed.arrival_hz);
+    let channels = roles(probed, choice);
     let unassigned = status.unassigned.as_ref().map(|(_, why)| why.to_string());
     let measurement = status.last.map(|last| last.sample.measurement);
-    let (fault, next) = verdict(link, port, hearing);
+    let (fault, next) = verdict(link, port, probed);
 
     out.lines.push(String::new());
-    row(out, "Port", format!("{} at {} baud, heard for {}", port.path, port.baud, duration(hearing.listened_s)));
+    row(out, "Port", format!("{} at {} baud, heard for {}", port.path, port.baud, duration(probed.listened_s)));
     if let Some(dialect) = dialect {
         row(out, "Dialect", format.map_or(dialect.into(), |format| format!("{dialect} ({format})")));
         rate_hz.iter().for_each(|hz| row(out, "Rate", format!("{} samples a second", significant(*hz, 3))));
@@ -247,7 +247,7 @@ fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Cho
     }
     let (bytes, bad_lines) = (counts.bytes, counts.bad_lines);
     row(out, "Received", format!("{bytes} bytes, {} samples, {bad_lines} bad lines", counts.samples));
-    let said = if dialect.is_some() || hearing.is_noise { &hearing.messages } else { &hearing.lines };
+    let said = if dialect.is_some() || probed.is_noise { &probed.messages } else { &probed.lines };
     said.iter().for_each(|line| row(out, "It said", line));
     next.iter().for_each(|next| row(out, "Next", next));
 
@@ -256,11 +256,11 @@ fn report(mut answer: Answer, link: &LinkArgs, port: &PortSettings, choice: &Cho
         .map(|(name, role)| json!({ "name": name, "role": role.map(|role| role.to_string()) }))
         .collect();
     out.json["port"] = json!({
-        "path": port.path, "baud": port.baud, "holders": [], "listened_s": hearing.listened_s,
+        "path": port.path, "baud": port.baud, "holders": [], "listened_s": probed.listened_s,
         "dialect": dialect, "format": format, "rate_hz": rate_hz, "channels": channels, "unassigned": unassigned,
         "measurement": measurement, "watchdog_s": capabilities.watchdog_s,
         "bytes": bytes, "samples": counts.samples, "bad_lines": bad_lines, "not_finite": counts.not_finite,
-        "said": said, "noise": hearing.is_noise, "suggested_baud": hearing.better_baud, "next": next,
+        "said": said, "noise": probed.is_noise, "suggested_baud": probed.better_baud, "next": next,
     });
     match fault {
         Some(why) => answer.failing(Exit::Error, why),

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::columns::Row;
 use super::lines::Lines;
 use super::loopbench::{self, Loopbench};
+use super::stream::StreamRow;
 use super::{Capabilities, Dialect, Entry, Received, Reply, Setup, Wire};
 use crate::signal::channels::{Choice, Line, Telemetry};
 use crate::supervisor::Cleared;
@@ -60,7 +60,8 @@ impl Dialect for Auto {
         let line = String::from_utf8_lossy(frame);
         let is_row = matches!(self.telemetry.push(&line), Line::Row);
         // Columns that the user has named are read as named, whatever the stream looks like.
-        if self.setup.channels == Choice::default() && Row::parse(&line).is_some_and(|row| row.is_unmistakable()) {
+        if self.setup.channels == Choice::default() && StreamRow::parse(&line).is_some_and(|row| row.is_unmistakable())
+        {
             (self.shaped, self.other) = (self.shaped + 1, 0);
         } else if is_row {
             (self.shaped, self.other) = (0, self.other + 1);

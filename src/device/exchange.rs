@@ -69,11 +69,11 @@ impl<T: Copy + PartialEq> Exchange<T> {
 
 /// Paces polls without drift.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
+pub struct PollTimer {
     next_s: Option<f64>,
 }
 
-impl Pace {
+impl PollTimer {
     /// The first poll comes `delay_s` after the first call.
     pub fn begin(&mut self, now_s: f64, delay_s: f64) {
         self.next_s.get_or_insert(now_s + delay_s);

@@ -15,7 +15,7 @@ pub const ENTRY: Entry = Entry {
         Box::new(JustFloat { capabilities, mapping, labels: Vec::new(), values: Vec::new(), repeats: 0 })
     },
     firmware: |board| {
-        lines::Device::boot(board, |out, t, y, u| {
+        lines::LinesFirmware::boot(board, |out, t, y, u| {
             out.extend([t, y, u].into_iter().flat_map(|value| (value as f32).to_le_bytes()));
             out.extend(TAIL);
         })

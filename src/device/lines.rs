@@ -15,7 +15,7 @@ pub const ENTRY: Entry = Entry {
     targets: &[],
     has_fixed_columns: false,
     host: |setup| Box::new(Lines::new(setup)),
-    firmware: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
+    firmware: |board| LinesFirmware::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
 };
 
 /// Appends `template` with a plain decimal in each slot, since few sketches parse exponents.
@@ -168,18 +168,18 @@ impl Dialect for Lines {
 pub type Printer = fn(&mut Vec<u8>, f64, f64, f64);
 
 /// A sketch that prints each sample and obeys `pwm N`.
-pub struct Device {
+pub struct LinesFirmware {
     board: Board,
     print: Printer,
 }
 
-impl Device {
+impl LinesFirmware {
     pub fn boot(board: Board, print: Printer) -> Result<Box<dyn Firmware>, ParameterError> {
         Ok(Box::new(Self { board, print }))
     }
 }
 
-impl Firmware for Device {
+impl Firmware for LinesFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         (self.print)(out, time_s * 1e3, measurement, self.board.output);
     }

@@ -1,8 +1,8 @@
 //! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
 
-use super::columns::{self, Columns};
 use super::numbers::{keyed, printed};
-use super::tuner::Tuner;
+use super::stream::{self, StreamDecoder};
+use super::tuner::TunerDialect;
 use super::wire::say;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{ControlLaw, OutputLimits, ParameterError, Pid, PidGains};
@@ -15,7 +15,7 @@ pub const ENTRY: Entry = Entry {
     targets: &[],
     has_fixed_columns: true,
     host: |_| Box::new(Loopbench::new(None)),
-    firmware: Device::boot,
+    firmware: LoopbenchFirmware::boot,
 };
 
 const HELLO_EVERY_S: f64 = 0.3;
@@ -23,7 +23,7 @@ const HELLOS_BEFORE_TUNER: u32 = 3;
 
 pub struct Loopbench {
     capabilities: Capabilities,
-    columns: Columns,
+    stream: StreamDecoder,
     greeted: bool,
     hellos: u32,
     next_hello_s: f64,
@@ -42,8 +42,8 @@ impl Loopbench {
             range_is_assumed: false,
             ..Capabilities::listening(if otherwise.is_some() { "auto" } else { ENTRY.name })
         };
-        let columns = Columns::default();
-        Self { capabilities, columns, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
+        let stream = StreamDecoder::default();
+        Self { capabilities, stream, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
     }
 
     fn greet(&mut self, hello: &str, wire: &mut Wire) {
@@ -72,7 +72,7 @@ impl Dialect for Loopbench {
     }
 
     fn is_ready(&self) -> bool {
-        self.greeted && self.columns.is_settled()
+        self.greeted && self.stream.is_settled()
     }
 
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
@@ -91,14 +91,14 @@ impl Dialect for Loopbench {
                 _ => Received::Skipped,
             });
         } else {
-            self.columns.decode(line, wire);
+            self.stream.decode(line, wire);
             self.rows_since_hello = self.rows_since_hello.saturating_add(1);
             self.tick(wire);
         }
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if !self.greeted && self.columns.has_rows() && self.rows_since_hello > 0 && wire.now_s >= self.next_hello_s {
+        if !self.greeted && self.stream.has_rows() && self.rows_since_hello > 0 && wire.now_s >= self.next_hello_s {
             (self.hellos, self.rows_since_hello) = (self.hellos + 1, 0);
             self.next_hello_s = wire.now_s + HELLO_EVERY_S;
             if self.otherwise.is_none() || self.hellos <= HELLOS_BEFORE_TUNER {
@@ -142,11 +142,11 @@ impl Dialect for Loopbench {
 
     fn successor(&mut self) -> Option<Box<dyn Dialect>> {
         let setup = self.otherwise.take_if(|_| !self.greeted && self.hellos > HELLOS_BEFORE_TUNER)?;
-        Some(Box::new(Tuner::new(&setup, std::mem::take(&mut self.columns))))
+        Some(Box::new(TunerDialect::new(&setup, std::mem::take(&mut self.stream))))
     }
 }
 
-struct Device {
+struct LoopbenchFirmware {
     board: Board,
     pid: Pid,
     mode: Mode,
@@ -156,7 +156,7 @@ struct Device {
     heard_s: f64,
 }
 
-impl Device {
+impl LoopbenchFirmware {
     fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
         let (pid, setpoint) = (Pid::new(board.gains, board.range)?, board.measurement);
         Ok(Box::new(Self { board, pid, mode: Mode::Stopped, setpoint, safe: board.output, time_s: 0.0, heard_s: 0.0 }))
@@ -176,7 +176,7 @@ impl Device {
     }
 }
 
-impl Firmware for Device {
+impl Firmware for LoopbenchFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         (self.time_s, self.board.measurement) = (time_s, measurement);
         if matches!(self.mode, Mode::Manual | Mode::Auto) && time_s - self.heard_s > self.watchdog_s() {
@@ -188,7 +188,7 @@ impl Firmware for Device {
             }
             _ => self.pid.track(self.setpoint, measurement, self.board.output, self.board.period_s),
         }
-        columns::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+        stream::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
@@ -210,13 +210,11 @@ impl Firmware for Device {
                     say!(out, "# Mode: stopped");
                 }
             }
-            ("STATUS", _) => columns::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
-            ("SET", _) => {
-                match self.pid.retune(columns::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
-                    Ok(PidGains { p, i, d, tf, b }) => say!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
-                    Err(error) => say!(out, "# ERROR: {error}"),
-                }
-            }
+            ("STATUS", _) => stream::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
+            ("SET", _) => match self.pid.retune(stream::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
+                Ok(PidGains { p, i, d, tf, b }) => say!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
+                Err(error) => say!(out, "# ERROR: {error}"),
+            },
             ("SETPOINT", Some(setpoint)) => {
                 self.setpoint = setpoint;
                 say!(out, "# Setpoint Updated: {setpoint}");

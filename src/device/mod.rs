@@ -3,7 +3,6 @@
 mod auto;
 mod capabilities;
 mod clock;
-mod columns;
 mod dialect;
 mod entry;
 mod exchange;
@@ -18,6 +17,7 @@ mod numbers;
 mod plotters;
 mod setup;
 mod simplefoc;
+mod stream;
 mod tclab;
 mod tuner;
 mod virtual_device;

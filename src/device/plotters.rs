@@ -1,27 +1,29 @@
 //! Other names for `lines`, whose virtual devices print each plotter's format.
 
 use super::Entry;
-use super::lines::{Device, ENTRY as LINES};
+use super::lines::{ENTRY as LINES, LinesFirmware};
 use super::wire::say;
 
 pub const TELEPLOT: Entry = Entry {
     name: "teleplot",
     about: "lines, as Teleplot's >name:time:value",
-    firmware: |board| Device::boot(board, |out, t, y, u| say!(out, ">measurement:{t:.0}:{y:.4}\n>pwm:{t:.0}:{u}")),
+    firmware: |board| {
+        LinesFirmware::boot(board, |out, t, y, u| say!(out, ">measurement:{t:.0}:{y:.4}\n>pwm:{t:.0}:{u}"))
+    },
     ..LINES
 };
 
 pub const FIREWATER: Entry = Entry {
     name: "firewater",
     about: "lines, as VOFA+ FireWater's prefix:1,2,3",
-    firmware: |board| Device::boot(board, |out, t, y, u| say!(out, "loop:{t:.0},{y:.4},{u}")),
+    firmware: |board| LinesFirmware::boot(board, |out, t, y, u| say!(out, "loop:{t:.0},{y:.4},{u}")),
     ..LINES
 };
 
 pub const PLOTTER: Entry = Entry {
     name: "plotter",
     about: "lines, as the Arduino plotter's unlabelled numbers",
-    firmware: |board| Device::boot(board, |out, _, y, u| say!(out, "{y:.4} {u}\r")),
+    firmware: |board| LinesFirmware::boot(board, |out, _, y, u| say!(out, "{y:.4} {u}\r")),
     ..LINES
 };
 
@@ -29,7 +31,7 @@ pub const CSV: Entry = Entry {
     name: "csv",
     about: "lines, as CSV with a header",
     firmware: |board| {
-        Device::boot(board, |out, t, y, u| {
+        LinesFirmware::boot(board, |out, t, y, u| {
             if t == 0.0 {
                 say!(out, "time_ms,measurement,output\r");
             }

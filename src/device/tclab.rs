@@ -1,7 +1,7 @@
 //! The Temperature Control Lab. It speaks only when asked, and answers in bare numbers, so after any
 //! doubt `VER` serves as a fence: whatever comes before its answer is dropped.
 
-use super::exchange::{BOOT_S, Exchange, Pace};
+use super::exchange::{BOOT_S, Exchange, PollTimer};
 use super::numbers::{decimal, printed};
 use super::wire::say;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire};
@@ -17,7 +17,7 @@ pub const ENTRY: Entry = Entry {
     targets: &["1", "2"],
     has_fixed_columns: true,
     host: |setup| Box::new(Tclab::new(setup)),
-    firmware: |board| Ok(Box::new(Device { board, heaters: [0.0; 2] })),
+    firmware: |board| Ok(Box::new(TclabFirmware { board, heaters: [0.0; 2] })),
 };
 
 const PERIOD_S: f64 = 0.1;
@@ -31,7 +31,7 @@ const MAX_IGNORED: u32 = 3;
 const MAX_UNANSWERED_POLLS: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ask {
+enum TclabRequest {
     Version,
     Power,
     Temperature,
@@ -41,8 +41,8 @@ enum Ask {
 struct Tclab {
     capabilities: Capabilities,
     heater: char,
-    exchange: Exchange<Ask>,
-    pace: Pace,
+    exchange: Exchange<TclabRequest>,
+    polls: PollTimer,
     version: Option<(u32, u32)>,
     is_in_sync: bool,
     /// The last number before the fence, which after a stop is that stop's answer.
@@ -74,7 +74,7 @@ impl Tclab {
             capabilities,
             heater: if setup.target.as_deref() == Some("2") { '2' } else { '1' },
             exchange: Exchange::new(),
-            pace: Pace::default(),
+            polls: PollTimer::default(),
             version: None,
             is_in_sync: false,
             stray: None,
@@ -99,7 +99,7 @@ impl Tclab {
             Some(if banner.contains("Uno") || banner.contains("Mega") { PERIOD_S } else { LEONARDO_PERIOD_S });
         self.capabilities.obstacle =
             (!self.has((1, 1))).then(|| "this TCLab firmware does not take percent; load version 1.1 or later".into());
-        self.pace = Pace::default();
+        self.polls = PollTimer::default();
         wire.received.push(Received::Message(printable(banner)));
     }
 
@@ -117,30 +117,30 @@ impl Tclab {
         (self.is_in_sync, self.stray) = (false, None);
     }
 
-    fn answer(&mut self, ask: Ask, value: f64, wire: &mut Wire) {
-        match ask {
-            Ask::Version => {}
-            Ask::Set(asked) if self.agrees(asked, value) => {
+    fn answer(&mut self, request: TclabRequest, value: f64, wire: &mut Wire) {
+        match request {
+            TclabRequest::Version => {}
+            TclabRequest::Set(asked) if self.agrees(asked, value) => {
                 (self.held, self.power, self.ignored) = (Some(value), value, 0)
             }
-            Ask::Set(_) => {
+            TclabRequest::Set(_) => {
                 self.ignore(wire);
                 self.lose_step();
             }
-            Ask::Power => {
+            TclabRequest::Power => {
                 // A restart prints nothing. All that shows is a heater that went off by itself.
                 if self.held.take().is_some_and(|held| held > 0.0) && value == 0.0 {
                     wire.received.push(Received::Reboot);
                 }
                 (self.power, self.unanswered_polls) = (value, None);
             }
-            Ask::Temperature
+            TclabRequest::Temperature
                 if (value - std::mem::replace(&mut self.temperature, value)).abs() > LEAP_C && self.stray.is_none() =>
             {
                 self.lose_step();
                 self.stray = Some(value);
             }
-            Ask::Temperature => {
+            TclabRequest::Temperature => {
                 self.stray = None;
                 wire.received.push(Received::Reading(Reading {
                     stamp: None,
@@ -164,7 +164,7 @@ impl Tclab {
             && self.exchange.is_idle()
             && let Some(output) = self.wanted.take()
         {
-            self.exchange.push(Ask::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
+            self.exchange.push(TclabRequest::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
         }
         self.exchange.pump(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
     }
@@ -185,7 +185,7 @@ impl Dialect for Tclab {
             if self.version.is_none() {
                 self.greet(&line, wire);
             }
-            if self.exchange.finish() != Some(Ask::Version) {
+            if self.exchange.finish() != Some(TclabRequest::Version) {
                 return self.lose_step();
             }
             self.is_in_sync = true;
@@ -207,33 +207,33 @@ impl Dialect for Tclab {
             return;
         }
         match self.exchange.finish() {
-            Some(ask) => self.answer(ask, value, wire),
+            Some(request) => self.answer(request, value, wire),
             None => self.lose_step(),
         }
         self.pump(wire);
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if let Some(ask) = self.exchange.expire(wire.now_s) {
-            match ask {
-                Ask::Set(_) => self.ignore(wire),
-                Ask::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
+        if let Some(request) = self.exchange.expire(wire.now_s) {
+            match request {
+                TclabRequest::Set(_) => self.ignore(wire),
+                TclabRequest::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
                 _ => {}
             }
             self.lose_step();
         }
         if self.version.is_none() {
-            self.pace.begin(wire.now_s, BOOT_S);
+            self.polls.begin(wire.now_s, BOOT_S);
         }
         if self.exchange.is_idle() {
             let period_s = self.capabilities.period_s.unwrap_or(GREETING_S);
-            if !self.is_in_sync && (self.is_ready() || self.pace.is_due(wire.now_s, period_s)) {
-                self.exchange.push(Ask::Version, "\nVER");
-            } else if self.is_in_sync && self.wanted.is_none() && self.pace.is_due(wire.now_s, period_s) {
+            if !self.is_in_sync && (self.is_ready() || self.polls.is_due(wire.now_s, period_s)) {
+                self.exchange.push(TclabRequest::Version, "\nVER");
+            } else if self.is_in_sync && self.wanted.is_none() && self.polls.is_due(wire.now_s, period_s) {
                 if self.has((1, 1)) && self.unanswered_polls < Some(MAX_UNANSWERED_POLLS) {
-                    self.exchange.push(Ask::Power, format!("R{}", self.heater));
+                    self.exchange.push(TclabRequest::Power, format!("R{}", self.heater));
                 }
-                self.exchange.push(Ask::Temperature, format!("T{}", self.heater));
+                self.exchange.push(TclabRequest::Temperature, format!("T{}", self.heater));
             }
         }
         self.pump(wire);
@@ -264,12 +264,12 @@ impl Dialect for Tclab {
 }
 
 /// Both heaters warm the one plant, and both sensors read it.
-struct Device {
+struct TclabFirmware {
     board: Board,
     heaters: [f64; 2],
 }
 
-impl Firmware for Device {
+impl Firmware for TclabFirmware {
     fn sample(&mut self, _time_s: f64, measurement: f64, _out: &mut Vec<u8>) {
         self.board.measurement = measurement;
     }

@@ -138,7 +138,7 @@ proptest! {
     #[test]
     fn what_a_device_prints_is_read_back_exactly(r in -1e9..1e9f64, y in -1e9..1e9f64, u in -1e3..1e3f64) {
         let mut text = Vec::new();
-        (0..2).for_each(|k| columns::say_row(&mut text, f64::from(k), [r, y, u], PidGains::new(1.0, 0.0, 0.0)));
+        (0..2).for_each(|k| stream::say_row(&mut text, f64::from(k), [r, y, u], PidGains::new(1.0, 0.0, 0.0)));
         let stamp = Some(Stamp { count: 1000.0, unit_s: 1e-3 });
         let expected = Received::Reading(Reading { stamp, setpoint: r, measurement: y, output: u });
         prop_assert!(decode("loopbench", &text).0.received.contains(&expected));

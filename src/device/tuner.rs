@@ -1,7 +1,7 @@
 //! The llm-pid-tuner sketch. Its PID always runs, so the nearest thing to a stop is its lowest setpoint.
 
-use super::columns::{self, Columns};
 use super::numbers::printed;
+use super::stream::{self, StreamDecoder};
 use super::wire::say;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{
@@ -15,8 +15,8 @@ pub const ENTRY: Entry = Entry {
     about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
     targets: &[],
     has_fixed_columns: true,
-    host: |setup| Box::new(Tuner::new(setup, Columns::default())),
-    firmware: Device::boot,
+    host: |setup| Box::new(TunerDialect::new(setup, StreamDecoder::default())),
+    firmware: TunerFirmware::boot,
 };
 
 /// The sketch as shipped.
@@ -34,9 +34,9 @@ const SETPOINTS: (f64, f64) = (0.01, 500.0);
 /// Stops that may fail before the gains are given up.
 const SETPOINT_TRIES: u32 = 2;
 
-pub struct Tuner {
+pub struct TunerDialect {
     capabilities: Capabilities,
-    columns: Columns,
+    stream: StreamDecoder,
     /// A profile's stop, which replaces ours.
     stop: Option<String>,
     stopping: bool,
@@ -48,8 +48,8 @@ pub struct Tuner {
     asked_status: bool,
 }
 
-impl Tuner {
-    pub fn new(setup: &Setup, columns: Columns) -> Self {
+impl TunerDialect {
+    pub fn new(setup: &Setup, stream: StreamDecoder) -> Self {
         let stop = setup.commands.stop.clone();
         let stop_means = match stop {
             Some(_) => "sends the profile's stop command",
@@ -66,7 +66,7 @@ impl Tuner {
         };
         Self {
             capabilities,
-            columns,
+            stream,
             stop,
             stopping: false,
             stops: 0,
@@ -82,19 +82,19 @@ impl Tuner {
     }
 }
 
-impl Dialect for Tuner {
+impl Dialect for TunerDialect {
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
 
     fn is_ready(&self) -> bool {
-        self.columns.is_settled()
+        self.stream.is_settled()
     }
 
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
         let Ok(line) = str::from_utf8(frame) else { return wire.received.push(Received::Skipped) };
-        self.columns.decode(line, wire);
-        if self.columns.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
+        self.stream.decode(line, wire);
+        if self.stream.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
             say!(wire.out, "STATUS");
         }
         if let Some(Received::Reading(reading)) = wire.received.last().filter(|_| !self.clears_gains()) {
@@ -143,13 +143,13 @@ impl Dialect for Tuner {
     }
 }
 
-struct Device {
+struct TunerFirmware {
     board: Board,
     pid: FirmwarePid,
     setpoint: f64,
 }
 
-impl Device {
+impl TunerFirmware {
     fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
         let mut pid = FirmwarePid::new(LAW, board.gains, board.range)?;
         pid.settle(board.measurement, board.output);
@@ -158,16 +158,16 @@ impl Device {
     }
 }
 
-impl Firmware for Device {
+impl Firmware for TunerFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         self.board.measurement = measurement;
         self.board.output = self.pid.update(self.setpoint, measurement, self.board.period_s);
-        columns::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+        stream::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
         if let Some(rest) = line.strip_prefix("SET ") {
-            let gains @ PidGains { p, i, d, .. } = columns::gains_set(rest, self.pid.gains());
+            let gains @ PidGains { p, i, d, .. } = stream::gains_set(rest, self.pid.gains());
             let allowed =
                 p > 0.0 && [p, i, d].iter().zip(LAW.max_gains).all(|(gain, most)| (0.0..=most).contains(gain));
             match allowed && self.pid.retune(gains).is_ok() {
@@ -181,7 +181,7 @@ impl Firmware for Device {
             self.setpoint = setpoint;
             say!(out, "# Setpoint Updated: {setpoint:.2}");
         } else if line == "STATUS" {
-            columns::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement);
+            stream::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement);
         }
     }
 

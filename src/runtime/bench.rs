@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::handle::Request;
+use super::handle::SessionRequest;
 use super::mutex::lock;
 use super::{Handle, interrupted};
 use crate::engine::{Command, Link, Status, Update};
@@ -39,7 +39,7 @@ impl LiveBench {
     pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Event) + Send + 'static) -> Result<Self, Halt> {
         let (pulls, began) = (handle.brake.pulls(), Instant::now());
         let simulated = handle.status().pace.is_some();
-        handle.control(Request::Lockstep(true));
+        handle.control(SessionRequest::Lockstep(true));
         let mut bench = Self {
             events: handle.subscribe(),
             handle,
@@ -93,7 +93,7 @@ impl LiveBench {
     fn poll(&mut self) -> Result<Option<Frame>, Halt> {
         let event = self.events.try_recv().or_else(|_| {
             if self.simulated {
-                self.handle.control(Request::Credit);
+                self.handle.control(SessionRequest::Credit);
             }
             self.events.recv_timeout(LOOK_EVERY)
         });
@@ -123,7 +123,7 @@ impl Bench for LiveBench {
             _ => self.driving,
         };
         let (reply, outcome) = sync_channel(1);
-        self.handle.control(Request::Command(command, self.pulls, Some(reply)));
+        self.handle.control(SessionRequest::Command(command, self.pulls, Some(reply)));
         outcome.recv_timeout(ENGINE_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
         self.driving = driving;
         Ok(())
@@ -153,6 +153,6 @@ impl Bench for LiveBench {
 
 impl Drop for LiveBench {
     fn drop(&mut self) {
-        self.handle.control(Request::Lockstep(false));
+        self.handle.control(SessionRequest::Lockstep(false));
     }
 }

@@ -66,10 +66,10 @@ pub fn stop_on_panic() {
     }));
 }
 
-type Signals = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Send>;
+type SignalPoller = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Send>;
 
 #[cfg(unix)]
-fn listen() -> io::Result<Signals> {
+fn listen() -> io::Result<SignalPoller> {
     use rustix::process::Signal;
     use tokio::signal::unix::{SignalKind, signal};
     // A file past its size limit then fails a write, rather than killing us with the output on.
@@ -91,7 +91,7 @@ fn listen() -> io::Result<Signals> {
 }
 
 #[cfg(windows)]
-fn listen() -> io::Result<Signals> {
+fn listen() -> io::Result<SignalPoller> {
     let (mut interrupt, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
     Ok(Box::new(move |context| match interrupt.poll_recv(context) {
         Poll::Ready(_) => Poll::Ready("Ctrl-C"),

@@ -13,7 +13,7 @@ use super::{Pace, Snapshot, StartError};
 use crate::engine::{Command, Update};
 use crate::files::recording::{Keep, Writer, new_header};
 
-pub enum Request {
+pub enum SessionRequest {
     /// With the count of stops that its sender knew of, so that no arming outlives a later stop.
     Command(Command, u64, Option<SyncSender<Result<(), String>>>),
     Subscribe(SyncSender<Update>),
@@ -29,20 +29,20 @@ pub enum Request {
 /// Reaches a session from any thread. Nothing here waits for the engine.
 #[derive(Clone)]
 pub struct Handle {
-    pub(super) controls: UnboundedSender<Request>,
+    pub(super) controls: UnboundedSender<SessionRequest>,
     pub(super) snapshot: Arc<Mutex<Snapshot>>,
     pub(super) brake: Arc<Brake>,
 }
 
 impl Handle {
-    pub(super) fn control(&self, control: Request) {
+    pub(super) fn control(&self, control: SessionRequest) {
         // An engine that has gone has stopped the output, and its status says so.
         let _ = self.controls.send(control);
     }
 
     /// A refusal comes back as a note.
     pub fn send(&self, command: Command) {
-        self.control(Request::Command(command, self.brake.pulls(), None));
+        self.control(SessionRequest::Command(command, self.brake.pulls(), None));
     }
 
     /// Sends the safe output from this very thread, then tells the engine. It also ends any experiment.
@@ -61,26 +61,26 @@ impl Handle {
     /// Every event from now on. A reader that falls behind misses frames, and gets a gap in their place.
     pub fn subscribe(&self) -> Receiver<Update> {
         let (sender, receiver) = sync_channel(QUEUE_EVENTS);
-        self.control(Request::Subscribe(sender));
+        self.control(SessionRequest::Subscribe(sender));
         receiver
     }
 
     pub fn record(&self, path: &Path) -> Result<(), StartError> {
         let writer = Writer::create(path, &new_header(), Keep::IfAnySample)?;
-        self.control(Request::Record(Some(Recorder::start(writer, None)?)));
+        self.control(SessionRequest::Record(Some(Recorder::start(writer, None)?)));
         Ok(())
     }
 
     pub fn end_recording(&self) {
-        self.control(Request::Record(None));
+        self.control(SessionRequest::Record(None));
     }
 
     pub fn set_pace(&self, pace: Pace) {
-        self.control(Request::Pace(pace));
+        self.control(SessionRequest::Pace(pace));
     }
 
     /// Puts a load, in output units, on a simulated plant.
     pub fn set_load(&self, load: f64) {
-        self.control(Request::Load(load));
+        self.control(SessionRequest::Load(load));
     }
 }

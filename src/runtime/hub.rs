@@ -8,7 +8,7 @@ use std::time::Instant;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::brake::Brake;
-use super::handle::Request;
+use super::handle::SessionRequest;
 use super::mutex::lock;
 use super::recorder::Recorder;
 use super::{Handle, Pace, Recording, Snapshot};
@@ -42,7 +42,7 @@ impl Consumer {
 }
 
 pub struct Hub {
-    pub controls: UnboundedReceiver<Request>,
+    pub controls: UnboundedReceiver<SessionRequest>,
     pub brake: Arc<Brake>,
     snapshot: Arc<Mutex<Snapshot>>,
     subscribers: Vec<Consumer>,
@@ -61,7 +61,7 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(
-        controls: UnboundedReceiver<Request>,
+        controls: UnboundedReceiver<SessionRequest>,
         handle: &Handle,
         recorder: Option<Recorder>,
         events: Option<SyncSender<Update>>,
@@ -106,10 +106,10 @@ impl Hub {
     }
 
     /// Acts on a control, or gives back one that only a simulation knows.
-    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<Request>) -> Option<Request> {
+    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<SessionRequest>) -> Option<SessionRequest> {
         self.heed_brake(engine);
-        match control.unwrap_or(Request::Close) {
-            Request::Command(command, pulls, reply) => {
+        match control.unwrap_or(SessionRequest::Close) {
+            SessionRequest::Command(command, pulls, reply) => {
                 let outcome = match command {
                     Command::Arm if self.closing || pulls != self.brake.pulls() || super::interrupted().is_some() => {
                         Err("it was stopped meanwhile".into())
@@ -122,9 +122,9 @@ impl Hub {
                     let _ = reply.try_send(outcome);
                 }
             }
-            Request::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
-            Request::Record(recorder) => self.record(recorder),
-            Request::Close => {
+            SessionRequest::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
+            SessionRequest::Record(recorder) => self.record(recorder),
+            SessionRequest::Close => {
                 self.closing = true;
                 if engine.is_armed() {
                     engine.stop();

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Pace;
-use super::handle::Request;
+use super::handle::SessionRequest;
 use super::hub::Hub;
 use crate::engine::Simulation;
 
@@ -25,10 +25,10 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
             () = tokio::time::sleep(TICK) => None,
         };
         match control {
-            Some(Request::Pace(new)) => pace = new,
-            Some(Request::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
-            Some(Request::Lockstep(on)) => credit = on.then_some(false),
-            Some(Request::Credit) => credit = credit.map(|_| true),
+            Some(SessionRequest::Pace(new)) => pace = new,
+            Some(SessionRequest::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
+            Some(SessionRequest::Lockstep(on)) => credit = on.then_some(false),
+            Some(SessionRequest::Credit) => credit = credit.map(|_| true),
             _ => {}
         }
         hub.heed_brake(&mut simulation.engine);

@@ -25,13 +25,13 @@ const KEPT_LINES: usize = 4;
 
 /// Tells text from what a wrong baud rate makes of it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Census {
+struct ByteCounts {
     bytes: usize,
     plain: usize,
     line_ends: usize,
 }
 
-impl Census {
+impl ByteCounts {
     fn add(&mut self, bytes: &[u8]) {
         self.bytes += bytes.len();
         self.plain += bytes.iter().filter(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()).count();
@@ -49,7 +49,7 @@ impl Census {
 }
 
 /// What a port said.
-pub struct Hearing {
+pub struct ProbeResult {
     pub status: Status,
     pub listened_s: f64,
     /// The name of its text format, and its columns' labels, if it has any.
@@ -87,21 +87,21 @@ pub fn listen(
     config: Config,
     patience: Duration,
     scanning: impl FnOnce(),
-) -> Result<Hearing, String> {
+) -> Result<ProbeResult, String> {
     let mut port = ports::open_blocking(settings, READ_TIMEOUT)?;
-    let mut hearing = decode(&mut port, config, patience);
-    if hearing.is_noise && hearing.lost.is_none() {
+    let mut result = decode(&mut port, config, patience);
+    if result.is_noise && result.lost.is_none() {
         scanning();
-        hearing.better_baud = find_baud(settings.baud, |baud| sample_at(&mut *port, baud));
+        result.better_baud = find_baud(settings.baud, |baud| sample_at(&mut *port, baud));
         // The setting outlives us.
         let _ = port.set_baud_rate(settings.baud);
     }
-    Ok(hearing)
+    Ok(result)
 }
 
-fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) -> Hearing {
+fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) -> ProbeResult {
     let (mut engine, mut framer, mut telemetry) = (Engine::new(config), Framer::new(), Telemetry::default());
-    let (mut census, mut lines, mut messages) = (Census::default(), Vec::new(), Vec::new());
+    let (mut counts, mut lines, mut messages) = (ByteCounts::default(), Vec::new(), Vec::new());
     let (began, mut buffer) = (Instant::now(), [0; 4096]);
     let (mut until, mut understood, mut lost) = (patience, false, None);
     // When the first lump of rows came and the last, and the rows after the first lump.
@@ -109,11 +109,11 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
     while began.elapsed() < until && lost.is_none() {
         let bytes = read(port, &mut buffer).map_err(|error| lost = Some(error.to_string())).unwrap_or_default();
         let now_s = began.elapsed().as_secs_f64();
-        if census.bytes == 0 && !bytes.is_empty() && began.elapsed() < super::live::MID_LINE {
+        if counts.bytes == 0 && !bytes.is_empty() && began.elapsed() < super::live::MID_LINE {
             engine.expect_torn_line();
             framer.tear();
         }
-        census.add(bytes);
+        counts.add(bytes);
         framer.push(Framing::Lines, bytes, |frame| {
             let Some(line) = frame.map(String::from_utf8_lossy) else { return };
             if telemetry.push(&line) == Line::Row {
@@ -139,8 +139,8 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
         }
     }
     let status = engine.status();
-    Hearing {
-        is_noise: !understood && status.counts.samples == 0 && census.is_noise(),
+    ProbeResult {
+        is_noise: !understood && status.counts.samples == 0 && counts.is_noise(),
         listened_s: began.elapsed().as_secs_f64(),
         format: telemetry.format(),
         labels: telemetry.labels().to_vec(),
@@ -155,44 +155,44 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
     }
 }
 
-fn find_baud(tried: u32, mut sample_at: impl FnMut(u32) -> Option<Census>) -> Option<u32> {
-    USUAL_BAUDS.into_iter().find(|&baud| baud != tried && sample_at(baud).is_some_and(|census| census.is_text()))
+fn find_baud(tried: u32, mut sample_at: impl FnMut(u32) -> Option<ByteCounts>) -> Option<u32> {
+    USUAL_BAUDS.into_iter().find(|&baud| baud != tried && sample_at(baud).is_some_and(|counts| counts.is_text()))
 }
 
 /// The port stays open, since opening it again would reset the board each time.
-fn sample_at(mut port: &mut dyn SerialPort, baud: u32) -> Option<Census> {
+fn sample_at(mut port: &mut dyn SerialPort, baud: u32) -> Option<ByteCounts> {
     port.set_baud_rate(baud).ok()?;
     // A USB adapter still holds bytes from the rate before.
     std::thread::sleep(2 * READ_TIMEOUT);
     port.clear(ClearBuffer::Input).ok()?;
-    let (began, mut census, mut buffer) = (Instant::now(), Census::default(), [0; ENOUGH_BYTES]);
-    while began.elapsed() < EACH_BAUD && census.bytes < ENOUGH_BYTES {
-        census.add(read(&mut port, &mut buffer).ok()?);
+    let (began, mut counts, mut buffer) = (Instant::now(), ByteCounts::default(), [0; ENOUGH_BYTES]);
+    while began.elapsed() < EACH_BAUD && counts.bytes < ENOUGH_BYTES {
+        counts.add(read(&mut port, &mut buffer).ok()?);
     }
-    Some(census)
+    Some(counts)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn census(bytes: &[u8]) -> Census {
-        let mut census = Census::default();
-        census.add(bytes);
-        census
+    fn counts(bytes: &[u8]) -> ByteCounts {
+        let mut counts = ByteCounts::default();
+        counts.add(bytes);
+        counts
     }
 
     #[test]
     fn the_rate_that_gives_lines_of_text_is_chosen() {
         let received = |baud| match baud {
             9600 => None,
-            57_600 => Some(census(b"ffxf~fxxf~ffx")),
-            38_400 => Some(census("temperature:21.5°C,pwm:0\r\n".as_bytes())),
-            _ => Some(census(b"\x00\x80\xf8\n\x80x\x00\xfe\x80")),
+            57_600 => Some(counts(b"ffxf~fxxf~ffx")),
+            38_400 => Some(counts("temperature:21.5°C,pwm:0\r\n".as_bytes())),
+            _ => Some(counts(b"\x00\x80\xf8\n\x80x\x00\xfe\x80")),
         };
         assert_eq!((find_baud(115_200, received), find_baud(38_400, received)), (Some(38_400), None));
         assert!(
-            received(19_200).unwrap().is_noise() && !received(38_400).unwrap().is_noise() && !census(b"").is_noise()
+            received(19_200).unwrap().is_noise() && !received(38_400).unwrap().is_noise() && !counts(b"").is_noise()
         );
     }
 }

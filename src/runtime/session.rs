@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::brake::Brake;
-use super::handle::Request;
+use super::handle::SessionRequest;
 use super::hub::Hub;
 use super::mutex::lock;
 use super::recorder::{QUEUE_EVENTS, Recorder};
@@ -101,7 +101,7 @@ impl Session {
         if std::thread::panicking() {
             self.handle.brake.pull(Some(Trip::Internal("a panic")));
         }
-        self.handle.control(Request::Close);
+        self.handle.control(SessionRequest::Close);
         let began = Instant::now();
         // A slow device may read its commands only once a sample.
         let tries_s = f64::from(MAX_STOP_TRIES) * self.handle.status().period_s.unwrap_or(0.0);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serialport::{SerialPort, TTYPort};
 
-use super::handle::Request;
+use super::handle::SessionRequest;
 use super::recorder::QUEUE_EVENTS;
 use super::*;
 use crate::engine::{Command, Config, Link, StopState, Update};
@@ -73,7 +73,7 @@ fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
     let handle = bench.session.handle();
     let (pulls, (reply, outcome)) = (handle.brake.pulls(), sync_channel(1));
     handle.stop();
-    handle.control(Request::Command(Command::Arm, pulls, Some(reply)));
+    handle.control(SessionRequest::Command(Command::Arm, pulls, Some(reply)));
     assert!(outcome.recv().unwrap().is_err() && !handle.status().is_armed());
 }
 

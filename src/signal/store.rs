@@ -52,9 +52,9 @@ impl Extent {
 
 /// A polyline of (time, value) for each channel. A NaN value lifts the pen.
 #[derive(Clone, Debug, Default)]
-pub struct Lines([Vec<(f64, f64)>; CHANNELS]);
+pub struct Polylines([Vec<(f64, f64)>; CHANNELS]);
 
-impl Lines {
+impl Polylines {
     pub fn take(&mut self, channel: Channel) -> Vec<(f64, f64)> {
         std::mem::take(&mut self.0[channel as usize])
     }
@@ -155,8 +155,8 @@ impl Store {
     }
 
     /// The window thinned to `columns`: each keeps its first, least, greatest and last value, so a spike survives.
-    pub fn lines(&self, window_s: &Range<f64>, columns: usize) -> Lines {
-        let mut lines = Lines::default();
+    pub fn lines(&self, window_s: &Range<f64>, columns: usize) -> Polylines {
+        let mut lines = Polylines::default();
         let width_s = (window_s.end - window_s.start) / columns.max(1) as f64;
         if self.frames.is_empty() || !width_s.is_normal() || width_s < 0.0 {
             return lines;
@@ -176,7 +176,7 @@ impl Store {
         lines
     }
 
-    fn trace(&self, rows: Range<usize>, lines: &mut Lines) {
+    fn trace(&self, rows: Range<usize>, lines: &mut Polylines) {
         if rows.is_empty() {
             return;
         }

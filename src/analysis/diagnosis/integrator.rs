@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::output::Output;
-use super::regression::Fit;
-use super::stretch::{ERROR, FALL, INTEGRAL, OUTPUT, SETPOINT, SETPOINT_RISE, Signals};
+use super::regression::LawFit;
+use super::stretch::{ERROR, FALL, INTEGRAL, OUTPUT, Regressors, SETPOINT, SETPOINT_RISE};
 use crate::analysis::median;
 use crate::signal::range;
 
@@ -22,8 +22,8 @@ pub enum AntiWindup {
 
 /// The kind of anti-windup, and a clamp's level. `on_setpoint` holds the weights of r and ṙ.
 pub fn bound(
-    signals: &Signals,
-    fit: &Fit,
+    signals: &Regressors,
+    fit: &LawFit,
     on_setpoint: [f64; 2],
     output: &Output,
 ) -> Option<(AntiWindup, Option<f64>)> {

@@ -5,7 +5,7 @@
 
 mod integrator;
 mod law;
-mod measured;
+mod logged_step;
 mod output;
 mod printed;
 mod recover;
@@ -20,18 +20,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use law::RecoveredLaw;
-pub use measured::Step;
+pub use logged_step::LoggedStep;
 pub use symptoms::Diagnosis;
 
 use crate::analysis::Metrics;
 use crate::control::{Gains, PidGains};
 use crate::signal::Sample;
-use measured::{output_steps, setpoint_steps};
+use logged_step::{output_steps, setpoint_steps};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Findings {
     /// The setpoint's steps, or in an open loop the output's.
-    pub steps: Vec<Step>,
+    pub steps: Vec<LoggedStep>,
     /// The gravest first.
     pub diagnoses: Vec<Diagnosis>,
     /// Null unless a PID explains the output.
@@ -56,7 +56,8 @@ pub fn examine(samples: &[Sample], breaks: &[usize], printed_gains: &[(usize, Pi
     if is_open {
         steps = output_steps(samples);
     }
-    let log = symptoms::Evidence { samples, breaks, steps: &steps, output: &output, law: controller.as_ref(), is_open };
+    let log =
+        symptoms::ExaminedLog { samples, breaks, steps: &steps, output: &output, law: controller.as_ref(), is_open };
     Findings { diagnoses: log.diagnoses(), steps, controller }
 }
 

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::integrator;
 use super::output::Output;
-use super::regression::{Fit, Regression};
+use super::regression::{LawFit, Regression};
 use super::rounding::last_place;
 use super::stretch::{
-    self, ERROR, FALL, INTEGRAL, LEAD_ROWS, MIN_ROWS, OUTPUT, Reading, SETPOINT, SETPOINT_RISE, Signals,
+    self, ERROR, FALL, INTEGRAL, LEAD_ROWS, LawForm, MIN_ROWS, OUTPUT, Regressors, SETPOINT, SETPOINT_RISE,
 };
 use super::{RecoveredLaw, printed};
 use crate::analysis::median;
@@ -42,7 +42,7 @@ pub fn recover(
     Some(law)
 }
 
-/// The variance that the measurement's rounding may give an output. Readings share it, so that their costs compare.
+/// The variance that the measurement's rounding may give an output. Forms share it, so that their costs compare.
 fn slack(samples: &[Sample], output: &Output) -> f64 {
     let pairs = || samples.windows(2).filter(|pair| output.is_free(pair[0].output, pair[1].output));
     let moves = |of: fn(&Sample) -> f64| pairs().map(|pair| (of(&pair[1]) - of(&pair[0])).powi(2)).sum::<f64>();
@@ -50,21 +50,21 @@ fn slack(samples: &[Sample], output: &Output) -> f64 {
     place.powi(2) * moves(|sample| sample.output) / moves(Sample::error).max(1e-300)
 }
 
-/// The reading of the rows that a PID explains best.
-fn best_reading(samples: &[Sample], output: &Output, period_s: f64, on_error: bool) -> Option<(Reading, [f64; 5])> {
+/// The form under which a PID explains the rows best.
+fn best_form(samples: &[Sample], output: &Output, period_s: f64, on_error: bool) -> Option<(LawForm, [f64; 5])> {
     let slack = slack(samples, output);
-    let regression = |reading| Regression::new(&Signals::new(samples, output, reading), output.quantum, slack);
+    let regression = |form| Regression::new(&Regressors::new(samples, output, form), output.quantum, slack);
     let is_uneven = samples.windows(2).any(|pair| (pair[1].time_s - pair[0].time_s - period_s).abs() > 0.01 * period_s);
-    let mut best: Option<(Reading, [f64; 5], f64)> = None;
+    let mut best: Option<(LawForm, [f64; 5], f64)> = None;
     for lag_rows in [0, 1, -1] {
         for is_even in [true, false].into_iter().take(1 + usize::from(is_uneven)) {
             for rows in [0.0, 1.0, 4.0, 16.0, 64.0] {
-                let reading = Reading { lag_rows, is_even, filter_s: rows * period_s, on_error };
-                // The plainer reading stands unless another is clearly better.
-                if let Some((weights, cost)) = regression(reading).search()
+                let form = LawForm { lag_rows, is_even, filter_s: rows * period_s, on_error };
+                // The plainer form stands unless another is clearly better.
+                if let Some((weights, cost)) = regression(form).search()
                     && best.is_none_or(|best| cost < best.2 - if lag_rows == best.0.lag_rows { 0.05 } else { 0.7 })
                 {
-                    best = Some((reading, weights, cost));
+                    best = Some((form, weights, cost));
                 }
             }
         }
@@ -75,9 +75,9 @@ fn best_reading(samples: &[Sample], output: &Output, period_s: f64, on_error: bo
         let centre = best.0;
         for side in [1.0, -1.0] {
             let lag_s = (centre.filter_s + period_s) * f64::exp(side * 0.8 / 2f64.powi(halvings));
-            let reading = Reading { filter_s: (lag_s - period_s).max(0.0), ..centre };
-            if let Some((weights, cost)) = regression(reading).descend(best.1).filter(|found| found.1 < best.2) {
-                best = (reading, weights, cost);
+            let form = LawForm { filter_s: (lag_s - period_s).max(0.0), ..centre };
+            if let Some((weights, cost)) = regression(form).descend(best.1).filter(|found| found.1 < best.2) {
+                best = (form, weights, cost);
             }
         }
     }
@@ -92,8 +92,8 @@ fn fit_either(samples: &[Sample], output: &Output) -> Option<RecoveredLaw> {
 fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredLaw> {
     let period_s =
         (samples.len() >= MIN_ROWS).then(|| stretch::period_s(samples)).filter(|&period_s| period_s > 0.0)?;
-    let (reading, robust) = best_reading(samples, output, period_s, on_error)?;
-    let (signals, tf) = (Signals::new(samples, output, reading), reading.filter_s);
+    let (form, robust) = best_form(samples, output, period_s, on_error)?;
+    let (signals, tf) = (Regressors::new(samples, output, form), form.filter_s);
     let instant_gain = robust[ERROR].abs() + 1.5 * robust[FALL].abs() / (tf + period_s);
     let place = last_place(samples.iter().map(|sample| sample.measurement));
     let rounding = (instant_gain * place).powi(2) / 12.0;
@@ -164,7 +164,7 @@ fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredL
         slew_per_s: output.slew_per_row.map(|slew| tidy(slew / period_s)),
         output_min: None,
         output_max: None,
-        output_lag_rows: reading.lag_rows,
+        output_lag_rows: form.lag_rows,
         period_s,
         residual_share: round_to(fit.share, 2),
         from_s,
@@ -174,7 +174,7 @@ fn fit(samples: &[Sample], output: &Output, on_error: bool) -> Option<RecoveredL
     })
 }
 
-fn derivative_on(signals: &Signals, fit: &Fit, d: f64, rounding: f64) -> Option<DerivativeOn> {
+fn derivative_on(signals: &Regressors, fit: &LawFit, d: f64, rounding: f64) -> Option<DerivativeOn> {
     let (ratio, doubt) = (fit.weights[SETPOINT_RISE] / d, 3.0 * fit.errors[SETPOINT_RISE] / d.abs());
     if doubt < 0.3 && (ratio - 1.0).abs() < 0.3 {
         return Some(DerivativeOn::Error);

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use nalgebra::{Matrix5, Vector5};
 
-use super::stretch::{INTEGRAL, OUTPUT, Signals};
+use super::stretch::{INTEGRAL, OUTPUT, Regressors};
 
 /// Counts as held only if that leaves this many times less unexplained.
 const HELD_ADVANTAGE: f64 = 4.0;
@@ -16,12 +16,12 @@ const STARTS: usize = 5;
 type Weights = [f64; 5];
 
 /// Sums of products of the signals, about their means.
-struct Block {
+struct BlockSums {
     sums: [[f64; 6]; 6],
     freedom: f64,
 }
 
-impl Block {
+impl BlockSums {
     fn new(rows: &[[f64; 6]]) -> Self {
         let count = rows.len() as f64;
         let mean: [f64; 6] = std::array::from_fn(|j| rows.iter().map(|row| row[j] - rows[0][j]).sum::<f64>() / count);
@@ -56,7 +56,7 @@ impl Block {
 
 /// Weighted least squares over blocks, each with its weight and whether it is held. Also gives the variance
 /// of each result for unit noise, which is huge for one that the data does not determine.
-fn solve<'a>(blocks: impl Iterator<Item = (&'a Block, f64, bool)>) -> Option<(Weights, Weights)> {
+fn solve<'a>(blocks: impl Iterator<Item = (&'a BlockSums, f64, bool)>) -> Option<(Weights, Weights)> {
     let mut sums = [[0.0; 6]; 5];
     for (block, weight, held) in blocks {
         for (j, sum) in sums.iter_mut().enumerate() {
@@ -75,14 +75,14 @@ fn solve<'a>(blocks: impl Iterator<Item = (&'a Block, f64, bool)>) -> Option<(We
 }
 
 pub struct Regression {
-    blocks: Vec<Block>,
+    blocks: Vec<BlockSums>,
     /// The variance of a row below which a fit is no better.
     floor: f64,
     /// What the measurement's rounding may add. Without it, quiet blocks would vote D down to 0.
     slack: f64,
 }
 
-pub struct Fit {
+pub struct LawFit {
     pub weights: Weights,
     /// The standard error of each weight.
     pub errors: Weights,
@@ -100,8 +100,9 @@ pub struct Fit {
 }
 
 impl Regression {
-    pub fn new(signals: &Signals, quantum: f64, slack: f64) -> Self {
-        let blocks: Vec<Block> = signals.blocks.iter().map(|rows| Block::new(&signals.rows[rows.clone()])).collect();
+    pub fn new(signals: &Regressors, quantum: f64, slack: f64) -> Self {
+        let blocks: Vec<BlockSums> =
+            signals.blocks.iter().map(|rows| BlockSums::new(&signals.rows[rows.clone()])).collect();
         let variance = blocks.iter().map(|b| b.sums[OUTPUT][OUTPUT] / b.freedom).sum::<f64>() / blocks.len() as f64;
         Self { blocks, floor: quantum * quantum / 12.0 + 1e-9 * variance, slack }
     }
@@ -115,7 +116,7 @@ impl Regression {
     }
 
     pub fn descend(&self, mut weights: Weights) -> Option<(Weights, f64)> {
-        let variance = |block: &Block, squares: f64| squares / block.freedom + self.floor + self.slack;
+        let variance = |block: &BlockSums, squares: f64| squares / block.freedom + self.floor + self.slack;
         for _ in 0..6 {
             let weighted = self.blocks.iter().map(|block| {
                 let (squares, held) = block.misfit(&weights);
@@ -128,7 +129,7 @@ impl Regression {
     }
 
     /// Plain least squares over the blocks that follow `robust`.
-    pub fn conclude(&self, robust: &Weights, signals: &Signals) -> Option<Fit> {
+    pub fn conclude(&self, robust: &Weights, signals: &Regressors) -> Option<LawFit> {
         let misfits: Vec<(f64, bool)> = self.blocks.iter().map(|block| block.misfit(robust)).collect();
         let mut variances: Vec<f64> = misfits.iter().zip(&self.blocks).map(|(m, block)| m.0 / block.freedom).collect();
         variances.sort_by(f64::total_cmp);
@@ -139,12 +140,12 @@ impl Regression {
             .collect();
         let kept = || (0..follows.len()).filter(|&index| follows[index]);
         let (weights, spreads) = solve(kept().map(|index| (&self.blocks[index], 1.0, misfits[index].1)))?;
-        let total = |of: &dyn Fn(&Block) -> f64| kept().map(|index| of(&self.blocks[index])).sum::<f64>();
+        let total = |of: &dyn Fn(&BlockSums) -> f64| kept().map(|index| of(&self.blocks[index])).sum::<f64>();
         let (squares, freedom) = (total(&|block| block.misfit(&weights).0), total(&|block| block.freedom));
         let (movement, beyond) =
             (total(&|block| block.sums[OUTPUT][OUTPUT]), (squares - freedom * self.floor).max(0.0));
         let sigma = (squares / freedom).max(self.floor).sqrt();
-        Some(Fit {
+        Some(LawFit {
             weights,
             errors: spreads.map(|spread| sigma * spread.sqrt()),
             shrinkage: std::array::from_fn(|j| beyond * spreads[j] / weights[j].abs().max(1e-300)),

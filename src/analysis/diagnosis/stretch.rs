@@ -33,9 +33,9 @@ pub fn candidates(samples: &[Sample], breaks: &[usize], printed: &[(usize, PidGa
     all.into_iter().rev().take(3).map(around_last_step).collect()
 }
 
-/// A way to read the rows.
+/// The form of the law that a fit assumes.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct LawForm {
     /// The output stands this many rows after the measurement that it answers.
     pub lag_rows: isize,
     /// The firmware takes its period as constant, whatever the stamps say.
@@ -53,7 +53,7 @@ pub const SETPOINT: usize = 3;
 pub const SETPOINT_RISE: usize = 4;
 pub const OUTPUT: usize = 5;
 
-pub struct Signals {
+pub struct Regressors {
     pub rows: Vec<[f64; 6]>,
     /// For each row, whether no limit touched its output.
     pub free: Vec<bool>,
@@ -65,20 +65,20 @@ pub fn period_s(samples: &[Sample]) -> f64 {
     (samples[samples.len() - 1].time_s - samples[0].time_s) / (samples.len() - 1) as f64
 }
 
-impl Signals {
-    pub fn new(samples: &[Sample], output: &Output, reading: Reading) -> Self {
-        let (mean_s, tf) = (period_s(samples), reading.filter_s);
+impl Regressors {
+    pub fn new(samples: &[Sample], output: &Output, form: LawForm) -> Self {
+        let (mean_s, tf) = (period_s(samples), form.filter_s);
         let (mut rows, mut free) = (Vec::new(), Vec::new());
         let (mut integral, mut fall, mut rise) = (0.0, 0.0, 0.0);
         for row in LEAD_ROWS..samples.len() - 1 {
             let (before, now) = (&samples[row - 1], &samples[row]);
             let stamped_s = now.time_s - before.time_s;
-            let dt_s = if reading.is_even || stamped_s <= 0.0 { mean_s } else { stamped_s };
+            let dt_s = if form.is_even || stamped_s <= 0.0 { mean_s } else { stamped_s };
             integral += now.error() * dt_s;
             fall = (tf * fall + before.measurement - now.measurement) / (tf + dt_s);
             rise = (tf * rise + now.setpoint - before.setpoint) / (tf + dt_s);
-            let answer = row.saturating_add_signed(reading.lag_rows);
-            rows.push(match reading.on_error {
+            let answer = row.saturating_add_signed(form.lag_rows);
+            rows.push(match form.on_error {
                 true => [now.error(), integral, fall + rise, 0.0, 0.0, samples[answer].output],
                 false => [now.error(), integral, fall, now.setpoint, rise, samples[answer].output],
             });

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::integrator::AntiWindup;
 use super::output::Output;
 use super::rounding::last_place;
-use super::{RecoveredLaw, Step};
+use super::{LoggedStep, RecoveredLaw};
 use crate::analysis::{Metrics, StepStatus, median, metrics, noise};
 use crate::control::DerivativeOn;
 use crate::design::staged::output_noise_percent;
@@ -63,16 +63,16 @@ impl Diagnosis {
     }
 }
 
-pub struct Evidence<'a> {
+pub struct ExaminedLog<'a> {
     pub samples: &'a [Sample],
     pub breaks: &'a [usize],
-    pub steps: &'a [Step],
+    pub steps: &'a [LoggedStep],
     pub output: &'a Output,
     pub law: Option<&'a RecoveredLaw>,
     pub is_open: bool,
 }
 
-impl Evidence<'_> {
+impl ExaminedLog<'_> {
     pub fn diagnoses(&self) -> Vec<Diagnosis> {
         let of_loop = [Self::cycle, Self::windup, Self::saturation, Self::kick, Self::noisy_output];
         let of_loop = of_loop.into_iter().filter(|_| !self.is_open).map(|symptom| symptom(self));

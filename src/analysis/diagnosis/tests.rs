@@ -3,7 +3,7 @@ use rand_chacha::rand_core::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 
 use super::integrator::AntiWindup;
-use super::measured::Stepped;
+use super::logged_step::Stepped;
 use super::symptoms::Kind;
 use super::*;
 use crate::control::{ControlLaw, DerivativeOn, Filter, FirmwarePid, IntegralClamp, OutputLimits};

@@ -8,7 +8,7 @@ use crate::device::{Board, Firmware};
 pub const LAW: ControlLaw = ControlLaw { clears_on_set: true, max_gains: [1e5; 3], ..ControlLaw::MARLIN };
 pub const RANGE: OutputLimits = OutputLimits { min: 0.0, max: 255.0, ..OutputLimits::NONE };
 
-pub struct Device {
+pub struct MarlinFirmware {
     board: Board,
     pid: FirmwarePid,
     /// The hotend's and the bed's.
@@ -23,7 +23,7 @@ fn per_count(board: &Board) -> f64 {
     if board.range.max.is_finite() && board.range.max > 0.0 { board.range.max / RANGE.max } else { 1.0 }
 }
 
-impl Device {
+impl MarlinFirmware {
     pub fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
         let [p, i, d] = [board.gains.p, board.gains.i, board.gains.d].map(|gain| gain / per_count(&board));
         let pid = FirmwarePid::new(LAW, PidGains::new(p, i, d), RANGE)?;
@@ -31,7 +31,7 @@ impl Device {
     }
 }
 
-impl Firmware for Device {
+impl Firmware for MarlinFirmware {
     fn sample(&mut self, _time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         if !std::mem::replace(&mut self.announced, true) {
             say!(out, "start");

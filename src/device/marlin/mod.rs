@@ -2,7 +2,7 @@
 
 mod firmware;
 
-use super::exchange::{BOOT_S, Exchange, Pace};
+use super::exchange::{BOOT_S, Exchange, PollTimer};
 use super::numbers::{decimal, keyed, keyed_gains};
 use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::{ControlLaw, PidGains};
@@ -18,7 +18,7 @@ pub const ENTRY: Entry = Entry {
     targets: &["hotend", "bed"],
     has_fixed_columns: true,
     host: |setup| Box::new(Marlin::new(setup)),
-    firmware: firmware::Device::boot,
+    firmware: firmware::MarlinFirmware::boot,
 };
 
 /// A little over the firmware's own period, so that no reading repeats the last.
@@ -46,7 +46,7 @@ const FIRST_HOTEND: Heater = Heater { target: "M104 T0", temperature: "T0:", pow
 const BED: Heater = Heater { target: "M140", gains: "M304", temperature: "B:", power: "B@:", option: "PIDTEMPBED" };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ask {
+enum MarlinRequest {
     Report,
     Gains,
     Set,
@@ -55,9 +55,9 @@ enum Ask {
 struct Marlin {
     capabilities: Capabilities,
     heater: Heater,
-    exchange: Exchange<Ask>,
-    polls: Pace,
-    audits: Pace,
+    exchange: Exchange<MarlinRequest>,
+    polls: PollTimer,
+    audits: PollTimer,
     awake: bool,
     /// One report counts for each poll, so that automatic ones do not upset the period.
     polled: bool,
@@ -102,8 +102,8 @@ impl Marlin {
             capabilities: Capabilities { obstacle: None, ..capabilities },
             heater,
             exchange: Exchange::new(),
-            polls: Pace::default(),
-            audits: Pace::default(),
+            polls: PollTimer::default(),
+            audits: PollTimer::default(),
             awake: false,
             polled: false,
             gains: None,
@@ -143,7 +143,7 @@ impl Marlin {
         if setpoint == 0.0 && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.heating)) {
             wire.received.push(Received::Mode(Mode::Stopped));
         }
-        if let Some(sent) = self.target_sent.take_if(|_| self.exchange.awaited() == Some(Ask::Report)) {
+        if let Some(sent) = self.target_sent.take_if(|_| self.exchange.awaited() == Some(MarlinRequest::Report)) {
             self.heating = setpoint == sent && sent > 0.0;
             wire.received.push(Received::Setpoint(setpoint));
             if setpoint < sent {
@@ -197,16 +197,16 @@ impl Marlin {
     fn ask_gains(&mut self, wire: &mut Wire) {
         self.gains_asked = if self.gains.is_some() { 0 } else { self.gains_asked + 1 };
         match self.gains_asked {
-            0..=2 => self.exchange.push(Ask::Gains, self.heater.gains),
+            0..=2 => self.exchange.push(MarlinRequest::Gains, self.heater.gains),
             // Some builds print their gains only among all the settings.
-            3 => self.exchange.push(Ask::Gains, "M503"),
+            3 => self.exchange.push(MarlinRequest::Gains, "M503"),
             _ => self.lacks_pid(wire),
         }
     }
 
     fn pump(&mut self, wire: &mut Wire) {
         self.exchange.pump(if self.awake { PATIENCE_S } else { BOOT_S }, wire);
-        self.polled |= self.exchange.awaited() == Some(Ask::Report);
+        self.polled |= self.exchange.awaited() == Some(MarlinRequest::Report);
     }
 }
 
@@ -240,7 +240,7 @@ impl Dialect for Marlin {
         self.exchange.expire(wire.now_s);
         self.polls.begin(wire.now_s, BOOT_S);
         if self.exchange.is_idle() && self.polls.is_due(wire.now_s, PERIOD_S) {
-            self.exchange.push(Ask::Report, "M105");
+            self.exchange.push(MarlinRequest::Report, "M105");
             let audit = self.gains.is_none() || self.audits.is_due(wire.now_s, GAINS_EVERY_S);
             if self.awake && audit && self.capabilities.obstacle.is_none() {
                 self.ask_gains(wire);
@@ -253,14 +253,14 @@ impl Dialect for Marlin {
         self.stopping = false;
         match order.order() {
             Order::Setpoint(target) => {
-                self.exchange.push(Ask::Set, format!("{} S{}", self.heater.target, decimal(target, 0)));
+                self.exchange.push(MarlinRequest::Set, format!("{} S{}", self.heater.target, decimal(target, 0)));
                 // The next poll is sent after it, and only that poll's report may judge it.
-                self.exchange.retag(Ask::Report, Ask::Set);
+                self.exchange.retag(MarlinRequest::Report, MarlinRequest::Set);
                 (self.target_sent, self.heating) = (Some(target.round()), false);
             }
             Order::Gains(PidGains { p, i, d, .. }) => {
                 let [p, i, d] = [p, i, d].map(|gain| decimal(gain, 5));
-                self.exchange.push(Ask::Set, format!("{} P{p} I{i} D{d}", self.heater.gains));
+                self.exchange.push(MarlinRequest::Set, format!("{} P{p} I{i} D{d}", self.heater.gains));
                 self.gains_sent = true;
                 self.ask_gains(wire);
             }

@@ -11,7 +11,7 @@ pub const MOST: f64 = 1e6;
 pub const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
 const VELOCITY_LIMIT: f64 = 20.0;
 
-pub struct Device {
+pub struct SimplefocFirmware {
     board: Board,
     /// The velocity loop and the angle loop.
     pids: [FirmwarePid; 2],
@@ -23,7 +23,7 @@ pub struct Device {
     downsample: f64,
 }
 
-impl Device {
+impl SimplefocFirmware {
     pub fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
         let outer =
             FirmwarePid::new(LAW, PidGains::new(2.0, 0.0, 0.0), OutputLimits::new(-VELOCITY_LIMIT, VELOCITY_LIMIT)?)?;
@@ -58,7 +58,7 @@ impl Device {
     }
 }
 
-impl Firmware for Device {
+impl Firmware for SimplefocFirmware {
     fn sample(&mut self, _time_s: f64, velocity: f64, out: &mut Vec<u8>) {
         let dt_s = self.board.period_s;
         self.angle += velocity * dt_s;

@@ -1,19 +1,19 @@
 //! SimpleFOC's Commander, in the labelled reply style that every version has.
 
-mod ask;
 mod firmware;
 mod monitor;
+mod request;
 
-use super::exchange::{Exchange, Pace};
+use super::exchange::{Exchange, PollTimer};
 use super::numbers::{decimal, printed};
 use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::{OutputLimits, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
 use crate::text::{printable, round_to};
-use ask::Ask;
 use firmware::{LAW, MOST};
-use monitor::Rate;
+use monitor::RateTrial;
+use request::SimplefocRequest;
 
 pub const ENTRY: Entry = Entry {
     name: "simplefoc",
@@ -21,7 +21,7 @@ pub const ENTRY: Entry = Entry {
     targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
     has_fixed_columns: true,
     host: |setup| Box::new(Simplefoc::new(setup)),
-    firmware: firmware::Device::boot,
+    firmware: firmware::SimplefocFirmware::boot,
 };
 
 const PATIENCE_S: f64 = 0.4;
@@ -33,7 +33,7 @@ const SILENCE_S: f64 = 3.0;
 enum Phase {
     Calling,
     Reading,
-    Timing(Rate),
+    Timing(RateTrial),
     Ready,
 }
 
@@ -42,8 +42,8 @@ struct Simplefoc {
     is_angle: bool,
     letter: Option<char>,
     listed: Vec<(char, String)>,
-    exchange: Exchange<Ask>,
-    pace: Pace,
+    exchange: Exchange<SimplefocRequest>,
+    polls: PollTimer,
     phase: Phase,
     /// The sketch is in the motion mode of our loop, so that its target is our setpoint.
     in_mode: bool,
@@ -75,7 +75,7 @@ impl Simplefoc {
             letter: target.split_once(':').and_then(|(_, letter)| letter.chars().next()),
             listed: Vec::new(),
             exchange: Exchange::new(),
-            pace: Pace::default(),
+            polls: PollTimer::default(),
             phase: Phase::Calling,
             in_mode: false,
             in_amps: false,
@@ -90,14 +90,14 @@ impl Simplefoc {
         }
     }
 
-    fn ask(&mut self, ask: Ask, command: &str) {
+    fn request(&mut self, request: SimplefocRequest, command: &str) {
         if let Some(letter) = self.letter {
-            self.exchange.push(ask, format!("{letter}{command}"));
+            self.exchange.push(request, format!("{letter}{command}"));
         }
     }
 
-    fn ask_loop(&mut self, ask: Ask, command: &str) {
-        self.ask(ask, &format!("{}{command}", if self.is_angle { 'A' } else { 'V' }));
+    fn request_loop(&mut self, request: SimplefocRequest, command: &str) {
+        self.request(request, &format!("{}{command}", if self.is_angle { 'A' } else { 'V' }));
     }
 
     fn refuse(&mut self, why: String, wire: &mut Wire) {
@@ -126,24 +126,24 @@ impl Simplefoc {
             return self.refuse(why, wire);
         };
         (self.letter, self.phase) = (Some(letter), Phase::Reading);
-        for (ask, command) in [
-            (Ask::Status, "E"),
-            (Ask::Motion, "C"),
-            (Ask::Torque, "T"),
-            (Ask::Resistance, "R"),
-            (Ask::VoltageLimit, "LU"),
+        for (request, command) in [
+            (SimplefocRequest::Status, "E"),
+            (SimplefocRequest::Motion, "C"),
+            (SimplefocRequest::Torque, "T"),
+            (SimplefocRequest::Resistance, "R"),
+            (SimplefocRequest::VoltageLimit, "LU"),
         ] {
-            self.ask(ask, command);
+            self.request(request, command);
         }
-        for (ask, command) in [
-            (Ask::Ramp, "R"),
-            (Ask::Lag, "F"),
-            (Ask::Limit, "L"),
-            (Ask::Gain(0), "P"),
-            (Ask::Gain(1), "I"),
-            (Ask::Gain(2), "D"),
+        for (request, command) in [
+            (SimplefocRequest::Ramp, "R"),
+            (SimplefocRequest::Lag, "F"),
+            (SimplefocRequest::Limit, "L"),
+            (SimplefocRequest::Gain(0), "P"),
+            (SimplefocRequest::Gain(1), "I"),
+            (SimplefocRequest::Gain(2), "D"),
         ] {
-            self.ask_loop(ask, command);
+            self.request_loop(request, command);
         }
     }
 
@@ -153,9 +153,9 @@ impl Simplefoc {
             (_, true) => ("1001010", Units::new("rad/s", "A")),
             (_, false) => ("1100010", Units::new("rad/s", "V")),
         };
-        let rate = Rate::new(now_s);
-        self.ask(Ask::Monitor, &format!("MS{mask}"));
-        self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+        let rate = RateTrial::new(now_s);
+        self.request(SimplefocRequest::Monitor, &format!("MS{mask}"));
+        self.request(SimplefocRequest::Monitor, &format!("MD{}", rate.downsample));
         (self.capabilities.units, self.phase) = (units, Phase::Timing(rate));
     }
 
@@ -165,13 +165,13 @@ impl Simplefoc {
         wire.received.push(Received::Fault(format!("the motor did not {what}")));
     }
 
-    fn answer(&mut self, ask: Ask, text: &str, wire: &mut Wire) {
+    fn answer(&mut self, request: SimplefocRequest, text: &str, wire: &mut Wire) {
         let number = printed(text);
         let value = number.map_or(f64::NAN, |(value, _)| value);
-        match ask {
-            Ask::Motion | Ask::Switch => {
+        match request {
+            SimplefocRequest::Motion | SimplefocRequest::Switch => {
                 self.in_mode = text == if self.is_angle { "angle" } else { "vel" };
-                if ask == Ask::Switch && !self.in_mode {
+                if request == SimplefocRequest::Switch && !self.in_mode {
                     self.fail("change its motion mode", wire);
                 } else if !self.in_mode {
                     let text =
@@ -179,26 +179,26 @@ impl Simplefoc {
                     wire.received.push(Received::Message(text));
                 }
             }
-            Ask::Torque => self.in_amps = text != "volt",
-            Ask::Resistance => self.has_resistance = value > 0.0,
-            Ask::VoltageLimit => self.voltage_limit = value,
-            Ask::Ramp => self
+            SimplefocRequest::Torque => self.in_amps = text != "volt",
+            SimplefocRequest::Resistance => self.has_resistance = value > 0.0,
+            SimplefocRequest::VoltageLimit => self.voltage_limit = value,
+            SimplefocRequest::Ramp => self
                 .capabilities
                 .law
                 .iter_mut()
                 .for_each(|law| law.slew_per_s = if value > 0.0 { value } else { f64::INFINITY }),
             // The monitor prints the velocity after its filter, so a model of it has that lag already.
-            Ask::Lag if self.is_angle => {
+            SimplefocRequest::Lag if self.is_angle => {
                 self.capabilities.law.iter_mut().for_each(|law| law.measurement_filter_s = value.max(0.0));
             }
-            Ask::Limit => {
+            SimplefocRequest::Limit => {
                 self.capabilities.range = OutputLimits::new(-value, value).unwrap_or(OutputLimits::NONE);
                 self.capabilities.range_is_assumed = !self.capabilities.range.span().is_finite();
                 // Before 2.4, a phase resistance turns the voltage mode's PID over to amps and the current limit.
                 self.in_amps |= self.has_resistance && value != self.voltage_limit;
             }
-            Ask::Gain(k) => {
-                let Some(gain) = number else { return self.time_out(ask, wire) };
+            SimplefocRequest::Gain(k) => {
+                let Some(gain) = number else { return self.time_out(request, wire) };
                 self.gains[k] = gain;
                 if k == 2 {
                     let [p, i, d] = self.gains;
@@ -209,13 +209,13 @@ impl Simplefoc {
                     }
                 }
             }
-            Ask::Target(asked) if (asked - value).abs() <= 1e-3 + 1e-5 * asked.abs() => {
+            SimplefocRequest::Target(asked) if (asked - value).abs() <= 1e-3 + 1e-5 * asked.abs() => {
                 wire.received.push(Received::Setpoint(value))
             }
-            Ask::Target(_) => self.fail("take its target", wire),
-            Ask::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
-            Ask::Wake if !self.enabled => self.ask(Ask::Enable, "E1"),
-            Ask::Wake | Ask::Enable if self.enabled => {
+            SimplefocRequest::Target(_) => self.fail("take its target", wire),
+            SimplefocRequest::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
+            SimplefocRequest::Wake if !self.enabled => self.request(SimplefocRequest::Enable, "E1"),
+            SimplefocRequest::Wake | SimplefocRequest::Enable if self.enabled => {
                 self.driving = true;
                 wire.received.push(Received::Mode(Mode::Manual));
             }
@@ -223,10 +223,12 @@ impl Simplefoc {
         }
     }
 
-    fn time_out(&mut self, ask: Ask, wire: &mut Wire) {
-        match (ask, self.phase) {
-            (Ask::Letters, _) => self.choose_letter(wire),
-            (Ask::Disable | Ask::Switch, _) => self.fail("answer during the change of mode", wire),
+    fn time_out(&mut self, request: SimplefocRequest, wire: &mut Wire) {
+        match (request, self.phase) {
+            (SimplefocRequest::Letters, _) => self.choose_letter(wire),
+            (SimplefocRequest::Disable | SimplefocRequest::Switch, _) => {
+                self.fail("answer during the change of mode", wire)
+            }
             (_, Phase::Ready) => self.exchange.clear(),
             _ => {
                 if self.phase == Phase::Reading {
@@ -263,7 +265,7 @@ impl Simplefoc {
     }
 
     fn aim(&mut self, target: f64) {
-        self.ask(Ask::Target(target), &decimal(target, 4));
+        self.request(SimplefocRequest::Target(target), &decimal(target, 4));
     }
 }
 
@@ -289,14 +291,16 @@ impl Dialect for Simplefoc {
             }
         }
         let awaited = self.exchange.awaited();
-        if let Some((ask, (_, text))) = awaited.and_then(|ask| Some((ask, line.split_once(ask.label())?))) {
+        if let Some((request, (_, text))) =
+            awaited.and_then(|request| Some((request, line.split_once(request.label())?)))
+        {
             self.exchange.finish();
-            self.answer(ask, text.trim(), wire);
-        } else if let (Some(Ask::Letters), &[letter, b':', ..]) = (awaited, frame) {
+            self.answer(request, text.trim(), wire);
+        } else if let (Some(SimplefocRequest::Letters), &[letter, b':', ..]) = (awaited, frame) {
             if letter.is_ascii_graphic() && self.listed.len() < 32 {
                 self.listed.push((letter.into(), printable(line[2..].trim()).to_lowercase()));
             }
-        } else if awaited == Some(Ask::Resistance) && line.ends_with("err") {
+        } else if awaited == Some(SimplefocRequest::Resistance) && line.ends_with("err") {
             self.exchange.finish();
         } else if line.starts_with("MOT:") && line.contains("Init") && self.is_ready() {
             self.exchange.clear();
@@ -315,36 +319,42 @@ impl Dialect for Simplefoc {
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if let Some(ask) = self.exchange.expire(wire.now_s) {
-            self.time_out(ask, wire);
+        if let Some(request) = self.exchange.expire(wire.now_s) {
+            self.time_out(request, wire);
         }
         match self.phase {
             _ if !self.exchange.is_idle() => {}
-            Phase::Calling | Phase::Reading if self.pace.is_due(wire.now_s, 1.0) => {
+            Phase::Calling | Phase::Reading if self.polls.is_due(wire.now_s, 1.0) => {
                 self.listed.clear();
                 self.phase = Phase::Calling;
-                for (ask, line) in [(Ask::Style, "\n@2"), (Ask::Decimals, "#7"), (Ask::Letters, "?")] {
-                    self.exchange.push(ask, line);
+                for (request, line) in [
+                    (SimplefocRequest::Style, "\n@2"),
+                    (SimplefocRequest::Decimals, "#7"),
+                    (SimplefocRequest::Letters, "?"),
+                ] {
+                    self.exchange.push(request, line);
                 }
             }
             Phase::Timing(rate) => match rate.judge(wire.now_s) {
-                monitor::Verdict::Wait => {}
-                monitor::Verdict::Good { loop_period_s } => {
+                monitor::RateOutcome::Wait => {}
+                monitor::RateOutcome::Good { loop_period_s } => {
                     self.capabilities.law.iter_mut().for_each(|law| law.period_s = loop_period_s);
                     (self.phase, self.capabilities.obstacle) = (Phase::Ready, None);
                 }
-                monitor::Verdict::Retry(rate) => {
-                    self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+                monitor::RateOutcome::Retry(rate) => {
+                    self.request(SimplefocRequest::Monitor, &format!("MD{}", rate.downsample));
                     self.phase = Phase::Timing(rate);
                 }
-                monitor::Verdict::Silent => {
+                monitor::RateOutcome::Silent => {
                     self.phase = Phase::Calling;
                     let why = "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop";
                     self.refuse(why.into(), wire);
                 }
             },
             Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Calling,
-            Phase::Ready if self.pace.is_due(wire.now_s, STATUS_EVERY_S) => self.ask(Ask::Status, "E"),
+            Phase::Ready if self.polls.is_due(wire.now_s, STATUS_EVERY_S) => {
+                self.request(SimplefocRequest::Status, "E")
+            }
             _ => {}
         }
         self.exchange.pump(PATIENCE_S, wire);
@@ -358,18 +368,18 @@ impl Dialect for Simplefoc {
         }
         // Versions before 2.4 keep the target across modes, so the motor is off until it is replaced.
         if matches!(order.order(), Order::Safe(_)) && !self.in_mode {
-            self.ask(Ask::Disable, "E0");
-            self.ask(Ask::Switch, if self.is_angle { "C2" } else { "C1" });
+            self.request(SimplefocRequest::Disable, "E0");
+            self.request(SimplefocRequest::Switch, if self.is_angle { "C2" } else { "C1" });
             self.aim(if self.is_angle { self.measurement } else { 0.0 });
         }
         match order.order() {
             Order::Gains(PidGains { p, i, d, .. }) => {
                 for (k, (name, gain)) in [('P', p), ('I', i), ('D', d)].into_iter().enumerate() {
-                    self.ask_loop(Ask::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
+                    self.request_loop(SimplefocRequest::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
                 }
             }
             Order::Setpoint(setpoint) => self.aim(setpoint),
-            Order::Arm(_) => self.ask(Ask::Wake, "E"),
+            Order::Arm(_) => self.request(SimplefocRequest::Wake, "E"),
             _ => return Reply::None,
         }
         self.exchange.pump(PATIENCE_S, wire);
@@ -382,11 +392,11 @@ impl Dialect for Simplefoc {
 
     fn stopping(&mut self) -> Reply {
         // A change of mode that was cut short may have left the old mode's target.
-        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(Ask::Target(_)));
+        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(SimplefocRequest::Target(_)));
         self.exchange.clear();
         // A restart brings back the sketch's own reply style.
-        self.exchange.push(Ask::Style, "@2");
-        self.ask(Ask::Status, "E");
+        self.exchange.push(SimplefocRequest::Style, "@2");
+        self.request(SimplefocRequest::Status, "E");
         (self.stopping, self.driving) = (true, false);
         Reply::Expected
     }

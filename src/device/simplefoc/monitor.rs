@@ -20,24 +20,24 @@ pub fn row(line: &str) -> Option<[f64; 3]> {
 
 /// One trial of a downsampling factor.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rate {
+pub struct RateTrial {
     pub downsample: u32,
     since_s: f64,
     rows: u32,
     tries: u32,
 }
 
-pub enum Verdict {
+pub enum RateOutcome {
     Wait,
     /// With the period of the motor's own loop, if that is shorter than the monitor's.
     Good {
         loop_period_s: Option<f64>,
     },
-    Retry(Rate),
+    Retry(RateTrial),
     Silent,
 }
 
-impl Rate {
+impl RateTrial {
     pub fn new(now_s: f64) -> Self {
         Self { downsample: 100, since_s: now_s, rows: 0, tries: 1 }
     }
@@ -46,17 +46,17 @@ impl Rate {
         self.rows = self.rows.saturating_add(1);
     }
 
-    pub fn judge(self, now_s: f64) -> Verdict {
+    pub fn judge(self, now_s: f64) -> RateOutcome {
         if now_s - self.since_s < WINDOW_S {
-            return Verdict::Wait;
+            return RateOutcome::Wait;
         }
         let ratio = f64::from(self.rows) / (now_s - self.since_s) / WANTED_HZ;
         let downsample = (f64::from(self.downsample) * ratio.max(0.05)).round().clamp(1.0, 30_000.0) as u32;
         if (0.6..1.5).contains(&ratio) || self.tries == MAX_TRIES || downsample == self.downsample {
             let calls = f64::from(self.rows) * f64::from(self.downsample);
             let loop_period_s = (self.downsample > 1).then(|| round_to((now_s - self.since_s) / calls, 2));
-            return if self.rows > 0 { Verdict::Good { loop_period_s } } else { Verdict::Silent };
+            return if self.rows > 0 { RateOutcome::Good { loop_period_s } } else { RateOutcome::Silent };
         }
-        Verdict::Retry(Self { downsample, since_s: now_s, rows: 0, tries: self.tries + 1 })
+        RateOutcome::Retry(Self { downsample, since_s: now_s, rows: 0, tries: self.tries + 1 })
     }
 }

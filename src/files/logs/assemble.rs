@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use super::date_time::{DateOrder, DateTimeKind};
 use super::extract::{Extract, Wanted};
 use super::found::Found;
 use super::layout::Layout;
-use super::stamp::{DateOrder, StampKind};
 use super::text::{MAX_LINE_BYTES, Text};
 use super::{LogError, Options, sensor};
 use crate::run::Run;
@@ -151,7 +151,7 @@ fn is_binary(text: &str) -> bool {
 fn extract(text: &mut Text, layout: &mut Layout, wanted: &Wanted, warnings: &mut Vec<String>) -> io::Result<Extract> {
     let day_first = Extract::run(text, layout, wanted)?;
     let time = &day_first.series[0];
-    let in_doubt = time.stamps == Some(StampKind::OrderedDate) || time.values.is_empty();
+    let in_doubt = time.stamps == Some(DateTimeKind::OrderedDate) || time.values.is_empty();
     let (Layout::Table(table), true) = (&mut *layout, in_doubt && wanted.time.is_some()) else { return Ok(day_first) };
     table.notation.dates = DateOrder::MonthFirst;
     let month_first = Extract::run(text, layout, wanted)?;

@@ -1,6 +1,6 @@
 //! The cells of a table's line, and what each holds.
 
-use super::stamp::{DateOrder, Stamp};
+use super::date_time::{DateOrder, DateTime};
 use crate::signal::channels::{number, quantity};
 
 /// Splits at `delimiter`, where a space stands for any run of white space. Cells lose their padding and quotes.
@@ -30,13 +30,13 @@ pub enum Cell {
     Blank,
     /// NaN where the log says that there is no value.
     Number(f64),
-    Stamp(Stamp),
+    DateTime(DateTime),
     Text,
 }
 
 impl Cell {
     pub fn is_value(self) -> bool {
-        matches!(self, Self::Number(_) | Self::Stamp(_))
+        matches!(self, Self::Number(_) | Self::DateTime(_))
     }
 }
 
@@ -101,8 +101,8 @@ impl Notation {
             return Cell::Number(value);
         }
         let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
-        match Stamp::parse(cell, self.dates) {
-            Some(stamp) => Cell::Stamp(stamp),
+        match DateTime::parse(cell, self.dates) {
+            Some(stamp) => Cell::DateTime(stamp),
             None if among(&["na", "n/a", "#n/a", "null", "none", "-", "--"]) => Cell::Number(f64::NAN),
             None if among(&["true", "on"]) => Cell::Number(1.0),
             None if among(&["false", "off"]) => Cell::Number(0.0),

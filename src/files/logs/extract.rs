@@ -4,19 +4,19 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::cells::{Cell, split};
-use super::layout::{Layout, Table, decimals};
+use super::layout::{Layout, TableLayout, decimals};
 use super::lines::TextLine;
-use super::row::is_comment;
-use super::series::Series;
+use super::raw_column::RawColumn;
+use super::split_line::is_comment;
 use super::text::Text;
 use crate::signal::channels::{Line, Telemetry};
 
 #[derive(Debug, Default)]
 pub struct Extract {
     /// One for each wanted column.
-    pub series: Vec<Series>,
+    pub series: Vec<RawColumn>,
     /// When a serial monitor received each row. Empty unless it stamped them all.
-    pub arrival: Series,
+    pub arrival: RawColumn,
     /// Without a time column, each row's place among the logger's rows, the lost ones included.
     pub places: Vec<usize>,
     /// The rows kept, and the rows read. Each row kept stands for up to `stride` of them.
@@ -33,12 +33,12 @@ pub struct Extract {
     pub in_doubt: Option<String>,
     manual: bool,
     lost_rows: usize,
-    block: Block,
+    block: RowGroup,
 }
 
 /// The rows that the newest row kept stands for.
 #[derive(Debug, Default)]
-struct Block {
+struct RowGroup {
     rows: usize,
     is_gap: bool,
     /// The latest output written, and the sum over the rows.
@@ -62,7 +62,8 @@ impl Extract {
     pub fn run(text: &mut Text, layout: &mut Layout, wanted: &Wanted) -> io::Result<Self> {
         let mut stride = 1;
         loop {
-            let mut extract = Self { series: vec![Series::default(); wanted.columns.len()], stride, ..Self::default() };
+            let mut extract =
+                Self { series: vec![RawColumn::default(); wanted.columns.len()], stride, ..Self::default() };
             if let Layout::Capture(telemetry) = layout {
                 telemetry.rewind();
             }
@@ -80,7 +81,7 @@ impl Extract {
             })?;
             let Some(share_read) = share_read else {
                 if extract.arrival.values.len() < extract.rows {
-                    extract.arrival = Series::default();
+                    extract.arrival = RawColumn::default();
                 }
                 return Ok(extract);
             };
@@ -92,7 +93,7 @@ impl Extract {
     fn table_line<'a>(
         &mut self,
         line: TextLine<'a>,
-        table: &Table,
+        table: &TableLayout,
         wanted: &Wanted,
         cells: &mut Vec<&'a str>,
         row: &mut Vec<Cell>,
@@ -114,7 +115,7 @@ impl Extract {
         row.extend(wanted.columns.iter().map(|&c| cells.get(c).map_or(Cell::Blank, |cell| table.notation.read(cell))));
         let usable = |(cell, column): (&Cell, &usize)| match cell {
             Cell::Number(value) => Some(*column) != wanted.time || value.is_finite(),
-            Cell::Stamp(_) => Some(*column) == wanted.time,
+            Cell::DateTime(_) => Some(*column) == wanted.time,
             Cell::Blank => Some(*column) != wanted.time,
             Cell::Text => false,
         };
@@ -166,10 +167,10 @@ impl Extract {
         // A recording marks a gap with a row that has only a time.
         let is_gap = wanted.always_ended && row[1..wanted.vital].iter().all(|cell| *cell == Cell::Blank);
         if self.block.rows.is_multiple_of(self.stride) || is_gap != self.block.is_gap {
-            self.block = Block { is_gap, output: self.block.output, ..Block::default() };
+            self.block = RowGroup { is_gap, output: self.block.output, ..RowGroup::default() };
             self.series.iter_mut().zip(row).for_each(|(series, cell)| series.push(*cell));
             if let Some(stamp) = line.arrival {
-                self.arrival.push(Cell::Stamp(stamp));
+                self.arrival.push(Cell::DateTime(stamp));
             }
             if wanted.time.is_none() {
                 self.places.push(self.rows_read + self.lost_rows);

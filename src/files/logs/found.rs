@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::clock::Clock;
 use super::extract::Extract;
-use super::series::Series;
+use super::raw_column::RawColumn;
+use super::time_column::TimeColumn;
 use super::timeline::{Timeline, usual_step};
 use super::{LogError, Options};
 use crate::control::{Gains, PidGains};
@@ -19,7 +19,7 @@ pub struct Found {
     pub roles: Assignment,
     pub extras: BTreeMap<&'static str, usize>,
     /// By column.
-    pub series: BTreeMap<usize, Series>,
+    pub series: BTreeMap<usize, RawColumn>,
     pub extract: Extract,
 }
 
@@ -137,7 +137,7 @@ impl Found {
         let lone = (time.values.len() == 1).then_some(1.0);
         let step =
             usual_step(&time.values).or(lone).ok_or_else(|| LogError::NeedsPeriod { labels: self.labels.clone() })?;
-        let clock = Clock {
+        let clock = TimeColumn {
             label: &name,
             time,
             step: if time.stamps.is_some() { step } else { step / self.extract.stride as f64 },

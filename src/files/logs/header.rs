@@ -3,11 +3,16 @@
 use std::ops::RangeInclusive;
 
 use super::cells::{Cell, split};
-use super::row::{DELIMITERS, Row, is_comment};
+use super::split_line::{DELIMITERS, SplitLine, is_comment};
 use crate::signal::channels::{Choice, Label, assign, is_known, known_unit, number, seconds_in};
 
 /// The labels, and the offset from which rows count. `first` is the first row of data.
-pub fn find(rows: &[Row], first: &Row, delimiter: u8, widths: RangeInclusive<usize>) -> Option<(Vec<String>, usize)> {
+pub fn find(
+    rows: &[SplitLine],
+    first: &SplitLine,
+    delimiter: u8,
+    widths: RangeInclusive<usize>,
+) -> Option<(Vec<String>, usize)> {
     let filled = first.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let mut best = None;
     for (at, row) in rows.iter().enumerate() {
@@ -50,11 +55,11 @@ pub fn find(rows: &[Row], first: &Row, delimiter: u8, widths: RangeInclusive<usi
 
 /// Whether the rows start with a number that the header leaves out, as R writes them: the first label is the time's,
 /// but the first column counts rows and the second rises too.
-pub fn omits_row_numbers(labels: &[String], rows: &[&Row]) -> bool {
-    let rises = |pair: &[&Row]| match (&pair[0].kinds[..], &pair[1].kinds[..]) {
+pub fn omits_row_numbers(labels: &[String], rows: &[&SplitLine]) -> bool {
+    let rises = |pair: &[&SplitLine]| match (&pair[0].kinds[..], &pair[1].kinds[..]) {
         ([Cell::Number(n), before, ..], [Cell::Number(next), after, ..]) if *next == n + 1.0 => match (before, after) {
             (Cell::Number(before), Cell::Number(after)) => after > before,
-            (Cell::Stamp(_), Cell::Stamp(_)) => true,
+            (Cell::DateTime(_), Cell::DateTime(_)) => true,
             _ => false,
         },
         _ => false,
@@ -100,17 +105,17 @@ fn is_units(cells: &[&str]) -> bool {
 }
 
 /// Labels for a headerless capture of the `tuner` or `loopbench` stream, known by its fifth column being r − y.
-pub fn of_device_stream(rows: &[&Row], warnings: &mut Vec<String>) -> Option<Vec<String>> {
+pub fn of_device_stream(rows: &[&SplitLine], warnings: &mut Vec<String>) -> Option<Vec<String>> {
     const LABELS: [&str; 8] = ["time_ms", "setpoint", "measurement", "output", "error", "p", "i", "d"];
     let width = Some(rows.first()?.cells.len()).filter(|width| [5, 8, 11].contains(width))?;
-    let agrees = |row: &&&Row| match row.kinds[..] {
+    let agrees = |row: &&&SplitLine| match row.kinds[..] {
         [Cell::Number(_), Cell::Number(r), Cell::Number(y), _, Cell::Number(error), ..] => {
             // Each of the three was rounded for printing.
             (r - y - error).abs() <= 0.016 + 1e-5 * (r.abs() + y.abs())
         }
         _ => false,
     };
-    let has_error = |row: &&Row| matches!(row.kinds.get(4), Some(Cell::Number(error)) if error.abs() > 0.0);
+    let has_error = |row: &&SplitLine| matches!(row.kinds.get(4), Some(Cell::Number(error)) if error.abs() > 0.0);
     let recognised = 10 * rows.iter().filter(agrees).count() >= 8 * rows.len() && rows.iter().any(has_error);
     let labels = &LABELS[..width.min(LABELS.len())];
     recognised.then(|| {

@@ -7,7 +7,7 @@ use super::cells::{Cell, DecimalMark, Notation};
 use super::header;
 use super::lines::lines;
 use super::ragged::Insertion;
-use super::row::{DELIMITERS, Row, is_comment};
+use super::split_line::{DELIMITERS, SplitLine, is_comment};
 use super::text::MAX_LINE_BYTES;
 use crate::signal::channels::{Line, Telemetry, is_known};
 use crate::text::printable;
@@ -15,12 +15,12 @@ use crate::text::printable;
 const SURVEYED_LINES: usize = 1000;
 
 pub enum Layout {
-    Table(Table),
+    Table(TableLayout),
     /// Labelled plotter text, with its columns locked.
     Capture(Box<Telemetry>),
 }
 
-pub struct Table {
+pub struct TableLayout {
     pub delimiter: u8,
     pub notation: Notation,
     pub labels: Vec<String>,
@@ -54,14 +54,15 @@ impl Layout {
             })
             .collect();
         let survey = |delimiter: u8| {
-            let rows = head.iter().map(|line| Row::new(line.text, line.offset, delimiter));
+            let rows = head.iter().map(|line| SplitLine::new(line.text, line.offset, delimiter));
             (delimiter, rows.collect::<Vec<_>>())
         };
         let occurs =
             |delimiter: &u8| *delimiter == b' ' || head.iter().any(|line| line.text.as_bytes().contains(delimiter));
-        let merit = |(delimiter, rows): &(u8, Vec<Row>)| rows.iter().map(|row| row.merit(*delimiter)).sum::<usize>();
+        let merit =
+            |(delimiter, rows): &(u8, Vec<SplitLine>)| rows.iter().map(|row| row.merit(*delimiter)).sum::<usize>();
         let (delimiter, rows) = DELIMITERS.into_iter().filter(occurs).rev().map(survey).max_by_key(merit)?;
-        let data: Vec<&Row> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
+        let data: Vec<&SplitLine> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
 
         let mut telemetry = Box::new(Telemetry::growing());
         let labelled = head.iter().filter(|line| line.text.contains([':', '=']));
@@ -70,7 +71,7 @@ impl Layout {
         if telemetry.format().is_some() && heard > data.len() {
             return Some(Self::Capture(telemetry));
         }
-        Table::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
+        TableLayout::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
     }
 
     /// Rises when reading on shows more of the form than the first lines did.
@@ -86,11 +87,11 @@ impl Layout {
     }
 }
 
-impl Table {
+impl TableLayout {
     fn learn(
         delimiter: u8,
-        rows: &[Row],
-        data: &[&Row],
+        rows: &[SplitLine],
+        data: &[&SplitLine],
         mark: Option<DecimalMark>,
         warnings: &mut Vec<String>,
     ) -> Option<Self> {
@@ -99,15 +100,17 @@ impl Table {
         for (column, kind) in data.iter().flat_map(|row| row.kinds.iter().enumerate()) {
             balance[column] += isize::from(kind.is_value()) - isize::from(*kind == Cell::Text);
         }
-        let is_clean = |row: &&Row| row.kinds.iter().zip(&balance).all(|(kind, sum)| *kind != Cell::Text || *sum <= 0);
-        let data: Vec<&Row> = data.iter().copied().filter(is_clean).collect();
+        let is_clean =
+            |row: &&SplitLine| row.kinds.iter().zip(&balance).all(|(kind, sum)| *kind != Cell::Text || *sum <= 0);
+        let data: Vec<&SplitLine> = data.iter().copied().filter(is_clean).collect();
 
         let mut counts = BTreeMap::<usize, usize>::new();
         data.iter().for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
         let (&usual, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
         let common = || counts.iter().filter(|(_, count)| **count == most || **count > 2 + data.len() / 10);
         let (narrowest, widest) = (*common().next()?.0, *common().next_back()?.0);
-        let whole: Vec<&Row> = data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
+        let whole: Vec<&SplitLine> =
+            data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
 
         let first = whole.iter().find(|row| row.values() > 1).or(whole.first())?;
         let (mut labels, start) = header::find(rows, first, delimiter, narrowest..=widest)
@@ -128,7 +131,7 @@ impl Table {
         }
         let widths = narrowest..=widest.max(labels.len());
         // A delimiter at each line's end makes no column.
-        let filled = |row: &&Row| row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        let filled = |row: &&SplitLine| row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         let named = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
         labels.resize(whole.iter().map(filled).max()?.max(named), String::new());
 

@@ -1,6 +1,6 @@
 //! A file's lines, whatever ends them, without the stamps that serial monitors put in front.
 
-use super::stamp::{DateOrder, Stamp};
+use super::date_time::{DateOrder, DateTime};
 
 #[derive(Clone, Copy, Debug)]
 pub struct TextLine<'a> {
@@ -8,7 +8,7 @@ pub struct TextLine<'a> {
     /// Where the line starts in the file, in bytes.
     pub offset: usize,
     /// When a serial monitor received it.
-    pub arrival: Option<Stamp>,
+    pub arrival: Option<DateTime>,
     /// False for a last line that the file's end may have cut short.
     pub ended: bool,
 }
@@ -28,11 +28,11 @@ pub fn lines(file: &str) -> impl Iterator<Item = TextLine<'_>> {
 }
 
 /// `12:00:01.250 -> …` (Arduino IDE), `12:00:01.250 > …` (PlatformIO) or `[12:00:01.250] …` (most terminals).
-fn split_arrival(line: &str) -> Option<(Stamp, &str)> {
+fn split_arrival(line: &str) -> Option<(DateTime, &str)> {
     let (stamp, rest) = match line.strip_prefix('[') {
         Some(bracketed) => bracketed.split_once(']')?,
         None if line.as_bytes().get(2) == Some(&b':') => line.split_once('>')?,
         None => return None,
     };
-    Some((Stamp::parse(stamp.trim_end_matches(['-', ' ']), DateOrder::DayFirst)?, rest.trim_start_matches(' ')))
+    Some((DateTime::parse(stamp.trim_end_matches(['-', ' ']), DateOrder::DayFirst)?, rest.trim_start_matches(' ')))
 }

@@ -5,7 +5,7 @@
 
 mod assemble;
 mod cells;
-mod clock;
+mod date_time;
 mod error;
 mod extract;
 #[cfg(test)]
@@ -16,13 +16,13 @@ mod layout;
 mod lines;
 mod options;
 mod ragged;
-mod row;
+mod raw_column;
 mod sensor;
-mod series;
-mod stamp;
+mod split_line;
 #[cfg(test)]
 mod tests;
 mod text;
+mod time_column;
 mod timeline;
 mod wraps;
 

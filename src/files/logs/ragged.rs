@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cells::Cell;
-use super::row::Row;
+use super::split_line::SplitLine;
 
 /// A value continues a column if it is within this many of the column's usual changes.
 const NEAR_CHANGES: f64 = 3.0;
@@ -22,20 +22,22 @@ pub struct Insertion {
 
 impl Insertion {
     /// `None` if the columns carry on in place, so that the extra cells are at the end.
-    pub fn find(rows: &[&Row], narrow: usize, wide: usize, are_columns: bool) -> Option<Self> {
+    pub fn find(rows: &[&SplitLine], narrow: usize, wide: usize, are_columns: bool) -> Option<Self> {
         let extra = wide.checked_sub(narrow).filter(|extra| *extra > 0)?;
-        let value = |row: &Row, column: usize| if let Cell::Number(x) = row.kinds[column] { x } else { f64::NAN };
-        let short: Vec<&Row> = rows.iter().copied().filter(|row| row.cells.len() == narrow).collect();
-        let changes: Vec<(&Row, &Row)> = (rows.windows(2).flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])]))
-            .filter(|(a, b)| (a.cells.len(), b.cells.len()) == (narrow, wide))
-            .collect();
+        let value = |row: &SplitLine, column: usize| if let Cell::Number(x) = row.kinds[column] { x } else { f64::NAN };
+        let short: Vec<&SplitLine> = rows.iter().copied().filter(|row| row.cells.len() == narrow).collect();
+        let changes: Vec<(&SplitLine, &SplitLine)> =
+            (rows.windows(2).flat_map(|pair| [(pair[0], pair[1]), (pair[1], pair[0])]))
+                .filter(|(a, b)| (a.cells.len(), b.cells.len()) == (narrow, wide))
+                .collect();
         // For each change of width, whether the column carries on in place, and whether it does further right.
         let votes = |column: usize| {
             let steps = short.windows(2).map(|pair| (value(pair[1], column) - value(pair[0], column)).abs());
             let mut steps: Vec<f64> = steps.filter(|step| step.is_finite()).collect();
             steps.sort_by(f64::total_cmp);
             let near = NEAR_CHANGES * steps.get(steps.len() * 9 / 10).unwrap_or(&f64::NAN);
-            let continues = move |a: &Row, b: &Row, by: usize| (value(b, column + by) - value(a, column)).abs() <= near;
+            let continues =
+                move |a: &SplitLine, b: &SplitLine, by: usize| (value(b, column + by) - value(a, column)).abs() <= near;
             changes.iter().map(move |(a, b)| (continues(a, b, 0), continues(a, b, extra)))
         };
         let has_moved = |column: &usize| {

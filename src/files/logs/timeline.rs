@@ -1,6 +1,6 @@
 //! Makes a log's stamps into time that only rises: through wraps, restarts, disorder and repeats.
 
-use super::stamp::StampKind;
+use super::date_time::DateTimeKind;
 use crate::signal::range;
 use crate::text::duration;
 
@@ -39,7 +39,13 @@ impl Timeline {
     }
 
     /// `stamps` are finite, in units of `unit_s`, and usually `step` apart.
-    pub fn repair(stamps: &[f64], step: f64, unit_s: f64, kind: Option<StampKind>, warnings: &mut Vec<String>) -> Self {
+    pub fn repair(
+        stamps: &[f64],
+        step: f64,
+        unit_s: f64,
+        kind: Option<DateTimeKind>,
+        warnings: &mut Vec<String>,
+    ) -> Self {
         let mut note = |count: usize, what: &str| {
             if count > 0 {
                 warnings.push(format!("{what} ({count} in all)."));
@@ -51,7 +57,7 @@ impl Timeline {
             line.points.reverse();
             note(stamps.len(), "The rows run from newest to oldest, and were turned round");
         }
-        let dated = matches!(kind, Some(StampKind::Dated | StampKind::OrderedDate));
+        let dated = matches!(kind, Some(DateTimeKind::Dated | DateTimeKind::OrderedDate));
         if !dated {
             note(line.drop_strays(step), "Rows whose time is far from both neighbours' were skipped");
             note(line.unwrap_clock(stamps, step, unit_s, kind), "The clock wraps round, and time was carried on");
@@ -93,10 +99,10 @@ impl Timeline {
         strays.len()
     }
 
-    fn unwrap_clock(&mut self, stamps: &[f64], step: f64, unit_s: f64, kind: Option<StampKind>) -> usize {
+    fn unwrap_clock(&mut self, stamps: &[f64], step: f64, unit_s: f64, kind: Option<DateTimeKind>) -> usize {
         let moduli: &[f64] = match kind {
-            Some(StampKind::TwoFields) if unit_s > 1.0 => &[1440.0, 720.0],
-            Some(StampKind::TwoFields) => &[3600.0],
+            Some(DateTimeKind::TwoFields) if unit_s > 1.0 => &[1440.0, 720.0],
+            Some(DateTimeKind::TwoFields) => &[3600.0],
             Some(_) => &[86_400.0, 43_200.0],
             // A 32-bit counter may have been divided down before it was printed.
             None => &[TWO_32, TWO_32 / 1e3, TWO_32 / 1e6, 65_536.0],

@@ -28,7 +28,7 @@ pub fn unwrap(samples: &mut [Sample], breaks: &[usize]) -> Option<(f64, usize)> 
     if 4.0 * largest <= high - low {
         return None;
     }
-    let mut steps = Steps(steps().collect());
+    let mut steps = Increments(steps().collect());
     breaks.iter().for_each(|at| steps.0[at - 1] = f64::NAN);
     let holds_readings = |modulus: &f64| {
         let most = modulus * (1.0 + SLACK);
@@ -52,9 +52,9 @@ fn wrapped(value: f64, modulus: f64) -> f64 {
 }
 
 /// From each reading to the next; NaN across a break or a missing reading.
-struct Steps(Vec<f64>);
+struct Increments(Vec<f64>);
 
-impl Steps {
+impl Increments {
     fn beyond(&self, size: f64) -> impl Iterator<Item = usize> {
         (0..self.0.len()).filter(move |at| self.0[*at].abs() > size).take(TRIED_WRAPS)
     }

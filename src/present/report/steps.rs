@@ -2,7 +2,7 @@
 
 use super::document::{Block, Section, Table, time};
 use super::study::Study;
-use crate::analysis::diagnosis::Step;
+use crate::analysis::diagnosis::LoggedStep;
 use crate::analysis::metrics::{Metrics, SETTLING_BAND, StepStatus, measure};
 use crate::control::Gains;
 use crate::design::{Problem, Scenario, predict};
@@ -127,7 +127,7 @@ fn trials<'a>(study: &Study<'a>) -> Vec<MeasuredStep<'a>> {
     if !judged.is_empty() {
         return judged;
     }
-    let logged = |step: &Step| {
+    let logged = |step: &LoggedStep| {
         let (mut metrics, mut samples) = (step.metrics?, &samples[step.rows.clone()]);
         // Gains may be confirmed a moment after the step that they came with.
         let begun_s = samples.get(3)?.time_s;

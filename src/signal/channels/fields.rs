@@ -33,7 +33,7 @@ pub fn quantity(field: &str) -> Option<(f64, &str)> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Field<'a> {
+pub struct TextField<'a> {
     pub name: &'a str,
     pub unit: &'a str,
     pub value: f64,
@@ -41,7 +41,7 @@ pub struct Field<'a> {
     pub decimals: usize,
 }
 
-impl<'a> Field<'a> {
+impl<'a> TextField<'a> {
     fn new(name: &'a str, unit: &'a str, value: f64) -> Self {
         Self { name, unit, value, decimals: 0 }
     }
@@ -76,7 +76,7 @@ impl Syntax {
     }
 
     /// Hands each field to `visit`. None if the line turns out not to have this syntax.
-    pub fn scan<'a>(self, line: &'a str, visit: impl FnMut(Field<'a>)) -> Option<()> {
+    pub fn scan<'a>(self, line: &'a str, visit: impl FnMut(TextField<'a>)) -> Option<()> {
         match self {
             Self::Bare => bare(line, "", visit),
             Self::Prefixed => {
@@ -89,18 +89,18 @@ impl Syntax {
 }
 
 /// The first field carries `prefix` in place of a unit, so that a row with another prefix has another shape.
-fn bare<'a>(line: &'a str, prefix: &'a str, mut visit: impl FnMut(Field<'a>)) -> Option<()> {
+fn bare<'a>(line: &'a str, prefix: &'a str, mut visit: impl FnMut(TextField<'a>)) -> Option<()> {
     let mut prefix = Some(prefix).filter(|prefix| !prefix.is_empty() && !prefix.contains(|c: char| c.is_ascii_digit()));
     // Between semicolons a comma may be a decimal mark, so it must not split.
     let separators: &[char] = if line.trim_end_matches(';').contains(';') { &[';'] } else { &[',', ' ', '\t', ';'] };
     for field in line.split(separators).filter(|field| !field.is_empty()) {
         let (value, unit) = quantity(field)?;
-        visit(Field::new("", prefix.take().unwrap_or(unit), value));
+        visit(TextField::new("", prefix.take().unwrap_or(unit), value));
     }
     Some(())
 }
 
-fn labelled<'a>(line: &'a str, mut visit: impl FnMut(Field<'a>)) -> Option<()> {
+fn labelled<'a>(line: &'a str, mut visit: impl FnMut(TextField<'a>)) -> Option<()> {
     const BETWEEN: [char; 4] = [',', '\t', ';', '|'];
     let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
     let mut rest = line;
@@ -116,7 +116,7 @@ fn labelled<'a>(line: &'a str, mut visit: impl FnMut(Field<'a>)) -> Option<()> {
             Some((value, unit)) => {
                 let point = token.bytes().position(|byte| byte == b'.');
                 let decimals = point.map_or(0, |point| token.len() - unit.len() - point - 1);
-                visit(Field { name, unit, value, decimals });
+                visit(TextField { name, unit, value, decimals });
             }
             None if token.starts_with(|c: char| c.is_ascii_digit()) => return None,
             // A word for a value, as in `mode:auto`, is not a channel.
@@ -129,7 +129,7 @@ fn labelled<'a>(line: &'a str, mut visit: impl FnMut(Field<'a>)) -> Option<()> {
 
 pub enum Teleplot<'a> {
     /// A value, with its stamp in ms.
-    Point(Field<'a>, Option<f64>),
+    Point(TextField<'a>, Option<f64>),
     /// Text, an x-y plot, a shape or a command.
     Other,
     Corrupt,
@@ -147,8 +147,8 @@ pub fn teleplot(line: &str) -> Teleplot<'_> {
         let name = name.split(',').next().map(str::trim).filter(|name| !name.is_empty())?;
         let newest = points.rsplit(';').find(|point| !point.is_empty())?;
         Some(match newest.split_once(':') {
-            Some((stamp, value)) => Teleplot::Point(Field::new(name, unit, number(value)?), Some(number(stamp)?)),
-            None => Teleplot::Point(Field::new(name, unit, number(newest)?), None),
+            Some((stamp, value)) => Teleplot::Point(TextField::new(name, unit, number(value)?), Some(number(stamp)?)),
+            None => Teleplot::Point(TextField::new(name, unit, number(newest)?), None),
         })
     };
     point().unwrap_or(Teleplot::Corrupt)

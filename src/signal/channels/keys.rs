@@ -1,6 +1,6 @@
 //! Rows of `key:value` pairs, read by key, since a sketch may print some keys only now and then.
 
-use super::fields::{Field, Syntax};
+use super::fields::{Syntax, TextField};
 
 /// Akin lines that it takes to lock the columns, and sightings that it takes to add one. Fewer could be boot text.
 const SIGHTINGS: usize = 3;
@@ -22,7 +22,7 @@ struct Key {
 }
 
 impl Key {
-    fn of(field: &Field) -> Self {
+    fn of(field: &TextField) -> Self {
         let (name, unit, label) = (field.name.into(), field.unit.into(), field.label());
         Self { name, unit, label, is_optional: false, absences: 0.0, fewest_decimals: field.decimals }
     }
@@ -38,7 +38,7 @@ pub struct Streak(Vec<Vec<Key>>);
 
 impl Streak {
     /// Counts one line, and returns the columns once they are plain.
-    pub fn hear(&mut self, fields: &[Field]) -> Option<Keys> {
+    pub fn hear(&mut self, fields: &[TextField]) -> Option<Keys> {
         let line: Vec<Key> = fields.iter().map(Key::of).collect();
         if self.0.last().is_some_and(|last| last.iter().filter(|key| has(&line, &key.name)).nth(1).is_none()) {
             self.0.clear();
@@ -78,7 +78,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn only(field: &Field) -> Self {
+    pub fn only(field: &TextField) -> Self {
         Self { keys: vec![Key::of(field)], ..Self::default() }
     }
 
@@ -157,7 +157,7 @@ impl Keys {
         is_excused
     }
 
-    fn sight(&mut self, field: &Field) {
+    fn sight(&mut self, field: &TextField) {
         let Some(at) = self.newcomers.iter().position(|(key, _)| key.name == field.name) else {
             if self.newcomers.len() == MAX_KEYS {
                 self.newcomers.remove(0);

@@ -1,6 +1,6 @@
 //! Gathers samples that arrive one variable to a line.
 
-use super::fields::Field;
+use super::fields::TextField;
 use super::vocabulary::is_known;
 
 const MAX_NAMES: usize = 64;
@@ -17,16 +17,16 @@ struct Variable {
 
 /// Learns which variables recur, and in what order.
 #[derive(Debug, Default)]
-pub struct Census {
+pub struct SpreadLearner {
     variables: Vec<Variable>,
     last_stamp_ms: Option<f64>,
     /// Where a new variable belongs: after the one just heard.
     next: usize,
 }
 
-impl Census {
+impl SpreadLearner {
     /// Counts one line, and returns the layout once it is plain. `marked` lines are known to be data.
-    pub fn hear(&mut self, field: Field, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
+    pub fn hear(&mut self, field: TextField, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
         let lead_ms = stamp_ms.zip(self.last_stamp_ms).map_or(0.0, |(now, before)| now - before);
         self.last_stamp_ms = stamp_ms.or(self.last_stamp_ms);
         let Some(at) = self.variables.iter().position(|variable| variable.name == field.name) else {

@@ -1,8 +1,8 @@
 //! Turns lines of plotter text into rows, learning the format from the lines themselves.
 
-use super::fields::{Field, Syntax, Teleplot, number, teleplot};
+use super::fields::{Syntax, Teleplot, TextField, number, teleplot};
 use super::keys::{Keys, Match, Streak};
-use super::spread::{Census, Spread};
+use super::spread::{Spread, SpreadLearner};
 use super::vocabulary::is_known;
 
 const MAX_LINE_BYTES: usize = 1 << 16;
@@ -28,7 +28,7 @@ struct Shape {
 }
 
 #[derive(Debug)]
-enum Layout {
+enum LineFormat {
     Rows(Shape),
     Keys(Keys),
     Spread { spread: Spread, teleplot: bool },
@@ -37,7 +37,7 @@ enum Layout {
 /// A parser for one stream. Once a port's columns are locked they never change, so an assignment stays true.
 #[derive(Debug, Default)]
 pub struct Telemetry {
-    layout: Option<Layout>,
+    layout: Option<LineFormat>,
     format: Option<&'static str>,
     labels: Vec<String>,
     row: Vec<Option<f64>>,
@@ -47,7 +47,7 @@ pub struct Telemetry {
     streak: Option<(Shape, usize)>,
     keyed: Streak,
     header: Vec<String>,
-    census: Census,
+    spread_learner: SpreadLearner,
 }
 
 impl Telemetry {
@@ -89,14 +89,14 @@ impl Telemetry {
 
     /// Rises whenever it learns something that would change how it read earlier lines.
     pub fn revisions(&self) -> usize {
-        if let Some(Layout::Keys(keys)) = &self.layout { keys.revisions } else { 0 }
+        if let Some(LineFormat::Keys(keys)) = &self.layout { keys.revisions } else { 0 }
     }
 
     /// Whether a bad line is what is left of a whole sample.
     pub fn is_lost_sample(&self, line: &str) -> bool {
         match &self.layout {
-            Some(Layout::Keys(keys)) => keys.begins(line),
-            Some(Layout::Rows(shape)) => shape.units.first().is_some_and(|prefix| line.starts_with(prefix)),
+            Some(LineFormat::Keys(keys)) => keys.begins(line),
+            Some(LineFormat::Rows(shape)) => shape.units.first().is_some_and(|prefix| line.starts_with(prefix)),
             _ => false,
         }
     }
@@ -108,7 +108,7 @@ impl Telemetry {
 
     /// Keeps the columns and forgets any half-gathered sample, so that a capture can be read again from its start.
     pub fn rewind(&mut self) {
-        if let Some(Layout::Spread { spread, .. }) = &mut self.layout {
+        if let Some(LineFormat::Spread { spread, .. }) = &mut self.layout {
             spread.finish(&mut self.row);
         }
         self.row.clear();
@@ -117,8 +117,8 @@ impl Telemetry {
     fn read(&mut self, line: &str) -> Line {
         let read = match &mut self.layout {
             None => Line::Pending,
-            Some(Layout::Rows(shape)) => read_row(shape, line, &mut self.row),
-            Some(Layout::Keys(keys)) => match keys.read(line, self.may_grow, &mut self.row) {
+            Some(LineFormat::Rows(shape)) => read_row(shape, line, &mut self.row),
+            Some(LineFormat::Keys(keys)) => match keys.read(line, self.may_grow, &mut self.row) {
                 Match::Row => {
                     if self.row.len() > self.labels.len() {
                         self.labels = keys.labels();
@@ -128,8 +128,8 @@ impl Telemetry {
                 Match::Torn => Line::Bad,
                 Match::Foreign => torn_or_text(line),
             },
-            Some(Layout::Spread { spread, teleplot: true }) => read_teleplot(spread, line, &mut self.row),
-            Some(Layout::Spread { spread, teleplot: false }) => read_variables(spread, line, &mut self.row),
+            Some(LineFormat::Spread { spread, teleplot: true }) => read_teleplot(spread, line, &mut self.row),
+            Some(LineFormat::Spread { spread, teleplot: false }) => read_variables(spread, line, &mut self.row),
         };
         if read == Line::Row {
             self.values.clear();
@@ -169,30 +169,31 @@ impl Telemetry {
             self.streak = Some((shape, rows));
             return Line::Pending;
         }
-        self.labels = if headed { std::mem::take(&mut self.header) } else { fields.iter().map(Field::label).collect() };
+        self.labels =
+            if headed { std::mem::take(&mut self.header) } else { fields.iter().map(TextField::label).collect() };
         self.format = Some(match syntax {
             Syntax::Prefixed => "FireWater",
             _ if headed => "CSV with a header",
             _ => "unlabelled numbers",
         });
-        self.layout = Some(Layout::Rows(shape));
+        self.layout = Some(LineFormat::Rows(shape));
         self.read(line)
     }
 
     fn lock(&mut self, keys: Keys, line: &str) -> Line {
         (self.labels, self.format) = (keys.labels(), Some("Arduino plotter"));
-        self.layout = Some(Layout::Keys(keys));
+        self.layout = Some(LineFormat::Keys(keys));
         self.read(line)
     }
 
-    fn learn_spread(&mut self, line: &str, field: Field, stamp_ms: Option<f64>, teleplot: bool) -> Line {
-        let Some(spread) = self.census.hear(field, stamp_ms, teleplot) else { return Line::Pending };
+    fn learn_spread(&mut self, line: &str, field: TextField, stamp_ms: Option<f64>, teleplot: bool) -> Line {
+        let Some(spread) = self.spread_learner.hear(field, stamp_ms, teleplot) else { return Line::Pending };
         self.labels = spread.labels();
         if self.labels.len() == 1 && !teleplot {
             return self.lock(Keys::only(&field), line);
         }
         self.format = Some(if teleplot { "Teleplot" } else { "Arduino plotter" });
-        self.layout = Some(Layout::Spread { spread, teleplot });
+        self.layout = Some(LineFormat::Spread { spread, teleplot });
         self.read(line)
     }
 

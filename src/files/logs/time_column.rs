@@ -1,8 +1,8 @@
 //! Decides what unit a time column counts in.
 
 use super::LogError;
-use super::series::Series;
-use super::stamp::StampKind;
+use super::date_time::DateTimeKind;
+use super::raw_column::RawColumn;
 use super::timeline::usual_step;
 use crate::signal::channels::{Label, Sensed, TimeUnit};
 use crate::text::{duration, number};
@@ -25,14 +25,14 @@ const DAY_MINUTES: f64 = 1440.0;
 const HOUR_SECONDS: f64 = 3600.0;
 
 /// A time column, and what else bears on its unit.
-pub struct Clock<'a> {
+pub struct TimeColumn<'a> {
     pub label: &'a str,
-    pub time: &'a Series,
+    pub time: &'a RawColumn,
     /// From one of the file's rows to the next, usually.
     pub step: f64,
     pub given: Option<TimeUnit>,
     /// When a serial monitor received each row.
-    pub arrival: &'a Series,
+    pub arrival: &'a RawColumn,
     pub sensed: Option<Sensed>,
     /// Another column holds the date.
     pub is_beside_date: bool,
@@ -44,13 +44,13 @@ fn pace(stamps: &[f64]) -> Option<f64> {
     Some(usual_step(stamps)? * moves as f64 / (stamps.len() - 1) as f64)
 }
 
-impl Clock<'_> {
+impl TimeColumn<'_> {
     pub fn unit(&self, warnings: &mut Vec<String>) -> Result<Unit, LogError> {
         match (self.time.stamps, self.given) {
-            (Some(StampKind::TwoFields), None) => {
+            (Some(DateTimeKind::TwoFields), None) => {
                 return self.of_two_fields().ok_or_else(|| LogError::FieldsUnknown { column: self.label.into() });
             }
-            (Some(StampKind::TwoFields), Some(TimeUnit::Min)) => return Ok(HOURS_MINUTES),
+            (Some(DateTimeKind::TwoFields), Some(TimeUnit::Min)) => return Ok(HOURS_MINUTES),
             (Some(_), None | Some(TimeUnit::S)) => return Ok(MINUTES_SECONDS),
             (Some(_), Some(_)) => {
                 return Err(LogError::BadOption { flag: "--time-unit", wanted: "left out for these clock times" });

@@ -10,7 +10,7 @@ pub enum DateOrder {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum StampKind {
+pub enum DateTimeKind {
     /// With a date that reads only one way.
     Dated,
     /// With a date whose reading depends on the `DateOrder`.
@@ -21,13 +21,13 @@ pub enum StampKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stamp {
+pub struct DateTime {
     /// Since 1970 if there is a date, else since midnight. With two fields, in the unit of the last.
     pub seconds: f64,
-    pub kind: StampKind,
+    pub kind: DateTimeKind,
 }
 
-impl Stamp {
+impl DateTime {
     pub fn parse(text: &str, order: DateOrder) -> Option<Self> {
         let Some((before, after)) = text.split_once(':') else { return midnight(text, order) };
         let date = before.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -40,7 +40,7 @@ impl Stamp {
             None if date.is_empty() && rest.is_empty() => {
                 return Some(Self {
                     seconds: f64::from(first) * 60.0 + sexagesimal(clock)?,
-                    kind: StampKind::TwoFields,
+                    kind: DateTimeKind::TwoFields,
                 });
             }
             None => (sexagesimal(clock)?, 0.0),
@@ -56,7 +56,7 @@ impl Stamp {
             }
         }
         let day =
-            if date.is_empty() { Self { seconds: 0.0, kind: StampKind::TimeOfDay } } else { midnight(date, order)? };
+            if date.is_empty() { Self { seconds: 0.0, kind: DateTimeKind::TimeOfDay } } else { midnight(date, order)? };
         Some(Self { seconds: day.seconds + f64::from(hours) * 3600.0 + minutes * 60.0 - zone_s + seconds, ..day })
     }
 }
@@ -83,7 +83,7 @@ fn zone(text: &str) -> Option<f64> {
 }
 
 /// The start of the day that `text` names.
-fn midnight(text: &str, order: DateOrder) -> Option<Stamp> {
+fn midnight(text: &str, order: DateOrder) -> Option<DateTime> {
     const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
     const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
     let (mut numbers, mut named_month) = (Vec::with_capacity(3), None);
@@ -96,15 +96,15 @@ fn midnight(text: &str, order: DateOrder) -> Option<Stamp> {
         }
     }
     let (year, month, day, kind) = match (named_month, &numbers[..]) {
-        (Some(month), &[year @ (100..), day] | &[day, year]) => (year, month, day, StampKind::Dated),
-        (Some(month), &[day]) => (2000, month, day, StampKind::Dated),
+        (Some(month), &[year @ (100..), day] | &[day, year]) => (year, month, day, DateTimeKind::Dated),
+        (Some(month), &[day]) => (2000, month, day, DateTimeKind::Dated),
         _ if text.contains([' ', ',']) => return None,
-        (None, &[year @ (1900..), month, day]) => (year, month, day, StampKind::Dated),
-        (None, &[day, month, year]) if order == DateOrder::DayFirst => (year, month, day, StampKind::OrderedDate),
-        (None, &[month, day, year]) => (year, month, day, StampKind::OrderedDate),
+        (None, &[year @ (1900..), month, day]) => (year, month, day, DateTimeKind::Dated),
+        (None, &[day, month, year]) if order == DateOrder::DayFirst => (year, month, day, DateTimeKind::OrderedDate),
+        (None, &[month, day, year]) => (year, month, day, DateTimeKind::OrderedDate),
         _ => return None,
     };
     let date =
         Date::new(if year < 100 { year + 2000 } else { year }, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-    Some(Stamp { seconds: date.duration_since(Date::constant(1970, 1, 1)).as_secs_f64(), kind })
+    Some(DateTime { seconds: date.duration_since(Date::constant(1970, 1, 1)).as_secs_f64(), kind })
 }

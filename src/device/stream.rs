@@ -14,7 +14,7 @@ const RELOCK_ROWS: u32 = 5;
 const TRUST_ROWS: u32 = 20;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Row<'a> {
+pub struct StreamRow<'a> {
     reading: Reading,
     error: f64,
     width: usize,
@@ -22,7 +22,7 @@ pub struct Row<'a> {
     gains: &'a str,
 }
 
-impl<'a> Row<'a> {
+impl<'a> StreamRow<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let (mut values, mut width, mut start) = ([f64::NAN; 5], 0, 0);
         let mut gains_end = line.len();
@@ -56,7 +56,7 @@ impl<'a> Row<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Columns {
+pub struct StreamDecoder {
     width: Option<usize>,
     /// The newest row of another width, and how many such came in a row.
     candidate: Option<(usize, Reading, u32)>,
@@ -67,7 +67,7 @@ pub struct Columns {
     gains_unsure: bool,
 }
 
-impl Columns {
+impl StreamDecoder {
     pub fn has_rows(&self) -> bool {
         self.width.is_some()
     }
@@ -83,14 +83,14 @@ impl Columns {
 
     /// Takes any line that is not one of a dialect's own messages.
     pub fn decode(&mut self, line: &str, wire: &mut Wire) {
-        match (line.strip_prefix('#'), Row::parse(line)) {
+        match (line.strip_prefix('#'), StreamRow::parse(line)) {
             (Some(message), _) => hear_message(message.trim(), wire),
             (None, Some(row)) => self.hear_row(row, wire),
             (None, None) => wire.received.push(Received::Skipped),
         }
     }
 
-    fn hear_row(&mut self, row: Row, wire: &mut Wire) {
+    fn hear_row(&mut self, row: StreamRow, wire: &mut Wire) {
         if self.width != Some(row.width) {
             let before = self.candidate.filter(|(width, ..)| *width == row.width);
             let count = before.map_or(1, |(.., count)| count + 1);

@@ -1,7 +1,7 @@
 //! The Commander's questions, and how each answer is known.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ask {
+pub enum SimplefocRequest {
     Style,
     Decimals,
     /// The list of letters has no end mark, so it is over when its time is.
@@ -24,7 +24,7 @@ pub enum Ask {
     Target(f64),
 }
 
-impl Ask {
+impl SimplefocRequest {
     /// What its answer holds.
     pub fn label(self) -> &'static str {
         match self {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cells::Cell;
-use super::stamp::StampKind;
+use super::date_time::DateTimeKind;
 use crate::analysis::median;
 
 /// An output that is written in every row and then missing for no longer than this was lost in a torn row.
@@ -13,23 +13,23 @@ const RESUMING_STEPS: f64 = 2.5;
 
 /// In the file's order.
 #[derive(Clone, Debug, Default)]
-pub struct Series {
+pub struct RawColumn {
     /// NaN where the cell was blank or undefined.
     pub values: Vec<f64>,
     /// The runs of rows whose cell was blank.
     pub blanks: Vec<Range<usize>>,
     /// Set if the cells were dates or clock times.
-    pub stamps: Option<StampKind>,
+    pub stamps: Option<DateTimeKind>,
     /// The first cell that could not be read.
     pub unreadable: Option<String>,
 }
 
-impl Series {
+impl RawColumn {
     pub fn push(&mut self, cell: Cell) {
         let row = self.values.len();
         let value = match cell {
             Cell::Number(value) => value,
-            Cell::Stamp(stamp) => {
+            Cell::DateTime(stamp) => {
                 self.stamps = Some(stamp.kind);
                 stamp.seconds
             }

@@ -16,7 +16,7 @@ pub enum Stepped {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Step {
+pub struct LoggedStep {
     pub of: Stepped,
     pub time_s: f64,
     pub from: f64,
@@ -27,7 +27,7 @@ pub struct Step {
     pub rows: Range<usize>,
 }
 
-pub fn setpoint_steps(samples: &[Sample], breaks: &[usize]) -> Vec<Step> {
+pub fn setpoint_steps(samples: &[Sample], breaks: &[usize]) -> Vec<LoggedStep> {
     let measured = |steps::Step { range, from, to }| {
         let next_break = breaks.get(breaks.partition_point(|&row| row <= range.start));
         let mut metrics = metrics::measure(&samples[range.clone()], from);
@@ -35,13 +35,13 @@ pub fn setpoint_steps(samples: &[Sample], breaks: &[usize]) -> Vec<Step> {
             metrics.mark_incomplete();
         }
         let time_s = samples[range.start].time_s;
-        Step { of: Stepped::Setpoint, time_s, from, to, metrics: Some(metrics), rows: range }
+        LoggedStep { of: Stepped::Setpoint, time_s, from, to, metrics: Some(metrics), rows: range }
     };
     steps::find(samples).into_iter().map(measured).collect()
 }
 
-pub fn output_steps(samples: &[Sample]) -> Vec<Step> {
-    let step = |steps::Step { range, from, to }| Step {
+pub fn output_steps(samples: &[Sample]) -> Vec<LoggedStep> {
+    let step = |steps::Step { range, from, to }| LoggedStep {
         of: Stepped::Output,
         time_s: samples[range.start].time_s,
         from,

@@ -1,20 +1,20 @@
 //! One of a file's first lines, cut into cells at a trial delimiter.
 
 use super::cells::{Cell, Notation, split};
-use super::stamp::DateOrder;
+use super::date_time::DateOrder;
 
 /// In order of preference. A space stands for any run of white space.
 pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
 
 /// A surveyed line, split.
-pub struct Row<'a> {
+pub struct SplitLine<'a> {
     pub text: &'a str,
     pub offset: usize,
     pub cells: Vec<&'a str>,
     pub kinds: Vec<Cell>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> SplitLine<'a> {
     pub fn new(text: &'a str, offset: usize, delimiter: u8) -> Self {
         let mut cells = Vec::new();
         split(text, delimiter, &mut cells);
@@ -41,8 +41,8 @@ impl<'a> Row<'a> {
         }
         let worth = |kind: &Cell| match kind {
             // Spaces cut one stamp into a date and a time, which is no gain.
-            Cell::Stamp(_) if delimiter == b' ' => 1,
-            Cell::Stamp(_) | Cell::Number(_) => 2,
+            Cell::DateTime(_) if delimiter == b' ' => 1,
+            Cell::DateTime(_) | Cell::Number(_) => 2,
             Cell::Blank => 0,
             Cell::Text => -1,
         };
