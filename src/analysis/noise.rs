@@ -4,7 +4,7 @@ use super::median;
 use crate::signal::Sample;
 
 /// An average of up to 64 conversions still dwells on the converter's own counts, for this many rows or more.
-pub const MOST_AVERAGED: f64 = 64.5;
+pub const MAX_AVERAGED: f64 = 64.5;
 pub const DWELL_ROWS: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,7 +18,7 @@ pub struct Noise {
 /// Non-finite values are skipped.
 pub fn estimate(values: &[f64]) -> Noise {
     let finest = resolution(values);
-    let resolution = tread(values, finest).unwrap_or(finest);
+    let resolution = count_size(values, finest).unwrap_or(finest);
     // Third differences cancel any parabola, and multiply white noise's variance by 1 + 9 + 9 + 1.
     let third = |w: &[f64]| ((w[3] - w[0]) - 3.0 * (w[2] - w[1])).abs() / 20f64.sqrt();
     let sizes: Vec<f64> = values.windows(4).map(third).filter(|size| size.is_finite()).collect();
@@ -31,14 +31,13 @@ pub fn estimate(values: &[f64]) -> Noise {
 }
 
 /// Averaging a quiet converter's readings gives finer numbers, but they still dwell on its own counts.
-fn tread(values: &[f64], finest: f64) -> Option<f64> {
+fn count_size(values: &[f64], finest: f64) -> Option<f64> {
     let dwells = || values.chunk_by(|a, b| a == b).filter(|run| finest > 0.0 && run.len() >= DWELL_ROWS);
     let mut levels: Vec<f64> = dwells().map(|run| run[0]).collect();
     levels.sort_by(f64::total_cmp);
     levels.dedup();
     let gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
-    let unit =
-        median(gaps.clone()).filter(|unit| gaps.len() >= 3 && (1.5..MOST_AVERAGED).contains(&(unit / finest)))?;
+    let unit = median(gaps.clone()).filter(|unit| gaps.len() >= 3 && (1.5..MAX_AVERAGED).contains(&(unit / finest)))?;
     let even = gaps.iter().filter(|&gap| (gap / unit - 1.0).abs() < 0.15).count();
     (4 * dwells().map(<[f64]>::len).sum::<usize>() >= values.len() && 10 * even >= 6 * gaps.len()).then_some(unit)
 }

@@ -58,7 +58,7 @@ impl EndDetector {
         } else if count >= self.next_look {
             // Each look is linear in the rows, so looks spaced by a share of them cost O(1) a sample.
             self.next_look = count + count / 12;
-            self.ending = self.look();
+            self.ending = self.detect();
         }
         self.ending
     }
@@ -69,7 +69,7 @@ impl EndDetector {
         &self.samples
     }
 
-    fn look(&mut self) -> Option<StepEnd> {
+    fn detect(&mut self) -> Option<StepEnd> {
         let elapsed_s = self.samples.last()?.time_s - self.samples[0].time_s;
         let past = |(count, time_s): (usize, f64)| self.samples.len() >= count && elapsed_s >= time_s;
         let has_waited = self.patience_s.is_some_and(|patience_s| past((HOLD_FOR.0, patience_s)));

@@ -83,7 +83,7 @@ impl Sessions {
             }
             Endpoint::Plant(plant) => {
                 let (model, simulation) = *plant;
-                let session = Session::pace(simulation, tui::starting_pace(&model), outputs)?;
+                let session = Session::simulate(simulation, tui::starting_pace(&model), outputs)?;
                 if runs && config.gains.is_some() && config.setpoint.is_some() {
                     session.handle().send(Command::Arm);
                 }

@@ -2,8 +2,7 @@
 //! reboot, and believes a jump only when the next stamp bears it out.
 
 use super::{Reading, Stamp};
-
-const WRAPS: [f64; 2] = [65_536.0, 4_294_967_296.0];
+use crate::signal::{U16_WRAP, U32_WRAP};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tick {
@@ -14,7 +13,7 @@ pub enum Tick {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Seen {
+struct Arrival {
     count: Option<f64>,
     arrival_s: f64,
     time_s: f64,
@@ -22,7 +21,7 @@ struct Seen {
 
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
-    last: Option<Seen>,
+    last: Option<Arrival>,
     /// The count before the last one.
     earlier: Option<f64>,
     suspect: Option<(Reading, Stamp, f64)>,
@@ -51,7 +50,7 @@ impl Clock {
 
     /// The next stamp is unrelated to the last, as after reconnecting.
     pub fn forget(&mut self) {
-        self.last = self.last.map(|last| Seen { count: None, ..last });
+        self.last = self.last.map(|last| Arrival { count: None, ..last });
         (self.earlier, self.suspect) = (None, None);
     }
 
@@ -86,7 +85,7 @@ impl Clock {
     /// The time from the count `from` to `stamp`, if that much can have passed.
     fn plausible(&self, from: f64, stamp: Stamp, waited_s: f64) -> Option<f64> {
         let most_s = waited_s + self.period_s.map_or(1.0, |period_s| 5.0 * period_s + 2.0 * stamp.unit_s);
-        let unwrapped = WRAPS.into_iter().filter(|&wrap| from < wrap).map(|wrap| stamp.count + wrap);
+        let unwrapped = [U16_WRAP, U32_WRAP].into_iter().filter(|&wrap| from < wrap).map(|wrap| stamp.count + wrap);
         let mut steps_s = [stamp.count].into_iter().chain(unwrapped).map(|count| (count - from) * stamp.unit_s);
         steps_s.find(|step_s| (0.0..=most_s).contains(step_s))
     }
@@ -100,7 +99,7 @@ impl Clock {
             last.time_s + step_s
         });
         self.earlier = self.last.and_then(|last| last.count);
-        self.last = Some(Seen { count: reading.stamp.map(|stamp| stamp.count), arrival_s, time_s });
+        self.last = Some(Arrival { count: reading.stamp.map(|stamp| stamp.count), arrival_s, time_s });
         // Whole microseconds keep binary dust out of recordings.
         ticks.push(Tick::At((time_s * 1e6).round() / 1e6, reading));
     }

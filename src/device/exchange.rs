@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Wire;
-use super::wire::say;
+use super::wire::write_line;
 
 /// How long a board that resets on opening is left alone. Early bytes can hold it in its bootloader.
 pub const BOOT_S: f64 = 2.0;
@@ -57,12 +57,12 @@ impl<T: Copy + PartialEq> Exchange<T> {
     }
 
     /// Sends the next request, if none is in flight.
-    pub fn pump(&mut self, patience_s: f64, wire: &mut Wire) {
+    pub fn send_next(&mut self, timeout_s: f64, wire: &mut Wire) {
         if self.in_flight.is_none()
             && let Some((tag, line)) = self.queue.pop_front()
         {
-            say!(wire.out, "{line}");
-            self.in_flight = Some((tag, wire.now_s + patience_s));
+            write_line!(wire.out, "{line}");
+            self.in_flight = Some((tag, wire.now_s + timeout_s));
         }
     }
 }

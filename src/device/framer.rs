@@ -2,6 +2,8 @@
 
 /// Longer frames are dropped whole.
 const MAX_FRAME_BYTES: usize = 4096;
+/// With no checksum, a frame's width is the only sign that it is whole. A new width must repeat this often.
+pub const RELOCK_FRAMES: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {

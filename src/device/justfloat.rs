@@ -1,5 +1,6 @@
 //! VOFA+ JustFloat: little-endian 32-bit floats, then a tail. It can only be heard.
 
+use super::framer::RELOCK_FRAMES;
 use super::mapping::Mapping;
 use super::{Capabilities, Dialect, Entry, Framing, Received, Reply, Wire, lines};
 use crate::signal::channels::Choice;
@@ -23,8 +24,6 @@ pub const ENTRY: Entry = Entry {
 };
 
 const TAIL: &[u8] = &[0x00, 0x00, 0x80, 0x7f];
-/// With no checksum, a frame's width is the only sign that it is whole. A new one must repeat this often.
-const RELOCK_FRAMES: u32 = 5;
 
 struct JustFloat {
     capabilities: Capabilities,

@@ -1,8 +1,8 @@
 //! A sketch that the user wrote: any text telemetry in, and a profile's templates out.
 
 use super::mapping::Mapping;
-use super::numbers::printed;
-use super::wire::say;
+use super::numbers::parse;
+use super::wire::write_line;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Templates, Wire};
 use crate::control::{ControlLaw, ParameterError, PidGains};
 use crate::signal::channels::{Choice, Line, Telemetry};
@@ -15,7 +15,9 @@ pub const ENTRY: Entry = Entry {
     targets: &[],
     has_fixed_columns: false,
     host: |setup| Box::new(Lines::new(setup)),
-    firmware: |board| LinesFirmware::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
+    firmware: |board| {
+        LinesFirmware::boot(board, |out, t, y, u| write_line!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}"))
+    },
 };
 
 /// Appends `template` with a plain decimal in each slot, since few sketches parse exponents.
@@ -74,7 +76,7 @@ impl Lines {
         Some(PidGains::new(gain(["p", "kp"])?, gain(["i", "ki"])?, gain(["d", "kd"])?))
     }
 
-    fn hear_row(&mut self, wire: &mut Wire) {
+    fn decode_row(&mut self, wire: &mut Wire) {
         let Some(reading) =
             self.mapping.read(self.telemetry.labels(), self.telemetry.values(), &mut self.capabilities, wire)
         else {
@@ -110,7 +112,7 @@ impl Dialect for Lines {
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
         let line = String::from_utf8_lossy(frame);
         match self.telemetry.push(&line) {
-            Line::Row => self.hear_row(wire),
+            Line::Row => self.decode_row(wire),
             Line::Pending => {}
             Line::Text => wire.received.push(Received::Message(printable(&line))),
             Line::Bad => wire.received.push(Received::Skipped),
@@ -185,7 +187,7 @@ impl Firmware for LinesFirmware {
     }
 
     fn command(&mut self, line: &str, _out: &mut Vec<u8>) {
-        if let Some((output, _)) = line.strip_prefix("pwm ").and_then(printed) {
+        if let Some(output) = line.strip_prefix("pwm ").and_then(parse) {
             self.board.output = self.board.range.clamp(output);
         }
     }

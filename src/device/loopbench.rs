@@ -1,9 +1,9 @@
 //! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
 
-use super::numbers::{keyed, printed};
+use super::numbers::{keyed, parse};
 use super::stream::{self, StreamDecoder};
 use super::tuner::TunerDialect;
-use super::wire::say;
+use super::wire::write_line;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{ControlLaw, OutputLimits, ParameterError, Pid, PidGains};
 use crate::signal::Units;
@@ -47,7 +47,7 @@ impl Loopbench {
     }
 
     fn greet(&mut self, hello: &str, wire: &mut Wire) {
-        let value = |key| keyed(hello, key).map(|(value, _)| value);
+        let value = |key| keyed(hello, key);
         let seconds = |key| value(key).filter(|&ms| ms > 0.0).map(|ms| ms / 1e3);
         let none = OutputLimits::NONE;
         let range =
@@ -102,7 +102,7 @@ impl Dialect for Loopbench {
             (self.hellos, self.rows_since_hello) = (self.hellos + 1, 0);
             self.next_hello_s = wire.now_s + HELLO_EVERY_S;
             if self.otherwise.is_none() || self.hellos <= HELLOS_BEFORE_TUNER {
-                say!(wire.out, "HELLO");
+                write_line!(wire.out, "HELLO");
             }
         }
     }
@@ -111,23 +111,23 @@ impl Dialect for Loopbench {
         let out = &mut wire.out;
         match order.order() {
             Order::Output(output) => {
-                say!(out, "OUT:{}", output as f32);
+                write_line!(out, "OUT:{}", output as f32);
                 return Reply::None;
             }
             Order::KeepAlive => {
-                say!(out, "PING");
+                write_line!(out, "PING");
                 return Reply::None;
             }
-            Order::Safe(output) => say!(out, "SAFE:{}", output as f32),
+            Order::Safe(output) => write_line!(out, "SAFE:{}", output as f32),
             // ARM alone would drop a running device to its safe output.
-            Order::Arm(output) => say!(out, "ARM\nOUT:{}", output as f32),
-            Order::Setpoint(setpoint) => say!(out, "SETPOINT:{}", setpoint as f32),
+            Order::Arm(output) => write_line!(out, "ARM\nOUT:{}", output as f32),
+            Order::Setpoint(setpoint) => write_line!(out, "SETPOINT:{}", setpoint as f32),
             Order::Gains(PidGains { p, i, d, tf, b }) => {
                 let [p, i, d, tf, b] = [p, i, d, tf, b].map(|gain| crate::text::round_to(gain, 6));
-                say!(out, "SET P:{p} I:{i} D:{d} F:{tf} B:{b}");
+                write_line!(out, "SET P:{p} I:{i} D:{d} F:{tf} B:{b}");
             }
-            Order::Auto => say!(out, "AUTO"),
-            Order::Run => say!(out, "RUN"),
+            Order::Auto => write_line!(out, "AUTO"),
+            Order::Run => write_line!(out, "RUN"),
         }
         Reply::Expected
     }
@@ -172,7 +172,7 @@ impl LoopbenchFirmware {
             Mode::Stopped | Mode::Manual => self.board.output = self.safe,
             Mode::Auto | Mode::Run => self.pid.hand_over(self.setpoint, self.board.measurement, self.board.output),
         }
-        say!(out, "# Mode: {name}");
+        write_line!(out, "# Mode: {name}");
     }
 }
 
@@ -188,46 +188,46 @@ impl Firmware for LoopbenchFirmware {
             }
             _ => self.pid.track(self.setpoint, measurement, self.board.output, self.board.period_s),
         }
-        stream::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+        stream::write_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
         self.heard_s = self.time_s;
         let (word, rest) = line.split_once([':', ' ']).unwrap_or((line, ""));
         let OutputLimits { min, max, .. } = self.board.range;
-        match (word, printed(rest).map(|(value, _)| value)) {
-            ("OUT" | "AUTO" | "RUN", _) if self.mode == Mode::Stopped => say!(out, "# ERROR: not armed"),
+        match (word, parse(rest)) {
+            ("OUT" | "AUTO" | "RUN", _) if self.mode == Mode::Stopped => write_line!(out, "# ERROR: not armed"),
             ("OUT", Some(output)) => (self.mode, self.board.output) = (Mode::Manual, output.clamp(min, max)),
             ("PING", _) => {}
             ("HELLO", _) => {
                 let PidGains { tf, b, .. } = self.pid.gains();
                 let [period_ms, watchdog_ms] = [self.board.period_s, self.watchdog_s()].map(|time_s| time_s * 1e3);
-                say!(
+                write_line!(
                     out,
                     "# loopbench 1 period_ms={period_ms} output_min={min} output_max={max} watchdog_ms={watchdog_ms} tf_s={tf} b={b}"
                 );
                 if self.mode == Mode::Stopped {
-                    say!(out, "# Mode: stopped");
+                    write_line!(out, "# Mode: stopped");
                 }
             }
-            ("STATUS", _) => stream::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
+            ("STATUS", _) => stream::write_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
             ("SET", _) => match self.pid.retune(stream::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
-                Ok(PidGains { p, i, d, tf, b }) => say!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
-                Err(error) => say!(out, "# ERROR: {error}"),
+                Ok(PidGains { p, i, d, tf, b }) => write_line!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
+                Err(error) => write_line!(out, "# ERROR: {error}"),
             },
             ("SETPOINT", Some(setpoint)) => {
                 self.setpoint = setpoint;
-                say!(out, "# Setpoint Updated: {setpoint}");
+                write_line!(out, "# Setpoint Updated: {setpoint}");
             }
             ("SAFE", Some(safe)) => {
                 self.safe = safe.clamp(min, max);
-                say!(out, "# Safe Updated: {}", self.safe);
+                write_line!(out, "# Safe Updated: {}", self.safe);
             }
             ("ARM", _) => self.enter(Mode::Manual, "manual", out),
             ("AUTO", _) => self.enter(Mode::Auto, "auto", out),
             ("RUN", _) => self.enter(Mode::Run, "run", out),
             ("STOP", _) => self.enter(Mode::Stopped, "stopped", out),
-            _ => say!(out, "# ERROR: unknown command"),
+            _ => write_line!(out, "# ERROR: unknown command"),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Wire protocols. A dialect's file holds the host's side and a device that speaks it.
+//! Wire protocols. A dialect's file holds the host's side and the firmware that speaks it.
 
 mod auto;
 mod capabilities;
@@ -33,6 +33,7 @@ pub use entry::Entry;
 pub use firmware::{Board, Firmware};
 pub use framer::{Framer, Framing};
 pub use setup::{Setup, Templates};
+pub use stream::STREAM_WIDTHS;
 pub use virtual_device::{Fault, VirtualDevice};
 pub use wire::{Mode, Reading, Received, Stamp, Wire};
 

@@ -2,13 +2,13 @@
 
 use super::Entry;
 use super::lines::{ENTRY as LINES, LinesFirmware};
-use super::wire::say;
+use super::wire::write_line;
 
 pub const TELEPLOT: Entry = Entry {
     name: "teleplot",
     about: "lines, as Teleplot's >name:time:value",
     firmware: |board| {
-        LinesFirmware::boot(board, |out, t, y, u| say!(out, ">measurement:{t:.0}:{y:.4}\n>pwm:{t:.0}:{u}"))
+        LinesFirmware::boot(board, |out, t, y, u| write_line!(out, ">measurement:{t:.0}:{y:.4}\n>pwm:{t:.0}:{u}"))
     },
     ..LINES
 };
@@ -16,14 +16,14 @@ pub const TELEPLOT: Entry = Entry {
 pub const FIREWATER: Entry = Entry {
     name: "firewater",
     about: "lines, as VOFA+ FireWater's prefix:1,2,3",
-    firmware: |board| LinesFirmware::boot(board, |out, t, y, u| say!(out, "loop:{t:.0},{y:.4},{u}")),
+    firmware: |board| LinesFirmware::boot(board, |out, t, y, u| write_line!(out, "loop:{t:.0},{y:.4},{u}")),
     ..LINES
 };
 
 pub const PLOTTER: Entry = Entry {
     name: "plotter",
     about: "lines, as the Arduino plotter's unlabelled numbers",
-    firmware: |board| LinesFirmware::boot(board, |out, _, y, u| say!(out, "{y:.4} {u}\r")),
+    firmware: |board| LinesFirmware::boot(board, |out, _, y, u| write_line!(out, "{y:.4} {u}\r")),
     ..LINES
 };
 
@@ -33,9 +33,9 @@ pub const CSV: Entry = Entry {
     firmware: |board| {
         LinesFirmware::boot(board, |out, t, y, u| {
             if t == 0.0 {
-                say!(out, "time_ms,measurement,output\r");
+                write_line!(out, "time_ms,measurement,output\r");
             }
-            say!(out, "{t:.0},{y:.4},{u}\r");
+            write_line!(out, "{t:.0},{y:.4},{u}\r");
         })
     },
     ..LINES

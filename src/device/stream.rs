@@ -1,15 +1,17 @@
 //! What `tuner` and `loopbench` share: the stream `time_ms,setpoint,measurement,output,error,p,i,d`
 //! and the messages that start with `#`.
 
-use super::numbers::{keyed, keyed_gains, printed};
-use super::wire::say;
+use super::framer::RELOCK_FRAMES;
+use super::numbers::{keyed, keyed_gains, parse, parse_rounded};
+use super::wire::write_line;
 use super::{Reading, Received, Stamp, Wire};
 use crate::control::PidGains;
+use crate::signal::U32_WRAP;
 use crate::signal::channels::number;
 use crate::text::printable;
 
-/// Rows in a row that must agree before the number of columns may change.
-const RELOCK_ROWS: u32 = 5;
+/// The columns in a row: up to the error, with the gains, or with three more.
+pub const STREAM_WIDTHS: [usize; 3] = [5, 8, 11];
 /// Rows in a row whose error column must add up before it serves as a checksum.
 const TRUST_ROWS: u32 = 20;
 
@@ -51,7 +53,7 @@ impl<'a> StreamRow<'a> {
     /// Whether it can hardly be anything but this stream.
     pub fn is_unmistakable(&self) -> bool {
         let adds_up = self.mismatch() <= 0.1 + 1e-3 * self.scale();
-        adds_up && matches!(self.width, 5 | 8 | 11)
+        adds_up && STREAM_WIDTHS.contains(&self.width)
     }
 }
 
@@ -84,13 +86,13 @@ impl StreamDecoder {
     /// Takes any line that is not one of a dialect's own messages.
     pub fn decode(&mut self, line: &str, wire: &mut Wire) {
         match (line.strip_prefix('#'), StreamRow::parse(line)) {
-            (Some(message), _) => hear_message(message.trim(), wire),
-            (None, Some(row)) => self.hear_row(row, wire),
+            (Some(message), _) => decode_message(message.trim(), wire),
+            (None, Some(row)) => self.decode_row(row, wire),
             (None, None) => wire.received.push(Received::Skipped),
         }
     }
 
-    fn hear_row(&mut self, row: StreamRow, wire: &mut Wire) {
+    fn decode_row(&mut self, row: StreamRow, wire: &mut Wire) {
         if self.width != Some(row.width) {
             let before = self.candidate.filter(|(width, ..)| *width == row.width);
             let count = before.map_or(1, |(.., count)| count + 1);
@@ -98,7 +100,7 @@ impl StreamDecoder {
             match (self.width, before) {
                 (None, Some((_, first, _))) => wire.received.push(Received::Reading(first)),
                 (None, None) => return wire.received.extend(replaced.map(|_| Received::Skipped)),
-                (Some(_), _) if count < RELOCK_ROWS => return wire.received.push(Received::Skipped),
+                (Some(_), _) if count < RELOCK_FRAMES => return wire.received.push(Received::Skipped),
                 (Some(_), _) => {}
             }
             self.width = Some(row.width);
@@ -114,7 +116,7 @@ impl StreamDecoder {
             self.gains_text.replace_range(.., row.gains);
             self.gains_unsure = true;
         } else if std::mem::take(&mut self.gains_unsure)
-            && let [Some(p), Some(i), Some(d), ..] = row.gains.split(',').map(printed).collect::<Vec<_>>()[..]
+            && let [Some(p), Some(i), Some(d), ..] = row.gains.split(',').map(parse_rounded).collect::<Vec<_>>()[..]
         {
             wire.received.push(Received::Gains { pid: PidGains::new(p.0, i.0, d.0), rounding: [p.1, i.1, d.1] });
         }
@@ -122,17 +124,17 @@ impl StreamDecoder {
     }
 }
 
-fn hear_message(message: &str, wire: &mut Wire) {
+fn decode_message(message: &str, wire: &mut Wire) {
     let gains = |keys| {
         let (usual, rounding) = keyed_gains(message, keys)?;
-        let or = |key, usual| keyed(message, key).map_or(usual, |(value, _)| value);
+        let or = |key, usual| keyed(message, key).unwrap_or(usual);
         Some(Received::Gains { pid: PidGains { tf: or("F=", usual.tf), b: or("B=", usual.b), ..usual }, rounding })
     };
     let received = match message.split_once(':') {
         Some(("PID Updated", _)) => gains(["P=", "I=", "D="]),
         Some(("STATUS", _)) => gains(["Kp=", "Ki=", "Kd="]),
-        Some(("Setpoint Updated", value)) => printed(value).map(|(value, _)| Received::Setpoint(value)),
-        Some(("Safe Updated", value)) => printed(value).map(|(value, _)| Received::Safe(value)),
+        Some(("Setpoint Updated", value)) => parse(value).map(Received::Setpoint),
+        Some(("Safe Updated", value)) => parse(value).map(Received::Safe),
         Some(("ERROR", why)) => Some(Received::Refused(printable(why))),
         Some(("FAULT", why)) => Some(Received::Fault(printable(why))),
         _ => Some(Received::Message(printable(message))),
@@ -141,8 +143,8 @@ fn hear_message(message: &str, wire: &mut Wire) {
 }
 
 /// The device's side: one line of the stream.
-pub fn say_row(out: &mut Vec<u8>, time_s: f64, [r, y, u]: [f64; 3], gains: PidGains) {
-    let time_ms = (time_s * 1e6).round() / 1e3 % 4_294_967_296.0;
+pub fn write_row(out: &mut Vec<u8>, time_s: f64, [r, y, u]: [f64; 3], gains: PidGains) {
+    let time_ms = (time_s * 1e6).round() / 1e3 % U32_WRAP;
     let mut text = zmij::Buffer::new();
     for (k, value) in [time_ms, r, y, u, r - y, gains.p, gains.i, gains.d].into_iter().enumerate() {
         out.extend_from_slice(text.format(value).as_bytes());
@@ -151,13 +153,13 @@ pub fn say_row(out: &mut Vec<u8>, time_s: f64, [r, y, u]: [f64; 3], gains: PidGa
 }
 
 /// The device's answer to `STATUS`.
-pub fn say_status(out: &mut Vec<u8>, PidGains { p, i, d, .. }: PidGains, setpoint: f64, measurement: f64) {
-    say!(out, "# STATUS: Kp={p} Ki={i} Kd={d} Setpoint={setpoint} Temp={measurement}");
+pub fn write_status(out: &mut Vec<u8>, PidGains { p, i, d, .. }: PidGains, setpoint: f64, measurement: f64) {
+    write_line!(out, "# STATUS: Kp={p} Ki={i} Kd={d} Setpoint={setpoint} Temp={measurement}");
 }
 
 /// The gains after a `SET`, which may leave any of them out.
 pub fn gains_set(line: &str, old: PidGains) -> PidGains {
-    let or = |key, old| keyed(line, key).map_or(old, |(value, _)| value);
+    let or = |key, old| keyed(line, key).unwrap_or(old);
     let usual = PidGains::new(or("P:", old.p), or("I:", old.i), or("D:", old.d));
     PidGains { tf: or("F:", usual.tf), b: or("B:", usual.b), ..usual }
 }

@@ -2,8 +2,8 @@
 //! doubt `VER` serves as a fence: whatever comes before its answer is dropped.
 
 use super::exchange::{BOOT_S, Exchange, PollTimer};
-use super::numbers::{decimal, printed};
-use super::wire::say;
+use super::numbers::{decimal, parse};
+use super::wire::write_line;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::OutputLimits;
 use crate::signal::Units;
@@ -112,7 +112,7 @@ impl Tclab {
         (asked - answered).abs() <= if self.has((1, 4)) { 0.011 } else { 0.999 }
     }
 
-    fn lose_step(&mut self) {
+    fn lose_sync(&mut self) {
         self.exchange.clear();
         (self.is_in_sync, self.stray) = (false, None);
     }
@@ -125,7 +125,7 @@ impl Tclab {
             }
             TclabRequest::Set(_) => {
                 self.ignore(wire);
-                self.lose_step();
+                self.lose_sync();
             }
             TclabRequest::Power => {
                 // A restart prints nothing. All that shows is a heater that went off by itself.
@@ -137,7 +137,7 @@ impl Tclab {
             TclabRequest::Temperature
                 if (value - std::mem::replace(&mut self.temperature, value)).abs() > LEAP_C && self.stray.is_none() =>
             {
-                self.lose_step();
+                self.lose_sync();
                 self.stray = Some(value);
             }
             TclabRequest::Temperature => {
@@ -159,14 +159,14 @@ impl Tclab {
         }
     }
 
-    fn pump(&mut self, wire: &mut Wire) {
+    fn send_next(&mut self, wire: &mut Wire) {
         if self.is_in_sync
             && self.exchange.is_idle()
             && let Some(output) = self.wanted.take()
         {
             self.exchange.push(TclabRequest::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
         }
-        self.exchange.pump(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
+        self.exchange.send_next(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
     }
 }
 
@@ -186,7 +186,7 @@ impl Dialect for Tclab {
                 self.greet(&line, wire);
             }
             if self.exchange.finish() != Some(TclabRequest::Version) {
-                return self.lose_step();
+                return self.lose_sync();
             }
             self.is_in_sync = true;
             if self.stopping && self.stray.is_some_and(|echo| self.agrees(self.safe, echo)) {
@@ -199,7 +199,7 @@ impl Dialect for Tclab {
         if line.starts_with("High Temp") {
             // Firmware 1.01 has switched both heaters off, and prints the temperature next.
             wire.received.push(Received::Fault(printable(line.trim().trim_end_matches(':'))));
-            return self.lose_step();
+            return self.lose_sync();
         }
         let Some(value) = number(line.trim()) else { return wire.received.push(Received::Skipped) };
         if !self.is_in_sync {
@@ -208,9 +208,9 @@ impl Dialect for Tclab {
         }
         match self.exchange.finish() {
             Some(request) => self.answer(request, value, wire),
-            None => self.lose_step(),
+            None => self.lose_sync(),
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn tick(&mut self, wire: &mut Wire) {
@@ -220,7 +220,7 @@ impl Dialect for Tclab {
                 TclabRequest::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
                 _ => {}
             }
-            self.lose_step();
+            self.lose_sync();
         }
         if self.version.is_none() {
             self.polls.begin(wire.now_s, BOOT_S);
@@ -236,7 +236,7 @@ impl Dialect for Tclab {
                 self.exchange.push(TclabRequest::Temperature, format!("T{}", self.heater));
             }
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
@@ -245,7 +245,7 @@ impl Dialect for Tclab {
             Order::Safe(safe) => (self.safe, self.ignored) = (safe, 0),
             Order::Arm(output) | Order::Output(output) => {
                 self.wanted = Some(output);
-                self.pump(wire);
+                self.send_next(wire);
             }
             _ => {}
         }
@@ -257,7 +257,7 @@ impl Dialect for Tclab {
     }
 
     fn stopping(&mut self) -> Reply {
-        self.lose_step();
+        self.lose_sync();
         (self.wanted, self.held, self.stopping) = (None, None, true);
         Reply::Expected
     }
@@ -279,16 +279,16 @@ impl Firmware for TclabFirmware {
         let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let heater = &mut self.heaters[usize::from(word.ends_with('2'))];
         match word {
-            "VER" => say!(out, "TCLab Firmware 2.0.1 Arduino Uno\r"),
-            "T1" | "T2" => say!(out, "{:.3}\r", self.board.measurement),
-            "R1" | "R2" => say!(out, "{heater:.3}\r"),
+            "VER" => write_line!(out, "TCLab Firmware 2.0.1 Arduino Uno\r"),
+            "T1" | "T2" => write_line!(out, "{:.3}\r", self.board.measurement),
+            "R1" | "R2" => write_line!(out, "{heater:.3}\r"),
             "Q1" | "Q2" => {
-                *heater = printed(rest).map_or(0.0, |(value, _)| value.clamp(0.0, 100.0));
-                say!(out, "{heater:.3}\r");
+                *heater = parse(rest).map_or(0.0, |value| value.clamp(0.0, 100.0));
+                write_line!(out, "{heater:.3}\r");
             }
             _ => {
                 self.heaters = [0.0; 2];
-                say!(
+                write_line!(
                     out,
                     "{}\r",
                     match word {

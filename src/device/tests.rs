@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::numbers::printed;
+use super::numbers::parse_rounded;
 use super::*;
 use crate::control::PidGains;
 
@@ -120,7 +120,7 @@ fn an_endless_line_costs_one_frame() {
 
 #[test]
 fn rounding_follows_the_printed_digits() {
-    let rounding = |text| printed(text).map(|(value, rounding)| ((rounding - 1e-5 * value) * 1e6).round() / 1e6);
+    let rounding = |text| parse_rounded(text).map(|(value, rounding)| ((rounding - 1e-5 * value) * 1e6).round() / 1e6);
     assert_eq!(["0.02", "114", "1.5e-2", "nan"].map(rounding), [Some(0.0051), Some(0.51), Some(0.00051), None]);
 }
 
@@ -138,7 +138,7 @@ proptest! {
     #[test]
     fn what_a_device_prints_is_read_back_exactly(r in -1e9..1e9f64, y in -1e9..1e9f64, u in -1e3..1e3f64) {
         let mut text = Vec::new();
-        (0..2).for_each(|k| stream::say_row(&mut text, f64::from(k), [r, y, u], PidGains::new(1.0, 0.0, 0.0)));
+        (0..2).for_each(|k| stream::write_row(&mut text, f64::from(k), [r, y, u], PidGains::new(1.0, 0.0, 0.0)));
         let stamp = Some(Stamp { count: 1000.0, unit_s: 1e-3 });
         let expected = Received::Reading(Reading { stamp, setpoint: r, measurement: y, output: u });
         prop_assert!(decode("loopbench", &text).0.received.contains(&expected));

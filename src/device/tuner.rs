@@ -1,8 +1,8 @@
 //! The llm-pid-tuner sketch. Its PID always runs, so the nearest thing to a stop is its lowest setpoint.
 
-use super::numbers::printed;
+use super::numbers::parse;
 use super::stream::{self, StreamDecoder};
-use super::wire::say;
+use super::wire::write_line;
 use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{
     ControlLaw, DerivativeOn, Filter, FirmwarePid, IntegralClamp, OutputLimits, ParameterError, PidGains,
@@ -95,7 +95,7 @@ impl Dialect for TunerDialect {
         let Ok(line) = str::from_utf8(frame) else { return wire.received.push(Received::Skipped) };
         self.stream.decode(line, wire);
         if self.stream.lacks_gains() && !std::mem::replace(&mut self.asked_status, true) {
-            say!(wire.out, "STATUS");
+            write_line!(wire.out, "STATUS");
         }
         if let Some(Received::Reading(reading)) = wire.received.last().filter(|_| !self.clears_gains()) {
             self.is_beyond_setpoint = reading.measurement <= SETPOINTS.0 && reading.output != 0.0;
@@ -116,9 +116,9 @@ impl Dialect for TunerDialect {
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
         (self.stopping, self.stops, self.is_sensor_faulty) = (false, 0, false);
         match order.order() {
-            Order::Setpoint(setpoint) => say!(wire.out, "SETPOINT:{setpoint}"),
+            Order::Setpoint(setpoint) => write_line!(wire.out, "SETPOINT:{setpoint}"),
             Order::Gains(PidGains { p, i, d, .. }) => {
-                say!(wire.out, "SET P:{} I:{} D:{}", round_to(p, 6), round_to(i, 6), round_to(d, 6));
+                write_line!(wire.out, "SET P:{} I:{} D:{}", round_to(p, 6), round_to(i, 6), round_to(d, 6));
             }
             _ => return Reply::None,
         }
@@ -162,7 +162,7 @@ impl Firmware for TunerFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         self.board.measurement = measurement;
         self.board.output = self.pid.update(self.setpoint, measurement, self.board.period_s);
-        stream::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+        stream::write_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
@@ -171,17 +171,17 @@ impl Firmware for TunerFirmware {
             let allowed =
                 p > 0.0 && [p, i, d].iter().zip(LAW.max_gains).all(|(gain, most)| (0.0..=most).contains(gain));
             match allowed && self.pid.retune(gains).is_ok() {
-                true => say!(out, "# PID Updated: P={p:.3} I={i:.3} D={d:.3}"),
-                false => say!(out, "# ERROR: gains out of range"),
+                true => write_line!(out, "# PID Updated: P={p:.3} I={i:.3} D={d:.3}"),
+                false => write_line!(out, "# ERROR: gains out of range"),
             }
-        } else if let Some((setpoint, _)) = line.strip_prefix("SETPOINT:").and_then(printed) {
+        } else if let Some(setpoint) = line.strip_prefix("SETPOINT:").and_then(parse) {
             if setpoint <= 0.0 || setpoint > SETPOINTS.1 {
-                return say!(out, "# ERROR: setpoint out of range");
+                return write_line!(out, "# ERROR: setpoint out of range");
             }
             self.setpoint = setpoint;
-            say!(out, "# Setpoint Updated: {setpoint:.2}");
+            write_line!(out, "# Setpoint Updated: {setpoint:.2}");
         } else if line == "STATUS" {
-            stream::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement);
+            stream::write_status(out, self.pid.gains(), self.setpoint, self.board.measurement);
         }
     }
 

@@ -108,7 +108,7 @@ impl VirtualDevice {
         }
         self.reading = measurement;
         self.firmware.sample(self.plant.time_s() - self.booted_s, measurement, out);
-        self.muffle(out);
+        self.drop_faulty_output(out);
     }
 
     pub fn receive(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
@@ -118,10 +118,10 @@ impl VirtualDevice {
                 firmware.command(String::from_utf8_lossy(line).trim(), out);
             }
         });
-        self.muffle(out);
+        self.drop_faulty_output(out);
     }
 
-    fn muffle(&self, out: &mut Vec<u8>) {
+    fn drop_faulty_output(&self, out: &mut Vec<u8>) {
         if self.fault == Some(Fault::Silent) {
             out.clear();
         }

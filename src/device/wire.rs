@@ -64,11 +64,11 @@ pub struct Wire {
 }
 
 /// Appends a formatted line.
-macro_rules! say {
+macro_rules! write_line {
     ($out:expr, $($format:tt)*) => {{
         use std::io::Write;
         // Writing to a Vec cannot fail.
         let _ = writeln!($out, $($format)*);
     }};
 }
-pub(super) use say;
+pub(super) use write_line;

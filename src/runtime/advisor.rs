@@ -10,7 +10,7 @@ use crate::design::staged::AdvisorReply;
 use crate::text::{duration, printable};
 
 const MAX_ANSWER_BYTES: u64 = 64 << 10;
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+const POLL_EVERY: Duration = Duration::from_millis(20);
 
 /// A file is run as it is, and anything else by the shell.
 fn command(line: &str) -> Command {
@@ -30,7 +30,7 @@ fn command(line: &str) -> Command {
     command
 }
 
-async fn converse(child: &mut Child, question: &str) -> std::io::Result<AdvisorReply> {
+async fn read_reply(child: &mut Child, question: &str) -> std::io::Result<AdvisorReply> {
     let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -76,12 +76,12 @@ pub fn ask(line: &str, question: &str, patience_s: f64, is_over: &dyn Fn() -> bo
         let late = async {
             let began = std::time::Instant::now();
             while began.elapsed().as_secs_f64() < patience_s && super::interrupted().is_none() && !is_over() {
-                tokio::time::sleep(LOOK_EVERY).await;
+                tokio::time::sleep(POLL_EVERY).await;
             }
             began.elapsed().as_secs_f64().min(patience_s)
         };
         let answer = tokio::select! {
-            answer = converse(&mut child, question) => answer,
+            answer = read_reply(&mut child, question) => answer,
             waited_s = late => Ok(AdvisorReply::Failed(format!("gave no answer in {}", duration(waited_s)))),
         };
         // Until it has been waited for, its number cannot have passed to another process.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
+use super::brake::ENGINE_GONE;
 use super::handle::SessionRequest;
 use super::mutex::lock;
 use super::{Handle, interrupted};
@@ -14,40 +15,39 @@ use crate::run::Event;
 use crate::signal::Frame;
 use crate::supervisor::{State, Trip};
 
-const LOOK_EVERY: Duration = Duration::from_millis(20);
+const POLL_EVERY: Duration = Duration::from_millis(20);
 /// Longer than any board takes to boot, or most take between two lines.
 pub const USUAL_WAIT_S: f64 = 15.0;
 /// A device that speaks seldom gets this many of its own pauses to show what it is.
 const GREETING_PAUSES: f64 = 10.0;
-const ENGINE_PATIENCE: Duration = Duration::from_secs(10);
-const ENGINE_GONE: Halt = Halt::Tripped(Trip::Internal("its engine stopped answering"));
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct LiveBench {
     handle: Handle,
-    events: Receiver<Update>,
+    updates: Receiver<Update>,
     /// The count of stops when the experiment began; any more end it.
     pulls: u64,
     driving: bool,
     /// Once set, the experiment ends, and the loop goes on.
     cancel: Arc<AtomicBool>,
     simulated: bool,
-    on_note: Box<dyn FnMut(&Event) + Send>,
+    on_event: Box<dyn FnMut(&Event) + Send>,
 }
 
 impl LiveBench {
     /// Waits until the device is ready, unless it is silent for `wait_s` or goes on making no sense.
-    pub fn new(handle: Handle, wait_s: f64, on_note: impl FnMut(&Event) + Send + 'static) -> Result<Self, Halt> {
+    pub fn new(handle: Handle, wait_s: f64, on_event: impl FnMut(&Event) + Send + 'static) -> Result<Self, Halt> {
         let (pulls, began) = (handle.brake.pulls(), Instant::now());
         let simulated = handle.status().pace.is_some();
-        handle.control(SessionRequest::Lockstep(true));
+        handle.request(SessionRequest::Lockstep(true));
         let mut bench = Self {
-            events: handle.subscribe(),
+            updates: handle.subscribe(),
             handle,
             pulls,
             driving: false,
             cancel: Arc::default(),
             simulated,
-            on_note: Box::new(on_note),
+            on_event: Box::new(on_event),
         };
         let (mut bytes, mut heard_s, mut pause_s) = (0, 0.0, 0.0f64);
         loop {
@@ -91,20 +91,20 @@ impl LiveBench {
     }
 
     fn poll(&mut self) -> Result<Option<Frame>, Halt> {
-        let event = self.events.try_recv().or_else(|_| {
+        let update = self.updates.try_recv().or_else(|_| {
             if self.simulated {
-                self.handle.control(SessionRequest::Credit);
+                self.handle.request(SessionRequest::Credit);
             }
-            self.events.recv_timeout(LOOK_EVERY)
+            self.updates.recv_timeout(POLL_EVERY)
         });
-        let frame = match event {
+        let frame = match update {
             Ok(Update::Frame(frame)) => Some(frame),
-            Ok(Update::Event(note)) => {
-                (self.on_note)(&note);
+            Ok(Update::Event(event)) => {
+                (self.on_event)(&event);
                 None
             }
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => return Err(ENGINE_GONE),
+            Err(RecvTimeoutError::Disconnected) => return Err(Halt::Tripped(ENGINE_GONE)),
         };
         self.check().map(|()| frame)
     }
@@ -123,8 +123,8 @@ impl Bench for LiveBench {
             _ => self.driving,
         };
         let (reply, outcome) = sync_channel(1);
-        self.handle.control(SessionRequest::Command(command, self.pulls, Some(reply)));
-        outcome.recv_timeout(ENGINE_PATIENCE).map_err(|_| ENGINE_GONE)?.map_err(Halt::Refused)?;
+        self.handle.request(SessionRequest::Command(command, self.pulls, Some(reply)));
+        outcome.recv_timeout(ENGINE_TIMEOUT).map_err(|_| Halt::Tripped(ENGINE_GONE))?.map_err(Halt::Refused)?;
         self.driving = driving;
         Ok(())
     }
@@ -136,12 +136,12 @@ impl Bench for LiveBench {
                 return Ok(frame);
             }
             // While armed, the supervisor notices silence much sooner.
-            let patience_s = USUAL_WAIT_S;
+
             if !self.simulated
                 && !self.driving
-                && began.elapsed().as_secs_f64() > patience_s + 3.0 * self.status().period_s.unwrap_or(0.0)
+                && began.elapsed().as_secs_f64() > USUAL_WAIT_S + 3.0 * self.status().period_s.unwrap_or(0.0)
             {
-                return Err(Halt::Tripped(Trip::Stale(patience_s)));
+                return Err(Halt::Tripped(Trip::Stale(USUAL_WAIT_S)));
             }
         }
     }
@@ -153,6 +153,6 @@ impl Bench for LiveBench {
 
 impl Drop for LiveBench {
     fn drop(&mut self) {
-        self.handle.control(SessionRequest::Lockstep(false));
+        self.handle.request(SessionRequest::Lockstep(false));
     }
 }

@@ -16,6 +16,8 @@ use crate::supervisor::{State, Trip};
 
 const HUNG_MS: u64 = 350;
 pub const HUNG: Trip = Trip::Internal("its engine fell silent, or the computer slept");
+pub const ENGINE_GONE: Trip = Trip::Internal("its engine stopped answering");
+pub const PANIC: Trip = Trip::Internal("a panic");
 
 pub struct Brake {
     /// Held only around calls that do not block.
@@ -28,8 +30,8 @@ pub struct Brake {
     reason: Mutex<Option<Trip>>,
     pulls: AtomicU64,
     pub wake: Notify,
-    born: Instant,
-    beat_ms: AtomicU64,
+    created: Instant,
+    heartbeat_ms: AtomicU64,
 }
 
 impl Brake {
@@ -42,8 +44,8 @@ impl Brake {
             reason: Mutex::new(None),
             pulls: AtomicU64::new(0),
             wake: Notify::new(),
-            born: Instant::now(),
-            beat_ms: AtomicU64::new(0),
+            created: Instant::now(),
+            heartbeat_ms: AtomicU64::new(0),
         }
     }
 
@@ -87,10 +89,10 @@ impl Brake {
     }
 
     /// The engine is alive at `now`. It must call this before it writes anything that drives.
-    pub fn beat(&self, now: Instant, driving: bool, frame: impl FnOnce() -> Vec<u8>) {
-        let now_ms = (now - self.born).as_millis() as u64;
+    pub fn heartbeat(&self, now: Instant, driving: bool, frame: impl FnOnce() -> Vec<u8>) {
+        let now_ms = (now - self.created).as_millis() as u64;
         // After a suspend, the engine may wake before the guard does.
-        if now_ms.saturating_sub(self.beat_ms.swap(now_ms, SeqCst)) > HUNG_MS && self.is_watched() {
+        if now_ms.saturating_sub(self.heartbeat_ms.swap(now_ms, SeqCst)) > HUNG_MS && self.is_watched() {
             self.pull(Some(HUNG));
         }
         if self.driving.load(SeqCst) != driving {
@@ -108,17 +110,17 @@ impl Brake {
     }
 
     pub fn pull_if_hung(&self) {
-        let silent_ms = (self.born.elapsed().as_millis() as u64).saturating_sub(self.beat_ms.load(SeqCst));
+        let silent_ms = (self.created.elapsed().as_millis() as u64).saturating_sub(self.heartbeat_ms.load(SeqCst));
         if silent_ms > HUNG_MS && self.is_watched() {
             self.pull(Some(HUNG));
         }
     }
 
     /// An engine that died or hung while driving leaves a status that still says armed.
-    pub fn answer_for_a_dead_engine(&self, status: &mut Status) {
+    pub fn trip_if_still_driving(&self, status: &mut Status) {
         if self.is_driving() {
             self.pull(None);
-            let reason = self.reason().unwrap_or(Trip::Internal("its engine stopped answering"));
+            let reason = self.reason().unwrap_or(ENGINE_GONE);
             (status.state, status.stop) = (State::Tripped(reason), StopState::Unconfirmed);
         }
     }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
-use super::brake::Brake;
+use super::brake::{Brake, PANIC};
 use super::mutex::lock;
 use crate::supervisor::Trip;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 
 static BRAKES: Mutex<Vec<Weak<Brake>>> = Mutex::new(Vec::new());
 static INTERRUPTED: OnceLock<&'static str> = OnceLock::new();
@@ -45,7 +45,7 @@ pub fn guard() -> io::Result<()> {
     let watch = async move {
         loop {
             let signal = std::future::poll_fn(|context| signals(context));
-            match tokio::time::timeout(LOOK_EVERY, signal).await {
+            match tokio::time::timeout(POLL_EVERY, signal).await {
                 Ok(name) => {
                     let _ = INTERRUPTED.set(name);
                     brakes().iter().for_each(|brake| brake.pull(Some(Trip::Signal(name))));
@@ -61,7 +61,7 @@ pub fn guard() -> io::Result<()> {
 pub fn stop_on_panic() {
     let next = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        brakes().iter().for_each(|brake| brake.pull(Some(Trip::Internal("a panic"))));
+        brakes().iter().for_each(|brake| brake.pull(Some(PANIC)));
         next(panic);
     }));
 }
@@ -117,7 +117,7 @@ mod tests {
         let brake = Arc::new(Brake::new());
         *lock(&brake.port) = Some(port);
         watch(&brake).unwrap();
-        brake.beat(Instant::now(), true, || b"STOP".to_vec());
+        brake.heartbeat(Instant::now(), true, || b"STOP".to_vec());
 
         let mut received = [0; 4];
         tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::brake::Brake;
 use super::mutex::lock;
-use super::recorder::{QUEUE_EVENTS, Recorder};
+use super::recorder::{QUEUE_UPDATES, Recorder};
 use super::{Pace, Snapshot, StartError};
 use crate::engine::{Command, Update};
 use crate::files::recording::{Keep, Writer, new_header};
@@ -29,20 +29,20 @@ pub enum SessionRequest {
 /// Reaches a session from any thread. Nothing here waits for the engine.
 #[derive(Clone)]
 pub struct Handle {
-    pub(super) controls: UnboundedSender<SessionRequest>,
+    pub(super) requests: UnboundedSender<SessionRequest>,
     pub(super) snapshot: Arc<Mutex<Snapshot>>,
     pub(super) brake: Arc<Brake>,
 }
 
 impl Handle {
-    pub(super) fn control(&self, control: SessionRequest) {
+    pub(super) fn request(&self, request: SessionRequest) {
         // An engine that has gone has stopped the output, and its status says so.
-        let _ = self.controls.send(control);
+        let _ = self.requests.send(request);
     }
 
-    /// A refusal comes back as a note.
+    /// A refusal comes back as an event.
     pub fn send(&self, command: Command) {
-        self.control(SessionRequest::Command(command, self.brake.pulls(), None));
+        self.request(SessionRequest::Command(command, self.brake.pulls(), None));
     }
 
     /// Sends the safe output from this very thread, then tells the engine. It also ends any experiment.
@@ -58,29 +58,29 @@ impl Handle {
         snapshot
     }
 
-    /// Every event from now on. A reader that falls behind misses frames, and gets a gap in their place.
+    /// Every update from now on. A reader that falls behind misses frames, and gets a gap in their place.
     pub fn subscribe(&self) -> Receiver<Update> {
-        let (sender, receiver) = sync_channel(QUEUE_EVENTS);
-        self.control(SessionRequest::Subscribe(sender));
+        let (sender, receiver) = sync_channel(QUEUE_UPDATES);
+        self.request(SessionRequest::Subscribe(sender));
         receiver
     }
 
     pub fn record(&self, path: &Path) -> Result<(), StartError> {
         let writer = Writer::create(path, &new_header(), Keep::IfAnySample)?;
-        self.control(SessionRequest::Record(Some(Recorder::start(writer, None)?)));
+        self.request(SessionRequest::Record(Some(Recorder::start(writer, None)?)));
         Ok(())
     }
 
     pub fn end_recording(&self) {
-        self.control(SessionRequest::Record(None));
+        self.request(SessionRequest::Record(None));
     }
 
     pub fn set_pace(&self, pace: Pace) {
-        self.control(SessionRequest::Pace(pace));
+        self.request(SessionRequest::Pace(pace));
     }
 
     /// Puts a load, in output units, on a simulated plant.
     pub fn set_load(&self, load: f64) {
-        self.control(SessionRequest::Load(load));
+        self.request(SessionRequest::Load(load));
     }
 }

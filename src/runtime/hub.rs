@@ -1,4 +1,4 @@
-//! The engine thread's side of a session: controls in, events and status out.
+//! The engine thread's side of a session: requests in, updates and status out.
 
 use std::sync::mpsc::{SyncSender, TrySendError};
 use std::sync::{Arc, Mutex};
@@ -18,21 +18,21 @@ use crate::signal::Sample;
 use crate::supervisor::Trip;
 
 struct Consumer {
-    events: SyncSender<Update>,
+    updates: SyncSender<Update>,
     /// The time of the first frame that it has missed.
     missed_s: Option<f64>,
 }
 
 impl Consumer {
-    /// Never waits. `Some(false)` if the event was dropped, and `None` if the consumer has gone.
-    fn offer(&mut self, event: &Update) -> Option<bool> {
+    /// Never waits. `Some(false)` if the update was dropped, and `None` if the consumer has gone.
+    fn offer(&mut self, update: &Update) -> Option<bool> {
         let gap =
-            self.missed_s.map_or(Ok(()), |time_s| self.events.try_send(Update::Frame(Sample::gap(time_s).into())));
-        match gap.map(|()| self.missed_s = None).and_then(|()| self.events.try_send(event.clone())) {
+            self.missed_s.map_or(Ok(()), |time_s| self.updates.try_send(Update::Frame(Sample::gap(time_s).into())));
+        match gap.map(|()| self.missed_s = None).and_then(|()| self.updates.try_send(update.clone())) {
             Ok(()) => Some(true),
             Err(TrySendError::Disconnected(_)) => None,
             Err(TrySendError::Full(_)) => {
-                if let Update::Frame(frame) = event {
+                if let Update::Frame(frame) = update {
                     self.missed_s.get_or_insert(frame.sample.time_s);
                 }
                 Some(false)
@@ -42,14 +42,14 @@ impl Consumer {
 }
 
 pub struct Hub {
-    pub controls: UnboundedReceiver<SessionRequest>,
+    pub requests: UnboundedReceiver<SessionRequest>,
     pub brake: Arc<Brake>,
     snapshot: Arc<Mutex<Snapshot>>,
     subscribers: Vec<Consumer>,
     recorder: Option<Consumer>,
     recording: Option<Arc<Mutex<Recording>>>,
     writers: Vec<JoinHandle<()>>,
-    /// The notes that a recording begun later still needs: what the device is, and what runs on it.
+    /// The events that a recording begun later still needs: what the device is, and what runs on it.
     preface: [Option<Update>; 2],
     /// So do the rounds since the last round 1, on which the next verdict rests.
     rounds: Vec<Update>,
@@ -61,16 +61,16 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(
-        controls: UnboundedReceiver<SessionRequest>,
+        requests: UnboundedReceiver<SessionRequest>,
         handle: &Handle,
         recorder: Option<Recorder>,
-        events: Option<SyncSender<Update>>,
+        updates: Option<SyncSender<Update>>,
     ) -> Self {
         let mut hub = Self {
-            controls,
+            requests,
             brake: Arc::clone(&handle.brake),
             snapshot: Arc::clone(&handle.snapshot),
-            subscribers: events.into_iter().map(|events| Consumer { events, missed_s: None }).collect(),
+            subscribers: updates.into_iter().map(|updates| Consumer { updates, missed_s: None }).collect(),
             recorder: None,
             recording: None,
             writers: Vec::new(),
@@ -86,18 +86,18 @@ impl Hub {
     }
 
     fn record(&mut self, recorder: Option<Recorder>) {
-        self.recorder = recorder.map(|Recorder { events, state, thread }| {
+        self.recorder = recorder.map(|Recorder { updates, state, thread }| {
             self.writers.retain(|writer| !writer.is_finished());
             self.writers.push(thread);
             self.recording = Some(state);
-            let mut consumer = Consumer { events, missed_s: None };
-            self.preface.iter().flatten().chain(&self.rounds).for_each(|note| _ = consumer.offer(note));
+            let mut consumer = Consumer { updates, missed_s: None };
+            self.preface.iter().flatten().chain(&self.rounds).for_each(|event| _ = consumer.offer(event));
             consumer
         });
     }
 
     /// Makes the engine agree with a brake that was pulled.
-    pub fn heed_brake(&mut self, engine: &mut Engine) {
+    pub fn apply_brake(&mut self, engine: &mut Engine) {
         match self.brake.take() {
             Some(Some(trip)) => engine.trip(trip),
             Some(None) => engine.stop(),
@@ -105,10 +105,15 @@ impl Hub {
         }
     }
 
-    /// Acts on a control, or gives back one that only a simulation knows.
-    pub fn obey(&mut self, engine: &mut Engine, now_s: f64, control: Option<SessionRequest>) -> Option<SessionRequest> {
-        self.heed_brake(engine);
-        match control.unwrap_or(SessionRequest::Close) {
+    /// Acts on a request, or gives back one that only a simulation knows.
+    pub fn handle(
+        &mut self,
+        engine: &mut Engine,
+        now_s: f64,
+        request: Option<SessionRequest>,
+    ) -> Option<SessionRequest> {
+        self.apply_brake(engine);
+        match request.unwrap_or(SessionRequest::Close) {
             SessionRequest::Command(command, pulls, reply) => {
                 let outcome = match command {
                     Command::Arm if self.closing || pulls != self.brake.pulls() || super::interrupted().is_some() => {
@@ -116,13 +121,13 @@ impl Hub {
                     }
                     command => engine.command(now_s, command),
                 };
-                self.brake.beat(Instant::now(), engine.is_driving(), || engine.stop_frame());
+                self.brake.heartbeat(Instant::now(), engine.is_driving(), || engine.stop_frame());
                 if let Some(reply) = reply {
                     self.publish(engine, true);
                     let _ = reply.try_send(outcome);
                 }
             }
-            SessionRequest::Subscribe(events) => self.subscribers.push(Consumer { events, missed_s: None }),
+            SessionRequest::Subscribe(updates) => self.subscribers.push(Consumer { updates, missed_s: None }),
             SessionRequest::Record(recorder) => self.record(recorder),
             SessionRequest::Close => {
                 self.closing = true;
@@ -135,37 +140,37 @@ impl Hub {
         None
     }
 
-    /// Hands out the engine's events. A loop that is driven never waits; a listener waits for the disk.
+    /// Hands out the engine's updates. A loop that is driven never waits; a listener waits for the disk.
     pub fn distribute(&mut self, engine: &mut Engine) {
         let may_wait = !engine.is_driving() || self.pace.is_some();
-        let mut noted = false;
-        for event in engine.updates() {
-            if let Update::Event(note) = &event {
-                noted = true;
-                tracing::info!(time_s = note.time_s, "{}", note.text);
-                match &note.kind {
+        let mut has_event = false;
+        for update in engine.updates() {
+            if let Update::Event(event) = &update {
+                has_event = true;
+                tracing::info!(time_s = event.time_s, "{}", event.text);
+                match &event.kind {
                     EventKind::Round(record) => {
                         self.rounds.retain(|_| record.judged.round.round != 1);
-                        self.rounds.push(event.clone());
+                        self.rounds.push(update.clone());
                     }
-                    EventKind::Link(Some(_)) => self.preface[0] = Some(event.clone()),
-                    EventKind::Confirmation(_) => self.preface[1] = Some(event.clone()),
+                    EventKind::Link(Some(_)) => self.preface[0] = Some(update.clone()),
+                    EventKind::Confirmation(_) => self.preface[1] = Some(update.clone()),
                     _ => {}
                 }
             }
-            self.subscribers.retain_mut(|subscriber| subscriber.offer(&event).is_some());
+            self.subscribers.retain_mut(|subscriber| subscriber.offer(&update).is_some());
             let Some(recorder) = &mut self.recorder else { continue };
-            match recorder.offer(&event) {
+            match recorder.offer(&update) {
                 Some(false) if may_wait => {
                     self.writers.iter().for_each(|writer| writer.thread().unpark());
                     recorder.missed_s = None;
-                    let _ = recorder.events.send(event);
+                    let _ = recorder.updates.send(update);
                 }
                 Some(false) => self.dropped += 1,
                 Some(true) | None => {}
             }
         }
-        if noted {
+        if has_event {
             self.publish(engine, false);
         }
     }
@@ -190,7 +195,7 @@ impl Hub {
     }
 
     pub fn finish(mut self, engine: &mut Engine) {
-        self.brake.beat(Instant::now(), false, Vec::new);
+        self.brake.heartbeat(Instant::now(), false, Vec::new);
         self.distribute(engine);
         self.recorder = None;
         for writer in std::mem::take(&mut self.writers) {

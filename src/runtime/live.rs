@@ -70,25 +70,25 @@ pub async fn run(mut engine: Engine, port: SerialStream, mut settings: PortSetti
                 if opened.take().is_some_and(|opened| opened.elapsed() < MID_LINE) {
                     engine.expect_torn_line();
                 }
-                hub.heed_brake(&mut engine);
+                hub.apply_brake(&mut engine);
                 engine.receive(began.elapsed().as_secs_f64(), &buffer[..count]);
             }),
             () = brake.wake.notified() => {}
-            control = hub.controls.recv(), if !hub.closing => drop(hub.obey(&mut engine, began.elapsed().as_secs_f64(), control)),
+            request = hub.requests.recv(), if !hub.closing => drop(hub.handle(&mut engine, began.elapsed().as_secs_f64(), request)),
             _ = ticks.tick() => {}
         }
         let now = Instant::now();
-        hub.heed_brake(&mut engine);
-        brake.beat(now, engine.is_driving(), || engine.stop_frame());
+        hub.apply_brake(&mut engine);
+        brake.heartbeat(now, engine.is_driving(), || engine.stop_frame());
         opened = opened.filter(|_| engine.outbox().is_empty());
         outcome = outcome.and_then(|()| write(&brake, engine.outbox()));
 
-        // A flood keeps the port ready, so the timer and the controls cannot count on being chosen above.
+        // A flood keeps the port ready, so the timer and the requests cannot count on being chosen above.
         if now - ticked >= TICK / 2 {
             ticked = now;
             let now_s = (now - began).as_secs_f64();
-            while let Ok(control) = hub.controls.try_recv() {
-                hub.obey(&mut engine, now_s, Some(control));
+            while let Ok(request) = hub.requests.try_recv() {
+                hub.handle(&mut engine, now_s, Some(request));
             }
             engine.tick(now_s);
             hub.publish(&mut engine, false);

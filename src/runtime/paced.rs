@@ -18,20 +18,20 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
     let mut credit: Option<bool> = None;
     let (mut owed_s, mut last, mut published) = (0.0, Instant::now(), Instant::now());
     while !hub.closing {
-        let control = tokio::select! {
+        let request = tokio::select! {
             biased;
             () = brake.wake.notified() => None,
-            control = hub.controls.recv() => hub.obey(&mut simulation.engine, simulation.device.plant.time_s(), control),
+            request = hub.requests.recv() => hub.handle(&mut simulation.engine, simulation.device.plant.time_s(), request),
             () = tokio::time::sleep(TICK) => None,
         };
-        match control {
+        match request {
             Some(SessionRequest::Pace(new)) => pace = new,
             Some(SessionRequest::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
             Some(SessionRequest::Lockstep(on)) => credit = on.then_some(false),
             Some(SessionRequest::Credit) => credit = credit.map(|_| true),
             _ => {}
         }
-        hub.heed_brake(&mut simulation.engine);
+        hub.apply_brake(&mut simulation.engine);
         simulation.exchange();
 
         let now = Instant::now();
@@ -43,7 +43,7 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
             credit = credit.map(|_| !simulation.engine.has_frames());
         }
         (hub.pace, hub.load) = (Some(pace), simulation.device.plant.load);
-        brake.beat(now, simulation.engine.is_driving(), Vec::new);
+        brake.heartbeat(now, simulation.engine.is_driving(), Vec::new);
         if credit.is_some() || now - published >= TICK / 2 {
             published = now;
             hub.publish(&mut simulation.engine, credit.is_some());

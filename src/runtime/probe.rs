@@ -126,11 +126,11 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
         engine.tick(now_s);
         // Greetings and polls. A device that does not read them can still be heard.
         let _ = port.write_all(&std::mem::take(engine.outbox()));
-        for event in engine.updates() {
-            if let Update::Event(note) = event
-                && note.kind == EventKind::Message
+        for update in engine.updates() {
+            if let Update::Event(event) = update
+                && event.kind == EventKind::Message
             {
-                keep(&mut messages, note.text);
+                keep(&mut messages, event.text);
             }
         }
         let status = engine.status();

@@ -11,12 +11,12 @@ use crate::engine::Update;
 use crate::files::FileError;
 use crate::files::recording::Writer;
 
-/// Events that may wait for one consumer.
-pub const QUEUE_EVENTS: usize = 1 << 14;
+/// Updates that may wait for one consumer.
+pub const QUEUE_UPDATES: usize = 1 << 14;
 /// Between flushes of a slow stream, which bounds what a hard kill loses.
-const NAP: Duration = Duration::from_millis(100);
-/// The nap when the last one let the queue fill this far.
-const BUSY: (usize, Duration) = (QUEUE_EVENTS / 64, Duration::from_millis(1));
+const MAX_SLEEP: Duration = Duration::from_millis(100);
+/// The sleep when the last one let the queue fill this far.
+const BUSY: (usize, Duration) = (QUEUE_UPDATES / 64, Duration::from_millis(1));
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recording {
@@ -27,15 +27,15 @@ pub struct Recording {
 }
 
 pub struct Recorder {
-    pub events: SyncSender<Update>,
+    pub updates: SyncSender<Update>,
     pub state: Arc<Mutex<Recording>>,
     pub thread: JoinHandle<()>,
 }
 
 impl Recorder {
-    /// It ends when `events` is dropped, or at the first frame past `until_s`.
+    /// It ends when `updates` is dropped, or at the first frame past `until_s`.
     pub fn start(mut writer: Writer, until_s: Option<f64>) -> std::io::Result<Self> {
-        let (events, inbox) = sync_channel(QUEUE_EVENTS);
+        let (updates, inbox) = sync_channel(QUEUE_UPDATES);
         let state = Arc::new(Mutex::new(Recording { path: writer.path().into(), rows: 0, active: true, error: None }));
         let shared = Arc::clone(&state);
         let thread = std::thread::Builder::new().name("recorder".into()).spawn(move || {
@@ -45,7 +45,7 @@ impl Recorder {
             (state.rows, state.active, state.error) =
                 (writer.rows, false, outcome.err().map(|error| error.to_string()));
         })?;
-        Ok(Self { events, state, thread })
+        Ok(Self { updates, state, thread })
     }
 }
 
@@ -55,21 +55,21 @@ fn copy(
     until_s: f64,
     state: &Mutex<Recording>,
 ) -> Result<(), FileError> {
-    let mut nap = BUSY.1;
+    let mut sleep = BUSY.1;
     while let Ok(first) = inbox.recv() {
         let mut count = 0;
-        for event in [first].into_iter().chain(inbox.try_iter().take(QUEUE_EVENTS)) {
-            if matches!(event, Update::Frame(frame) if frame.sample.time_s > until_s) {
+        for update in [first].into_iter().chain(inbox.try_iter().take(QUEUE_UPDATES)) {
+            if matches!(update, Update::Frame(frame) if frame.sample.time_s > until_s) {
                 return Ok(());
             }
-            writer.write(&event)?;
+            writer.write(&update)?;
             count += 1;
         }
         writer.flush()?;
         lock(state).rows = writer.rows;
-        // Napping, rather than waiting on the queue, spares the engine a wake-up call for each sample.
-        nap = if count > BUSY.0 { BUSY.1 } else { (2 * nap).min(NAP) };
-        std::thread::park_timeout(nap);
+        // Sleeping, rather than waiting on the queue, spares the engine a wake-up call for each sample.
+        sleep = if count > BUSY.0 { BUSY.1 } else { (2 * sleep).min(MAX_SLEEP) };
+        std::thread::park_timeout(sleep);
     }
     Ok(())
 }

@@ -8,19 +8,18 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc::unbounded_channel;
 
-use super::brake::Brake;
+use super::brake::{Brake, PANIC};
 use super::handle::SessionRequest;
 use super::hub::Hub;
 use super::mutex::lock;
-use super::recorder::{QUEUE_EVENTS, Recorder};
+use super::recorder::{QUEUE_UPDATES, Recorder};
 use super::{Handle, Pace, PortSettings, Snapshot, StartError, guard, live, paced, ports};
 use crate::engine::{Config, Engine, MAX_STOP_TRIES, Simulation, Status, Update};
 use crate::files;
 use crate::files::recording::{Keep, Writer, new_header};
-use crate::supervisor::Trip;
 
 /// How long closing waits for an engine that does not answer.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(6);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// A running engine. Dropping it stops the output.
 pub struct Session {
@@ -35,14 +34,14 @@ pub struct Outputs {
     pub keep: Keep,
     /// The recording ends this long after the first sample.
     pub duration_s: Option<f64>,
-    pub events: Option<SyncSender<Update>>,
+    pub updates: Option<SyncSender<Update>>,
 }
 
 impl Outputs {
-    /// Also gives every event to the receiver.
+    /// Also gives every update to the receiver.
     pub fn subscribed(self) -> (Self, Receiver<Update>) {
-        let (sender, receiver) = sync_channel(QUEUE_EVENTS);
-        (Self { events: Some(sender), ..self }, receiver)
+        let (sender, receiver) = sync_channel(QUEUE_UPDATES);
+        (Self { updates: Some(sender), ..self }, receiver)
     }
 }
 
@@ -57,9 +56,9 @@ impl Session {
     }
 
     /// A disarmed simulation that is ready to be armed.
-    pub fn pace(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
-        const MOST_STEPS_TO_MEET: usize = 1000;
-        for _ in 0..MOST_STEPS_TO_MEET {
+    pub fn simulate(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
+        const MAX_GREETING_STEPS: usize = 1000;
+        for _ in 0..MAX_GREETING_STEPS {
             if simulation.engine.status().link == crate::engine::Link::Waiting {
                 simulation.step();
             }
@@ -76,13 +75,13 @@ impl Session {
         outputs: Outputs,
         run: impl FnOnce(Hub) + Send + 'static,
     ) -> Result<Self, StartError> {
-        let (controls, inbox) = unbounded_channel();
+        let (requests, inbox) = unbounded_channel();
         let snapshot = Snapshot { engine, recording: None, dropped: 0, pace, load: 0.0, taken: Instant::now() };
-        let handle = Handle { controls, snapshot: Arc::new(Mutex::new(snapshot)), brake: Arc::new(Brake::new()) };
+        let handle = Handle { requests, snapshot: Arc::new(Mutex::new(snapshot)), brake: Arc::new(Brake::new()) };
         let writer = outputs.recording.map(|path| Writer::create(&path, &new_header(), outputs.keep)).transpose()?;
         let recorder = writer.map(|writer| Recorder::start(writer, outputs.duration_s)).transpose()?;
         guard::watch(&handle.brake)?;
-        let hub = Hub::new(inbox, &handle, recorder, outputs.events);
+        let hub = Hub::new(inbox, &handle, recorder, outputs.updates);
         Ok(Self { handle, thread: Some(std::thread::Builder::new().name("engine".into()).spawn(|| run(hub))?) })
     }
 
@@ -99,16 +98,16 @@ impl Session {
     fn finish(&mut self) {
         let Some(thread) = self.thread.take() else { return };
         if std::thread::panicking() {
-            self.handle.brake.pull(Some(Trip::Internal("a panic")));
+            self.handle.brake.pull(Some(PANIC));
         }
-        self.handle.control(SessionRequest::Close);
+        self.handle.request(SessionRequest::Close);
         let began = Instant::now();
         // A slow device may read its commands only once a sample.
         let tries_s = f64::from(MAX_STOP_TRIES) * self.handle.status().period_s.unwrap_or(0.0);
-        while !thread.is_finished() && began.elapsed().as_secs_f64() < CLOSE_PATIENCE.as_secs_f64() + tries_s {
+        while !thread.is_finished() && began.elapsed().as_secs_f64() < CLOSE_TIMEOUT.as_secs_f64() + tries_s {
             std::thread::sleep(Duration::from_millis(1));
         }
-        self.handle.brake.answer_for_a_dead_engine(&mut lock(&self.handle.snapshot).engine);
+        self.handle.brake.trip_if_still_driving(&mut lock(&self.handle.snapshot).engine);
     }
 }
 

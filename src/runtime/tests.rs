@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serialport::{SerialPort, TTYPort};
 
 use super::handle::SessionRequest;
-use super::recorder::QUEUE_EVENTS;
+use super::recorder::QUEUE_UPDATES;
 use super::*;
 use crate::engine::{Command, Config, Link, StopState, Update};
 use crate::supervisor::{State, Trip};
@@ -73,24 +73,24 @@ fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
     let handle = bench.session.handle();
     let (pulls, (reply, outcome)) = (handle.brake.pulls(), sync_channel(1));
     handle.stop();
-    handle.control(SessionRequest::Command(Command::Arm, pulls, Some(reply)));
+    handle.request(SessionRequest::Command(Command::Arm, pulls, Some(reply)));
     assert!(outcome.recv().unwrap().is_err() && !handle.status().is_armed());
 }
 
 #[test]
 fn a_reader_that_is_stuck_neither_holds_up_the_engine_nor_builds_a_backlog() {
-    let (outputs, events) = Outputs::default().subscribed();
+    let (outputs, updates) = Outputs::default().subscribed();
     let mut bench = Bench::open(outputs);
     bench.device.set_timeout(Duration::from_secs(60)).unwrap();
-    let flood: String = (0..3 * QUEUE_EVENTS).map(|k| format!("{k},1,20,0,0,1,0,0\n")).collect();
+    let flood: String = (0..3 * QUEUE_UPDATES).map(|k| format!("{k},1,20,0,0,1,0,0\n")).collect();
     bench.device.write_all(flood.as_bytes()).unwrap();
     let handle = bench.session.handle();
-    while handle.status().counts.samples < 3 * QUEUE_EVENTS as u64 - 1 || handle.status().age_s < Some(0.1) {
+    while handle.status().counts.samples < 3 * QUEUE_UPDATES as u64 - 1 || handle.status().age_s < Some(0.1) {
         std::thread::sleep(Duration::from_millis(5));
     }
-    assert_eq!(events.try_iter().count(), QUEUE_EVENTS);
-    bench.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_EVENTS).as_bytes()).unwrap();
-    assert!(matches!(events.recv(), Ok(Update::Frame(gap)) if gap.sample.measurement.is_nan()));
+    assert_eq!(updates.try_iter().count(), QUEUE_UPDATES);
+    bench.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_UPDATES).as_bytes()).unwrap();
+    assert!(matches!(updates.recv(), Ok(Update::Frame(gap)) if gap.sample.measurement.is_nan()));
 }
 
 /// A panic stops every session in its process, so this runs in one of its own.

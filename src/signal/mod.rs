@@ -5,5 +5,5 @@ mod sample;
 pub mod store;
 mod units;
 
-pub use sample::{Channel, Frame, Sample, finite, range};
+pub use sample::{Channel, Frame, Sample, U16_WRAP, U32_WRAP, finite, range};
 pub use units::Units;

@@ -70,3 +70,7 @@ pub enum Channel {
     I,
     D,
 }
+
+/// Where a device's 16-bit and 32-bit counters, such as `millis()`, go back to 0.
+pub const U16_WRAP: f64 = 65_536.0;
+pub const U32_WRAP: f64 = 4_294_967_296.0;

@@ -2,7 +2,7 @@
 //! moved, and how long it took to answer. The watches scale their limits by these, and need no model.
 
 use super::Limits;
-use crate::analysis::noise::{DWELL_ROWS, MOST_AVERAGED};
+use crate::analysis::noise::{DWELL_ROWS, MAX_AVERAGED};
 use crate::signal::{Sample, finite};
 
 /// A change of output, as a share of its room, that a working plant must answer.
@@ -168,7 +168,7 @@ impl History {
     fn learn_count(&mut self, level: f64) {
         let (before, stair) = self.resting;
         let next = level - before;
-        if (next / stair - 1.0).abs() < 0.15 && next.abs() < MOST_AVERAGED * self.smallest_change {
+        if (next / stair - 1.0).abs() < 0.15 && next.abs() < MAX_AVERAGED * self.smallest_change {
             self.count = self.count.min(next.abs());
         }
         self.resting = (level, if next == 0.0 { stair } else { next });

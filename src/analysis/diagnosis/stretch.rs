@@ -12,7 +12,7 @@ pub const LEAD_ROWS: usize = 2;
 /// More rows add time and no knowledge.
 const MAX_ROWS: usize = 20_000;
 const BLOCK_ROWS: usize = 12;
-const MOST_BLOCKS: usize = 300;
+const MAX_BLOCKS: usize = 300;
 
 /// The long stretches with no gap and one set of printed gains, the last first.
 pub fn candidates(samples: &[Sample], breaks: &[usize], printed: &[(usize, PidGains)]) -> Vec<Range<usize>> {
@@ -84,7 +84,7 @@ impl Regressors {
             });
             free.push(output.is_free(samples[answer - 1].output, samples[answer].output));
         }
-        let length = BLOCK_ROWS.max(rows.len() / MOST_BLOCKS);
+        let length = BLOCK_ROWS.max(rows.len() / MAX_BLOCKS);
         let (mut blocks, mut start) = (Vec::new(), 0);
         for run in free.chunk_by(|a, b| a == b) {
             let end = start + run.len();

@@ -16,7 +16,7 @@ fn code(draft: &mut Draft, code: &str) {
 fn constant(draft: &mut Draft, name: &str, value: f64, remark: &str) {
     let literal = format!("{:?}", value + 0.0).replace("inf", "INFINITY");
     let prefix = draft.name.as_deref().unwrap_or(USUAL_NAME).to_uppercase();
-    draft.note(&name.to_lowercase(), value);
+    draft.record(&name.to_lowercase(), value);
     draft.line(format!("static const double {prefix}_{name} = {literal};  // {remark}."));
 }
 
@@ -126,7 +126,7 @@ fn delay_samples(draft: &mut Draft, gains: AdrcGains) -> Result<f64, ParameterEr
     let period_s = draft.needs_period("the observer's delay is counted in samples")?;
     Adrc::new(gains, draft.limits, period_s)?;
     let samples = (gains.observer_delay_s / period_s).round();
-    draft.note("delay_samples", samples);
+    draft.record("delay_samples", samples);
     if samples == 0.0 {
         draft.warn("The observer delay is under half a period, so it is left out.");
     } else {

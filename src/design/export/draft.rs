@@ -103,17 +103,17 @@ impl Draft {
         self.done.warnings.push(warning.into());
     }
 
-    /// Notes a figure of the text; an infinite one becomes null.
-    pub fn note(&mut self, name: &str, value: f64) {
+    /// Records a figure of the text; an infinite one becomes null.
+    pub fn record(&mut self, name: &str, value: f64) {
         self.done.numbers.insert(name.into(), (value + 0.0).into());
     }
 
-    /// Notes the three gains as the target takes them, which may be in single precision.
+    /// Records the three gains as the target takes them, which may be in single precision.
     pub fn gains(&mut self, gains: [f64; 3]) -> Result<[f64; 3], ParameterError> {
         for (name, gain) in ["kp", "ki", "kd"].into_iter().zip(gains) {
             let fits = gain == 0.0 || (gain as f32).is_normal();
             require(fits, name, gain, "within a float's range; check the gains, --period and the output's range")?;
-            self.note(name, round_to(gain, DIGITS));
+            self.record(name, round_to(gain, DIGITS));
         }
         Ok(gains)
     }

@@ -10,7 +10,7 @@ fn in_counts(draft: &mut Draft, pid: PidGains, comment: &str) -> Result<[f64; 3]
     draft.heading(comment, "counts of 0..255");
     let (OutputLimits { min, max, .. }, scale) = (draft.limits, FULL_POWER / draft.limits.span());
     draft.line(format!("{comment} Scaled by {} from an output of {}..{}.", plain(scale), plain(min), plain(max)));
-    draft.note("scale", scale);
+    draft.record("scale", scale);
     draft.gains([pid.p, pid.i, pid.d].map(|gain| gain * scale))
 }
 
@@ -33,7 +33,7 @@ pub fn klipper(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     if pid.d != 0.0 {
         // A new slope weighs dt/smooth_time there, and dt/(tf + dt) here.
         let smooth_time_s = pid.tf + KLIPPER_PERIOD_S;
-        draft.note("smooth_time_s", smooth_time_s);
+        draft.record("smooth_time_s", smooth_time_s);
         draft.line(format!("smooth_time: {}", plain(smooth_time_s)));
     }
     Ok(())
@@ -49,7 +49,7 @@ pub fn esphome(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     if is_two_way && min != -max {
         draft.warn("ESPHome heats and cools up to the same magnitude; the wider side of the range is taken as 1.");
     }
-    draft.note("scale", scale);
+    draft.record("scale", scale);
     let [p, i, d] = draft.gains([pid.p, pid.i, pid.d].map(|gain| gain.abs() * scale))?.map(plain);
     draft.line(format!("# Under climate:, platform: pid.\ncontrol_parameters:\n  kp: {p}\n  ki: {i}\n  kd: {d}"));
     let cools = pid.direction() < 0.0;
@@ -58,7 +58,7 @@ pub fn esphome(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     draft.line(format!("  min_integral: {}\n  max_integral: {}", plain(low), plain(high)));
     if let Some(period_s) = draft.period_s {
         let samples = if pid.d == 0.0 { 1.0 } else { averaged_samples(pid.tf, period_s) };
-        draft.note("derivative_averaging_samples", samples);
+        draft.record("derivative_averaging_samples", samples);
         draft.line(format!("  derivative_averaging_samples: {samples}"));
         draft.line(format!("# It runs on each reading: set the sensor's update_interval to {}s.", plain(period_s)));
     }

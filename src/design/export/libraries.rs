@@ -5,7 +5,7 @@ use crate::control::{OutputLimits, ParameterError, PidGains};
 use crate::text::number;
 
 /// The share of Ki that may be lost to rounding, which moves the margins by less than a model's own doubt.
-const MOST_ROUNDING: f32 = 0.05;
+const MAX_ROUNDING: f32 = 0.05;
 
 const SETUP: &str = "// Call setupPid() from setup() with a first reading, so that the PID starts from there.
 // In loop(), set setpoint and input, call pid.Compute() and apply output.
@@ -15,7 +15,7 @@ const SETUP: &str = "// Call setupPid() from setup() with a first reading, so th
 fn sketch(draft: &mut Draft, pid: PidGains) -> Result<([f64; 3], f64), ParameterError> {
     draft.heading("//", &draft.units.output.clone());
     let period_s = draft.needs_period("the library scales its gains by the period")?;
-    draft.note("period_s", period_s);
+    draft.record("period_s", period_s);
     Ok((draft.gains([pid.p, pid.i, pid.d].map(f64::abs))?, period_s))
 }
 
@@ -84,7 +84,7 @@ pub fn simplefoc(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError>
     let OutputLimits { min, max, rise_per_s, .. } = draft.limits;
     let limit = max.max(-min);
     if limit.is_finite() {
-        draft.note("limit", limit);
+        draft.record("limit", limit);
         draft.line("// After motor.init(), which sets this limit from the motor's own:");
         draft.line(format!("motor.PID_velocity.limit = {};", float(limit)));
         if min != -max {
@@ -92,7 +92,7 @@ pub fn simplefoc(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError>
         }
     }
     let ramp = if rise_per_s.is_finite() { rise_per_s } else { 0.0 };
-    draft.note("output_ramp", ramp);
+    draft.record("output_ramp", ramp);
     draft.line(format!("motor.PID_velocity.output_ramp = {};  // 0 is no limit on the output's rate.", float(ramp)));
     draft.line("// The gains are not rescaled: the output is in V or A by torque mode (angle loop: rad/s).");
     draft.line("// Keep the measurement's filter, LPF_velocity.Tf, as it was when the motor was measured.");
@@ -104,7 +104,7 @@ pub fn cmsis(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     let period_s = draft.needs_period("CMSIS-DSP's gains are per sample")?;
     let gains = draft.gains([pid.p, pid.i * period_s, pid.d / period_s])?;
     check_rounding(gains.map(|gain| gain as f32))?;
-    draft.note("period_s", period_s);
+    draft.record("period_s", period_s);
     let Draft { units, limits, .. } = &*draft;
     let bound = |test: char, base: &str, end: f64| match end.is_finite() {
         true => format!("    if (output {test} {base}{0}) output = {base}{0};\n", float(end)),
@@ -152,7 +152,7 @@ float32_t pid_update(float32_t setpoint, float32_t measurement) {{
 /// CMSIS-DSP keeps Kp + Ki + Kd, −Kp − 2·Kd and Kd as floats, and Ki is only what is left of their sum.
 fn check_rounding([p, i, d]: [f32; 3]) -> Result<(), ParameterError> {
     let left = [p + i + d, -p - 2.0 * d, d].into_iter().map(f64::from).sum::<f64>() as f32;
-    if i == 0.0 || (left / i - 1.0).abs() <= MOST_ROUNDING {
+    if i == 0.0 || (left / i - 1.0).abs() <= MAX_ROUNDING {
         return Ok(());
     }
     Err(ParameterError("at so short a period, CMSIS-DSP's floats lose I beside P and D; give a longer --period".into()))

@@ -8,13 +8,13 @@ pub fn isa(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     let (kc, ti_s, td_s) = (pid.p.abs(), (pid.p / pid.i).abs(), (pid.d / pid.p).abs());
     let (u, y) = (draft.units.output.clone(), draft.units.measurement.clone());
     for (name, value) in [("kc", kc), ("ti_s", ti_s), ("td_s", td_s), ("b", pid.b)] {
-        draft.note(name, value);
+        draft.record(name, value);
     }
     draft.line("ISA standard form (not series): u = Kc*(e + integral(e dt)/Ti + Td*de/dt)");
     draft.line(format!("Kc = {} {u} per {y}", plain(kc)));
     let span = draft.limits.span();
     if span.is_finite() {
-        draft.note("proportional_band", span / kc);
+        draft.record("proportional_band", span / kc);
         draft.line(format!("Proportional band = {} {y}, for the whole output range", plain(span / kc)));
     }
     draft.line(if ti_s.is_finite() {
@@ -24,7 +24,7 @@ pub fn isa(draft: &mut Draft, pid: PidGains) -> Result<(), ParameterError> {
     });
     draft.line(format!("Td = {} s = {} min, on the measurement", plain(td_s), plain(td_s / 60.0)));
     if td_s > 0.0 && pid.tf > 0.0 {
-        draft.note("n", td_s / pid.tf);
+        draft.record("n", td_s / pid.tf);
         draft.line(format!("N = {}, for a derivative filter of Td/N = {} s", plain(td_s / pid.tf), plain(pid.tf)));
     }
     if pid.b != 1.0 {

@@ -57,12 +57,18 @@ pub fn decide(
         None => built_in(None),
         Some(AdvisorReply::Failed(why)) => built_in(Some(why.clone())),
         Some(AdvisorReply::Printed(text)) => {
-            vet(text, round, verdict, rig, model).unwrap_or_else(|why| built_in(Some(why)))
+            check_reply(text, round, verdict, rig, model).unwrap_or_else(|why| built_in(Some(why)))
         }
     }
 }
 
-fn vet(text: &str, round: &Round, verdict: &Verdict, rig: &Rig, model: Option<&Plant>) -> Result<Decision, String> {
+fn check_reply(
+    text: &str,
+    round: &Round,
+    verdict: &Verdict,
+    rig: &Rig,
+    model: Option<&Plant>,
+) -> Result<Decision, String> {
     let asked: Suggestion = from_json(text).map_err(|why| format!("gave a malformed answer ({why})"))?;
     let (next, notes) = match (round.gains, asked.gains()) {
         (Gains::Pid(now), Gains::Pid(asked)) => {

@@ -9,7 +9,7 @@ use crate::design::rig::Rig;
 use crate::text::{duration, short};
 
 /// A move of less than this share of the step may be drift.
-pub const TELLING_MOVE: f64 = 0.05;
+pub const SIGNIFICANT_MOVE: f64 = 0.05;
 
 pub struct Evidence<'a> {
     pub gains: Gains,
@@ -106,7 +106,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether it went straight away from the setpoint, and nothing shows that the gains' sign is right.
-    pub fn went_astray(&self) -> bool {
+    pub fn moved_away(&self) -> bool {
         let Metrics { moved: Some(moved), step: Some(step), stability_margin, zero_crossings, .. } = self.metrics
         else {
             return false;
@@ -115,7 +115,7 @@ impl<'a> Evidence<'a> {
         let setpoint = |metrics: &Metrics| Some(metrics.final_level? + metrics.final_error?);
         let change = || Some(setpoint(&self.metrics)? - setpoint(&self.continues()?.metrics)?);
         let is_explained = stability_margin.map_or_else(|| change().is_some_and(|by| by * moved > 0.0), |m| m > 0.0);
-        let is_away = -moved * step > TELLING_MOVE * step * step && zero_crossings == 0 && self.metrics.swings < 2;
+        let is_away = -moved * step > SIGNIFICANT_MOVE * step * step && zero_crossings == 0 && self.metrics.swings < 2;
         is_away && self.gains.acts() && (self.metrics.diverging || !is_explained)
     }
 
@@ -143,6 +143,11 @@ impl<'a> Evidence<'a> {
     /// Whether it swings about instead of creeping in.
     pub fn rings(&self) -> bool {
         self.oscillates() || self.metrics.swings >= 3
+    }
+
+    /// Whether it has no offset, yet keeps crossing the setpoint. One overshoot and its return cross it twice at most.
+    pub fn hunts(&self) -> bool {
+        !self.has_offset() && self.metrics.zero_crossings >= 3
     }
 
     /// Whether it needs next to no output to stay at the setpoint, as a plant that integrates does.
@@ -233,7 +238,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The most by which advice raises a gain whose guardrail allows `ratio`.
-    pub fn stride(&self, ratio: f64) -> f64 {
+    pub fn max_increase(&self, ratio: f64) -> f64 {
         if self.rig.is_device { ratio.min(1.0 + (ratio - 1.0) / 2.0) } else { ratio }
     }
 

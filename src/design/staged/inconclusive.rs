@@ -1,7 +1,7 @@
 //! Rounds that say nothing about their gains.
 
 use super::advice::Advice;
-use super::evidence::{Evidence, TELLING_MOVE};
+use super::evidence::{Evidence, SIGNIFICANT_MOVE};
 use super::{Action, stage_of, stop};
 use crate::analysis::{Metrics, StepStatus};
 
@@ -29,7 +29,7 @@ pub fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         ("The output was still at its limit when the round ended", "No gain can make it faster; run a longer round.")
     } else if evidence.is_unanswered() {
         ("The measurement did not move", "That says nothing of the gains. It may be dead time; run a longer round.")
-    } else if evidence.went_astray() {
+    } else if evidence.moved_away() {
         ("It moved away from the setpoint", "Check the gains' sign; if it is right, start again from rest.")
     } else if was_cut_short(evidence) {
         ("The round ended before the plant answered", "It may have been dead time; run a longer round.")
@@ -48,7 +48,7 @@ pub fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
 /// Whether the round ended before the plant had answered the output, or the loop the plant.
 fn was_cut_short(evidence: &Evidence) -> bool {
     let Metrics { status, moved, peak_output, response_time_s, duration_s, .. } = evidence.metrics;
-    let is_still = moved.is_some_and(|moved| moved.abs() < TELLING_MOVE * evidence.size) && !evidence.is_hold();
+    let is_still = moved.is_some_and(|moved| moved.abs() < SIGNIFICANT_MOVE * evidence.size) && !evidence.is_hold();
     let is_driven = peak_output.is_some_and(|peak| peak > 0.25 * evidence.rig.limits.span());
     let is_late = response_time_s.zip(duration_s).is_some_and(|(time_s, all_s)| time_s > LATE_RESPONSE * all_s);
     match status {

@@ -63,7 +63,7 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
             .extend(rules.checks(&evidence.metrics, evidence.size).iter().filter_map(|check| check.raised()));
     }
     let stop = if good_enough || lacks_step { None } else { stop::check(&evidence, advice.gains, given) };
-    let mut suggestion = word(&advice, gains, given, is_done);
+    let mut suggestion = to_suggestion(&advice, gains, given, is_done);
     if let Some(stop) = &stop {
         let first = stop.reason.split_inclusive(". ").next().unwrap_or_default().trim_end().to_string();
         let thought_process = format!("Stage {}. {}", advice.stage, stop.reason);
@@ -166,7 +166,7 @@ fn confirm(evidence: &Evidence, stable_rounds: u32) -> Advice {
     Advice { gains: evidence.gains, stage: Stage::Converged, action: Action::FineTune, seen, why }
 }
 
-fn word(advice: &Advice, now: Gains, given: Gains, is_done: bool) -> Suggestion {
+fn to_suggestion(advice: &Advice, now: Gains, given: Gains, is_done: bool) -> Suggestion {
     let Advice { stage, seen, why, .. } = advice;
     let change = advice::change(now, given).unwrap_or_else(|| "keep the gains".into());
     let suggestion = Suggestion {

@@ -11,13 +11,13 @@ use crate::signal::Sample;
 use crate::text::round_to;
 
 /// A longer round is averaged down to this many rows, and what came before it to twice as many.
-const MOST_ROWS: usize = 4000;
+const MAX_ROWS: usize = 4000;
 /// After this many response times a step has shown all that it will.
 const RESPONSE_TIMES: f64 = 100.0;
 /// The most error that a trusted model leaves beyond the sensor's noise, as a share of the measurement's spread.
-const MOST_UNEXPLAINED: f64 = 0.1;
+const MAX_UNEXPLAINED: f64 = 0.1;
 /// With a lower fit, the data is mostly noise.
-const LEAST_FIT_PERCENT: f64 = 50.0;
+const MIN_FIT_PERCENT: f64 = 50.0;
 /// The most standard deviation of a margin that is of use.
 const MAX_UNCERTAINTY: f64 = 0.15;
 
@@ -41,8 +41,8 @@ pub fn with_margin(metrics: Metrics, data: RoundData, gains: Gains, rig: &Rig) -
     let saturated_s = Some(round_to(saturated.fold(0.0, |sum_s, pair| sum_s + pair[1].time_s - pair[0].time_s), 6));
 
     let end_s = first.time_s + RESPONSE_TIMES * metrics.response_time_s.unwrap_or(f64::INFINITY);
-    let rows = round.partition_point(|sample| sample.time_s <= end_s).max(MOST_ROWS).min(round.len());
-    let block = rows.div_ceil(MOST_ROWS);
+    let rows = round.partition_point(|sample| sample.time_s <= end_s).max(MAX_ROWS).min(round.len());
+    let block = rows.div_ceil(MAX_ROWS);
     let loaded = |sample: &Sample| {
         let begun = data.loads.iter().filter(|load| sample.time_s >= first.time_s + load.time_s);
         Sample { output: sample.output + begun.map(|load| load.size).sum::<f64>(), ..*sample }
@@ -57,7 +57,7 @@ pub fn with_margin(metrics: Metrics, data: RoundData, gains: Gains, rig: &Rig) -
         trusted(&averaged(&samples, block), before, gains, rig).filter(|(_, model)| agrees(model, &metrics, gains))
     };
     // Earlier rounds tell more of the plant, unless it is not linear over all that they covered.
-    let earliest = data.earlier.len().saturating_sub(2 * MOST_ROWS * block);
+    let earliest = data.earlier.len().saturating_sub(2 * MAX_ROWS * block);
     // A brief round by itself fits many plants equally well.
     let is_whole = metrics.response_time_s.is_some() && !metrics.is_brief();
     let firsts = [(earliest < data.earlier.len()).then_some(earliest), is_whole.then_some(data.earlier.len())];
@@ -92,7 +92,7 @@ fn trusted(samples: &[Sample], output_before: Option<f64>, gains: Gains, rig: &R
 fn explains(fit: &Fit, samples: &[Sample]) -> bool {
     let variance = noise::of_samples(samples).powi(2);
     let unexplained = (1.0 - variance / fit.rms_error.powi(2)).max(0.0).sqrt() * (1.0 - fit.percent / 100.0);
-    fit.percent >= LEAST_FIT_PERCENT && unexplained <= MOST_UNEXPLAINED
+    fit.percent >= MIN_FIT_PERCENT && unexplained <= MAX_UNEXPLAINED
 }
 
 /// A model that answers later than the loop did, or the other way, has fitted a disturbance.

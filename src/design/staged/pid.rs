@@ -2,6 +2,7 @@
 
 use super::advice::{Advice, scaled, scaled_pid};
 use super::evidence::Evidence;
+use super::stability::NEARLY_UNSTABLE_SWINGS;
 use super::{Action, Stage, stage_of};
 use crate::analysis::Metrics;
 use crate::control::{Gains, PidGains};
@@ -11,22 +12,24 @@ use crate::text::{round_to, short};
 pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
     if evidence.integrator_is_stuck(pid) {
         free_integrator(evidence, pid)
-    } else if is_too_lively(evidence) {
+    } else if is_underdamped(evidence) {
         damp(evidence, pid)
     } else {
         remove_offset(evidence, pid)
     }
 }
 
-fn is_too_lively(evidence: &Evidence) -> bool {
-    let wanders = !evidence.has_offset() && evidence.metrics.zero_crossings >= 3;
+fn is_underdamped(evidence: &Evidence) -> bool {
     // Too little I on a step down leaves the loop resting past the setpoint, which is an offset.
     let Metrics { duration_s, response_time_s, peak_time_s, .. } = evidence.metrics;
     let has_rested =
         duration_s.zip(peak_time_s.or(response_time_s)).is_some_and(|(all_s, pace_s)| all_s > 2.5 * pace_s);
     let rests_beyond =
         evidence.ended_beyond() && has_rested && 100.0 * evidence.error_share() > 5f64.max(0.5 * evidence.overshoot());
-    evidence.oscillates() || evidence.overshoots() && !rests_beyond || wanders || evidence.metrics.swings >= 5
+    evidence.oscillates()
+        || evidence.overshoots() && !rests_beyond
+        || evidence.hunts()
+        || evidence.metrics.swings >= NEARLY_UNSTABLE_SWINGS
 }
 
 /// Lowers the term that drives the swings: the largest of P, I/ω and D·ω at their frequency.
@@ -59,7 +62,7 @@ pub fn damp(evidence: &Evidence, pid: PidGains) -> Advice {
         )
     } else {
         let cut = (1.0 / (1.1 + excess / 35.0)).clamp(0.4, 0.85);
-        let cut = if evidence.metrics.swings >= 5 { cut.min(0.6) } else { cut };
+        let cut = if evidence.metrics.swings >= NEARLY_UNSTABLE_SWINGS { cut.min(0.6) } else { cut };
         let lower = scaled_pid(pid, [cut, if evidence.has_offset() { 1.0 } else { cut }, cut.sqrt()]);
         // A derivative time of a twenty-fifth of the period adds 14° of phase, if the samples can resolve it.
         let derivative_s = 0.25 / frequency;
@@ -102,7 +105,7 @@ fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep
     if cut * pid.i.abs() < floor && !evidence.oscillates() {
         let why =
             "The firmware clamps its integrator, so a lower I could not hold the setpoint. More P damps it instead.";
-        let p = evidence.stride(evidence.rules.p_increase_ratio);
+        let p = evidence.max_increase(evidence.rules.p_increase_ratio);
         return (scaled_pid(pid, [p, (floor / pid.i.abs()).min(1.0), 1.0]), why);
     }
     // If P gives less than the output that the step needs in the end, I is doing P's work.
@@ -111,7 +114,7 @@ fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep
     if p_is_weak {
         let p = match pid.p {
             0.0 => round_to(0.3 * pid.i / frequency, 3),
-            p => scaled(p, evidence.stride(evidence.rules.p_increase_ratio)),
+            p => scaled(p, evidence.max_increase(evidence.rules.p_increase_ratio)),
         };
         let why = "I is doing the work of P, which is far too low to damp it.";
         return (pid.with_pid(p, scaled(pid.i, cut), pid.d), why);
@@ -125,13 +128,17 @@ fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep
         return (PidGains { b, ..scaled_pid(pid, [1.0, cut.max(0.7), 1.0]) }, why);
     }
     // At the edge of stability P adds to the swing, and D that outweighs P only adds inertia.
-    let p = if evidence.metrics.swings >= 5 && (pid.i / frequency).abs() < 1.5 * pid.p.abs() { 0.6 } else { 1.0 };
+    let p = if evidence.metrics.swings >= NEARLY_UNSTABLE_SWINGS && (pid.i / frequency).abs() < 1.5 * pid.p.abs() {
+        0.6
+    } else {
+        1.0
+    };
     let d = if (pid.d * frequency).abs() > 0.5 * pid.p.abs() { 0.4 } else { p };
     (scaled_pid(pid, [p, cut, d]), "The swing is slow enough to come from I, which falls by more for a larger peak.")
 }
 
 fn remove_offset(evidence: &Evidence, pid: PidGains) -> Advice {
-    let most = evidence.stride(evidence.rules.i_increase_ratio);
+    let most = evidence.max_increase(evidence.rules.i_increase_ratio);
     let (factor, action) = match evidence.error_share() {
         share if share > 0.05 => (most, Action::ReduceSteadyError),
         share if share > 0.01 => (most.min(2.5), Action::ReduceSteadyError),
@@ -142,7 +149,7 @@ fn remove_offset(evidence: &Evidence, pid: PidGains) -> Advice {
     let is_far = evidence.error_share() > 0.4 && evidence.metrics.swings == 0 && pid.p != 0.0;
     let p_was_tried = evidence.history.iter().any(|round| round.gains.pid().is_some_and(|old| old.i == 0.0));
     let (factors, action, why) = if is_far && !p_was_tried {
-        let p = evidence.stride(evidence.rules.p_increase_ratio);
+        let p = evidence.max_increase(evidence.rules.p_increase_ratio);
         (
             [p, i, 1.0],
             Action::BoostResponse,
@@ -158,7 +165,7 @@ fn remove_offset(evidence: &Evidence, pid: PidGains) -> Advice {
 }
 
 fn free_integrator(evidence: &Evidence, pid: PidGains) -> Advice {
-    let most = evidence.stride(evidence.rules.i_increase_ratio);
+    let most = evidence.max_increase(evidence.rules.i_increase_ratio);
     let needed = evidence.output_needed().zip(evidence.clamp_error_s()).map(|(output, bound)| output / bound);
     let factor = needed.map_or(1.5 + 8.0 * evidence.error_share(), |i| (1.02 * i / pid.i.abs()).max(1.02)).min(most);
     Advice {
@@ -175,7 +182,7 @@ fn bracketed(evidence: &Evidence, pid: PidGains, factor: f64) -> f64 {
     let opposite = evidence.earlier().filter_map(|earlier| {
         let old =
             earlier.gains.pid().filter(|old| old.i != 0.0 && (old.p / pid.p - 1.0).abs() < 0.1 && old.b == pid.b)?;
-        let was_opposite = !earlier.is_hold() && is_too_lively(&earlier) == (factor > 1.0);
+        let was_opposite = !earlier.is_hold() && is_underdamped(&earlier) == (factor > 1.0);
         Some((old.i / pid.i).sqrt()).filter(|half| was_opposite && (half - 1.0) * (factor - 1.0).signum() > 0.03)
     });
     opposite.fold(factor, |factor, half| if factor > 1.0 { factor.min(half) } else { factor.max(half) })

@@ -35,7 +35,7 @@ pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
     let is_short = closed < evidence.rules.p_closes_percent;
     let is_moving = evidence.metrics.status == StepStatus::SlowResponse;
     if (is_short || is_moving || !evidence.has_offset()) && rebound < 2.0 && room > 1.1 {
-        let factor = (2.5 / loop_gain).max(2.0).min(evidence.stride(evidence.rules.p_increase_ratio)).min(room);
+        let factor = (2.5 / loop_gain).max(2.0).min(evidence.max_increase(evidence.rules.p_increase_ratio)).min(room);
         let seen = match evidence.metrics.response_time_s {
             None if evidence.metrics.moved.is_some() => "The measurement hardly moved".into(),
             _ if is_short => format!("P alone closes {closed:.0} % of the step"),

@@ -7,7 +7,7 @@ use crate::control::{AdrcGains, Gains};
 use crate::text::duration;
 
 /// A smaller rise in gain is not worth a round.
-const LEAST_ROOM: f64 = 1.3;
+const MIN_ROOM: f64 = 1.3;
 
 /// More gain after a good round that shows no sign of the plant's own limits.
 pub fn advise(evidence: &Evidence) -> Option<Advice> {
@@ -20,10 +20,10 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
         return None;
     }
     let room = stability::room(&evidence.metrics, evidence.rules.max_ms);
-    if room < LEAST_ROOM || !(1.8..2.6).contains(&shape) || time_s < 10.0 * evidence.rig.period_s {
+    if room < MIN_ROOM || !(1.8..2.6).contains(&shape) || time_s < 10.0 * evidence.rig.period_s {
         return shorten_tail(evidence, time_s);
     }
-    let factor = evidence.stride(if shape > 2.1 { 3.0 } else { 2.0 }).min(room);
+    let factor = evidence.max_increase(if shape > 2.1 { 3.0 } else { 2.0 }).min(room);
     let gains = match evidence.gains {
         Gains::Pid(pid) => {
             let limits = evidence.limits;
@@ -60,8 +60,10 @@ pub fn advise(evidence: &Evidence) -> Option<Advice> {
 fn shorten_tail(evidence: &Evidence, time_s: f64) -> Option<Advice> {
     let pid = evidence.gains.pid().filter(|pid| pid.i != 0.0 && evidence.overshoot() == 0.0)?;
     let settling_s = evidence.metrics.settling_time_s.filter(|&settling_s| settling_s > 5.5 * time_s)?;
-    let factor =
-        (settling_s / (4.0 * time_s)).sqrt().clamp(1.25, 2.0).min(evidence.stride(evidence.rules.i_increase_ratio));
+    let factor = (settling_s / (4.0 * time_s))
+        .sqrt()
+        .clamp(1.25, 2.0)
+        .min(evidence.max_increase(evidence.rules.i_increase_ratio));
     let gains = Gains::Pid(scaled_pid(pid, [1.0, factor, 1.0]));
     evidence.limits.i.max.is_none_or(|max| factor * pid.i.abs() <= max).then(|| Advice {
         gains,

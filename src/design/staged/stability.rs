@@ -13,14 +13,14 @@ const NEARLY_UNSTABLE_MS: f64 = 3.0;
 /// A second-order loop with that Ms has a damping ratio near 0.18, and so passes its resting level by about this much.
 const NEARLY_UNSTABLE_REBOUND: f64 = 0.5;
 /// So many turns take a damping ratio as low as that.
-const NEARLY_UNSTABLE_SWINGS: usize = 5;
+pub(super) const NEARLY_UNSTABLE_SWINGS: usize = 5;
 /// The least and the most that is left of the gains after a cut. A loop is left with some control, and the cut is felt.
 const CUTS: (f64, f64) = (0.3, 0.85);
 /// For a loop whose margin is not known.
 const BLIND_CUT: f64 = 0.6;
 
 /// Whether the loop that made `metrics` under `gains` is unstable, or nearly so.
-pub fn is_precarious(gains: Gains, metrics: &Metrics) -> bool {
+pub fn is_nearly_unstable(gains: Gains, metrics: &Metrics) -> bool {
     let by_shape = || {
         let moved = metrics.response_time_s.and(metrics.moved).map_or(f64::INFINITY, f64::abs);
         let rebound = metrics.rebound.zip(metrics.step_size()).map_or(0.0, |(past, size)| past / size.min(moved));
@@ -49,7 +49,7 @@ pub fn hold_down(now: Gains, asked: Gains, metrics: &Metrics) -> (Gains, Vec<Str
         if rises { now } else { asked }
     };
     let given = match (now, asked) {
-        _ if !is_precarious(now, metrics) => asked,
+        _ if !is_nearly_unstable(now, metrics) => asked,
         (Gains::Pid(now), Gains::Pid(asked)) => {
             let [p, i, d] = [("P", now.p, asked.p), ("I", now.i, asked.i), ("D", now.d, asked.d)]
                 .map(|(name, now, asked)| held(name, now, asked, asked.abs() > now.abs()));
@@ -107,7 +107,7 @@ pub(super) fn back_off(evidence: &Evidence) -> Advice {
         _ if evidence.oscillates() => (evidence.swing_seen(), needs_less),
         Some(0.0) => ("On a model of the measured response the loop is unstable".into(), needs_less),
         Some(margin) => (format!("On a model of the measured response Ms is {}", short(1.0 / margin)), needs_less),
-        None if is_precarious(evidence.gains, &evidence.metrics) => (evidence.swing_seen(), needs_less),
+        None if is_nearly_unstable(evidence.gains, &evidence.metrics) => (evidence.swing_seen(), needs_less),
         None => (
             "The output stood at its limit, which can hide ringing".into(),
             "No model fits the response, so only a step that stays within the limits can show the margin.",

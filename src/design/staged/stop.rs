@@ -56,7 +56,7 @@ fn has_waited(evidence: &Evidence) -> bool {
 
 fn wrong_way(evidence: &Evidence) -> Option<Stop> {
     let is_unstable = evidence.metrics.diverging || evidence.metrics.stability_margin.is_some();
-    (is_unstable && evidence.went_astray()).then(|| Stop {
+    (is_unstable && evidence.moved_away()).then(|| Stop {
         code: StopCode::WrongWay,
         reason: "It runs away from the setpoint. Check the wiring and the gains' sign (negative for a cooler).".into(),
     })

@@ -2,7 +2,7 @@
 
 use crate::control::{ControlLaw, FirmwarePid, OutputLimits, ParameterError, PidGains};
 use crate::device::numbers::keyed;
-use crate::device::wire::say;
+use crate::device::wire::write_line;
 use crate::device::{Board, Firmware};
 
 pub const LAW: ControlLaw = ControlLaw { clears_on_set: true, max_gains: [1e5; 3], ..ControlLaw::MARLIN };
@@ -34,7 +34,7 @@ impl MarlinFirmware {
 impl Firmware for MarlinFirmware {
     fn sample(&mut self, _time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         if !std::mem::replace(&mut self.announced, true) {
-            say!(out, "start");
+            write_line!(out, "start");
         }
         self.board.measurement = measurement;
         let target = self.targets[self.active];
@@ -47,29 +47,29 @@ impl Firmware for MarlinFirmware {
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
         let (code, rest) = line.split_once(' ').unwrap_or((line, ""));
-        let value = |key| keyed(rest, key).map(|(value, _)| value);
+        let value = |key| keyed(rest, key);
         let PidGains { p, i, d, .. } = self.pid.gains();
         match code {
             "M105" => {
                 let (y, [hotend, bed]) = (self.board.measurement, self.targets);
                 let [power, bed_power] = [0, 1].map(|k| if k == self.active { self.counts as u8 / 2 } else { 0 });
-                return say!(out, "ok T:{y:.2} /{hotend:.2} B:{y:.2} /{bed:.2} @:{power} B@:{bed_power}");
+                return write_line!(out, "ok T:{y:.2} /{hotend:.2} B:{y:.2} /{bed:.2} @:{power} B@:{bed_power}");
             }
             "M104" | "M140" => {
                 let heater = usize::from(code == "M140");
                 self.targets[heater] = value("S").unwrap_or(0.0).trunc().clamp(0.0, [260.0, 140.0][heater]);
                 self.active = if self.targets[heater] > 0.0 { heater } else { self.active };
             }
-            "M301" | "M304" if rest.is_empty() => say!(out, "  {code} P{p:.2} I{i:.2} D{d:.2}"),
+            "M301" | "M304" if rest.is_empty() => write_line!(out, "  {code} P{p:.2} I{i:.2} D{d:.2}"),
             "M301" | "M304" => {
                 let gains = PidGains::new(value("P").unwrap_or(p), value("I").unwrap_or(i), value("D").unwrap_or(d));
                 if let Err(error) = self.pid.retune(gains) {
-                    say!(out, "echo:{error}");
+                    write_line!(out, "echo:{error}");
                 }
             }
-            _ => say!(out, "echo:Unknown command: \"{line}\""),
+            _ => write_line!(out, "echo:Unknown command: \"{line}\""),
         }
-        say!(out, "ok");
+        write_line!(out, "ok");
     }
 
     fn output(&self) -> f64 {

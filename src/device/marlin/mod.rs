@@ -23,7 +23,7 @@ pub const ENTRY: Entry = Entry {
 
 /// A little over the firmware's own period, so that no reading repeats the last.
 const PERIOD_S: f64 = 0.2;
-const PATIENCE_S: f64 = 0.5;
+const TIMEOUT_S: f64 = 0.5;
 /// `busy` comes every 2 s.
 const BUSY_S: f64 = 3.0;
 const GAINS_EVERY_S: f64 = 2.0;
@@ -130,7 +130,7 @@ impl Marlin {
         );
     }
 
-    fn hear_report(&mut self, line: &str, wire: &mut Wire) {
+    fn decode_report(&mut self, line: &str, wire: &mut Wire) {
         if self.heater.target == HOTEND.target && field(line, "T1:").and(field(line, "T0:")).is_some() {
             self.heater = FIRST_HOTEND;
         }
@@ -156,7 +156,7 @@ impl Marlin {
         wire.received.push(Received::Reading(Reading { stamp: None, setpoint, measurement, output }));
     }
 
-    fn hear_gains(&mut self, pid: PidGains, rounding: [f64; 3], wire: &mut Wire) {
+    fn decode_gains(&mut self, pid: PidGains, rounding: [f64; 3], wire: &mut Wire) {
         let changed = self.gains.replace(pid).is_some_and(|old| old != pid);
         if changed && !std::mem::take(&mut self.gains_sent) && self.heating {
             wire.received.push(Received::Fault("its gains changed unasked, as after a restart".into()));
@@ -164,12 +164,12 @@ impl Marlin {
         wire.received.push(Received::Gains { pid, rounding });
     }
 
-    fn hear_text(&mut self, line: &str, wire: &mut Wire) {
+    fn decode_text(&mut self, line: &str, wire: &mut Wire) {
         let text = line.trim_start_matches("echo:").trim();
         let listed = text.strip_prefix(self.heater.gains).and_then(|rest| keyed_gains(rest, ["P", "I", "D"]));
         if let Some((pid, rounding)) = listed.or_else(|| keyed_gains(text, ["p:", "i:", "d:"])) {
-            if keyed(text, "E").or(keyed(text, "e:")).is_none_or(|(hotend, _)| hotend == 0.0) {
-                self.hear_gains(pid, rounding, wire);
+            if keyed(text, "E").or(keyed(text, "e:")).is_none_or(|hotend| hotend == 0.0) {
+                self.decode_gains(pid, rounding, wire);
             }
         } else if let Some(error) = line.strip_prefix("Error:").or(line.strip_prefix("!!")) {
             let error = printable(error.trim());
@@ -186,7 +186,7 @@ impl Marlin {
         } else if text.starts_with("Unknown command") && text.contains(self.heater.gains) {
             self.lacks_pid(wire);
         } else if ["T:", "T0:", "B:"].iter().any(|key| field(text, key).is_some()) {
-            self.hear_report(text, wire);
+            self.decode_report(text, wire);
         } else if line.starts_with("echo:") {
             wire.received.push(Received::Message(printable(text)));
         } else if !matches!(text, "ok" | "wait" | "") && !text.starts_with("ok ") {
@@ -194,7 +194,7 @@ impl Marlin {
         }
     }
 
-    fn ask_gains(&mut self, wire: &mut Wire) {
+    fn request_gains(&mut self, wire: &mut Wire) {
         self.gains_asked = if self.gains.is_some() { 0 } else { self.gains_asked + 1 };
         match self.gains_asked {
             0..=2 => self.exchange.push(MarlinRequest::Gains, self.heater.gains),
@@ -204,8 +204,8 @@ impl Marlin {
         }
     }
 
-    fn pump(&mut self, wire: &mut Wire) {
-        self.exchange.pump(if self.awake { PATIENCE_S } else { BOOT_S }, wire);
+    fn send_next(&mut self, wire: &mut Wire) {
+        self.exchange.send_next(if self.awake { TIMEOUT_S } else { BOOT_S }, wire);
         self.polled |= self.exchange.awaited() == Some(MarlinRequest::Report);
     }
 }
@@ -226,13 +226,13 @@ impl Dialect for Marlin {
         if line.trim_start_matches(|c: char| !c.is_ascii_alphabetic()) == "start" {
             wire.received.extend(self.awake.then_some(Received::Reboot));
             *self = Self::booted(self.capabilities.clone(), self.heater);
-            return self.polls.begin(wire.now_s, PATIENCE_S);
+            return self.polls.begin(wire.now_s, TIMEOUT_S);
         }
-        self.hear_text(line, wire);
+        self.decode_text(line, wire);
         if line.split(' ').next() == Some("ok") {
             self.awake = true;
             self.exchange.finish();
-            self.pump(wire);
+            self.send_next(wire);
         }
     }
 
@@ -243,10 +243,10 @@ impl Dialect for Marlin {
             self.exchange.push(MarlinRequest::Report, "M105");
             let audit = self.gains.is_none() || self.audits.is_due(wire.now_s, GAINS_EVERY_S);
             if self.awake && audit && self.capabilities.obstacle.is_none() {
-                self.ask_gains(wire);
+                self.request_gains(wire);
             }
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
@@ -262,11 +262,11 @@ impl Dialect for Marlin {
                 let [p, i, d] = [p, i, d].map(|gain| decimal(gain, 5));
                 self.exchange.push(MarlinRequest::Set, format!("{} P{p} I{i} D{d}", self.heater.gains));
                 self.gains_sent = true;
-                self.ask_gains(wire);
+                self.request_gains(wire);
             }
             _ => return Reply::None,
         }
-        self.pump(wire);
+        self.send_next(wire);
         Reply::Expected
     }
 

@@ -2,13 +2,13 @@
 //! across a change of mode. It prints one monitor line a period.
 
 use crate::control::{ControlLaw, FirmwarePid, OutputLimits, ParameterError, PidGains};
-use crate::device::numbers::printed;
-use crate::device::wire::say;
+use crate::device::numbers::parse;
+use crate::device::wire::write_line;
 use crate::device::{Board, Firmware};
 
 /// Keeps every command within the Commander's 20 bytes.
-pub const MOST: f64 = 1e6;
-pub const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
+pub const MAX_VALUE: f64 = 1e6;
+pub const LAW: ControlLaw = ControlLaw { max_gains: [MAX_VALUE; 3], ..ControlLaw::SIMPLEFOC };
 const VELOCITY_LIMIT: f64 = 20.0;
 
 pub struct SimplefocFirmware {
@@ -52,9 +52,9 @@ impl SimplefocFirmware {
             ("L", _) => ("limit", if outer { VELOCITY_LIMIT } else { self.board.range.max }),
             ("R", _) => ("ramp", 0.0),
             ("F", _) => ("Tf", 0.0),
-            _ => return say!(out, "err\r"),
+            _ => return write_line!(out, "err\r"),
         };
-        say!(out, "PID {}| {label}: {shown:.7}\r", if outer { "angle" } else { "vel" });
+        write_line!(out, "PID {}| {label}: {shown:.7}\r", if outer { "angle" } else { "vel" });
     }
 }
 
@@ -69,49 +69,49 @@ impl Firmware for SimplefocFirmware {
         if self.downsample > 0.0 {
             let values = [self.target, self.board.output, 0.0, 0.0, 0.0, velocity, self.angle];
             let shown = values.iter().zip(self.mask.chars()).filter(|&(_, bit)| bit == '1');
-            say!(out, "{}\r", shown.map(|(value, _)| format!("{value:.4}")).collect::<Vec<_>>().join("\t"));
+            write_line!(out, "{}\r", shown.map(|(value, _)| format!("{value:.4}")).collect::<Vec<_>>().join("\t"));
         }
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
         let (key, rest) = line.split_at(line.find(|c: char| c.is_ascii_digit() || c == '-').unwrap_or(line.len()));
-        let value = printed(rest).map(|(value, _)| value);
+        let value = parse(rest);
         match key {
             _ if line.len() >= 20 => {}
-            "?" => say!(out, "M:motor\r"),
-            "@" => say!(out, "Verb:on!\r"),
-            "#" => say!(out, "Decimal:7\r"),
+            "?" => write_line!(out, "M:motor\r"),
+            "@" => write_line!(out, "Verb:on!\r"),
+            "#" => write_line!(out, "Decimal:7\r"),
             "M" => {
                 self.target = value.unwrap_or(self.target);
-                say!(out, "Target: {:.7}\r", self.target);
+                write_line!(out, "Target: {:.7}\r", self.target);
             }
             "ME" => {
                 if let Some(value) = value {
                     self.enabled = value != 0.0;
                     self.pids.iter_mut().for_each(FirmwarePid::clear);
                 }
-                say!(out, "Status: {}\r", u8::from(self.enabled));
+                write_line!(out, "Status: {}\r", u8::from(self.enabled));
             }
             "MC" => {
                 self.is_angle = value.map_or(self.is_angle, |mode| mode == 2.0);
-                say!(out, "Motion:{}\r", if self.is_angle { "angle" } else { "vel" });
+                write_line!(out, "Motion:{}\r", if self.is_angle { "angle" } else { "vel" });
             }
-            "MT" => say!(out, "Torque: volt\r"),
-            "MLU" => say!(out, "Limits| volt: {:.7}\r", self.board.range.max),
+            "MT" => write_line!(out, "Torque: volt\r"),
+            "MLU" => write_line!(out, "Limits| volt: {:.7}\r", self.board.range.max),
             "MMS" => {
                 if !rest.is_empty() {
                     self.mask = rest.into();
                 }
-                say!(out, "Monitor | {}\r", self.mask);
+                write_line!(out, "Monitor | {}\r", self.mask);
             }
             "MMD" => {
                 self.downsample = value.unwrap_or(self.downsample);
-                say!(out, "Monitor | downsample: {}\r", self.downsample);
+                write_line!(out, "Monitor | downsample: {}\r", self.downsample);
             }
             _ if key.starts_with("MV") || key.starts_with("MA") => {
                 self.tune(key.starts_with("MA"), &key[2..], value, out)
             }
-            _ if key.starts_with('M') => say!(out, "unknown cmd err\r"),
+            _ if key.starts_with('M') => write_line!(out, "unknown cmd err\r"),
             _ => {}
         }
     }

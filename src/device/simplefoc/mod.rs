@@ -5,13 +5,13 @@ mod monitor;
 mod request;
 
 use super::exchange::{Exchange, PollTimer};
-use super::numbers::{decimal, printed};
+use super::numbers::{decimal, parse, parse_rounded};
 use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::{OutputLimits, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
 use crate::text::{printable, round_to};
-use firmware::{LAW, MOST};
+use firmware::{LAW, MAX_VALUE};
 use monitor::RateTrial;
 use request::SimplefocRequest;
 
@@ -24,14 +24,14 @@ pub const ENTRY: Entry = Entry {
     firmware: firmware::SimplefocFirmware::boot,
 };
 
-const PATIENCE_S: f64 = 0.4;
+const TIMEOUT_S: f64 = 0.4;
 const STATUS_EVERY_S: f64 = 0.5;
 /// A monitor that is silent for this long has lost its settings, and the device is met anew.
 const SILENCE_S: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
-    Calling,
+    Connecting,
     Reading,
     Timing(RateTrial),
     Ready,
@@ -65,7 +65,7 @@ impl Simplefoc {
             law: Some(LAW),
             fixed_safe: Some(0.0),
             stop_means: Some("disables the motor, which coasts and holds no load".into()),
-            setpoint_range: (-MOST, MOST),
+            setpoint_range: (-MAX_VALUE, MAX_VALUE),
             setpoint_step: 1e-4,
             ..Capabilities::listening(ENTRY.name)
         };
@@ -76,7 +76,7 @@ impl Simplefoc {
             listed: Vec::new(),
             exchange: Exchange::new(),
             polls: PollTimer::default(),
-            phase: Phase::Calling,
+            phase: Phase::Connecting,
             in_mode: false,
             in_amps: false,
             has_resistance: false,
@@ -166,7 +166,7 @@ impl Simplefoc {
     }
 
     fn answer(&mut self, request: SimplefocRequest, text: &str, wire: &mut Wire) {
-        let number = printed(text);
+        let number = parse_rounded(text);
         let value = number.map_or(f64::NAN, |(value, _)| value);
         match request {
             SimplefocRequest::Motion | SimplefocRequest::Switch => {
@@ -235,12 +235,12 @@ impl Simplefoc {
                     self.refuse("the letter does not answer as a motor; register it with `command.motor`".into(), wire);
                 }
                 self.exchange.clear();
-                self.phase = Phase::Calling;
+                self.phase = Phase::Connecting;
             }
         }
     }
 
-    fn hear_row(&mut self, [target, effort, measurement]: [f64; 3], wire: &mut Wire) {
+    fn decode_row(&mut self, [target, effort, measurement]: [f64; 3], wire: &mut Wire) {
         self.row_s = wire.now_s;
         match &mut self.phase {
             Phase::Timing(rate) => return rate.count(),
@@ -264,7 +264,7 @@ impl Simplefoc {
         wire.received.push(Received::Reading(Reading { stamp: None, setpoint, measurement, output }));
     }
 
-    fn aim(&mut self, target: f64) {
+    fn send_target(&mut self, target: f64) {
         self.request(SimplefocRequest::Target(target), &decimal(target, 4));
     }
 }
@@ -281,10 +281,10 @@ impl Dialect for Simplefoc {
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
         let line = String::from_utf8_lossy(frame);
         if let Some(row) = monitor::row(&line) {
-            return self.hear_row(row, wire);
+            return self.decode_row(row, wire);
         }
-        let status = line.strip_prefix("Status:").and_then(printed);
-        if let Some((status, _)) = status {
+        let status = line.strip_prefix("Status:").and_then(parse);
+        if let Some(status) = status {
             self.enabled = status != 0.0;
             if !self.enabled && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.driving)) {
                 wire.received.push(Received::Mode(Mode::Stopped));
@@ -304,7 +304,7 @@ impl Dialect for Simplefoc {
             self.exchange.finish();
         } else if line.starts_with("MOT:") && line.contains("Init") && self.is_ready() {
             self.exchange.clear();
-            self.phase = Phase::Calling;
+            self.phase = Phase::Connecting;
             wire.received.push(Received::Reboot);
         } else if line.starts_with("ERR-") || (line.starts_with("MOT:") && line.to_lowercase().contains("fail")) {
             wire.received.push(Received::Fault(printable(&line)));
@@ -315,7 +315,7 @@ impl Dialect for Simplefoc {
                 Received::Skipped
             });
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
     }
 
     fn tick(&mut self, wire: &mut Wire) {
@@ -324,9 +324,9 @@ impl Dialect for Simplefoc {
         }
         match self.phase {
             _ if !self.exchange.is_idle() => {}
-            Phase::Calling | Phase::Reading if self.polls.is_due(wire.now_s, 1.0) => {
+            Phase::Connecting | Phase::Reading if self.polls.is_due(wire.now_s, 1.0) => {
                 self.listed.clear();
-                self.phase = Phase::Calling;
+                self.phase = Phase::Connecting;
                 for (request, line) in [
                     (SimplefocRequest::Style, "\n@2"),
                     (SimplefocRequest::Decimals, "#7"),
@@ -346,18 +346,18 @@ impl Dialect for Simplefoc {
                     self.phase = Phase::Timing(rate);
                 }
                 monitor::RateOutcome::Silent => {
-                    self.phase = Phase::Calling;
+                    self.phase = Phase::Connecting;
                     let why = "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop";
                     self.refuse(why.into(), wire);
                 }
             },
-            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Calling,
+            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Connecting,
             Phase::Ready if self.polls.is_due(wire.now_s, STATUS_EVERY_S) => {
                 self.request(SimplefocRequest::Status, "E")
             }
             _ => {}
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
@@ -370,7 +370,7 @@ impl Dialect for Simplefoc {
         if matches!(order.order(), Order::Safe(_)) && !self.in_mode {
             self.request(SimplefocRequest::Disable, "E0");
             self.request(SimplefocRequest::Switch, if self.is_angle { "C2" } else { "C1" });
-            self.aim(if self.is_angle { self.measurement } else { 0.0 });
+            self.send_target(if self.is_angle { self.measurement } else { 0.0 });
         }
         match order.order() {
             Order::Gains(PidGains { p, i, d, .. }) => {
@@ -378,11 +378,11 @@ impl Dialect for Simplefoc {
                     self.request_loop(SimplefocRequest::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
                 }
             }
-            Order::Setpoint(setpoint) => self.aim(setpoint),
+            Order::Setpoint(setpoint) => self.send_target(setpoint),
             Order::Arm(_) => self.request(SimplefocRequest::Wake, "E"),
             _ => return Reply::None,
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
         Reply::Expected
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 
 use super::date_time::{DateOrder, DateTimeKind};
-use super::extract::{Extract, Wanted};
-use super::found::Found;
+use super::extract::{ColumnSelection, Extract};
+use super::file_columns::FileColumns;
 use super::layout::Layout;
 use super::text::{MAX_LINE_BYTES, Text};
 use super::{LogError, Options, sensor};
@@ -36,8 +36,8 @@ pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unr
     let recording = is_recording(&found.labels);
     found.require_values(options)?;
     let first_skipped = found.extract.first_skipped.map(|offset| text.line_number(offset));
-    found.note_losses(first_skipped.transpose().map_err(unreadable)?, &mut run.warnings);
-    found.note_labels(options, &mut run.warnings);
+    found.warn_of_losses(first_skipped.transpose().map_err(unreadable)?, &mut run.warnings);
+    found.warn_of_labels(options, &mut run.warnings);
     if !recording {
         found.fill_blanks(&mut run.warnings);
     }
@@ -51,7 +51,7 @@ pub fn read(text: &mut Text, options: &Options, max_rows: usize, unreadable: Unr
     if recording {
         mark_recorded_gaps(&mut run);
     }
-    sensor::mend(&mut run, recording);
+    sensor::repair(&mut run, recording);
     Ok(run)
 }
 
@@ -77,7 +77,7 @@ fn find(
     max_rows: usize,
     warnings: &mut Vec<String>,
     unreadable: Unreadable,
-) -> Result<Found, LogError> {
+) -> Result<FileColumns, LogError> {
     let labels: Vec<String> = layout.labels().iter().map(|label| printable(label)).collect();
     let mut choice = options.columns.clone();
     if options.period_s.is_some() {
@@ -87,16 +87,16 @@ fn find(
         find_roles(&labels, &choice, layout).map_err(|error| LogError::Columns { labels: labels.clone(), error })?;
 
     let mut columns: Vec<usize> = Role::ALL.into_iter().filter_map(|role| roles.column(role)).collect();
-    let vital = columns.len();
+    let required = columns.len();
     let letters: Vec<String> = labels.iter().map(|label| Label::parse(label).words.concat()).collect();
     let extra = |name| letters.iter().position(|letters| letters == name).filter(|column| !columns.contains(column));
     let extras: BTreeMap<&str, usize> = EXTRAS.into_iter().filter_map(|name| Some((name, extra(name)?))).collect();
     columns.extend(extras.values());
     let always_ended = is_recording(&labels);
-    let wanted = Wanted { columns, vital, time: roles.time, output: roles.output, max_rows, always_ended };
+    let wanted = ColumnSelection { columns, required, time: roles.time, output: roles.output, max_rows, always_ended };
     let mut extract = extract(text, layout, &wanted, warnings).map_err(unreadable)?;
     let series = wanted.columns.iter().copied().zip(std::mem::take(&mut extract.series)).collect();
-    Ok(Found { labels, roles, extras, series, extract })
+    Ok(FileColumns { labels, roles, extras, series, extract })
 }
 
 fn check(options: &Options) -> Result<(), LogError> {
@@ -148,7 +148,12 @@ fn is_binary(text: &str) -> bool {
 }
 
 /// Takes the columns. Dates like 01/02/2024 are read both ways, and the reading that fits the rows better is kept.
-fn extract(text: &mut Text, layout: &mut Layout, wanted: &Wanted, warnings: &mut Vec<String>) -> io::Result<Extract> {
+fn extract(
+    text: &mut Text,
+    layout: &mut Layout,
+    wanted: &ColumnSelection,
+    warnings: &mut Vec<String>,
+) -> io::Result<Extract> {
     let day_first = Extract::run(text, layout, wanted)?;
     let time = &day_first.series[0];
     let in_doubt = time.stamps == Some(DateTimeKind::OrderedDate) || time.values.is_empty();

@@ -46,10 +46,10 @@ struct RowGroup {
     output_sum: f64,
 }
 
-/// The columns to take. A row is of no use unless the first `vital` of them can be read.
-pub struct Wanted {
+/// The columns to take. A row is of no use unless the first `required` of them can be read.
+pub struct ColumnSelection {
     pub columns: Vec<usize>,
-    pub vital: usize,
+    pub required: usize,
     pub time: Option<usize>,
     pub output: Option<usize>,
     pub max_rows: usize,
@@ -59,7 +59,7 @@ pub struct Wanted {
 
 impl Extract {
     /// Starts again with a longer stride whenever the rows turn out too many to keep.
-    pub fn run(text: &mut Text, layout: &mut Layout, wanted: &Wanted) -> io::Result<Self> {
+    pub fn run(text: &mut Text, layout: &mut Layout, wanted: &ColumnSelection) -> io::Result<Self> {
         let mut stride = 1;
         loop {
             let mut extract =
@@ -94,7 +94,7 @@ impl Extract {
         &mut self,
         line: TextLine<'a>,
         table: &TableLayout,
-        wanted: &Wanted,
+        wanted: &ColumnSelection,
         cells: &mut Vec<&'a str>,
         row: &mut Vec<Cell>,
     ) {
@@ -119,7 +119,7 @@ impl Extract {
             Cell::Blank => Some(*column) != wanted.time,
             Cell::Text => false,
         };
-        let unusable = row.iter().zip(&wanted.columns).take(wanted.vital).position(|pair| !usable(pair));
+        let unusable = row.iter().zip(&wanted.columns).take(wanted.required).position(|pair| !usable(pair));
         let holds_value = |cells: &[&str]| cells.iter().any(|cell| table.notation.read(cell).is_value());
         if !row.iter().any(|cell| cell.is_value()) && !holds_value(cells) {
             return;
@@ -137,15 +137,21 @@ impl Extract {
             // Words parted by spaces are a message, whatever their number.
             self.skip(line, table.delimiter != b' ' || cells.len() == *table.widths.start());
         } else {
-            let mut vital = wanted.columns[..wanted.vital].iter().filter_map(|column| cells.get(*column));
-            if let Some(cell) = vital.find(|cell| table.notation.is_in_doubt(cell)) {
+            let mut required = wanted.columns[..wanted.required].iter().filter_map(|column| cells.get(*column));
+            if let Some(cell) = required.find(|cell| table.notation.is_in_doubt(cell)) {
                 self.in_doubt.get_or_insert_with(|| (*cell).into());
             }
             self.keep(line, row, wanted);
         }
     }
 
-    fn capture_line(&mut self, line: TextLine, telemetry: &mut Telemetry, wanted: &Wanted, row: &mut Vec<Cell>) {
+    fn capture_line(
+        &mut self,
+        line: TextLine,
+        telemetry: &mut Telemetry,
+        wanted: &ColumnSelection,
+        row: &mut Vec<Cell>,
+    ) {
         match telemetry.push(line.text) {
             Line::Row if wanted.time.is_none_or(|time| telemetry.values()[time].is_finite()) => {
                 row.clear();
@@ -163,9 +169,9 @@ impl Extract {
         self.first_skipped.get_or_insert(line.offset);
     }
 
-    fn keep(&mut self, line: TextLine, row: &[Cell], wanted: &Wanted) {
+    fn keep(&mut self, line: TextLine, row: &[Cell], wanted: &ColumnSelection) {
         // A recording marks a gap with a row that has only a time.
-        let is_gap = wanted.always_ended && row[1..wanted.vital].iter().all(|cell| *cell == Cell::Blank);
+        let is_gap = wanted.always_ended && row[1..wanted.required].iter().all(|cell| *cell == Cell::Blank);
         if self.block.rows.is_multiple_of(self.stride) || is_gap != self.block.is_gap {
             self.block = RowGroup { is_gap, output: self.block.output, ..RowGroup::default() };
             self.series.iter_mut().zip(row).for_each(|(series, cell)| series.push(*cell));
@@ -188,7 +194,7 @@ impl Extract {
     }
 
     /// A row kept has the first value of each column in its block, but the mean output, which keeps a PWM's power.
-    fn merge(&mut self, row: &[Cell], wanted: &Wanted) {
+    fn merge(&mut self, row: &[Cell], wanted: &ColumnSelection) {
         for ((series, cell), column) in self.series.iter_mut().zip(row).zip(&wanted.columns) {
             let value = if let Cell::Number(value) = cell { Some(*value) } else { None };
             value.into_iter().for_each(|value| series.fill_last(value));

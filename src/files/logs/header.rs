@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::cells::{Cell, split};
 use super::split_line::{DELIMITERS, SplitLine, is_comment};
+use crate::device::STREAM_WIDTHS;
 use crate::signal::channels::{Choice, Label, assign, is_known, known_unit, number, seconds_in};
 
 /// The labels, and the offset from which rows count. `first` is the first row of data.
@@ -13,7 +14,7 @@ pub fn find(
     delimiter: u8,
     widths: RangeInclusive<usize>,
 ) -> Option<(Vec<String>, usize)> {
-    let filled = first.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+    let filled = first.filled();
     let mut best = None;
     for (at, row) in rows.iter().enumerate() {
         let early = row.offset < first.offset;
@@ -107,7 +108,7 @@ fn is_units(cells: &[&str]) -> bool {
 /// Labels for a headerless capture of the `tuner` or `loopbench` stream, known by its fifth column being r − y.
 pub fn of_device_stream(rows: &[&SplitLine], warnings: &mut Vec<String>) -> Option<Vec<String>> {
     const LABELS: [&str; 8] = ["time_ms", "setpoint", "measurement", "output", "error", "p", "i", "d"];
-    let width = Some(rows.first()?.cells.len()).filter(|width| [5, 8, 11].contains(width))?;
+    let width = Some(rows.first()?.cells.len()).filter(|width| STREAM_WIDTHS.contains(width))?;
     let agrees = |row: &&&SplitLine| match row.kinds[..] {
         [Cell::Number(_), Cell::Number(r), Cell::Number(y), _, Cell::Number(error), ..] => {
             // Each of the three was rounded for printing.

@@ -131,9 +131,9 @@ impl TableLayout {
         }
         let widths = narrowest..=widest.max(labels.len());
         // A delimiter at each line's end makes no column.
-        let filled = |row: &&SplitLine| row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+
         let named = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
-        labels.resize(whole.iter().map(filled).max()?.max(named), String::new());
+        labels.resize(whole.iter().map(|row| row.filled()).max()?.max(named), String::new());
 
         if let Some(Insertion { are_columns: false, .. }) = insertion {
             labels.truncate(narrowest);

@@ -10,7 +10,7 @@ mod error;
 mod extract;
 #[cfg(test)]
 mod fault_tests;
-mod found;
+mod file_columns;
 mod header;
 mod layout;
 mod lines;

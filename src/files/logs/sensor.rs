@@ -11,7 +11,7 @@ use crate::text::{number, significant};
 const CODES_SHOWN: usize = 4;
 
 /// A recording keeps its error codes, since they show why its run tripped.
-pub fn mend(run: &mut Run, is_recording: bool) {
+pub fn repair(run: &mut Run, is_recording: bool) {
     let may_wrap = sensed(&Label::parse(&run.columns.measurement)) != Some(Sensed::Temperature);
     let is_unwrapped = may_wrap && unwrap(run);
     // Codes can hide a wrap.

@@ -29,6 +29,11 @@ impl<'a> SplitLine<'a> {
         Self { text, offset, kinds: cells.iter().map(read).collect(), cells }
     }
 
+    /// The cells up to the last that is not empty.
+    pub fn filled(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
     pub fn values(&self) -> usize {
         self.kinds.iter().filter(|kind| kind.is_value()).count()
     }

@@ -2,6 +2,7 @@
 
 use super::date_time::DateTimeKind;
 use crate::signal::range;
+use crate::signal::{U16_WRAP, U32_WRAP};
 use crate::text::duration;
 
 /// A jump of more than this many usual steps is a gap, a restart or a corrupt stamp.
@@ -10,7 +11,6 @@ const FAR_STEPS: f64 = 10.0;
 const RARE_SHARE: f64 = 1e-4;
 /// The steps before a wrap that show how evenly the clock ticks.
 const NEAR_STEPS: usize = 16;
-const TWO_32: f64 = 4_294_967_296.0;
 
 #[derive(Debug, Default)]
 pub struct Timeline {
@@ -46,7 +46,7 @@ impl Timeline {
         kind: Option<DateTimeKind>,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let mut note = |count: usize, what: &str| {
+        let mut warn = |count: usize, what: &str| {
             if count > 0 {
                 warnings.push(format!("{what} ({count} in all)."));
             }
@@ -55,22 +55,22 @@ impl Timeline {
         let direction = |pair: &[f64]| i64::from(pair[1] > pair[0]) - i64::from(pair[1] < pair[0]);
         if stamps.windows(2).map(direction).sum::<i64>() < 0 {
             line.points.reverse();
-            note(stamps.len(), "The rows run from newest to oldest, and were turned round");
+            warn(stamps.len(), "The rows run from newest to oldest, and were turned round");
         }
         let dated = matches!(kind, Some(DateTimeKind::Dated | DateTimeKind::OrderedDate));
         if !dated {
-            note(line.drop_strays(step), "Rows whose time is far from both neighbours' were skipped");
-            note(line.unwrap_clock(stamps, step, unit_s, kind), "The clock wraps round, and time was carried on");
+            warn(line.drop_strays(step), "Rows whose time is far from both neighbours' were skipped");
+            warn(line.unwrap_clock(stamps, step, unit_s, kind), "The clock wraps round, and time was carried on");
         }
         line.join_restarts(step, dated);
-        note(
+        warn(
             line.breaks.len(),
             "Time starts again, as after a reset; the runs were put end to end, and no fit crosses a join",
         );
-        note(line.sort(), "Rows out of order were sorted by time");
-        note(line.spread_repeats(step), "Rows that repeat a time were spread evenly up to the next");
+        warn(line.sort(), "Rows out of order were sorted by time");
+        warn(line.spread_repeats(step), "Rows that repeat a time were spread evenly up to the next");
         let (gaps, longest) = line.mark_gaps(step);
-        note(gaps, &format!("The log has gaps of up to {}, and no fit crosses one", duration(longest * unit_s)));
+        warn(gaps, &format!("The log has gaps of up to {}, and no fit crosses one", duration(longest * unit_s)));
         let origin = line.points.first().map_or(0.0, |point| point.0);
         // Dividing by 1000 is exact where multiplying by 0.001 is not.
         let per_second = unit_s.recip();
@@ -105,7 +105,7 @@ impl Timeline {
             Some(DateTimeKind::TwoFields) => &[3600.0],
             Some(_) => &[86_400.0, 43_200.0],
             // A 32-bit counter may have been divided down before it was printed.
-            None => &[TWO_32, TWO_32 / 1e3, TWO_32 / 1e6, 65_536.0],
+            None => &[U32_WRAP, U32_WRAP / 1e3, U32_WRAP / 1e6, U16_WRAP],
         };
         let (mut wraps, mut carried, mut before) = (0, 0.0, f64::NEG_INFINITY);
         for (time, row) in &mut self.points {

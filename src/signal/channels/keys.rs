@@ -38,7 +38,7 @@ pub struct Streak(Vec<Vec<Key>>);
 
 impl Streak {
     /// Counts one line, and returns the columns once they are plain.
-    pub fn hear(&mut self, fields: &[TextField]) -> Option<Keys> {
+    pub fn observe(&mut self, fields: &[TextField]) -> Option<Keys> {
         let line: Vec<Key> = fields.iter().map(Key::of).collect();
         if self.0.last().is_some_and(|last| last.iter().filter(|key| has(&line, &key.name)).nth(1).is_none()) {
             self.0.clear();
@@ -125,7 +125,7 @@ impl Keys {
                 key.fewest_decimals = key.fewest_decimals.min(decimals);
             }
         }
-        others.iter().for_each(|field| self.sight(field));
+        others.iter().for_each(|field| self.count_newcomer(field));
         row.resize(self.keys.len(), None);
         Match::Row
     }
@@ -157,7 +157,7 @@ impl Keys {
         is_excused
     }
 
-    fn sight(&mut self, field: &TextField) {
+    fn count_newcomer(&mut self, field: &TextField) {
         let Some(at) = self.newcomers.iter().position(|(key, _)| key.name == field.name) else {
             if self.newcomers.len() == MAX_KEYS {
                 self.newcomers.remove(0);

@@ -9,7 +9,7 @@ const MAX_NAMES: usize = 64;
 struct Variable {
     name: String,
     label: String,
-    heard: usize,
+    sightings: usize,
     stamped: bool,
     /// How far the stamp moved on the way to this variable's line.
     lead_ms: f64,
@@ -26,7 +26,7 @@ pub struct SpreadLearner {
 
 impl SpreadLearner {
     /// Counts one line, and returns the layout once it is plain. `marked` lines are known to be data.
-    pub fn hear(&mut self, field: TextField, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
+    pub fn observe(&mut self, field: TextField, stamp_ms: Option<f64>, marked: bool) -> Option<Spread> {
         let lead_ms = stamp_ms.zip(self.last_stamp_ms).map_or(0.0, |(now, before)| now - before);
         self.last_stamp_ms = stamp_ms.or(self.last_stamp_ms);
         let Some(at) = self.variables.iter().position(|variable| variable.name == field.name) else {
@@ -34,20 +34,20 @@ impl SpreadLearner {
                 self.variables.remove(0);
             }
             let (name, label, at) = (field.name.into(), field.label(), self.next.min(self.variables.len()));
-            self.variables.insert(at, Variable { name, label, heard: 1, stamped: stamp_ms.is_some(), lead_ms });
+            self.variables.insert(at, Variable { name, label, sightings: 1, stamped: stamp_ms.is_some(), lead_ms });
             self.next = at + 1;
             return None;
         };
         self.next = at + 1;
         let variable = &mut self.variables[at];
-        variable.heard += 1;
+        variable.sightings += 1;
         variable.lead_ms = lead_ms;
         // `Waiting: 3` recurs too, so an unfamiliar name has to last longer.
-        if variable.heard < if marked || is_known(field.name) { 4 } else { 12 } {
+        if variable.sightings < if marked || is_known(field.name) { 4 } else { 12 } {
             return None;
         }
         let mut variables = std::mem::take(&mut self.variables);
-        variables.retain(|variable| variable.heard > 1);
+        variables.retain(|variable| variable.sightings > 1);
         // Listening may have begun mid-sample. A sample starts where the stamp moves most.
         let first = (0..variables.len()).rev().max_by(|a, b| variables[*a].lead_ms.total_cmp(&variables[*b].lead_ms));
         variables.rotate_left(first.unwrap_or(0));

@@ -152,7 +152,7 @@ impl Telemetry {
         match (syntax, &fields[..]) {
             (Syntax::Labelled, [field]) => return self.learn_spread(line, *field, None, false),
             (Syntax::Labelled, _) => {
-                return self.keyed.hear(&fields).map_or(Line::Pending, |keys| self.lock(keys, line));
+                return self.keyed.observe(&fields).map_or(Line::Pending, |keys| self.lock(keys, line));
             }
             _ => {}
         }
@@ -187,7 +187,7 @@ impl Telemetry {
     }
 
     fn learn_spread(&mut self, line: &str, field: TextField, stamp_ms: Option<f64>, teleplot: bool) -> Line {
-        let Some(spread) = self.spread_learner.hear(field, stamp_ms, teleplot) else { return Line::Pending };
+        let Some(spread) = self.spread_learner.observe(field, stamp_ms, teleplot) else { return Line::Pending };
         self.labels = spread.labels();
         if self.labels.len() == 1 && !teleplot {
             return self.lock(Keys::only(&field), line);

@@ -14,7 +14,7 @@ use crate::signal::{Channel, Sample};
 use crate::text::printable;
 
 /// The columns as the file has them.
-pub struct Found {
+pub struct FileColumns {
     pub labels: Vec<String>,
     pub roles: Assignment,
     pub extras: BTreeMap<&'static str, usize>,
@@ -23,7 +23,7 @@ pub struct Found {
     pub extract: Extract,
 }
 
-impl Found {
+impl FileColumns {
     fn values(&self, column: Option<usize>) -> Option<&[f64]> {
         self.series.get(&column?).filter(|series| series.has_values()).map(|series| &series.values[..])
     }
@@ -51,7 +51,7 @@ impl Found {
         Err(LogError::EmptyColumn { column: column_name(&self.labels, column), example, flag: role.flag() })
     }
 
-    pub fn note_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
+    pub fn warn_of_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
         if let stride @ 2.. = self.extract.stride {
             warnings.push(format!(
                 "The log is too long to hold, so one row in {stride} was kept, with the mean output of the {stride}. \
@@ -67,7 +67,7 @@ impl Found {
         }
     }
 
-    pub fn note_labels(&self, options: &Options, warnings: &mut Vec<String>) {
+    pub fn warn_of_labels(&self, options: &Options, warnings: &mut Vec<String>) {
         if self.labels.iter().any(|label| label.contains(char::REPLACEMENT_CHARACTER)) {
             warnings.push("The header is not UTF-8, so some letters are lost. Save the file as CSV UTF-8.".into());
         }
