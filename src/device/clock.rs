@@ -13,7 +13,7 @@ pub enum Tick {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Arrival {
+struct AcceptedReading {
     count: Option<f64>,
     arrival_s: f64,
     time_s: f64,
@@ -21,7 +21,7 @@ struct Arrival {
 
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
-    last: Option<Arrival>,
+    last: Option<AcceptedReading>,
     /// The count before the last one.
     earlier: Option<f64>,
     suspect: Option<(Reading, Stamp, f64)>,
@@ -50,7 +50,7 @@ impl Clock {
 
     /// The next stamp is unrelated to the last, as after reconnecting.
     pub fn forget(&mut self) {
-        self.last = self.last.map(|last| Arrival { count: None, ..last });
+        self.last = self.last.map(|last| AcceptedReading { count: None, ..last });
         (self.earlier, self.suspect) = (None, None);
     }
 
@@ -99,7 +99,7 @@ impl Clock {
             last.time_s + step_s
         });
         self.earlier = self.last.and_then(|last| last.count);
-        self.last = Some(Arrival { count: reading.stamp.map(|stamp| stamp.count), arrival_s, time_s });
+        self.last = Some(AcceptedReading { count: reading.stamp.map(|stamp| stamp.count), arrival_s, time_s });
         // Whole microseconds keep binary dust out of recordings.
         ticks.push(Tick::At((time_s * 1e6).round() / 1e6, reading));
     }

@@ -12,7 +12,7 @@ use super::*;
 use crate::engine::{Command, Config, Link, StopState, Update};
 use crate::supervisor::{State, Trip};
 
-struct Bench {
+struct PortFixture {
     session: Session,
     device: TTYPort,
     received: String,
@@ -20,7 +20,7 @@ struct Bench {
     _held: TTYPort,
 }
 
-impl Bench {
+impl PortFixture {
     fn open(outputs: Outputs) -> Self {
         let (mut device, held) = TTYPort::pair().unwrap();
         device.set_timeout(Duration::from_millis(5)).unwrap();
@@ -59,18 +59,18 @@ impl Bench {
 
 #[test]
 fn a_board_that_resets_on_opening_is_sent_nothing_until_it_makes_sense() {
-    let mut bench = Bench::open(Outputs::default());
-    bench.device.write_all(b"\x00\xfcboot v1.2\r\nheap 31000,ok\r\n").unwrap();
-    bench.session.handle().send(Command::Arm);
-    bench.play(|status, _| status.link == Link::Ready && status.counts.samples > 10);
-    assert_eq!((bench.received.as_str(), bench.session.handle().status().is_armed()), ("", false));
+    let mut fixture = PortFixture::open(Outputs::default());
+    fixture.device.write_all(b"\x00\xfcboot v1.2\r\nheap 31000,ok\r\n").unwrap();
+    fixture.session.handle().send(Command::Arm);
+    fixture.play(|status, _| status.link == Link::Ready && status.counts.samples > 10);
+    assert_eq!((fixture.received.as_str(), fixture.session.handle().status().is_armed()), ("", false));
 }
 
 #[test]
 fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
-    let mut bench = Bench::open(Outputs::default());
-    bench.play(|status, _| status.link == Link::Ready);
-    let handle = bench.session.handle();
+    let mut fixture = PortFixture::open(Outputs::default());
+    fixture.play(|status, _| status.link == Link::Ready);
+    let handle = fixture.session.handle();
     let (pulls, (reply, outcome)) = (handle.brake.pulls(), sync_channel(1));
     handle.stop();
     handle.request(SessionRequest::Command(Command::Arm, pulls, Some(reply)));
@@ -80,16 +80,16 @@ fn an_arming_that_was_asked_for_before_a_stop_does_not_outlive_it() {
 #[test]
 fn a_reader_that_is_stuck_neither_holds_up_the_engine_nor_builds_a_backlog() {
     let (outputs, updates) = Outputs::default().subscribed();
-    let mut bench = Bench::open(outputs);
-    bench.device.set_timeout(Duration::from_secs(60)).unwrap();
+    let mut fixture = PortFixture::open(outputs);
+    fixture.device.set_timeout(Duration::from_secs(60)).unwrap();
     let flood: String = (0..3 * QUEUE_UPDATES).map(|k| format!("{k},1,20,0,0,1,0,0\n")).collect();
-    bench.device.write_all(flood.as_bytes()).unwrap();
-    let handle = bench.session.handle();
+    fixture.device.write_all(flood.as_bytes()).unwrap();
+    let handle = fixture.session.handle();
     while handle.status().counts.samples < 3 * QUEUE_UPDATES as u64 - 1 || handle.status().age_s < Some(0.1) {
         std::thread::sleep(Duration::from_millis(5));
     }
     assert_eq!(updates.try_iter().count(), QUEUE_UPDATES);
-    bench.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_UPDATES).as_bytes()).unwrap();
+    fixture.device.write_all(format!("{},1,20,0,0,1,0,0\n", 3 * QUEUE_UPDATES).as_bytes()).unwrap();
     assert!(matches!(updates.recv(), Ok(Update::Frame(gap)) if gap.sample.measurement.is_nan()));
 }
 
@@ -102,9 +102,9 @@ fn a_panic_on_any_thread_stops_the_output() {
         let output = test.arg("a_panic_on_any_thread_stops_the_output").env(ALONE, "1").output().unwrap();
         return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
     }
-    let mut bench = Bench::open(Outputs::default());
-    bench.arm();
+    let mut fixture = PortFixture::open(Outputs::default());
+    fixture.arm();
     std::thread::spawn(|| panic!("on purpose")).join().unwrap_err();
-    bench.play(|status, received| received.ends_with("SETPOINT:0.01\n") && status.stop == StopState::Confirmed);
-    assert_eq!(bench.session.close().state, State::Tripped(Trip::Internal("a panic")));
+    fixture.play(|status, received| received.ends_with("SETPOINT:0.01\n") && status.stop == StopState::Confirmed);
+    assert_eq!(fixture.session.close().state, State::Tripped(Trip::Internal("a panic")));
 }

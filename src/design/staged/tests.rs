@@ -15,7 +15,7 @@ noise = 0.05\nsample_s = 0.5\nsetpoint = 60\npid = { p = 2.5, i = 0.04, d = 0 }
 adrc = { order = 2, b0 = 0.002, wc = 0.08, wo = 0.32 }";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Mode {
+enum TestMode {
     FromRest,
     /// Steps are measured from the level that the plant stands at.
     Running,
@@ -23,19 +23,19 @@ enum Mode {
     RunningFromSetpoint,
 }
 
-const MODES: [Mode; 3] = [Mode::FromRest, Mode::Running, Mode::RunningFromSetpoint];
+const MODES: [TestMode; 3] = [TestMode::FromRest, TestMode::Running, TestMode::RunningFromSetpoint];
 
 #[derive(Clone)]
-struct Bench {
+struct TestLoop {
     plant: Plant,
     rig: Rig,
     rules: Rules,
     simulator: Simulator,
-    controller: Option<Controller>,
+    controller: Option<TestController>,
 }
 
 #[derive(Clone)]
-enum Controller {
+enum TestController {
     Pid(FirmwarePid),
     Adrc(Adrc),
 }
@@ -45,7 +45,7 @@ struct Tuning {
     progress: Progress,
 }
 
-impl Bench {
+impl TestLoop {
     fn new(plant: Plant) -> Self {
         let rig = Rig { law: ControlLaw::OURS, limits: plant.limits(), period_s: plant.period_s(), is_device: false };
         let rules = Rules {
@@ -59,20 +59,22 @@ impl Bench {
     fn round(&mut self, gains: Gains, from: Option<f64>, setpoint: f64) -> (Vec<Sample>, Metrics) {
         let (level, dt_s) = (self.simulator.measure(), self.rig.period_s);
         match (&mut self.controller, gains) {
-            (Some(Controller::Pid(pid)), Gains::Pid(gains)) if pid.gains() != self.rig.law.effective(gains) => {
+            (Some(TestController::Pid(pid)), Gains::Pid(gains)) if pid.gains() != self.rig.law.effective(gains) => {
                 pid.retune(gains).unwrap()
             }
-            (Some(Controller::Adrc(adrc)), Gains::Adrc(gains)) if adrc.gains() != gains => adrc.retune(gains).unwrap(),
+            (Some(TestController::Adrc(adrc)), Gains::Adrc(gains)) if adrc.gains() != gains => {
+                adrc.retune(gains).unwrap()
+            }
             (Some(_), _) => {}
             (None, Gains::Pid(gains)) => {
                 let mut pid = FirmwarePid::new(self.rig.law, gains, self.rig.limits).unwrap();
                 pid.settle(level, 0.0);
-                self.controller = Some(Controller::Pid(pid));
+                self.controller = Some(TestController::Pid(pid));
             }
             (None, Gains::Adrc(gains)) => {
                 let mut adrc = Adrc::new(gains, self.rig.limits, dt_s).unwrap();
                 adrc.hand_over(level, level, 0.0);
-                self.controller = Some(Controller::Adrc(adrc));
+                self.controller = Some(TestController::Adrc(adrc));
             }
         }
         let from = from.unwrap_or(level);
@@ -80,8 +82,8 @@ impl Bench {
         loop {
             let measurement = self.simulator.measure();
             let output = match self.controller.as_mut().unwrap() {
-                Controller::Pid(pid) => pid.update(setpoint, measurement, dt_s),
-                Controller::Adrc(adrc) => adrc.update(setpoint, measurement, dt_s),
+                TestController::Pid(pid) => pid.update(setpoint, measurement, dt_s),
+                TestController::Adrc(adrc) => adrc.update(setpoint, measurement, dt_s),
             };
             let ending = watch.push(Sample { time_s: self.simulator.time_s(), setpoint, measurement, output });
             self.simulator.step(output);
@@ -91,7 +93,7 @@ impl Bench {
         }
     }
 
-    fn tune(mut self, mut gains: Gains, mode: Mode) -> Tuning {
+    fn tune(mut self, mut gains: Gains, mode: TestMode) -> Tuning {
         let target = self.plant.setpoint.unwrap();
         let partway = target - 0.4 * (target - self.plant.offset);
         let (mut tuning, mut last) = (Tuning { verdicts: Vec::new(), progress: Progress::default() }, None);
@@ -99,14 +101,14 @@ impl Bench {
             let holds =
                 tuning.progress.stable_rounds > 0 && tuning.progress.history.last().is_some_and(|r| r.gains == gains);
             let (from, setpoint) = match (mode, last) {
-                (Mode::FromRest, _) => {
+                (TestMode::FromRest, _) => {
                     (self.simulator, self.controller) =
                         (Simulator::new(&self.plant, tuning.progress.round.into()), None);
                     (None, target)
                 }
                 (_, Some(last)) if holds => (Some(last), last),
                 _ => (
-                    last.filter(|_| mode == Mode::RunningFromSetpoint),
+                    last.filter(|_| mode == TestMode::RunningFromSetpoint),
                     if last == Some(target) { partway } else { target },
                 ),
             };
@@ -155,8 +157,8 @@ fn plants() -> impl Iterator<Item = (&'static str, Plant)> {
         .map(|(name, text)| (name, Plant::parse(text).unwrap()))
 }
 
-fn heater() -> Bench {
-    Bench::new(Plant::parse(SLOW_HEATER).unwrap())
+fn heater() -> TestLoop {
+    TestLoop::new(Plant::parse(SLOW_HEATER).unwrap())
 }
 
 fn pid(p: f64, i: f64, d: f64) -> Gains {
@@ -164,9 +166,9 @@ fn pid(p: f64, i: f64, d: f64) -> Gains {
 }
 
 /// The llm-pid-tuner sketch's law on a heater that needs 60 counts a degree.
-fn sketch(setpoint: f64) -> Bench {
+fn sketch(setpoint: f64) -> TestLoop {
     let text = "num = [0.0166667]\nden = [2.5, 1]\noffset = 20\noutput_min = 0\noutput_max = 6000\nnoise = 0.05\nsample_s = 0.05";
-    let mut bench = Bench::new(Plant { setpoint: Some(setpoint), ..Plant::parse(text).unwrap() });
+    let mut bench = TestLoop::new(Plant { setpoint: Some(setpoint), ..Plant::parse(text).unwrap() });
     bench.rig.law = ControlLaw {
         derivative_on: DerivativeOn::Error,
         filter: Filter::FixedS(0.0),
@@ -188,7 +190,7 @@ fn assert_done(label: &str, tuning: &Tuning) {
 fn a_low_p_alone_reaches_done_through_the_stages_in_order() {
     for (name, plant) in plants() {
         for (mode, is_device) in MODES.into_iter().zip([false, true, false]) {
-            let mut bench = Bench::new(plant.clone());
+            let mut bench = TestLoop::new(plant.clone());
             bench.rig.is_device = is_device;
             let tuning = bench.tune(pid(0.2 * plant.pid.unwrap().p, 0.0, 0.0), mode);
             assert_done(&format!("{name} {mode:?}"), &tuning);
@@ -205,14 +207,14 @@ fn dead_ends_are_named_within_a_few_rounds() {
     let (mut far, mut capped) = (heater(), heater());
     far.plant.setpoint = Some(150.0);
     capped.rules.max_i = Some(0.0);
-    let backwards = Bench::new(Plant::built_in("peltier").unwrap());
+    let backwards = TestLoop::new(Plant::built_in("peltier").unwrap());
     for (bench, code) in [
         (far, StopCode::Saturated),
         (backwards, StopCode::Saturated),
         (capped, StopCode::GainLimit),
         (sketch(110.0), StopCode::IntegratorClamp),
     ] {
-        for mode in [Mode::FromRest, Mode::Running] {
+        for mode in [TestMode::FromRest, TestMode::Running] {
             let tuning = bench.clone().tune(pid(2.0, 0.0, 0.0), mode);
             assert!(tuning.stop() == Some(code) && tuning.verdicts.len() <= 7, "{code:?}:\n{}", tuning.story());
         }
@@ -236,14 +238,14 @@ fn poor_starts_reach_done_with_either_controller() {
             off(1.0, 8.0),
         ];
         for (gains, mode) in starts.into_iter().zip(MODES.into_iter().cycle().skip(index)) {
-            assert_done(&format!("{name} {mode:?}"), &Bench::new(plant.clone()).tune(gains, mode));
+            assert_done(&format!("{name} {mode:?}"), &TestLoop::new(plant.clone()).tune(gains, mode));
         }
     }
 }
 
 #[test]
 fn a_clamped_integrator_is_outgrown_where_the_firmware_allows() {
-    for mode in [Mode::FromRest, Mode::Running] {
+    for mode in [TestMode::FromRest, TestMode::Running] {
         assert_done("sketch", &sketch(80.0).tune(pid(1.0, 0.1, 0.05), mode));
     }
 }
@@ -252,7 +254,7 @@ fn a_clamped_integrator_is_outgrown_where_the_firmware_allows() {
 fn default_gains_settle_with_little_overshoot() {
     for (name, plant) in plants().take(BUILT_IN.len()) {
         for gains in [Gains::Pid(plant.pid.unwrap()), Gains::Adrc(plant.adrc.unwrap())] {
-            let metrics = Bench::new(plant.clone()).round(gains, None, plant.setpoint.unwrap()).1;
+            let metrics = TestLoop::new(plant.clone()).round(gains, None, plant.setpoint.unwrap()).1;
             let in_time = metrics.settling_time_s.is_some_and(|time_s| time_s < 8.0 * plant.time_scale_s());
             assert!(metrics.status == StepStatus::Stable && in_time, "{name} {gains}: {metrics:?}");
         }

@@ -95,12 +95,12 @@ impl Choice {
 fn label_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a column's label in quotes, or its number counted from 1")]
-    enum Written {
+    enum LabelOrNumber {
         Label(String),
         Number(u32),
     }
-    Ok(Option::<Written>::deserialize(deserializer)?.map(|written| match written {
-        Written::Label(label) => label,
-        Written::Number(number) => number.to_string(),
+    Ok(Option::<LabelOrNumber>::deserialize(deserializer)?.map(|written| match written {
+        LabelOrNumber::Label(label) => label,
+        LabelOrNumber::Number(number) => number.to_string(),
     }))
 }

@@ -38,7 +38,7 @@ pub struct Streak(Vec<Vec<Key>>);
 
 impl Streak {
     /// Counts one line, and returns the columns once they are plain.
-    pub fn observe(&mut self, fields: &[TextField]) -> Option<Keys> {
+    pub fn observe(&mut self, fields: &[TextField]) -> Option<KeyedColumns> {
         let line: Vec<Key> = fields.iter().map(Key::of).collect();
         if self.0.last().is_some_and(|last| last.iter().filter(|key| has(&line, &key.name)).nth(1).is_none()) {
             self.0.clear();
@@ -53,7 +53,7 @@ impl Streak {
             }
         }
         keys.iter_mut().for_each(|key| key.is_optional = !lines.iter().all(|line| has(line, &key.name)));
-        Some(Keys { keys, ..Keys::default() })
+        Some(KeyedColumns { keys, ..KeyedColumns::default() })
     }
 }
 
@@ -65,7 +65,7 @@ pub enum Match {
 }
 
 #[derive(Debug, Default)]
-pub struct Keys {
+pub struct KeyedColumns {
     keys: Vec<Key>,
     /// Keys that are not columns yet, with their sightings.
     newcomers: Vec<(Key, usize)>,
@@ -77,7 +77,7 @@ pub struct Keys {
     pub revisions: usize,
 }
 
-impl Keys {
+impl KeyedColumns {
     pub fn only(field: &TextField) -> Self {
         Self { keys: vec![Key::of(field)], ..Self::default() }
     }

@@ -1,7 +1,7 @@
 //! Turns lines of plotter text into rows, learning the format from the lines themselves.
 
 use super::fields::{Syntax, Teleplot, TextField, number, teleplot};
-use super::keys::{Keys, Match, Streak};
+use super::keys::{KeyedColumns, Match, Streak};
 use super::spread::{Spread, SpreadLearner};
 use super::vocabulary::is_known;
 
@@ -30,7 +30,7 @@ struct Shape {
 #[derive(Debug)]
 enum LineFormat {
     Rows(Shape),
-    Keys(Keys),
+    Keys(KeyedColumns),
     Spread { spread: Spread, teleplot: bool },
 }
 
@@ -180,7 +180,7 @@ impl Telemetry {
         self.read(line)
     }
 
-    fn lock(&mut self, keys: Keys, line: &str) -> Line {
+    fn lock(&mut self, keys: KeyedColumns, line: &str) -> Line {
         (self.labels, self.format) = (keys.labels(), Some("Arduino plotter"));
         self.layout = Some(LineFormat::Keys(keys));
         self.read(line)
@@ -190,7 +190,7 @@ impl Telemetry {
         let Some(spread) = self.spread_learner.observe(field, stamp_ms, teleplot) else { return Line::Pending };
         self.labels = spread.labels();
         if self.labels.len() == 1 && !teleplot {
-            return self.lock(Keys::only(&field), line);
+            return self.lock(KeyedColumns::only(&field), line);
         }
         self.format = Some(if teleplot { "Teleplot" } else { "Arduino plotter" });
         self.layout = Some(LineFormat::Spread { spread, teleplot });
