@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Wire, say};
+use super::Wire;
+use super::wire::write_line;
 
 /// How long a board that resets on opening is left alone. Early bytes can hold it in its bootloader.
 pub const BOOT_S: f64 = 2.0;
@@ -56,23 +57,23 @@ impl<T: Copy + PartialEq> Exchange<T> {
     }
 
     /// Sends the next request, if none is in flight.
-    pub fn pump(&mut self, patience_s: f64, wire: &mut Wire) {
+    pub fn send_next(&mut self, timeout_s: f64, wire: &mut Wire) {
         if self.in_flight.is_none()
             && let Some((tag, line)) = self.queue.pop_front()
         {
-            say!(wire.out, "{line}");
-            self.in_flight = Some((tag, wire.now_s + patience_s));
+            write_line!(wire.out, "{line}");
+            self.in_flight = Some((tag, wire.now_s + timeout_s));
         }
     }
 }
 
 /// Paces polls without drift.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pace {
+pub struct PollTimer {
     next_s: Option<f64>,
 }
 
-impl Pace {
+impl PollTimer {
     /// The first poll comes `delay_s` after the first call.
     pub fn begin(&mut self, now_s: f64, delay_s: f64) {
         self.next_s.get_or_insert(now_s + delay_s);
@@ -86,11 +87,4 @@ impl Pace {
         }
         due
     }
-}
-
-/// A short plain decimal, since none of these parsers may be sent an exponent.
-pub fn decimal(value: f64, decimals: i32) -> String {
-    let scale = 10f64.powi(decimals);
-    // Adding zero turns −0 into 0.
-    ((value * scale).round() / scale + 0.0).to_string()
 }

@@ -1,5 +1,6 @@
 //! VOFA+ JustFloat: little-endian 32-bit floats, then a tail. It can only be heard.
 
+use super::framer::RELOCK_FRAMES;
 use super::mapping::Mapping;
 use super::{Capabilities, Dialect, Entry, Framing, Received, Reply, Wire, lines};
 use crate::signal::channels::Choice;
@@ -9,12 +10,13 @@ pub const ENTRY: Entry = Entry {
     name: "justfloat",
     about: "VOFA+ binary floats; listen only",
     targets: &[],
+    has_fixed_columns: false,
     host: |setup| {
         let (capabilities, mapping) = (Capabilities::listening(ENTRY.name), Mapping::new(&setup.channels));
         Box::new(JustFloat { capabilities, mapping, labels: Vec::new(), values: Vec::new(), repeats: 0 })
     },
-    device: |board| {
-        lines::Device::boot(board, |out, t, y, u| {
+    firmware: |board| {
+        lines::LinesFirmware::boot(board, |out, t, y, u| {
             out.extend([t, y, u].into_iter().flat_map(|value| (value as f32).to_le_bytes()));
             out.extend(TAIL);
         })
@@ -22,8 +24,6 @@ pub const ENTRY: Entry = Entry {
 };
 
 const TAIL: &[u8] = &[0x00, 0x00, 0x80, 0x7f];
-/// With no checksum, a frame's width is the only sign that it is whole. A new one must repeat this often.
-const RELOCK_FRAMES: u32 = 5;
 
 struct JustFloat {
     capabilities: Capabilities,

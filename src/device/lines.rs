@@ -1,9 +1,9 @@
 //! A sketch that the user wrote: any text telemetry in, and a profile's templates out.
 
-use serde::{Deserialize, Serialize};
-
 use super::mapping::Mapping;
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, printed, say};
+use super::numbers::parse;
+use super::wire::write_line;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Templates, Wire};
 use crate::control::{ControlLaw, ParameterError, PidGains};
 use crate::signal::channels::{Choice, Line, Telemetry};
 use crate::supervisor::{Cleared, Order};
@@ -13,40 +13,12 @@ pub const ENTRY: Entry = Entry {
     name: "lines",
     about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
     targets: &[],
+    has_fixed_columns: false,
     host: |setup| Box::new(Lines::new(setup)),
-    device: |board| Device::boot(board, |out, t, y, u| say!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}")),
+    firmware: |board| {
+        LinesFirmware::boot(board, |out, t, y, u| write_line!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}"))
+    },
 };
-
-/// A profile's `[commands]`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Templates {
-    pub output: Option<String>,
-    pub setpoint: Option<String>,
-    pub gains: Option<String>,
-    pub stop: Option<String>,
-}
-
-impl Templates {
-    pub fn validate(&self) -> Result<(), ParameterError> {
-        for (name, template, slots) in [
-            ("output", &self.output, &["{value}"][..]),
-            ("setpoint", &self.setpoint, &["{value}"]),
-            ("gains", &self.gains, &["{p}", "{i}", "{d}"]),
-        ] {
-            if template.as_ref().is_some_and(|template| !slots.iter().any(|slot| template.contains(slot))) {
-                return Err(ParameterError(format!(
-                    "commands.{name} needs {} where the number goes",
-                    slots.join(", ")
-                )));
-            }
-        }
-        if self.stop.is_none() && self.output.is_none() && (self.setpoint.is_some() || self.gains.is_some()) {
-            return Err(ParameterError("[commands] can steer the device but not stop it; add `stop`".into()));
-        }
-        Ok(())
-    }
-}
 
 /// Appends `template` with a plain decimal in each slot, since few sketches parse exponents.
 fn fill(out: &mut Vec<u8>, template: &str, slots: &[(&str, f64)]) {
@@ -104,7 +76,7 @@ impl Lines {
         Some(PidGains::new(gain(["p", "kp"])?, gain(["i", "ki"])?, gain(["d", "kd"])?))
     }
 
-    fn hear_row(&mut self, wire: &mut Wire) {
+    fn decode_row(&mut self, wire: &mut Wire) {
         let Some(reading) =
             self.mapping.read(self.telemetry.labels(), self.telemetry.values(), &mut self.capabilities, wire)
         else {
@@ -140,7 +112,7 @@ impl Dialect for Lines {
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
         let line = String::from_utf8_lossy(frame);
         match self.telemetry.push(&line) {
-            Line::Row => self.hear_row(wire),
+            Line::Row => self.decode_row(wire),
             Line::Pending => {}
             Line::Text => wire.received.push(Received::Message(printable(&line))),
             Line::Bad => wire.received.push(Received::Skipped),
@@ -198,24 +170,24 @@ impl Dialect for Lines {
 pub type Printer = fn(&mut Vec<u8>, f64, f64, f64);
 
 /// A sketch that prints each sample and obeys `pwm N`.
-pub struct Device {
+pub struct LinesFirmware {
     board: Board,
     print: Printer,
 }
 
-impl Device {
+impl LinesFirmware {
     pub fn boot(board: Board, print: Printer) -> Result<Box<dyn Firmware>, ParameterError> {
         Ok(Box::new(Self { board, print }))
     }
 }
 
-impl Firmware for Device {
+impl Firmware for LinesFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         (self.print)(out, time_s * 1e3, measurement, self.board.output);
     }
 
     fn command(&mut self, line: &str, _out: &mut Vec<u8>) {
-        if let Some((output, _)) = line.strip_prefix("pwm ").and_then(printed) {
+        if let Some(output) = line.strip_prefix("pwm ").and_then(parse) {
             self.board.output = self.board.range.clamp(output);
         }
     }

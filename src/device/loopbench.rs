@@ -1,8 +1,10 @@
 //! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
 
-use super::columns::{self, Columns};
-use super::tuner::Tuner;
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire, keyed, printed, say};
+use super::numbers::{keyed, parse};
+use super::stream::{self, StreamDecoder};
+use super::tuner::TunerDialect;
+use super::wire::write_line;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Received, Reply, Setup, Wire};
 use crate::control::{ControlLaw, OutputLimits, ParameterError, Pid, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
@@ -11,8 +13,9 @@ pub const ENTRY: Entry = Entry {
     name: "loopbench",
     about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
     targets: &[],
+    has_fixed_columns: true,
     host: |_| Box::new(Loopbench::new(None)),
-    device: Device::boot,
+    firmware: LoopbenchFirmware::boot,
 };
 
 const HELLO_EVERY_S: f64 = 0.3;
@@ -20,7 +23,7 @@ const HELLOS_BEFORE_TUNER: u32 = 3;
 
 pub struct Loopbench {
     capabilities: Capabilities,
-    columns: Columns,
+    stream: StreamDecoder,
     greeted: bool,
     hellos: u32,
     next_hello_s: f64,
@@ -39,12 +42,12 @@ impl Loopbench {
             range_is_assumed: false,
             ..Capabilities::listening(if otherwise.is_some() { "auto" } else { ENTRY.name })
         };
-        let columns = Columns::default();
-        Self { capabilities, columns, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
+        let stream = StreamDecoder::default();
+        Self { capabilities, stream, greeted: false, hellos: 0, next_hello_s: 0.0, rows_since_hello: 0, otherwise }
     }
 
     fn greet(&mut self, hello: &str, wire: &mut Wire) {
-        let value = |key| keyed(hello, key).map(|(value, _)| value);
+        let value = |key| keyed(hello, key);
         let seconds = |key| value(key).filter(|&ms| ms > 0.0).map(|ms| ms / 1e3);
         let none = OutputLimits::NONE;
         let range =
@@ -69,7 +72,7 @@ impl Dialect for Loopbench {
     }
 
     fn is_ready(&self) -> bool {
-        self.greeted && self.columns.is_settled()
+        self.greeted && self.stream.is_settled()
     }
 
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
@@ -88,18 +91,18 @@ impl Dialect for Loopbench {
                 _ => Received::Skipped,
             });
         } else {
-            self.columns.decode(line, wire);
+            self.stream.decode(line, wire);
             self.rows_since_hello = self.rows_since_hello.saturating_add(1);
             self.tick(wire);
         }
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if !self.greeted && self.columns.has_rows() && self.rows_since_hello > 0 && wire.now_s >= self.next_hello_s {
+        if !self.greeted && self.stream.has_rows() && self.rows_since_hello > 0 && wire.now_s >= self.next_hello_s {
             (self.hellos, self.rows_since_hello) = (self.hellos + 1, 0);
             self.next_hello_s = wire.now_s + HELLO_EVERY_S;
             if self.otherwise.is_none() || self.hellos <= HELLOS_BEFORE_TUNER {
-                say!(wire.out, "HELLO");
+                write_line!(wire.out, "HELLO");
             }
         }
     }
@@ -108,23 +111,23 @@ impl Dialect for Loopbench {
         let out = &mut wire.out;
         match order.order() {
             Order::Output(output) => {
-                say!(out, "OUT:{}", output as f32);
+                write_line!(out, "OUT:{}", output as f32);
                 return Reply::None;
             }
             Order::KeepAlive => {
-                say!(out, "PING");
+                write_line!(out, "PING");
                 return Reply::None;
             }
-            Order::Safe(output) => say!(out, "SAFE:{}", output as f32),
+            Order::Safe(output) => write_line!(out, "SAFE:{}", output as f32),
             // ARM alone would drop a running device to its safe output.
-            Order::Arm(output) => say!(out, "ARM\nOUT:{}", output as f32),
-            Order::Setpoint(setpoint) => say!(out, "SETPOINT:{}", setpoint as f32),
+            Order::Arm(output) => write_line!(out, "ARM\nOUT:{}", output as f32),
+            Order::Setpoint(setpoint) => write_line!(out, "SETPOINT:{}", setpoint as f32),
             Order::Gains(PidGains { p, i, d, tf, b }) => {
                 let [p, i, d, tf, b] = [p, i, d, tf, b].map(|gain| crate::text::round_to(gain, 6));
-                say!(out, "SET P:{p} I:{i} D:{d} F:{tf} B:{b}");
+                write_line!(out, "SET P:{p} I:{i} D:{d} F:{tf} B:{b}");
             }
-            Order::Auto => say!(out, "AUTO"),
-            Order::Run => say!(out, "RUN"),
+            Order::Auto => write_line!(out, "AUTO"),
+            Order::Run => write_line!(out, "RUN"),
         }
         Reply::Expected
     }
@@ -139,11 +142,11 @@ impl Dialect for Loopbench {
 
     fn successor(&mut self) -> Option<Box<dyn Dialect>> {
         let setup = self.otherwise.take_if(|_| !self.greeted && self.hellos > HELLOS_BEFORE_TUNER)?;
-        Some(Box::new(Tuner::new(&setup, std::mem::take(&mut self.columns))))
+        Some(Box::new(TunerDialect::new(&setup, std::mem::take(&mut self.stream))))
     }
 }
 
-struct Device {
+struct LoopbenchFirmware {
     board: Board,
     pid: Pid,
     mode: Mode,
@@ -153,7 +156,7 @@ struct Device {
     heard_s: f64,
 }
 
-impl Device {
+impl LoopbenchFirmware {
     fn boot(board: Board) -> Result<Box<dyn Firmware>, ParameterError> {
         let (pid, setpoint) = (Pid::new(board.gains, board.range)?, board.measurement);
         Ok(Box::new(Self { board, pid, mode: Mode::Stopped, setpoint, safe: board.output, time_s: 0.0, heard_s: 0.0 }))
@@ -169,11 +172,11 @@ impl Device {
             Mode::Stopped | Mode::Manual => self.board.output = self.safe,
             Mode::Auto | Mode::Run => self.pid.hand_over(self.setpoint, self.board.measurement, self.board.output),
         }
-        say!(out, "# Mode: {name}");
+        write_line!(out, "# Mode: {name}");
     }
 }
 
-impl Firmware for Device {
+impl Firmware for LoopbenchFirmware {
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>) {
         (self.time_s, self.board.measurement) = (time_s, measurement);
         if matches!(self.mode, Mode::Manual | Mode::Auto) && time_s - self.heard_s > self.watchdog_s() {
@@ -185,48 +188,46 @@ impl Firmware for Device {
             }
             _ => self.pid.track(self.setpoint, measurement, self.board.output, self.board.period_s),
         }
-        columns::say_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
+        stream::write_row(out, time_s, [self.setpoint, measurement, self.board.output], self.pid.gains());
     }
 
     fn command(&mut self, line: &str, out: &mut Vec<u8>) {
         self.heard_s = self.time_s;
         let (word, rest) = line.split_once([':', ' ']).unwrap_or((line, ""));
         let OutputLimits { min, max, .. } = self.board.range;
-        match (word, printed(rest).map(|(value, _)| value)) {
-            ("OUT" | "AUTO" | "RUN", _) if self.mode == Mode::Stopped => say!(out, "# ERROR: not armed"),
+        match (word, parse(rest)) {
+            ("OUT" | "AUTO" | "RUN", _) if self.mode == Mode::Stopped => write_line!(out, "# ERROR: not armed"),
             ("OUT", Some(output)) => (self.mode, self.board.output) = (Mode::Manual, output.clamp(min, max)),
             ("PING", _) => {}
             ("HELLO", _) => {
                 let PidGains { tf, b, .. } = self.pid.gains();
                 let [period_ms, watchdog_ms] = [self.board.period_s, self.watchdog_s()].map(|time_s| time_s * 1e3);
-                say!(
+                write_line!(
                     out,
                     "# loopbench 1 period_ms={period_ms} output_min={min} output_max={max} watchdog_ms={watchdog_ms} tf_s={tf} b={b}"
                 );
                 if self.mode == Mode::Stopped {
-                    say!(out, "# Mode: stopped");
+                    write_line!(out, "# Mode: stopped");
                 }
             }
-            ("STATUS", _) => columns::say_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
-            ("SET", _) => {
-                match self.pid.retune(columns::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
-                    Ok(PidGains { p, i, d, tf, b }) => say!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
-                    Err(error) => say!(out, "# ERROR: {error}"),
-                }
-            }
+            ("STATUS", _) => stream::write_status(out, self.pid.gains(), self.setpoint, self.board.measurement),
+            ("SET", _) => match self.pid.retune(stream::gains_set(rest, self.pid.gains())).map(|()| self.pid.gains()) {
+                Ok(PidGains { p, i, d, tf, b }) => write_line!(out, "# PID Updated: P={p} I={i} D={d} F={tf} B={b}"),
+                Err(error) => write_line!(out, "# ERROR: {error}"),
+            },
             ("SETPOINT", Some(setpoint)) => {
                 self.setpoint = setpoint;
-                say!(out, "# Setpoint Updated: {setpoint}");
+                write_line!(out, "# Setpoint Updated: {setpoint}");
             }
             ("SAFE", Some(safe)) => {
                 self.safe = safe.clamp(min, max);
-                say!(out, "# Safe Updated: {}", self.safe);
+                write_line!(out, "# Safe Updated: {}", self.safe);
             }
             ("ARM", _) => self.enter(Mode::Manual, "manual", out),
             ("AUTO", _) => self.enter(Mode::Auto, "auto", out),
             ("RUN", _) => self.enter(Mode::Run, "run", out),
             ("STOP", _) => self.enter(Mode::Stopped, "stopped", out),
-            _ => say!(out, "# ERROR: unknown command"),
+            _ => write_line!(out, "# ERROR: unknown command"),
         }
     }
 

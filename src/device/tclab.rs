@@ -1,8 +1,10 @@
 //! The Temperature Control Lab. It speaks only when asked, and answers in bare numbers, so after any
 //! doubt `VER` serves as a fence: whatever comes before its answer is dropped.
 
-use super::exchange::{BOOT_S, Exchange, Pace, decimal};
-use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire, printed, say};
+use super::exchange::{BOOT_S, Exchange, PollTimer};
+use super::numbers::{decimal, parse};
+use super::wire::write_line;
+use super::{Board, Capabilities, Dialect, Entry, Firmware, Mode, Reading, Received, Reply, Setup, Wire};
 use crate::control::OutputLimits;
 use crate::signal::Units;
 use crate::signal::channels::number;
@@ -13,8 +15,9 @@ pub const ENTRY: Entry = Entry {
     name: "tclab",
     about: "the Temperature Control Lab: polled, with the loop closed here and no watchdog",
     targets: &["1", "2"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Tclab::new(setup)),
-    device: |board| Ok(Box::new(Device { board, heaters: [0.0; 2] })),
+    firmware: |board| Ok(Box::new(TclabFirmware { board, heaters: [0.0; 2] })),
 };
 
 const PERIOD_S: f64 = 0.1;
@@ -28,7 +31,7 @@ const MAX_IGNORED: u32 = 3;
 const MAX_UNANSWERED_POLLS: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ask {
+enum TclabRequest {
     Version,
     Power,
     Temperature,
@@ -38,8 +41,8 @@ enum Ask {
 struct Tclab {
     capabilities: Capabilities,
     heater: char,
-    exchange: Exchange<Ask>,
-    pace: Pace,
+    exchange: Exchange<TclabRequest>,
+    polls: PollTimer,
     version: Option<(u32, u32)>,
     is_in_sync: bool,
     /// The last number before the fence, which after a stop is that stop's answer.
@@ -71,7 +74,7 @@ impl Tclab {
             capabilities,
             heater: if setup.target.as_deref() == Some("2") { '2' } else { '1' },
             exchange: Exchange::new(),
-            pace: Pace::default(),
+            polls: PollTimer::default(),
             version: None,
             is_in_sync: false,
             stray: None,
@@ -96,7 +99,7 @@ impl Tclab {
             Some(if banner.contains("Uno") || banner.contains("Mega") { PERIOD_S } else { LEONARDO_PERIOD_S });
         self.capabilities.obstacle =
             (!self.has((1, 1))).then(|| "this TCLab firmware does not take percent; load version 1.1 or later".into());
-        self.pace = Pace::default();
+        self.polls = PollTimer::default();
         wire.received.push(Received::Message(printable(banner)));
     }
 
@@ -109,35 +112,35 @@ impl Tclab {
         (asked - answered).abs() <= if self.has((1, 4)) { 0.011 } else { 0.999 }
     }
 
-    fn lose_step(&mut self) {
+    fn lose_sync(&mut self) {
         self.exchange.clear();
         (self.is_in_sync, self.stray) = (false, None);
     }
 
-    fn answer(&mut self, ask: Ask, value: f64, wire: &mut Wire) {
-        match ask {
-            Ask::Version => {}
-            Ask::Set(asked) if self.agrees(asked, value) => {
+    fn answer(&mut self, request: TclabRequest, value: f64, wire: &mut Wire) {
+        match request {
+            TclabRequest::Version => {}
+            TclabRequest::Set(asked) if self.agrees(asked, value) => {
                 (self.held, self.power, self.ignored) = (Some(value), value, 0)
             }
-            Ask::Set(_) => {
+            TclabRequest::Set(_) => {
                 self.ignore(wire);
-                self.lose_step();
+                self.lose_sync();
             }
-            Ask::Power => {
+            TclabRequest::Power => {
                 // A restart prints nothing. All that shows is a heater that went off by itself.
                 if self.held.take().is_some_and(|held| held > 0.0) && value == 0.0 {
                     wire.received.push(Received::Reboot);
                 }
                 (self.power, self.unanswered_polls) = (value, None);
             }
-            Ask::Temperature
+            TclabRequest::Temperature
                 if (value - std::mem::replace(&mut self.temperature, value)).abs() > LEAP_C && self.stray.is_none() =>
             {
-                self.lose_step();
+                self.lose_sync();
                 self.stray = Some(value);
             }
-            Ask::Temperature => {
+            TclabRequest::Temperature => {
                 self.stray = None;
                 wire.received.push(Received::Reading(Reading {
                     stamp: None,
@@ -156,14 +159,14 @@ impl Tclab {
         }
     }
 
-    fn pump(&mut self, wire: &mut Wire) {
+    fn send_next(&mut self, wire: &mut Wire) {
         if self.is_in_sync
             && self.exchange.is_idle()
             && let Some(output) = self.wanted.take()
         {
-            self.exchange.push(Ask::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
+            self.exchange.push(TclabRequest::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
         }
-        self.exchange.pump(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
+        self.exchange.send_next(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
     }
 }
 
@@ -182,8 +185,8 @@ impl Dialect for Tclab {
             if self.version.is_none() {
                 self.greet(&line, wire);
             }
-            if self.exchange.finish() != Some(Ask::Version) {
-                return self.lose_step();
+            if self.exchange.finish() != Some(TclabRequest::Version) {
+                return self.lose_sync();
             }
             self.is_in_sync = true;
             if self.stopping && self.stray.is_some_and(|echo| self.agrees(self.safe, echo)) {
@@ -196,7 +199,7 @@ impl Dialect for Tclab {
         if line.starts_with("High Temp") {
             // Firmware 1.01 has switched both heaters off, and prints the temperature next.
             wire.received.push(Received::Fault(printable(line.trim().trim_end_matches(':'))));
-            return self.lose_step();
+            return self.lose_sync();
         }
         let Some(value) = number(line.trim()) else { return wire.received.push(Received::Skipped) };
         if !self.is_in_sync {
@@ -204,36 +207,36 @@ impl Dialect for Tclab {
             return;
         }
         match self.exchange.finish() {
-            Some(ask) => self.answer(ask, value, wire),
-            None => self.lose_step(),
+            Some(request) => self.answer(request, value, wire),
+            None => self.lose_sync(),
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if let Some(ask) = self.exchange.expire(wire.now_s) {
-            match ask {
-                Ask::Set(_) => self.ignore(wire),
-                Ask::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
+        if let Some(request) = self.exchange.expire(wire.now_s) {
+            match request {
+                TclabRequest::Set(_) => self.ignore(wire),
+                TclabRequest::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
                 _ => {}
             }
-            self.lose_step();
+            self.lose_sync();
         }
         if self.version.is_none() {
-            self.pace.begin(wire.now_s, BOOT_S);
+            self.polls.begin(wire.now_s, BOOT_S);
         }
         if self.exchange.is_idle() {
             let period_s = self.capabilities.period_s.unwrap_or(GREETING_S);
-            if !self.is_in_sync && (self.is_ready() || self.pace.is_due(wire.now_s, period_s)) {
-                self.exchange.push(Ask::Version, "\nVER");
-            } else if self.is_in_sync && self.wanted.is_none() && self.pace.is_due(wire.now_s, period_s) {
+            if !self.is_in_sync && (self.is_ready() || self.polls.is_due(wire.now_s, period_s)) {
+                self.exchange.push(TclabRequest::Version, "\nVER");
+            } else if self.is_in_sync && self.wanted.is_none() && self.polls.is_due(wire.now_s, period_s) {
                 if self.has((1, 1)) && self.unanswered_polls < Some(MAX_UNANSWERED_POLLS) {
-                    self.exchange.push(Ask::Power, format!("R{}", self.heater));
+                    self.exchange.push(TclabRequest::Power, format!("R{}", self.heater));
                 }
-                self.exchange.push(Ask::Temperature, format!("T{}", self.heater));
+                self.exchange.push(TclabRequest::Temperature, format!("T{}", self.heater));
             }
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
@@ -242,7 +245,7 @@ impl Dialect for Tclab {
             Order::Safe(safe) => (self.safe, self.ignored) = (safe, 0),
             Order::Arm(output) | Order::Output(output) => {
                 self.wanted = Some(output);
-                self.pump(wire);
+                self.send_next(wire);
             }
             _ => {}
         }
@@ -254,19 +257,19 @@ impl Dialect for Tclab {
     }
 
     fn stopping(&mut self) -> Reply {
-        self.lose_step();
+        self.lose_sync();
         (self.wanted, self.held, self.stopping) = (None, None, true);
         Reply::Expected
     }
 }
 
 /// Both heaters warm the one plant, and both sensors read it.
-struct Device {
+struct TclabFirmware {
     board: Board,
     heaters: [f64; 2],
 }
 
-impl Firmware for Device {
+impl Firmware for TclabFirmware {
     fn sample(&mut self, _time_s: f64, measurement: f64, _out: &mut Vec<u8>) {
         self.board.measurement = measurement;
     }
@@ -276,16 +279,16 @@ impl Firmware for Device {
         let (word, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let heater = &mut self.heaters[usize::from(word.ends_with('2'))];
         match word {
-            "VER" => say!(out, "TCLab Firmware 2.0.1 Arduino Uno\r"),
-            "T1" | "T2" => say!(out, "{:.3}\r", self.board.measurement),
-            "R1" | "R2" => say!(out, "{heater:.3}\r"),
+            "VER" => write_line!(out, "TCLab Firmware 2.0.1 Arduino Uno\r"),
+            "T1" | "T2" => write_line!(out, "{:.3}\r", self.board.measurement),
+            "R1" | "R2" => write_line!(out, "{heater:.3}\r"),
             "Q1" | "Q2" => {
-                *heater = printed(rest).map_or(0.0, |(value, _)| value.clamp(0.0, 100.0));
-                say!(out, "{heater:.3}\r");
+                *heater = parse(rest).map_or(0.0, |value| value.clamp(0.0, 100.0));
+                write_line!(out, "{heater:.3}\r");
             }
             _ => {
                 self.heaters = [0.0; 2];
-                say!(
+                write_line!(
                     out,
                     "{}\r",
                     match word {

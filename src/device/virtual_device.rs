@@ -60,7 +60,7 @@ impl VirtualDevice {
             measurement: plant.clone().measure(),
             output: model.limits().clamp(model.initial_output),
         };
-        let (firmware, framer) = ((dialect.device)(board)?, Framer::new());
+        let (firmware, framer) = ((dialect.firmware)(board)?, Framer::new());
         Ok(Self {
             plant,
             loads: Vec::new(),
@@ -100,7 +100,7 @@ impl VirtualDevice {
                 out.extend(GARBAGE[(self.samples / GARBAGE_EVERY) as usize % GARBAGE.len()]);
             }
             Some(Fault::Reboot) => {
-                if let Ok(firmware) = (self.dialect.device)(self.board) {
+                if let Ok(firmware) = (self.dialect.firmware)(self.board) {
                     (self.firmware, self.booted_s, self.fault) = (firmware, self.plant.time_s(), None);
                 }
             }
@@ -108,7 +108,7 @@ impl VirtualDevice {
         }
         self.reading = measurement;
         self.firmware.sample(self.plant.time_s() - self.booted_s, measurement, out);
-        self.muffle(out);
+        self.drop_faulty_output(out);
     }
 
     pub fn receive(&mut self, bytes: &[u8], out: &mut Vec<u8>) {
@@ -118,10 +118,10 @@ impl VirtualDevice {
                 firmware.command(String::from_utf8_lossy(line).trim(), out);
             }
         });
-        self.muffle(out);
+        self.drop_faulty_output(out);
     }
 
-    fn muffle(&self, out: &mut Vec<u8>) {
+    fn drop_faulty_output(&self, out: &mut Vec<u8>) {
         if self.fault == Some(Fault::Silent) {
             out.clear();
         }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
-use super::brake::Brake;
-use super::lock;
+use super::brake::{Brake, PANIC};
+use super::mutex::lock;
 use crate::supervisor::Trip;
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const POLL_EVERY: Duration = Duration::from_millis(50);
 
 static BRAKES: Mutex<Vec<Weak<Brake>>> = Mutex::new(Vec::new());
 static INTERRUPTED: OnceLock<&'static str> = OnceLock::new();
@@ -45,7 +45,7 @@ pub fn guard() -> io::Result<()> {
     let watch = async move {
         loop {
             let signal = std::future::poll_fn(|context| signals(context));
-            match tokio::time::timeout(LOOK_EVERY, signal).await {
+            match tokio::time::timeout(POLL_EVERY, signal).await {
                 Ok(name) => {
                     let _ = INTERRUPTED.set(name);
                     brakes().iter().for_each(|brake| brake.pull(Some(Trip::Signal(name))));
@@ -61,15 +61,15 @@ pub fn guard() -> io::Result<()> {
 pub fn stop_on_panic() {
     let next = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        brakes().iter().for_each(|brake| brake.pull(Some(Trip::Internal("a panic"))));
+        brakes().iter().for_each(|brake| brake.pull(Some(PANIC)));
         next(panic);
     }));
 }
 
-type Signals = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Send>;
+type SignalPoller = Box<dyn FnMut(&mut std::task::Context) -> Poll<&'static str> + Send>;
 
 #[cfg(unix)]
-fn listen() -> io::Result<Signals> {
+fn listen() -> io::Result<SignalPoller> {
     use rustix::process::Signal;
     use tokio::signal::unix::{SignalKind, signal};
     // A file past its size limit then fails a write, rather than killing us with the output on.
@@ -91,10 +91,36 @@ fn listen() -> io::Result<Signals> {
 }
 
 #[cfg(windows)]
-fn listen() -> io::Result<Signals> {
+fn listen() -> io::Result<SignalPoller> {
     let (mut interrupt, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
     Ok(Box::new(move |context| match interrupt.poll_recv(context) {
         Poll::Ready(_) => Poll::Ready("Ctrl-C"),
         Poll::Pending => close.poll_recv(context).map(|_| "the window's closing"),
     }))
+}
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests {
+    use std::time::Instant;
+
+    use tokio::io::AsyncReadExt;
+    use tokio_serial::SerialStream;
+
+    use super::*;
+    use crate::runtime::brake::HUNG;
+
+    /// The engine's part is played by hand, so that it can hang.
+    #[tokio::test]
+    async fn a_hung_engine_is_stopped_for_and_cannot_write_afterwards() {
+        let (mut device, port) = SerialStream::pair().unwrap();
+        let brake = Arc::new(Brake::new());
+        *lock(&brake.port) = Some(port);
+        watch(&brake).unwrap();
+        brake.heartbeat(Instant::now(), true, || b"STOP".to_vec());
+
+        let mut received = [0; 4];
+        tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();
+        assert_eq!((&received, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
+    }
 }

@@ -1,28 +1,29 @@
 //! Marlin's hotend or bed. An `ok` proves nothing, so all that is set is read back.
 
-mod device;
+mod firmware;
 
-use super::exchange::{BOOT_S, Exchange, Pace, decimal};
-use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire, keyed, keyed_gains};
-use crate::control::{ControlLaw, OutputLimits, PidGains};
+use super::exchange::{BOOT_S, Exchange, PollTimer};
+use super::numbers::{decimal, keyed, keyed_gains};
+use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
+use crate::control::{ControlLaw, PidGains};
 use crate::signal::Units;
 use crate::signal::channels::number;
 use crate::supervisor::{Cleared, Order};
 use crate::text::printable;
+use firmware::{LAW, RANGE};
 
 pub const ENTRY: Entry = Entry {
     name: "marlin",
     about: "a 3D printer's hotend or bed: its own PID, and no watchdog",
     targets: &["hotend", "bed"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Marlin::new(setup)),
-    device: device::Device::boot,
+    firmware: firmware::MarlinFirmware::boot,
 };
 
-const LAW: ControlLaw = ControlLaw { clears_on_set: true, max_gains: [1e5; 3], ..ControlLaw::MARLIN };
-const RANGE: OutputLimits = OutputLimits { min: 0.0, max: 255.0, ..OutputLimits::NONE };
 /// A little over the firmware's own period, so that no reading repeats the last.
 const PERIOD_S: f64 = 0.2;
-const PATIENCE_S: f64 = 0.5;
+const TIMEOUT_S: f64 = 0.5;
 /// `busy` comes every 2 s.
 const BUSY_S: f64 = 3.0;
 const GAINS_EVERY_S: f64 = 2.0;
@@ -45,7 +46,7 @@ const FIRST_HOTEND: Heater = Heater { target: "M104 T0", temperature: "T0:", pow
 const BED: Heater = Heater { target: "M140", gains: "M304", temperature: "B:", power: "B@:", option: "PIDTEMPBED" };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Ask {
+enum MarlinRequest {
     Report,
     Gains,
     Set,
@@ -54,9 +55,9 @@ enum Ask {
 struct Marlin {
     capabilities: Capabilities,
     heater: Heater,
-    exchange: Exchange<Ask>,
-    polls: Pace,
-    audits: Pace,
+    exchange: Exchange<MarlinRequest>,
+    polls: PollTimer,
+    audits: PollTimer,
     awake: bool,
     /// One report counts for each poll, so that automatic ones do not upset the period.
     polled: bool,
@@ -101,8 +102,8 @@ impl Marlin {
             capabilities: Capabilities { obstacle: None, ..capabilities },
             heater,
             exchange: Exchange::new(),
-            polls: Pace::default(),
-            audits: Pace::default(),
+            polls: PollTimer::default(),
+            audits: PollTimer::default(),
             awake: false,
             polled: false,
             gains: None,
@@ -129,7 +130,7 @@ impl Marlin {
         );
     }
 
-    fn hear_report(&mut self, line: &str, wire: &mut Wire) {
+    fn decode_report(&mut self, line: &str, wire: &mut Wire) {
         if self.heater.target == HOTEND.target && field(line, "T1:").and(field(line, "T0:")).is_some() {
             self.heater = FIRST_HOTEND;
         }
@@ -142,7 +143,7 @@ impl Marlin {
         if setpoint == 0.0 && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.heating)) {
             wire.received.push(Received::Mode(Mode::Stopped));
         }
-        if let Some(sent) = self.target_sent.take_if(|_| self.exchange.awaited() == Some(Ask::Report)) {
+        if let Some(sent) = self.target_sent.take_if(|_| self.exchange.awaited() == Some(MarlinRequest::Report)) {
             self.heating = setpoint == sent && sent > 0.0;
             wire.received.push(Received::Setpoint(setpoint));
             if setpoint < sent {
@@ -155,7 +156,7 @@ impl Marlin {
         wire.received.push(Received::Reading(Reading { stamp: None, setpoint, measurement, output }));
     }
 
-    fn hear_gains(&mut self, pid: PidGains, rounding: [f64; 3], wire: &mut Wire) {
+    fn decode_gains(&mut self, pid: PidGains, rounding: [f64; 3], wire: &mut Wire) {
         let changed = self.gains.replace(pid).is_some_and(|old| old != pid);
         if changed && !std::mem::take(&mut self.gains_sent) && self.heating {
             wire.received.push(Received::Fault("its gains changed unasked, as after a restart".into()));
@@ -163,12 +164,12 @@ impl Marlin {
         wire.received.push(Received::Gains { pid, rounding });
     }
 
-    fn hear_text(&mut self, line: &str, wire: &mut Wire) {
+    fn decode_text(&mut self, line: &str, wire: &mut Wire) {
         let text = line.trim_start_matches("echo:").trim();
         let listed = text.strip_prefix(self.heater.gains).and_then(|rest| keyed_gains(rest, ["P", "I", "D"]));
         if let Some((pid, rounding)) = listed.or_else(|| keyed_gains(text, ["p:", "i:", "d:"])) {
-            if keyed(text, "E").or(keyed(text, "e:")).is_none_or(|(hotend, _)| hotend == 0.0) {
-                self.hear_gains(pid, rounding, wire);
+            if keyed(text, "E").or(keyed(text, "e:")).is_none_or(|hotend| hotend == 0.0) {
+                self.decode_gains(pid, rounding, wire);
             }
         } else if let Some(error) = line.strip_prefix("Error:").or(line.strip_prefix("!!")) {
             let error = printable(error.trim());
@@ -185,7 +186,7 @@ impl Marlin {
         } else if text.starts_with("Unknown command") && text.contains(self.heater.gains) {
             self.lacks_pid(wire);
         } else if ["T:", "T0:", "B:"].iter().any(|key| field(text, key).is_some()) {
-            self.hear_report(text, wire);
+            self.decode_report(text, wire);
         } else if line.starts_with("echo:") {
             wire.received.push(Received::Message(printable(text)));
         } else if !matches!(text, "ok" | "wait" | "") && !text.starts_with("ok ") {
@@ -193,19 +194,19 @@ impl Marlin {
         }
     }
 
-    fn ask_gains(&mut self, wire: &mut Wire) {
+    fn request_gains(&mut self, wire: &mut Wire) {
         self.gains_asked = if self.gains.is_some() { 0 } else { self.gains_asked + 1 };
         match self.gains_asked {
-            0..=2 => self.exchange.push(Ask::Gains, self.heater.gains),
+            0..=2 => self.exchange.push(MarlinRequest::Gains, self.heater.gains),
             // Some builds print their gains only among all the settings.
-            3 => self.exchange.push(Ask::Gains, "M503"),
+            3 => self.exchange.push(MarlinRequest::Gains, "M503"),
             _ => self.lacks_pid(wire),
         }
     }
 
-    fn pump(&mut self, wire: &mut Wire) {
-        self.exchange.pump(if self.awake { PATIENCE_S } else { BOOT_S }, wire);
-        self.polled |= self.exchange.awaited() == Some(Ask::Report);
+    fn send_next(&mut self, wire: &mut Wire) {
+        self.exchange.send_next(if self.awake { TIMEOUT_S } else { BOOT_S }, wire);
+        self.polled |= self.exchange.awaited() == Some(MarlinRequest::Report);
     }
 }
 
@@ -225,13 +226,13 @@ impl Dialect for Marlin {
         if line.trim_start_matches(|c: char| !c.is_ascii_alphabetic()) == "start" {
             wire.received.extend(self.awake.then_some(Received::Reboot));
             *self = Self::booted(self.capabilities.clone(), self.heater);
-            return self.polls.begin(wire.now_s, PATIENCE_S);
+            return self.polls.begin(wire.now_s, TIMEOUT_S);
         }
-        self.hear_text(line, wire);
+        self.decode_text(line, wire);
         if line.split(' ').next() == Some("ok") {
             self.awake = true;
             self.exchange.finish();
-            self.pump(wire);
+            self.send_next(wire);
         }
     }
 
@@ -239,33 +240,33 @@ impl Dialect for Marlin {
         self.exchange.expire(wire.now_s);
         self.polls.begin(wire.now_s, BOOT_S);
         if self.exchange.is_idle() && self.polls.is_due(wire.now_s, PERIOD_S) {
-            self.exchange.push(Ask::Report, "M105");
+            self.exchange.push(MarlinRequest::Report, "M105");
             let audit = self.gains.is_none() || self.audits.is_due(wire.now_s, GAINS_EVERY_S);
             if self.awake && audit && self.capabilities.obstacle.is_none() {
-                self.ask_gains(wire);
+                self.request_gains(wire);
             }
         }
-        self.pump(wire);
+        self.send_next(wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
         self.stopping = false;
         match order.order() {
             Order::Setpoint(target) => {
-                self.exchange.push(Ask::Set, format!("{} S{}", self.heater.target, decimal(target, 0)));
+                self.exchange.push(MarlinRequest::Set, format!("{} S{}", self.heater.target, decimal(target, 0)));
                 // The next poll is sent after it, and only that poll's report may judge it.
-                self.exchange.retag(Ask::Report, Ask::Set);
+                self.exchange.retag(MarlinRequest::Report, MarlinRequest::Set);
                 (self.target_sent, self.heating) = (Some(target.round()), false);
             }
             Order::Gains(PidGains { p, i, d, .. }) => {
                 let [p, i, d] = [p, i, d].map(|gain| decimal(gain, 5));
-                self.exchange.push(Ask::Set, format!("{} P{p} I{i} D{d}", self.heater.gains));
+                self.exchange.push(MarlinRequest::Set, format!("{} P{p} I{i} D{d}", self.heater.gains));
                 self.gains_sent = true;
-                self.ask_gains(wire);
+                self.request_gains(wire);
             }
             _ => return Reply::None,
         }
-        self.pump(wire);
+        self.send_next(wire);
         Reply::Expected
     }
 

@@ -1,39 +1,39 @@
 //! SimpleFOC's Commander, in the labelled reply style that every version has.
 
-mod ask;
-mod device;
+mod firmware;
 mod monitor;
+mod request;
 
-use super::exchange::{Exchange, Pace, decimal};
-use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire, printed};
-use crate::control::{ControlLaw, OutputLimits, PidGains};
+use super::exchange::{Exchange, PollTimer};
+use super::numbers::{decimal, parse, parse_rounded};
+use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
+use crate::control::{OutputLimits, PidGains};
 use crate::signal::Units;
 use crate::supervisor::{Cleared, Order};
 use crate::text::{printable, round_to};
-use ask::Ask;
-use monitor::Rate;
+use firmware::{LAW, MAX_VALUE};
+use monitor::RateTrial;
+use request::SimplefocRequest;
 
 pub const ENTRY: Entry = Entry {
     name: "simplefoc",
     about: "a SimpleFOC motor's velocity or angle loop, through its Commander; no watchdog",
     targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
+    has_fixed_columns: true,
     host: |setup| Box::new(Simplefoc::new(setup)),
-    device: device::Device::boot,
+    firmware: firmware::SimplefocFirmware::boot,
 };
 
-/// Keeps every command within the Commander's 20 bytes.
-const MOST: f64 = 1e6;
-const LAW: ControlLaw = ControlLaw { max_gains: [MOST; 3], ..ControlLaw::SIMPLEFOC };
-const PATIENCE_S: f64 = 0.4;
+const TIMEOUT_S: f64 = 0.4;
 const STATUS_EVERY_S: f64 = 0.5;
 /// A monitor that is silent for this long has lost its settings, and the device is met anew.
 const SILENCE_S: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
-    Calling,
+    Connecting,
     Reading,
-    Timing(Rate),
+    Timing(RateTrial),
     Ready,
 }
 
@@ -42,8 +42,8 @@ struct Simplefoc {
     is_angle: bool,
     letter: Option<char>,
     listed: Vec<(char, String)>,
-    exchange: Exchange<Ask>,
-    pace: Pace,
+    exchange: Exchange<SimplefocRequest>,
+    polls: PollTimer,
     phase: Phase,
     /// The sketch is in the motion mode of our loop, so that its target is our setpoint.
     in_mode: bool,
@@ -65,7 +65,7 @@ impl Simplefoc {
             law: Some(LAW),
             fixed_safe: Some(0.0),
             stop_means: Some("disables the motor, which coasts and holds no load".into()),
-            setpoint_range: (-MOST, MOST),
+            setpoint_range: (-MAX_VALUE, MAX_VALUE),
             setpoint_step: 1e-4,
             ..Capabilities::listening(ENTRY.name)
         };
@@ -75,8 +75,8 @@ impl Simplefoc {
             letter: target.split_once(':').and_then(|(_, letter)| letter.chars().next()),
             listed: Vec::new(),
             exchange: Exchange::new(),
-            pace: Pace::default(),
-            phase: Phase::Calling,
+            polls: PollTimer::default(),
+            phase: Phase::Connecting,
             in_mode: false,
             in_amps: false,
             has_resistance: false,
@@ -90,14 +90,14 @@ impl Simplefoc {
         }
     }
 
-    fn ask(&mut self, ask: Ask, command: &str) {
+    fn request(&mut self, request: SimplefocRequest, command: &str) {
         if let Some(letter) = self.letter {
-            self.exchange.push(ask, format!("{letter}{command}"));
+            self.exchange.push(request, format!("{letter}{command}"));
         }
     }
 
-    fn ask_loop(&mut self, ask: Ask, command: &str) {
-        self.ask(ask, &format!("{}{command}", if self.is_angle { 'A' } else { 'V' }));
+    fn request_loop(&mut self, request: SimplefocRequest, command: &str) {
+        self.request(request, &format!("{}{command}", if self.is_angle { 'A' } else { 'V' }));
     }
 
     fn refuse(&mut self, why: String, wire: &mut Wire) {
@@ -126,24 +126,24 @@ impl Simplefoc {
             return self.refuse(why, wire);
         };
         (self.letter, self.phase) = (Some(letter), Phase::Reading);
-        for (ask, command) in [
-            (Ask::Status, "E"),
-            (Ask::Motion, "C"),
-            (Ask::Torque, "T"),
-            (Ask::Resistance, "R"),
-            (Ask::VoltageLimit, "LU"),
+        for (request, command) in [
+            (SimplefocRequest::Status, "E"),
+            (SimplefocRequest::Motion, "C"),
+            (SimplefocRequest::Torque, "T"),
+            (SimplefocRequest::Resistance, "R"),
+            (SimplefocRequest::VoltageLimit, "LU"),
         ] {
-            self.ask(ask, command);
+            self.request(request, command);
         }
-        for (ask, command) in [
-            (Ask::Ramp, "R"),
-            (Ask::Lag, "F"),
-            (Ask::Limit, "L"),
-            (Ask::Gain(0), "P"),
-            (Ask::Gain(1), "I"),
-            (Ask::Gain(2), "D"),
+        for (request, command) in [
+            (SimplefocRequest::Ramp, "R"),
+            (SimplefocRequest::Lag, "F"),
+            (SimplefocRequest::Limit, "L"),
+            (SimplefocRequest::Gain(0), "P"),
+            (SimplefocRequest::Gain(1), "I"),
+            (SimplefocRequest::Gain(2), "D"),
         ] {
-            self.ask_loop(ask, command);
+            self.request_loop(request, command);
         }
     }
 
@@ -153,9 +153,9 @@ impl Simplefoc {
             (_, true) => ("1001010", Units::new("rad/s", "A")),
             (_, false) => ("1100010", Units::new("rad/s", "V")),
         };
-        let rate = Rate::new(now_s);
-        self.ask(Ask::Monitor, &format!("MS{mask}"));
-        self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+        let rate = RateTrial::new(now_s);
+        self.request(SimplefocRequest::Monitor, &format!("MS{mask}"));
+        self.request(SimplefocRequest::Monitor, &format!("MD{}", rate.downsample));
         (self.capabilities.units, self.phase) = (units, Phase::Timing(rate));
     }
 
@@ -165,13 +165,13 @@ impl Simplefoc {
         wire.received.push(Received::Fault(format!("the motor did not {what}")));
     }
 
-    fn answer(&mut self, ask: Ask, text: &str, wire: &mut Wire) {
-        let number = printed(text);
+    fn answer(&mut self, request: SimplefocRequest, text: &str, wire: &mut Wire) {
+        let number = parse_rounded(text);
         let value = number.map_or(f64::NAN, |(value, _)| value);
-        match ask {
-            Ask::Motion | Ask::Switch => {
+        match request {
+            SimplefocRequest::Motion | SimplefocRequest::Switch => {
                 self.in_mode = text == if self.is_angle { "angle" } else { "vel" };
-                if ask == Ask::Switch && !self.in_mode {
+                if request == SimplefocRequest::Switch && !self.in_mode {
                     self.fail("change its motion mode", wire);
                 } else if !self.in_mode {
                     let text =
@@ -179,26 +179,26 @@ impl Simplefoc {
                     wire.received.push(Received::Message(text));
                 }
             }
-            Ask::Torque => self.in_amps = text != "volt",
-            Ask::Resistance => self.has_resistance = value > 0.0,
-            Ask::VoltageLimit => self.voltage_limit = value,
-            Ask::Ramp => self
+            SimplefocRequest::Torque => self.in_amps = text != "volt",
+            SimplefocRequest::Resistance => self.has_resistance = value > 0.0,
+            SimplefocRequest::VoltageLimit => self.voltage_limit = value,
+            SimplefocRequest::Ramp => self
                 .capabilities
                 .law
                 .iter_mut()
                 .for_each(|law| law.slew_per_s = if value > 0.0 { value } else { f64::INFINITY }),
             // The monitor prints the velocity after its filter, so a model of it has that lag already.
-            Ask::Lag if self.is_angle => {
+            SimplefocRequest::Lag if self.is_angle => {
                 self.capabilities.law.iter_mut().for_each(|law| law.measurement_filter_s = value.max(0.0));
             }
-            Ask::Limit => {
+            SimplefocRequest::Limit => {
                 self.capabilities.range = OutputLimits::new(-value, value).unwrap_or(OutputLimits::NONE);
                 self.capabilities.range_is_assumed = !self.capabilities.range.span().is_finite();
                 // Before 2.4, a phase resistance turns the voltage mode's PID over to amps and the current limit.
                 self.in_amps |= self.has_resistance && value != self.voltage_limit;
             }
-            Ask::Gain(k) => {
-                let Some(gain) = number else { return self.time_out(ask, wire) };
+            SimplefocRequest::Gain(k) => {
+                let Some(gain) = number else { return self.time_out(request, wire) };
                 self.gains[k] = gain;
                 if k == 2 {
                     let [p, i, d] = self.gains;
@@ -209,13 +209,13 @@ impl Simplefoc {
                     }
                 }
             }
-            Ask::Target(asked) if (asked - value).abs() <= 1e-3 + 1e-5 * asked.abs() => {
+            SimplefocRequest::Target(asked) if (asked - value).abs() <= 1e-3 + 1e-5 * asked.abs() => {
                 wire.received.push(Received::Setpoint(value))
             }
-            Ask::Target(_) => self.fail("take its target", wire),
-            Ask::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
-            Ask::Wake if !self.enabled => self.ask(Ask::Enable, "E1"),
-            Ask::Wake | Ask::Enable if self.enabled => {
+            SimplefocRequest::Target(_) => self.fail("take its target", wire),
+            SimplefocRequest::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
+            SimplefocRequest::Wake if !self.enabled => self.request(SimplefocRequest::Enable, "E1"),
+            SimplefocRequest::Wake | SimplefocRequest::Enable if self.enabled => {
                 self.driving = true;
                 wire.received.push(Received::Mode(Mode::Manual));
             }
@@ -223,22 +223,24 @@ impl Simplefoc {
         }
     }
 
-    fn time_out(&mut self, ask: Ask, wire: &mut Wire) {
-        match (ask, self.phase) {
-            (Ask::Letters, _) => self.choose_letter(wire),
-            (Ask::Disable | Ask::Switch, _) => self.fail("answer during the change of mode", wire),
+    fn time_out(&mut self, request: SimplefocRequest, wire: &mut Wire) {
+        match (request, self.phase) {
+            (SimplefocRequest::Letters, _) => self.choose_letter(wire),
+            (SimplefocRequest::Disable | SimplefocRequest::Switch, _) => {
+                self.fail("answer during the change of mode", wire)
+            }
             (_, Phase::Ready) => self.exchange.clear(),
             _ => {
                 if self.phase == Phase::Reading {
                     self.refuse("the letter does not answer as a motor; register it with `command.motor`".into(), wire);
                 }
                 self.exchange.clear();
-                self.phase = Phase::Calling;
+                self.phase = Phase::Connecting;
             }
         }
     }
 
-    fn hear_row(&mut self, [target, effort, measurement]: [f64; 3], wire: &mut Wire) {
+    fn decode_row(&mut self, [target, effort, measurement]: [f64; 3], wire: &mut Wire) {
         self.row_s = wire.now_s;
         match &mut self.phase {
             Phase::Timing(rate) => return rate.count(),
@@ -262,8 +264,8 @@ impl Simplefoc {
         wire.received.push(Received::Reading(Reading { stamp: None, setpoint, measurement, output }));
     }
 
-    fn aim(&mut self, target: f64) {
-        self.ask(Ask::Target(target), &decimal(target, 4));
+    fn send_target(&mut self, target: f64) {
+        self.request(SimplefocRequest::Target(target), &decimal(target, 4));
     }
 }
 
@@ -279,28 +281,30 @@ impl Dialect for Simplefoc {
     fn decode(&mut self, frame: &[u8], wire: &mut Wire) {
         let line = String::from_utf8_lossy(frame);
         if let Some(row) = monitor::row(&line) {
-            return self.hear_row(row, wire);
+            return self.decode_row(row, wire);
         }
-        let status = line.strip_prefix("Status:").and_then(printed);
-        if let Some((status, _)) = status {
+        let status = line.strip_prefix("Status:").and_then(parse);
+        if let Some(status) = status {
             self.enabled = status != 0.0;
             if !self.enabled && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.driving)) {
                 wire.received.push(Received::Mode(Mode::Stopped));
             }
         }
         let awaited = self.exchange.awaited();
-        if let Some((ask, (_, text))) = awaited.and_then(|ask| Some((ask, line.split_once(ask.label())?))) {
+        if let Some((request, (_, text))) =
+            awaited.and_then(|request| Some((request, line.split_once(request.label())?)))
+        {
             self.exchange.finish();
-            self.answer(ask, text.trim(), wire);
-        } else if let (Some(Ask::Letters), &[letter, b':', ..]) = (awaited, frame) {
+            self.answer(request, text.trim(), wire);
+        } else if let (Some(SimplefocRequest::Letters), &[letter, b':', ..]) = (awaited, frame) {
             if letter.is_ascii_graphic() && self.listed.len() < 32 {
                 self.listed.push((letter.into(), printable(line[2..].trim()).to_lowercase()));
             }
-        } else if awaited == Some(Ask::Resistance) && line.ends_with("err") {
+        } else if awaited == Some(SimplefocRequest::Resistance) && line.ends_with("err") {
             self.exchange.finish();
         } else if line.starts_with("MOT:") && line.contains("Init") && self.is_ready() {
             self.exchange.clear();
-            self.phase = Phase::Calling;
+            self.phase = Phase::Connecting;
             wire.received.push(Received::Reboot);
         } else if line.starts_with("ERR-") || (line.starts_with("MOT:") && line.to_lowercase().contains("fail")) {
             wire.received.push(Received::Fault(printable(&line)));
@@ -311,43 +315,49 @@ impl Dialect for Simplefoc {
                 Received::Skipped
             });
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
     }
 
     fn tick(&mut self, wire: &mut Wire) {
-        if let Some(ask) = self.exchange.expire(wire.now_s) {
-            self.time_out(ask, wire);
+        if let Some(request) = self.exchange.expire(wire.now_s) {
+            self.time_out(request, wire);
         }
         match self.phase {
             _ if !self.exchange.is_idle() => {}
-            Phase::Calling | Phase::Reading if self.pace.is_due(wire.now_s, 1.0) => {
+            Phase::Connecting | Phase::Reading if self.polls.is_due(wire.now_s, 1.0) => {
                 self.listed.clear();
-                self.phase = Phase::Calling;
-                for (ask, line) in [(Ask::Style, "\n@2"), (Ask::Decimals, "#7"), (Ask::Letters, "?")] {
-                    self.exchange.push(ask, line);
+                self.phase = Phase::Connecting;
+                for (request, line) in [
+                    (SimplefocRequest::Style, "\n@2"),
+                    (SimplefocRequest::Decimals, "#7"),
+                    (SimplefocRequest::Letters, "?"),
+                ] {
+                    self.exchange.push(request, line);
                 }
             }
             Phase::Timing(rate) => match rate.judge(wire.now_s) {
-                monitor::Verdict::Wait => {}
-                monitor::Verdict::Good { loop_period_s } => {
+                monitor::RateOutcome::Wait => {}
+                monitor::RateOutcome::Good { loop_period_s } => {
                     self.capabilities.law.iter_mut().for_each(|law| law.period_s = loop_period_s);
                     (self.phase, self.capabilities.obstacle) = (Phase::Ready, None);
                 }
-                monitor::Verdict::Retry(rate) => {
-                    self.ask(Ask::Monitor, &format!("MD{}", rate.downsample));
+                monitor::RateOutcome::Retry(rate) => {
+                    self.request(SimplefocRequest::Monitor, &format!("MD{}", rate.downsample));
                     self.phase = Phase::Timing(rate);
                 }
-                monitor::Verdict::Silent => {
-                    self.phase = Phase::Calling;
+                monitor::RateOutcome::Silent => {
+                    self.phase = Phase::Connecting;
                     let why = "the monitor prints nothing; call `motor.useMonitoring(Serial)` in setup and `motor.monitor()` in the loop";
                     self.refuse(why.into(), wire);
                 }
             },
-            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Calling,
-            Phase::Ready if self.pace.is_due(wire.now_s, STATUS_EVERY_S) => self.ask(Ask::Status, "E"),
+            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Connecting,
+            Phase::Ready if self.polls.is_due(wire.now_s, STATUS_EVERY_S) => {
+                self.request(SimplefocRequest::Status, "E")
+            }
             _ => {}
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
     }
 
     fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
@@ -358,21 +368,21 @@ impl Dialect for Simplefoc {
         }
         // Versions before 2.4 keep the target across modes, so the motor is off until it is replaced.
         if matches!(order.order(), Order::Safe(_)) && !self.in_mode {
-            self.ask(Ask::Disable, "E0");
-            self.ask(Ask::Switch, if self.is_angle { "C2" } else { "C1" });
-            self.aim(if self.is_angle { self.measurement } else { 0.0 });
+            self.request(SimplefocRequest::Disable, "E0");
+            self.request(SimplefocRequest::Switch, if self.is_angle { "C2" } else { "C1" });
+            self.send_target(if self.is_angle { self.measurement } else { 0.0 });
         }
         match order.order() {
             Order::Gains(PidGains { p, i, d, .. }) => {
                 for (k, (name, gain)) in [('P', p), ('I', i), ('D', d)].into_iter().enumerate() {
-                    self.ask_loop(Ask::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
+                    self.request_loop(SimplefocRequest::Gain(k), &format!("{name}{}", decimal(round_to(gain, 6), 9)));
                 }
             }
-            Order::Setpoint(setpoint) => self.aim(setpoint),
-            Order::Arm(_) => self.ask(Ask::Wake, "E"),
+            Order::Setpoint(setpoint) => self.send_target(setpoint),
+            Order::Arm(_) => self.request(SimplefocRequest::Wake, "E"),
             _ => return Reply::None,
         }
-        self.exchange.pump(PATIENCE_S, wire);
+        self.exchange.send_next(TIMEOUT_S, wire);
         Reply::Expected
     }
 
@@ -382,11 +392,11 @@ impl Dialect for Simplefoc {
 
     fn stopping(&mut self) -> Reply {
         // A change of mode that was cut short may have left the old mode's target.
-        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(Ask::Target(_)));
+        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(SimplefocRequest::Target(_)));
         self.exchange.clear();
         // A restart brings back the sketch's own reply style.
-        self.exchange.push(Ask::Style, "@2");
-        self.ask(Ask::Status, "E");
+        self.exchange.push(SimplefocRequest::Style, "@2");
+        self.request(SimplefocRequest::Status, "E");
         (self.stopping, self.driving) = (true, false);
         Reply::Expected
     }

@@ -4,18 +4,19 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::cells::{Cell, split};
-use super::layout::{Layout, Table, decimals, is_comment};
+use super::layout::{Layout, TableLayout, decimals};
 use super::lines::TextLine;
-use super::series::Series;
+use super::raw_column::RawColumn;
+use super::split_line::is_comment;
 use super::text::Text;
 use crate::signal::channels::{Line, Telemetry};
 
 #[derive(Debug, Default)]
 pub struct Extract {
     /// One for each wanted column.
-    pub series: Vec<Series>,
+    pub series: Vec<RawColumn>,
     /// When a serial monitor received each row. Empty unless it stamped them all.
-    pub arrival: Series,
+    pub arrival: RawColumn,
     /// Without a time column, each row's place among the logger's rows, the lost ones included.
     pub places: Vec<usize>,
     /// The rows kept, and the rows read. Each row kept stands for up to `stride` of them.
@@ -32,12 +33,12 @@ pub struct Extract {
     pub in_doubt: Option<String>,
     manual: bool,
     lost_rows: usize,
-    block: Block,
+    block: RowGroup,
 }
 
 /// The rows that the newest row kept stands for.
 #[derive(Debug, Default)]
-struct Block {
+struct RowGroup {
     rows: usize,
     is_gap: bool,
     /// The latest output written, and the sum over the rows.
@@ -45,10 +46,10 @@ struct Block {
     output_sum: f64,
 }
 
-/// The columns to take. A row is of no use unless the first `vital` of them can be read.
-pub struct Wanted {
+/// The columns to take. A row is of no use unless the first `required` of them can be read.
+pub struct ColumnSelection {
     pub columns: Vec<usize>,
-    pub vital: usize,
+    pub required: usize,
     pub time: Option<usize>,
     pub output: Option<usize>,
     pub max_rows: usize,
@@ -58,10 +59,11 @@ pub struct Wanted {
 
 impl Extract {
     /// Starts again with a longer stride whenever the rows turn out too many to keep.
-    pub fn run(text: &mut Text, layout: &mut Layout, wanted: &Wanted) -> io::Result<Self> {
+    pub fn run(text: &mut Text, layout: &mut Layout, wanted: &ColumnSelection) -> io::Result<Self> {
         let mut stride = 1;
         loop {
-            let mut extract = Self { series: vec![Series::default(); wanted.columns.len()], stride, ..Self::default() };
+            let mut extract =
+                Self { series: vec![RawColumn::default(); wanted.columns.len()], stride, ..Self::default() };
             if let Layout::Capture(telemetry) = layout {
                 telemetry.rewind();
             }
@@ -79,7 +81,7 @@ impl Extract {
             })?;
             let Some(share_read) = share_read else {
                 if extract.arrival.values.len() < extract.rows {
-                    extract.arrival = Series::default();
+                    extract.arrival = RawColumn::default();
                 }
                 return Ok(extract);
             };
@@ -91,8 +93,8 @@ impl Extract {
     fn table_line<'a>(
         &mut self,
         line: TextLine<'a>,
-        table: &Table,
-        wanted: &Wanted,
+        table: &TableLayout,
+        wanted: &ColumnSelection,
         cells: &mut Vec<&'a str>,
         row: &mut Vec<Cell>,
     ) {
@@ -113,11 +115,11 @@ impl Extract {
         row.extend(wanted.columns.iter().map(|&c| cells.get(c).map_or(Cell::Blank, |cell| table.notation.read(cell))));
         let usable = |(cell, column): (&Cell, &usize)| match cell {
             Cell::Number(value) => Some(*column) != wanted.time || value.is_finite(),
-            Cell::Stamp(_) => Some(*column) == wanted.time,
+            Cell::DateTime(_) => Some(*column) == wanted.time,
             Cell::Blank => Some(*column) != wanted.time,
             Cell::Text => false,
         };
-        let unusable = row.iter().zip(&wanted.columns).take(wanted.vital).position(|pair| !usable(pair));
+        let unusable = row.iter().zip(&wanted.columns).take(wanted.required).position(|pair| !usable(pair));
         let holds_value = |cells: &[&str]| cells.iter().any(|cell| table.notation.read(cell).is_value());
         if !row.iter().any(|cell| cell.is_value()) && !holds_value(cells) {
             return;
@@ -135,15 +137,21 @@ impl Extract {
             // Words parted by spaces are a message, whatever their number.
             self.skip(line, table.delimiter != b' ' || cells.len() == *table.widths.start());
         } else {
-            let mut vital = wanted.columns[..wanted.vital].iter().filter_map(|column| cells.get(*column));
-            if let Some(cell) = vital.find(|cell| table.notation.is_in_doubt(cell)) {
+            let mut required = wanted.columns[..wanted.required].iter().filter_map(|column| cells.get(*column));
+            if let Some(cell) = required.find(|cell| table.notation.is_in_doubt(cell)) {
                 self.in_doubt.get_or_insert_with(|| (*cell).into());
             }
             self.keep(line, row, wanted);
         }
     }
 
-    fn capture_line(&mut self, line: TextLine, telemetry: &mut Telemetry, wanted: &Wanted, row: &mut Vec<Cell>) {
+    fn capture_line(
+        &mut self,
+        line: TextLine,
+        telemetry: &mut Telemetry,
+        wanted: &ColumnSelection,
+        row: &mut Vec<Cell>,
+    ) {
         match telemetry.push(line.text) {
             Line::Row if wanted.time.is_none_or(|time| telemetry.values()[time].is_finite()) => {
                 row.clear();
@@ -161,14 +169,14 @@ impl Extract {
         self.first_skipped.get_or_insert(line.offset);
     }
 
-    fn keep(&mut self, line: TextLine, row: &[Cell], wanted: &Wanted) {
+    fn keep(&mut self, line: TextLine, row: &[Cell], wanted: &ColumnSelection) {
         // A recording marks a gap with a row that has only a time.
-        let is_gap = wanted.always_ended && row[1..wanted.vital].iter().all(|cell| *cell == Cell::Blank);
+        let is_gap = wanted.always_ended && row[1..wanted.required].iter().all(|cell| *cell == Cell::Blank);
         if self.block.rows.is_multiple_of(self.stride) || is_gap != self.block.is_gap {
-            self.block = Block { is_gap, output: self.block.output, ..Block::default() };
+            self.block = RowGroup { is_gap, output: self.block.output, ..RowGroup::default() };
             self.series.iter_mut().zip(row).for_each(|(series, cell)| series.push(*cell));
             if let Some(stamp) = line.arrival {
-                self.arrival.push(Cell::Stamp(stamp));
+                self.arrival.push(Cell::DateTime(stamp));
             }
             if wanted.time.is_none() {
                 self.places.push(self.rows_read + self.lost_rows);
@@ -186,7 +194,7 @@ impl Extract {
     }
 
     /// A row kept has the first value of each column in its block, but the mean output, which keeps a PWM's power.
-    fn merge(&mut self, row: &[Cell], wanted: &Wanted) {
+    fn merge(&mut self, row: &[Cell], wanted: &ColumnSelection) {
         for ((series, cell), column) in self.series.iter_mut().zip(row).zip(&wanted.columns) {
             let value = if let Cell::Number(value) = cell { Some(*value) } else { None };
             value.into_iter().for_each(|value| series.fill_last(value));

@@ -3,26 +3,24 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::cells::{Cell, DecimalMark, Notation, split};
+use super::cells::{Cell, DecimalMark, Notation};
 use super::header;
 use super::lines::lines;
 use super::ragged::Insertion;
-use super::stamp::DateOrder;
+use super::split_line::{DELIMITERS, SplitLine, is_comment};
 use super::text::MAX_LINE_BYTES;
 use crate::signal::channels::{Line, Telemetry, is_known};
 use crate::text::printable;
 
 const SURVEYED_LINES: usize = 1000;
-/// In order of preference. A space stands for any run of white space.
-pub const DELIMITERS: [u8; 5] = *b"\t;,| ";
 
 pub enum Layout {
-    Table(Table),
+    Table(TableLayout),
     /// Labelled plotter text, with its columns locked.
     Capture(Box<Telemetry>),
 }
 
-pub struct Table {
+pub struct TableLayout {
     pub delimiter: u8,
     pub notation: Notation,
     pub labels: Vec<String>,
@@ -37,41 +35,6 @@ pub struct Table {
     pub valueless: Vec<usize>,
     /// Those of them with words.
     pub wordy: Vec<usize>,
-}
-
-/// A surveyed line, split.
-pub struct Row<'a> {
-    pub text: &'a str,
-    pub offset: usize,
-    pub cells: Vec<&'a str>,
-    pub kinds: Vec<Cell>,
-}
-
-impl Row<'_> {
-    pub fn values(&self) -> usize {
-        self.kinds.iter().filter(|kind| kind.is_value()).count()
-    }
-
-    /// How well the delimiter has cut this line into values; 0 if it is no row of a table.
-    fn merit(&self, delimiter: u8) -> usize {
-        let labelled = |(cell, kind): (&&str, &Cell)| *kind == Cell::Text && cell.contains([':', '=']);
-        if self.values() == 0 || is_comment(self.text) || self.cells.iter().zip(&self.kinds).take(1).any(labelled) {
-            return 0;
-        }
-        let worth = |kind: &Cell| match kind {
-            // Spaces cut one stamp into a date and a time, which is no gain.
-            Cell::Stamp(_) if delimiter == b' ' => 1,
-            Cell::Stamp(_) | Cell::Number(_) => 2,
-            Cell::Blank => 0,
-            Cell::Text => -1,
-        };
-        self.kinds.iter().map(worth).sum::<isize>().max(1).unsigned_abs()
-    }
-}
-
-pub fn is_comment(line: &str) -> bool {
-    let line = line.trim_ascii_start();
-    line.starts_with(['#', '%']) && !line.starts_with("#N/A") || line.starts_with("//")
 }
 
 pub fn decimals(cell: &str) -> usize {
@@ -91,14 +54,15 @@ impl Layout {
             })
             .collect();
         let survey = |delimiter: u8| {
-            let rows = head.iter().map(|line| row(line.text, line.offset, delimiter));
+            let rows = head.iter().map(|line| SplitLine::new(line.text, line.offset, delimiter));
             (delimiter, rows.collect::<Vec<_>>())
         };
         let occurs =
             |delimiter: &u8| *delimiter == b' ' || head.iter().any(|line| line.text.as_bytes().contains(delimiter));
-        let merit = |(delimiter, rows): &(u8, Vec<Row>)| rows.iter().map(|row| row.merit(*delimiter)).sum::<usize>();
+        let merit =
+            |(delimiter, rows): &(u8, Vec<SplitLine>)| rows.iter().map(|row| row.merit(*delimiter)).sum::<usize>();
         let (delimiter, rows) = DELIMITERS.into_iter().filter(occurs).rev().map(survey).max_by_key(merit)?;
-        let data: Vec<&Row> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
+        let data: Vec<&SplitLine> = rows.iter().filter(|row| row.merit(delimiter) > 0).collect();
 
         let mut telemetry = Box::new(Telemetry::growing());
         let labelled = head.iter().filter(|line| line.text.contains([':', '=']));
@@ -107,7 +71,7 @@ impl Layout {
         if telemetry.format().is_some() && heard > data.len() {
             return Some(Self::Capture(telemetry));
         }
-        Table::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
+        TableLayout::learn(delimiter, &rows, &data, mark, warnings).map(Self::Table)
     }
 
     /// Rises when reading on shows more of the form than the first lines did.
@@ -123,25 +87,11 @@ impl Layout {
     }
 }
 
-fn row(text: &str, offset: usize, delimiter: u8) -> Row<'_> {
-    let mut cells = Vec::new();
-    split(text, delimiter, &mut cells);
-    let read = |cell: &&str| match Notation::UNKNOWN.read(cell) {
-        Cell::Text => {
-            let mut month_first = Notation::UNKNOWN;
-            month_first.dates = DateOrder::MonthFirst;
-            month_first.read(cell)
-        }
-        kind => kind,
-    };
-    Row { text, offset, kinds: cells.iter().map(read).collect(), cells }
-}
-
-impl Table {
+impl TableLayout {
     fn learn(
         delimiter: u8,
-        rows: &[Row],
-        data: &[&Row],
+        rows: &[SplitLine],
+        data: &[&SplitLine],
         mark: Option<DecimalMark>,
         warnings: &mut Vec<String>,
     ) -> Option<Self> {
@@ -150,15 +100,17 @@ impl Table {
         for (column, kind) in data.iter().flat_map(|row| row.kinds.iter().enumerate()) {
             balance[column] += isize::from(kind.is_value()) - isize::from(*kind == Cell::Text);
         }
-        let is_clean = |row: &&Row| row.kinds.iter().zip(&balance).all(|(kind, sum)| *kind != Cell::Text || *sum <= 0);
-        let data: Vec<&Row> = data.iter().copied().filter(is_clean).collect();
+        let is_clean =
+            |row: &&SplitLine| row.kinds.iter().zip(&balance).all(|(kind, sum)| *kind != Cell::Text || *sum <= 0);
+        let data: Vec<&SplitLine> = data.iter().copied().filter(is_clean).collect();
 
         let mut counts = BTreeMap::<usize, usize>::new();
         data.iter().for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
         let (&usual, &most) = counts.iter().max_by_key(|(_, count)| **count)?;
         let common = || counts.iter().filter(|(_, count)| **count == most || **count > 2 + data.len() / 10);
         let (narrowest, widest) = (*common().next()?.0, *common().next_back()?.0);
-        let whole: Vec<&Row> = data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
+        let whole: Vec<&SplitLine> =
+            data.into_iter().filter(|row| (narrowest..=widest).contains(&row.cells.len())).collect();
 
         let first = whole.iter().find(|row| row.values() > 1).or(whole.first())?;
         let (mut labels, start) = header::find(rows, first, delimiter, narrowest..=widest)
@@ -179,9 +131,9 @@ impl Table {
         }
         let widths = narrowest..=widest.max(labels.len());
         // A delimiter at each line's end makes no column.
-        let filled = |row: &&Row| row.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+
         let named = labels.iter().rposition(|label| !label.is_empty()).map_or(0, |last| last + 1);
-        labels.resize(whole.iter().map(filled).max()?.max(named), String::new());
+        labels.resize(whole.iter().map(|row| row.filled()).max()?.max(named), String::new());
 
         if let Some(Insertion { are_columns: false, .. }) = insertion {
             labels.truncate(narrowest);

@@ -5,23 +5,24 @@
 
 mod assemble;
 mod cells;
-mod clock;
+mod date_time;
 mod error;
 mod extract;
 #[cfg(test)]
 mod fault_tests;
-mod found;
+mod file_columns;
 mod header;
 mod layout;
 mod lines;
 mod options;
 mod ragged;
+mod raw_column;
 mod sensor;
-mod series;
-mod stamp;
+mod split_line;
 #[cfg(test)]
 mod tests;
 mod text;
+mod time_column;
 mod timeline;
 mod wraps;
 

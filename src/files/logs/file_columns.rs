@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::clock::Clock;
 use super::extract::Extract;
-use super::series::Series;
+use super::raw_column::RawColumn;
+use super::time_column::TimeColumn;
 use super::timeline::{Timeline, usual_step};
 use super::{LogError, Options};
 use crate::control::{Gains, PidGains};
@@ -14,16 +14,16 @@ use crate::signal::{Channel, Sample};
 use crate::text::printable;
 
 /// The columns as the file has them.
-pub struct Found {
+pub struct FileColumns {
     pub labels: Vec<String>,
     pub roles: Assignment,
     pub extras: BTreeMap<&'static str, usize>,
     /// By column.
-    pub series: BTreeMap<usize, Series>,
+    pub series: BTreeMap<usize, RawColumn>,
     pub extract: Extract,
 }
 
-impl Found {
+impl FileColumns {
     fn values(&self, column: Option<usize>) -> Option<&[f64]> {
         self.series.get(&column?).filter(|series| series.has_values()).map(|series| &series.values[..])
     }
@@ -51,7 +51,7 @@ impl Found {
         Err(LogError::EmptyColumn { column: column_name(&self.labels, column), example, flag: role.flag() })
     }
 
-    pub fn note_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
+    pub fn warn_of_losses(&self, first_skipped_line: Option<usize>, warnings: &mut Vec<String>) {
         if let stride @ 2.. = self.extract.stride {
             warnings.push(format!(
                 "The log is too long to hold, so one row in {stride} was kept, with the mean output of the {stride}. \
@@ -67,7 +67,7 @@ impl Found {
         }
     }
 
-    pub fn note_labels(&self, options: &Options, warnings: &mut Vec<String>) {
+    pub fn warn_of_labels(&self, options: &Options, warnings: &mut Vec<String>) {
         if self.labels.iter().any(|label| label.contains(char::REPLACEMENT_CHARACTER)) {
             warnings.push("The header is not UTF-8, so some letters are lost. Save the file as CSV UTF-8.".into());
         }
@@ -137,7 +137,7 @@ impl Found {
         let lone = (time.values.len() == 1).then_some(1.0);
         let step =
             usual_step(&time.values).or(lone).ok_or_else(|| LogError::NeedsPeriod { labels: self.labels.clone() })?;
-        let clock = Clock {
+        let clock = TimeColumn {
             label: &name,
             time,
             step: if time.stamps.is_some() { step } else { step / self.extract.stride as f64 },
