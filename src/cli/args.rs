@@ -6,7 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use super::answer::misuse;
 use super::log_args::ColumnArgs;
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
-use crate::device::{self, DIALECTS, Setup};
+use crate::device::{self, DIALECTS, Reporting, Setup};
 use crate::engine::{Config, LoopLocation};
 use crate::files::profile::{self, Profile};
 use crate::model::{Load, Plant};
@@ -77,7 +77,7 @@ impl LinkArgs {
         let target = self.target.clone().or_else(|| profile.link.target.clone());
         let dialect = dialect.unwrap_or(Ok(DIALECTS[0]))?;
         dialect.check_target(target.as_deref()).map_err(|error| misuse(error.to_string()))?;
-        if dialect.has_fixed_columns && self.columns.choice() != Choice::default() {
+        if dialect.reporting != Reporting::Columns && self.columns.choice() != Choice::default() {
             let flags = Role::ALL.map(Role::flag).join(", ");
             return Err(misuse(format!(
                 "a {} device has fixed columns; leave out {flags} and --time-unit",

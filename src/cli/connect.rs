@@ -25,9 +25,9 @@ pub struct Ended<T> {
     pub recording_error: Option<String>,
 }
 
-fn echo(note: &Event) {
-    if matches!(note.kind, EventKind::Message | EventKind::Guardrail | EventKind::Link(_)) {
-        tell(&format!("{}{}", if note.kind == EventKind::Message { "device: " } else { "" }, note.text));
+fn echo(event: &Event) {
+    if matches!(event.kind, EventKind::Message | EventKind::Guardrail | EventKind::Link(_)) {
+        tell(&format!("{}{}", if event.kind == EventKind::Message { "device: " } else { "" }, event.text));
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::answer::{Answer, Exit, tell, typed};
 use super::args::LinkArgs;
+use crate::device::{DIALECTS, Reporting};
 use crate::engine::Link;
 use crate::files::profile::{self, Profile};
 use crate::runtime::probe::{self, ProbeResult};
@@ -19,8 +20,6 @@ use crate::text::{duration, number, printable, significant};
 const FULL_SIZE: (u16, u16) = (80, 24);
 const LISTEN_S: f64 = 6.0;
 const LONGEST_WAIT_S: f64 = 3600.0;
-/// Dialects whose devices send nothing until they are polled.
-const ASKED: [&str; 3] = ["tclab", "marlin", "simplefoc"];
 
 /// Check the ports, permissions and terminal, and say what a port is sending
 #[derive(clap::Args)]
@@ -196,9 +195,11 @@ fn verdict(link: &LinkArgs, port: &PortSettings, probed: &ProbeResult) -> (Optio
         _ if status.counts.samples > 0 => (status.silence(), None),
         _ => {
             let what = if status.counts.bytes == 0 { "nothing" } else { "text, but no telemetry," };
+            let polled: Vec<_> =
+                DIALECTS.iter().filter(|entry| entry.reporting == Reporting::Polled).map(|entry| entry.name).collect();
             let hint = match status.capabilities.name {
-                name if ASKED.contains(&name) => format!("it does not answer as {name}, so check --baud"),
-                _ => format!("{} speak only when asked, so name one with --dialect", ASKED.join(", ")),
+                name if polled.contains(&name) => format!("it does not answer as {name}, so check --baud"),
+                _ => format!("{} speak only when asked, so name one with --dialect", polled.join(", ")),
             };
             let next = again(&[("--dialect", "NAME".into())]).filter(|_| link.dialect.is_none());
             (

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::entry::Reporting;
 use super::lines::Lines;
 use super::loopbench::{self, Loopbench};
 use super::stream::StreamRow;
@@ -13,7 +14,7 @@ pub const ENTRY: Entry = Entry {
     name: "auto",
     about: "listen, then choose loopbench, tuner or lines",
     targets: &[],
-    has_fixed_columns: false,
+    reporting: Reporting::Columns,
     host: |setup| {
         let (capabilities, setup) = (Capabilities::listening(ENTRY.name), setup.clone());
         Box::new(Auto {

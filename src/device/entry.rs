@@ -3,14 +3,24 @@
 use super::{Board, Dialect, Firmware, Setup};
 use crate::control::ParameterError;
 
+/// How a device gives its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reporting {
+    /// Unasked, in columns of its own choosing.
+    Columns,
+    /// Unasked, and the protocol says which value is which.
+    Fixed,
+    /// The same, but only when it is asked.
+    Polled,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub name: &'static str,
     pub about: &'static str,
     /// What `--target` may be. The first is the default, and `LETTER` stands for any one letter.
     pub targets: &'static [&'static str],
-    /// Whether the protocol itself says which value is which.
-    pub has_fixed_columns: bool,
+    pub reporting: Reporting,
     pub host: fn(&Setup) -> Box<dyn Dialect>,
     pub firmware: fn(Board) -> Result<Box<dyn Firmware>, ParameterError>,
 }

@@ -1,5 +1,6 @@
 //! VOFA+ JustFloat: little-endian 32-bit floats, then a tail. It can only be heard.
 
+use super::entry::Reporting;
 use super::framer::RELOCK_FRAMES;
 use super::mapping::Mapping;
 use super::{Capabilities, Dialect, Entry, Framing, Received, Reply, Wire, lines};
@@ -10,7 +11,7 @@ pub const ENTRY: Entry = Entry {
     name: "justfloat",
     about: "VOFA+ binary floats; listen only",
     targets: &[],
-    has_fixed_columns: false,
+    reporting: Reporting::Columns,
     host: |setup| {
         let (capabilities, mapping) = (Capabilities::listening(ENTRY.name), Mapping::new(&setup.channels));
         Box::new(JustFloat { capabilities, mapping, labels: Vec::new(), values: Vec::new(), repeats: 0 })

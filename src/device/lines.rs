@@ -1,5 +1,6 @@
 //! A sketch that the user wrote: any text telemetry in, and a profile's templates out.
 
+use super::entry::Reporting;
 use super::mapping::Mapping;
 use super::numbers::parse;
 use super::wire::write_line;
@@ -13,7 +14,7 @@ pub const ENTRY: Entry = Entry {
     name: "lines",
     about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
     targets: &[],
-    has_fixed_columns: false,
+    reporting: Reporting::Columns,
     host: |setup| Box::new(Lines::new(setup)),
     firmware: |board| {
         LinesFirmware::boot(board, |out, t, y, u| write_line!(out, "t:{t:.0},measurement:{y:.4},pwm:{u}"))

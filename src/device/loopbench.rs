@@ -1,5 +1,6 @@
 //! Our own protocol: `tuner`'s stream, with a manual mode, a stop that latches and a watchdog.
 
+use super::entry::Reporting;
 use super::numbers::{keyed, parse};
 use super::stream::{self, StreamDecoder};
 use super::tuner::TunerDialect;
@@ -13,7 +14,7 @@ pub const ENTRY: Entry = Entry {
     name: "loopbench",
     about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
     targets: &[],
-    has_fixed_columns: true,
+    reporting: Reporting::Fixed,
     host: |_| Box::new(Loopbench::new(None)),
     firmware: LoopbenchFirmware::boot,
 };

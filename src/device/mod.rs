@@ -29,7 +29,7 @@ mod tests;
 pub use capabilities::Capabilities;
 pub use clock::{Clock, Tick};
 pub use dialect::{Dialect, Reply};
-pub use entry::Entry;
+pub use entry::{Entry, Reporting};
 pub use firmware::{Board, Firmware};
 pub use framer::{Framer, Framing};
 pub use setup::{Setup, Templates};

@@ -1,6 +1,7 @@
 //! The Temperature Control Lab. It speaks only when asked, and answers in bare numbers, so after any
 //! doubt `VER` serves as a fence: whatever comes before its answer is dropped.
 
+use super::entry::Reporting;
 use super::exchange::{BOOT_S, Exchange, PollTimer};
 use super::numbers::{decimal, parse};
 use super::wire::write_line;
@@ -15,7 +16,7 @@ pub const ENTRY: Entry = Entry {
     name: "tclab",
     about: "the Temperature Control Lab: polled, with the loop closed here and no watchdog",
     targets: &["1", "2"],
-    has_fixed_columns: true,
+    reporting: Reporting::Polled,
     host: |setup| Box::new(Tclab::new(setup)),
     firmware: |board| Ok(Box::new(TclabFirmware { board, heaters: [0.0; 2] })),
 };

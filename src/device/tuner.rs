@@ -1,5 +1,6 @@
 //! The llm-pid-tuner sketch. Its PID always runs, so the nearest thing to a stop is its lowest setpoint.
 
+use super::entry::Reporting;
 use super::numbers::parse;
 use super::stream::{self, StreamDecoder};
 use super::wire::write_line;
@@ -14,7 +15,7 @@ pub const ENTRY: Entry = Entry {
     name: "tuner",
     about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
     targets: &[],
-    has_fixed_columns: true,
+    reporting: Reporting::Fixed,
     host: |setup| Box::new(TunerDialect::new(setup, StreamDecoder::default())),
     firmware: TunerFirmware::boot,
 };

@@ -20,7 +20,7 @@ impl Engine {
         self.wire.now_s = now_s;
         let outcome = self.obey(command);
         if let Err(why) = &outcome {
-            self.note(Event::new(EventKind::Refusal, format!("Refused: {why}.")));
+            self.emit(Event::new(EventKind::Refusal, format!("Refused: {why}.")));
         }
         self.reconcile();
         outcome
@@ -43,7 +43,7 @@ impl Engine {
                 }
                 if was_open && self.is_armed() {
                     self.supervisor.changed();
-                    self.note(Event::new(EventKind::Mode, "The loop is closed."));
+                    self.emit(Event::new(EventKind::Mode, "The loop is closed."));
                 }
             }
             Command::Host(HostRole::StandingIn(_)) if self.config.location == Some(LoopLocation::Device) => {
@@ -68,7 +68,7 @@ impl Engine {
                 self.inlet.clock.forget();
                 self.supervisor.forget_plant();
             }
-            Command::Event(note) => self.note(note),
+            Command::Event(event) => self.emit(event),
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ impl Engine {
         self.config.setpoint = setpoint.filter(|&setpoint| self.setpoint_objection(setpoint).is_none());
         (self.stop, self.restore, self.budget) = (StopState::NotAsked, Restore::NotAsked, BudgetWatch::default());
         let TripLimits { above: trip_above, below: trip_below, .. } = self.trip_limits();
-        self.note(Event::new(EventKind::Armed { trip_above, trip_below }, "Armed."));
+        self.emit(Event::new(EventKind::Armed { trip_above, trip_below }, "Armed."));
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Engine {
         self.config.setpoint = Some(setpoint);
         if self.is_armed() {
             self.supervisor.aim(setpoint);
-            self.note(Event::new(EventKind::Setpoint(setpoint), format!("Setpoint {}.", number(setpoint))));
+            self.emit(Event::new(EventKind::Setpoint(setpoint), format!("Setpoint {}.", number(setpoint))));
         }
         Ok(())
     }
@@ -130,8 +130,8 @@ impl Engine {
             return Err(why);
         }
         self.config.amend = Default::default();
-        self.note(Event::new(EventKind::Proposal(GainChange::Asked(asked)), format!("Asked for {asked}.")));
-        clips.into_iter().for_each(|clip| self.note(Event::new(EventKind::Guardrail, clip)));
+        self.emit(Event::new(EventKind::Proposal(GainChange::Asked(asked)), format!("Asked for {asked}.")));
+        clips.into_iter().for_each(|clip| self.emit(Event::new(EventKind::Guardrail, clip)));
         gains.adrc().into_iter().for_each(|gains| self.estimator.follow(gains));
         Ok(())
     }
@@ -140,7 +140,7 @@ impl Engine {
     pub(super) fn prove(&mut self, gains: Gains, how: &str) {
         self.supervisor.changed();
         self.remember(gains);
-        self.note(Event::new(EventKind::Confirmation(gains), format!("{gains} {how}.")));
+        self.emit(Event::new(EventKind::Confirmation(gains), format!("{gains} {how}.")));
     }
 
     /// Makes `gains` a fair place to go back to.
@@ -163,7 +163,7 @@ impl Engine {
         let was = std::mem::replace(&mut self.control, Control::Manual(limits.output.clamp(output)));
         if !matches!(was, Control::Manual(_)) && self.is_armed() {
             self.supervisor.open_loop();
-            self.note(Event::new(EventKind::Mode, "Manual: the loop is open."));
+            self.emit(Event::new(EventKind::Mode, "Manual: the loop is open."));
         }
         self.orders.hold = None;
         Ok(())
@@ -178,7 +178,7 @@ impl Engine {
         };
         let state = if exceeded { "over" } else { "back within" };
         let text = format!("The {name}, at {}, is {state} its budget of {}.", number(size), number(limit));
-        self.note(Event::new(EventKind::Guardrail, text));
+        self.emit(Event::new(EventKind::Guardrail, text));
         let outcome = match budget.fallback.filter(|_| exceeded) {
             None => Ok(()),
             Some(Fallback::Setpoint(setpoint)) if self.manual().is_none() => self.set_setpoint(setpoint),

@@ -17,7 +17,7 @@ fn config(dialect: &str, target: &str) -> Config {
 
 /// These dialects wait for a boot before they greet.
 fn met(plant: &Plant, config: Config) -> Rig {
-    let mut rig = Rig { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), notes: Vec::new() };
+    let mut rig = Rig { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), events: Vec::new() };
     rig.run(6.0);
     assert_eq!((rig.sim.engine.status().link, rig.sim.device.output()), (Link::Ready, 0.0));
     rig

@@ -75,7 +75,7 @@ impl Engine {
     pub fn link_lost(&mut self, why: &str) {
         self.link = Link::Lost(why.into());
         self.wire.out.clear();
-        self.note(Event::new(EventKind::Link(None), format!("The link was lost: {why}.")));
+        self.emit(Event::new(EventKind::Link(None), format!("The link was lost: {why}.")));
         if self.stop.is_awaited() {
             self.settle_stop(StopState::Unconfirmed);
         }
@@ -89,7 +89,7 @@ impl Engine {
         self.inlet.clock.forget();
         self.supervisor.forget_plant();
         self.mark_gap();
-        self.note(Event::new(EventKind::Link(None), "The port is back. The output stays disarmed."));
+        self.emit(Event::new(EventKind::Link(None), "The port is back. The output stays disarmed."));
     }
 
     pub(super) fn mark_gap(&mut self) {
@@ -99,9 +99,9 @@ impl Engine {
         }
     }
 
-    pub fn note(&mut self, note: Event) {
+    pub fn emit(&mut self, event: Event) {
         let time_s = self.last.map_or(self.inlet.clock.time_s(), |last| last.sample.time_s);
-        self.updates.push(Update::Event(Box::new(Event { time_s, ..note })));
+        self.updates.push(Update::Event(Box::new(Event { time_s, ..event })));
     }
 
     pub(super) fn period_s(&self) -> Option<f64> {

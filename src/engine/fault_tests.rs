@@ -203,12 +203,12 @@ fn the_budget_waits_then_falls_back_once() {
         let mut rig =
             Rig::armed(&heater(), Config { budget, model: Some(heater()), ..holding("loopbench", LoopLocation::Host) });
         // A short excess, a long one, then one that hovers at the limit.
-        for (load, duration_s, notes) in
+        for (load, duration_s, events) in
             [(0.0, 200.0, 0), (-20.0, 15.0, 0), (0.0, 100.0, 0), (-20.0, 80.0, 1), (-9.5, 100.0, 1)]
         {
             rig.sim.device.plant.load = load;
             rig.run(duration_s);
-            assert_eq!(rig.noted(EventKind::Guardrail).len(), notes);
+            assert_eq!(rig.texts_of(EventKind::Guardrail).len(), events);
         }
         let status = rig.sim.engine.status();
         assert_eq!(status.setpoint == Some(40.0), fallback == Some(Fallback::Setpoint(40.0)));

@@ -59,7 +59,7 @@ impl Engine {
         self.link = Link::Ready;
         self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
         let status = self.status();
-        self.note(status.connection());
+        self.emit(status.connection());
         // A stop that a lost link swallowed is still owed.
         if self.stop.is_in_doubt() {
             self.send_stop(1);
@@ -84,7 +84,7 @@ impl Engine {
             }
             Received::Reboot => self.on_reboot(),
             Received::Fault(text) => {
-                self.note(Event::new(EventKind::Message, format!("Fault: {text}")));
+                self.emit(Event::new(EventKind::Message, format!("Fault: {text}")));
                 self.trip(Trip::Fault(text));
             }
             Received::Refused(text) => {
@@ -97,12 +97,12 @@ impl Engine {
         }
     }
 
-    fn rate_limited(&mut self, note: Event) {
+    fn rate_limited(&mut self, event: Event) {
         // A bucket that holds four seconds' worth, so that a boot banner comes through whole.
         let next_s = self.inlet.messages_spent_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
         if next_s <= self.wire.now_s {
             self.inlet.messages_spent_s = next_s;
-            self.note(note);
+            self.emit(event);
         }
     }
 
@@ -114,7 +114,7 @@ impl Engine {
     }
 
     fn on_reboot(&mut self) {
-        self.note(Event::new(EventKind::Link(None), "The device rebooted."));
+        self.emit(Event::new(EventKind::Link(None), "The device rebooted."));
         let was_driven = !matches!(self.stop, StopState::NotAsked | StopState::Released);
         self.trip(Trip::Reboot);
         // Some firmware boots with its loop running.

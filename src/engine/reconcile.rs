@@ -178,7 +178,7 @@ impl Engine {
         self.config.gains = amended.map(Gains::Pid).or(self.config.gains);
         if self.orders.awaited.is_none() && self.orders.gains.take().is_some() && self.device_closes() {
             self.config.gains = None;
-            self.note(Event::new(EventKind::Confirmation(Gains::Pid(pid)), format!("The device changed to {pid}.")));
+            self.emit(Event::new(EventKind::Confirmation(Gains::Pid(pid)), format!("The device changed to {pid}.")));
         }
     }
 
@@ -201,7 +201,7 @@ impl Engine {
             Order::Run => {
                 self.supervisor.disarm();
                 (self.orders, self.stop) = (Orders::default(), StopState::Released);
-                self.note(Event::new(EventKind::Mode, "The device was left running, with no supervisor."));
+                self.emit(Event::new(EventKind::Mode, "The device was left running, with no supervisor."));
             }
             Order::KeepAlive => {}
         }

@@ -65,6 +65,6 @@ impl Engine {
             format!("The old gains, {gains}, could NOT be put back; set them again before you use the device.{left}")
         };
         self.restore = Restore::Over(text.clone());
-        self.note(Event::new(EventKind::Rollback(GainChange::Asked(Gains::Pid(gains))), text));
+        self.emit(Event::new(EventKind::Rollback(GainChange::Asked(Gains::Pid(gains))), text));
     }
 }

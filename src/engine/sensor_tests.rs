@@ -122,7 +122,7 @@ fn a_glitch_is_left_out_and_noted() {
         rig.run(20.0);
         let outputs = crate::signal::range(rig.frames[from..].iter().map(|frame| frame.sample.output));
         assert!(rig.trip().is_none() && outputs.1 - outputs.0 < 1.0, "{code}: {outputs:?} {:?}", rig.trip());
-        assert!(rig.noted(EventKind::Guardrail)[0].contains(&code.to_string()));
+        assert!(rig.texts_of(EventKind::Guardrail)[0].contains(&code.to_string()));
     }
 }
 

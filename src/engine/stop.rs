@@ -15,7 +15,7 @@ impl Engine {
     /// Stops the output for a fault. It does nothing unless armed.
     pub fn trip(&mut self, trip: Trip) {
         if self.is_armed() {
-            self.note(Event::new(EventKind::Trip, format!("Tripped: {trip}.")));
+            self.emit(Event::new(EventKind::Trip, format!("Tripped: {trip}.")));
             if trip.may_be_the_sensor() {
                 self.dialect.sensor_failed();
             }
@@ -72,6 +72,6 @@ impl Engine {
     pub(super) fn settle_stop(&mut self, state: StopState) {
         self.stop = state;
         let text = if self.config.real { self.status().stop_report().unwrap_or_default() } else { "Stopped.".into() };
-        self.note(Event::new(EventKind::Stopped(Some(StopReport { confirmed: state == StopState::Confirmed })), text));
+        self.emit(Event::new(EventKind::Stopped(Some(StopReport { confirmed: state == StopState::Confirmed })), text));
     }
 }

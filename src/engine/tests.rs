@@ -13,7 +13,7 @@ use crate::supervisor::{AskedLimits, State, Trip};
 pub struct Rig {
     pub sim: Simulation,
     pub frames: Vec<Frame>,
-    pub notes: Vec<Event>,
+    pub events: Vec<Event>,
 }
 
 pub fn pid(p: f64, i: f64, d: f64) -> Gains {
@@ -38,7 +38,7 @@ pub fn holding(dialect: &str, location: LoopLocation) -> Config {
 
 impl Rig {
     pub fn new(plant: &Plant, config: Config) -> Self {
-        let mut rig = Self { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), notes: Vec::new() };
+        let mut rig = Self { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), events: Vec::new() };
         rig.run(30.0 * plant.period_s());
         assert_eq!(rig.sim.engine.status().link, Link::Ready);
         rig
@@ -57,7 +57,7 @@ impl Rig {
             for event in self.sim.engine.updates() {
                 match event {
                     Update::Frame(frame) => self.frames.push(frame),
-                    Update::Event(note) => self.notes.push(*note),
+                    Update::Event(event) => self.events.push(*event),
                 }
             }
         }
@@ -71,8 +71,8 @@ impl Rig {
         }
     }
 
-    pub fn noted(&self, kind: EventKind) -> Vec<&str> {
-        self.notes.iter().filter(|note| note.kind == kind).map(|note| note.text.as_str()).collect()
+    pub fn texts_of(&self, kind: EventKind) -> Vec<&str> {
+        self.events.iter().filter(|event| event.kind == kind).map(|event| event.text.as_str()).collect()
     }
 
     /// The largest change of output from one frame to the next, over the next `duration_s`.
@@ -155,7 +155,7 @@ fn guardrails_bind_a_running_loop_but_not_a_rollback() {
     assert_eq!(ask(pid(0.1, 0.06, 0.0)), 0.1);
     assert!((ask(pid(50.0, 0.06, 0.0)) - 0.3).abs() < 1e-9);
     assert_eq!(ask(pid(2.4, 0.06, 0.0)), 2.4);
-    assert_eq!(rig.noted(EventKind::Guardrail).len(), 1);
+    assert_eq!(rig.texts_of(EventKind::Guardrail).len(), 1);
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn the_output_that_holds_a_tank_is_no_load() {
     let mut rig = Rig::armed(&Plant { noise: 0.0, ..tank.clone() }, Config { model: Some(tank.clone()), ..config });
     rig.sim.device.plant.load = -8.0;
     let last = rig.run(600.0);
-    assert!((last.load + 8.0).abs() < 0.1, "{last:?} {:?}", rig.noted(EventKind::Trip));
+    assert!((last.load + 8.0).abs() < 0.1, "{last:?} {:?}", rig.texts_of(EventKind::Trip));
 }
 
 #[test]

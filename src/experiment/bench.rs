@@ -84,8 +84,8 @@ pub trait Bench {
         }
     }
 
-    fn note(&mut self, note: Event) {
+    fn emit(&mut self, event: Event) {
         // An event cannot be refused, and is of no use to an engine that has gone.
-        let _ = self.send(Command::Event(note));
+        let _ = self.send(Command::Event(event));
     }
 }

@@ -120,7 +120,7 @@ impl TuningHistory {
         (tuned.status, tuned.reason_code, tuned.reason) = (status, code, reason);
         tuned.plant_time_s = crate::text::round_to(experiment.elapsed_s(), 6);
         let summary = TuneSummary { status, reason_code: code, gains: tuned.gains, margins: tuned.margins };
-        experiment.note(Event::new(EventKind::Result(Box::new(summary)), tuned.headline()));
+        experiment.emit(Event::new(EventKind::Result(Box::new(summary)), tuned.headline()));
         self.tuned
     }
 }

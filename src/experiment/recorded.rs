@@ -67,7 +67,7 @@ impl<'a> Experiment<'a> {
     pub fn begin(&mut self, doing: impl Into<String>, left_s: Option<f64>) {
         self.activity.doing = doing.into();
         self.expected_end_s = left_s.map(|left_s| self.elapsed_s() + left_s).or(self.expected_end_s);
-        self.note(Event::new(EventKind::Progress, self.activity.doing.clone()));
+        self.emit(Event::new(EventKind::Progress, self.activity.doing.clone()));
     }
 
     /// Fixes the trip limits for the whole experiment, unless those shown to the user already are.

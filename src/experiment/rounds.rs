@@ -130,7 +130,7 @@ impl Sequencer {
         rules: &Rules,
     ) -> (RoundRecord, Verdict) {
         let (record, verdict) = RoundRecord::judge(gains, metrics, &mut self.progress, bench.status().rig(), rules);
-        bench.note(Event::of_round(&record));
+        bench.emit(Event::of_round(&record));
         (record, verdict)
     }
 
@@ -151,7 +151,7 @@ impl Sequencer {
 
     /// Puts a decision in the trace, and its gains in force. Gives the gains as the guardrails left them.
     pub fn apply(&self, bench: &mut dyn Bench, record: &DecisionRecord, verdict: &Verdict) -> Result<Gains, Halt> {
-        Event::of_decision(record, verdict).into_iter().for_each(|event| bench.note(event));
+        Event::of_decision(record, verdict).into_iter().for_each(|event| bench.emit(event));
         self.put_in_force(bench, record.decision.next)
     }
 

@@ -173,25 +173,25 @@ fn good_old_gains_are_measured_too() {
 }
 
 fn by_rounds(plant: &Plant, advisor: Option<Advisor>) -> (TuneResult, Vec<Event>) {
-    let (config, mut notes) = (config(plant, "loopbench"), Vec::new());
+    let (config, mut events) = (config(plant, "loopbench"), Vec::new());
     let request = request(plant, &config);
     let keep = |event: &Update| {
-        notes.extend(if let Update::Event(note) = event { Some((**note).clone()) } else { None });
+        events.extend(if let Update::Event(event) = event { Some((**event).clone()) } else { None });
         Ok(())
     };
     let mut bench = SimulatedBench::new(Simulation::new(plant, config, 3).unwrap(), keep).unwrap();
     let tuned = tune_by_rounds(&mut Experiment::new(&mut bench, Some(1e6), &mut |_| {}), &request, advisor);
     bench.close();
-    (tuned, notes)
+    (tuned, events)
 }
 
 #[test]
 fn rounds_finish_under_the_supervisor_and_their_traces_audit_clean() {
     let backwards = Plant { num: vec![-45.0], ..built_in("servo") };
     for plant in crate::model::BUILT_IN.iter().map(|(name, _)| built_in(name)).chain([backwards]) {
-        let (tuned, notes) = by_rounds(&plant, None);
+        let (tuned, events) = by_rounds(&plant, None);
         assert!(tuned.status == TuneStatus::Done && tuned.rounds.len() <= 15, "{:?}: {}", plant.num, tuned.reason);
-        let audit = audit(&notes);
+        let audit = audit(&events);
         assert_eq!(
             (audit.rounds, audit.decisions + 1, audit.differences),
             (tuned.rounds.len(), tuned.rounds.len(), vec![])

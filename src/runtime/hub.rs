@@ -183,7 +183,7 @@ impl Hub {
             && let Some(error) = error
         {
             engine.trip(Trip::Recording(error.clone()));
-            engine.note(Event::new(EventKind::Refusal, format!("The recording ended: {error}.")));
+            engine.emit(Event::new(EventKind::Refusal, format!("The recording ended: {error}.")));
         }
         let Some(mut snapshot) = (if surely { Some(lock(&self.snapshot)) } else { self.snapshot.try_lock().ok() })
         else {

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use super::integrator;
 use super::output::Output;
 use super::regression::{LawFit, Regression};
 use super::rounding::last_place;
 use super::stretch::{
     self, ERROR, FALL, INTEGRAL, LEAD_ROWS, LawForm, MIN_ROWS, OUTPUT, Regressors, SETPOINT, SETPOINT_RISE,
 };
-use super::{RecoveredLaw, printed};
+use super::{RecoveredLaw, integrator, printed};
 use crate::analysis::median;
 use crate::control::{DerivativeOn, PidGains};
 use crate::signal::Sample;

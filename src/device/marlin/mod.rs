@@ -2,6 +2,7 @@
 
 mod firmware;
 
+use super::entry::Reporting;
 use super::exchange::{BOOT_S, Exchange, PollTimer};
 use super::numbers::{decimal, keyed, keyed_gains};
 use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
@@ -16,7 +17,7 @@ pub const ENTRY: Entry = Entry {
     name: "marlin",
     about: "a 3D printer's hotend or bed: its own PID, and no watchdog",
     targets: &["hotend", "bed"],
-    has_fixed_columns: true,
+    reporting: Reporting::Polled,
     host: |setup| Box::new(Marlin::new(setup)),
     firmware: firmware::MarlinFirmware::boot,
 };

@@ -4,6 +4,7 @@ mod firmware;
 mod monitor;
 mod request;
 
+use super::entry::Reporting;
 use super::exchange::{Exchange, PollTimer};
 use super::numbers::{decimal, parse, parse_rounded};
 use super::{Capabilities, Dialect, Entry, Mode, Reading, Received, Reply, Setup, Wire};
@@ -19,7 +20,7 @@ pub const ENTRY: Entry = Entry {
     name: "simplefoc",
     about: "a SimpleFOC motor's velocity or angle loop, through its Commander; no watchdog",
     targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
-    has_fixed_columns: true,
+    reporting: Reporting::Polled,
     host: |setup| Box::new(Simplefoc::new(setup)),
     firmware: firmware::SimplefocFirmware::boot,
 };

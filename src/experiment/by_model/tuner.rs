@@ -147,7 +147,7 @@ impl Tuner<'_, '_> {
             variants: variants.clone(),
             law: Some(problem.law),
         };
-        self.experiment.note(Event::new(EventKind::Model(Some(Box::new(traced))), text));
+        self.experiment.emit(Event::new(EventKind::Model(Some(Box::new(traced))), text));
         self.experiment.send(Command::Model(Some(Box::new(problem.plant.clone()))))?;
         (self.history.tuned.system_info, self.history.tuned.model) =
             (Some(info), Some(Model { plant, variants, source }));

@@ -1,8 +1,7 @@
 //! Makes a log's stamps into time that only rises: through wraps, restarts, disorder and repeats.
 
 use super::date_time::DateTimeKind;
-use crate::signal::range;
-use crate::signal::{U16_WRAP, U32_WRAP};
+use crate::signal::{U16_WRAP, U32_WRAP, range};
 use crate::text::duration;
 
 /// A jump of more than this many usual steps is a gap, a restart or a corrupt stamp.
