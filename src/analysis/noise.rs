@@ -6,6 +6,8 @@ use crate::signal::Sample;
 /// An average of up to 64 conversions still dwells on the converter's own counts, for this many rows or more.
 pub const MAX_AVERAGED: f64 = 64.5;
 pub const DWELL_ROWS: usize = 6;
+/// The share of the output's range that noise may move at no cost.
+pub const FREE_CHATTER: f64 = 0.025;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Noise {
@@ -63,4 +65,12 @@ fn resolution(values: &[f64]) -> f64 {
 pub fn of_samples(samples: &[Sample]) -> f64 {
     let noise = estimate(&samples.iter().map(|sample| sample.measurement).collect::<Vec<_>>());
     noise.sigma.max(noise.resolution / 12f64.sqrt())
+}
+
+/// The noise in the later half of `outputs`, in percent of `span`, if it is enough to matter.
+pub fn output_noise_percent(outputs: &[f64], span: f64) -> Option<f64> {
+    let late = &outputs[outputs.len() / 2..];
+    let percent = 100.0 * estimate(late).sigma / span;
+    // A design may aim at the free share, and is not to be blamed for meeting it.
+    (late.len() >= 20 && percent > 120.0 * FREE_CHATTER).then_some(percent)
 }

@@ -19,7 +19,7 @@ use crate::supervisor::AskedLimits;
 use crate::text::number;
 
 /// Overshoot, in points of percent, that a target's law may add before the loop counts as another one.
-const MOST_ADDED_OVERSHOOT: f64 = 5.0;
+const MAX_ADDED_OVERSHOOT: f64 = 5.0;
 
 const EXAMPLES: &str = "Examples:
   loopbench export --to marlin --p 8 --i 0.4 --d 40 --output-min 0 --output-max 100
@@ -185,7 +185,7 @@ fn check_loop(ours: &Problem, target: Target, gains: Gains) -> Result<()> {
     let harm = match (before.predicted.overshoot, after.predicted.overshoot) {
         _ if !before.margins.stable => return Ok(()),
         _ if !after.margins.stable => "are unstable".into(),
-        (Some(was), Some(is)) if is > was + MOST_ADDED_OVERSHOOT => format!("overshoot by {is:.0} %, not {was:.0} %,"),
+        (Some(was), Some(is)) if is > was + MAX_ADDED_OVERSHOOT => format!("overshoot by {is:.0} %, not {was:.0} %,"),
         _ => return Ok(()),
     };
     let name = target.name();

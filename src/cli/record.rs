@@ -10,7 +10,7 @@ use super::answer::{Answer, Exit, tell};
 use super::args::{LinkArgs, positive};
 use crate::engine::{Link, Status};
 use crate::runtime::{self, Handle, Outputs, Session};
-use crate::supervisor::{LEAST_CLOCK_SHARE, Trip};
+use crate::supervisor::{MIN_CLOCK_SHARE, Trip};
 use crate::text::duration;
 
 const LOOK_EVERY: Duration = Duration::from_millis(25);
@@ -129,7 +129,7 @@ fn meeting_s(bytes: u64, wait_s: Option<f64>) -> f64 {
 
 /// Whether a device's clock is so far behind the host's that it would never end the recording in time.
 fn is_behind(device_s: f64, age_s: f64, host_s: f64) -> bool {
-    host_s > STOPPED_AFTER.1 && device_s + age_s < LEAST_CLOCK_SHARE * host_s
+    host_s > STOPPED_AFTER.1 && device_s + age_s < MIN_CLOCK_SHARE * host_s
 }
 
 fn has_stopped(status: &Status, age_s: f64) -> bool {

@@ -6,7 +6,7 @@ use super::PidGains;
 use crate::text::round_to;
 
 /// A longer moving average costs a microcontroller more than it is worth.
-const MOST_AVERAGED_SAMPLES: f64 = 100.0;
+const MAX_AVERAGED_SAMPLES: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -125,7 +125,7 @@ impl ControlLaw {
         let tf = match (self.filter, self.period_s) {
             (Filter::FixedS(tf), _) => tf,
             (Filter::MovingAverage, Some(period_s)) => {
-                let samples = averaged_samples(gains.tf, period_s).min(MOST_AVERAGED_SAMPLES);
+                let samples = averaged_samples(gains.tf, period_s).min(MAX_AVERAGED_SAMPLES);
                 round_to((samples - 1.0) * period_s / 2.0, 6)
             }
             _ => gains.tf,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::cost::{MOST_CHATTER, VARIANT_SLACK};
+use super::cost::{MAX_CHATTER, VARIANT_SLACK};
 use super::frequency::real_margins;
 use super::prediction::{ClosedLoop, linear, load_iae, predict};
 use super::response::{Feedback, NoiseBand};
@@ -13,8 +13,9 @@ use crate::model::Transfer;
 use crate::signal::finite;
 use crate::text::{number, significant};
 
-/// Beyond this Ms or Mt a loop rings, and a small change in the plant can make it unstable.
-const FRAGILE: f64 = 2.05;
+/// Beyond this Ms or Mt a loop rings, and a small change in the plant can make it unstable. It lies just
+/// over 2, so that a design for an Ms of 2 is not warned of.
+const FRAGILE_PEAK: f64 = 2.05;
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Design {
@@ -55,7 +56,7 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
     if !design.margins.stable {
         warnings.push("These gains make the loop unstable. Do not apply them.".into());
     } else {
-        if peak > FRAGILE {
+        if peak > FRAGILE_PEAK {
             warnings.push(format!("A sensitivity peak of {} is fragile: the loop will ring.", short(peak)));
         }
         let sampled = worst_on(&problem.plant.transfer());
@@ -69,7 +70,7 @@ fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
     }
     warnings.extend(stall(problem, design).map(|why| format!("These gains never arrive: {why}.")));
     let chatter = problem.chatter(design.noise_gain);
-    if chatter > 1.05 * MOST_CHATTER {
+    if chatter > 1.05 * MAX_CHATTER {
         warnings.push(format!("Sensor noise will move the output by {:.0} % of its range.", 100.0 * chatter));
     }
     if let Gains::Pid(PidGains { p, i, d, .. }) = design.gains {

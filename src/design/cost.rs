@@ -4,13 +4,13 @@ use super::frequency::{Band, COARSE, Curve};
 use super::prediction::{ClosedLoop, linear, load_iae, travel_s};
 use super::response::{Feedback, NoiseBand};
 use super::{ControllerKind, DesignSpec, Goal, Problem, Scenario};
+use crate::analysis::noise::FREE_CHATTER;
 use crate::control::{DerivativeOn, Gains};
-use crate::design::staged::FREE_CHATTER;
 
 /// Ms and Mt may be this much higher on a variant.
 pub const VARIANT_SLACK: f64 = 1.1;
 /// The share of the output's range that noise may move.
-pub const MOST_CHATTER: f64 = 0.05;
+pub const MAX_CHATTER: f64 = 0.05;
 /// The overshoot in percent that has no price. Noise and model error add to it on the rig.
 const BALANCED_OVERSHOOT: f64 = 0.25;
 const SETPOINT_OVERSHOOT: f64 = 2.0;
@@ -57,7 +57,7 @@ impl<'a> Bounds<'a> {
 
     /// How far `gains` are outside, as a share: 0 inside. `None` if unstable, or if it passes `enough`.
     pub fn excess(&self, gains: Gains, enough: f64) -> Option<f64> {
-        let mut excess = (self.chatter(gains) / MOST_CHATTER - 1.0).max(0.0);
+        let mut excess = (self.chatter(gains) / MAX_CHATTER - 1.0).max(0.0);
         for (curve, slack) in &self.curves {
             let (ms, mt) = (excess <= enough).then(|| curve.peaks(gains))??;
             excess = excess.max((ms.max(mt) / slack - self.peak) / (self.peak - 1.0));

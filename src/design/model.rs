@@ -3,14 +3,13 @@
 use num_complex::Complex64;
 
 use super::Rig;
+use crate::analysis::noise::FREE_CHATTER;
 use crate::identify::{Fit, Identified, Quality};
 use crate::model::{Plant, Transfer};
 
-/// A loop is of no use at a gain where noise moves the output by this share of its range.
-const NOISY_OUTPUT_SHARE: f64 = 0.02;
 /// Variants are taken along this many directions of uncertainty, if they move the response by more than this share.
 const VARIED_DIRECTIONS: usize = 2;
-const LEAST_DEPARTURE: f64 = 0.01;
+const MIN_DEPARTURE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelSource {
@@ -64,7 +63,7 @@ impl Model {
         let size = |sides: &[Plant; 2]| departure(fit, &sides[0], s).max(departure(fit, &sides[1], s));
         let mut directions: Vec<_> = fit.perturbed.iter().map(|sides| (size(sides), sides)).collect();
         directions.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let telling = directions.into_iter().take(VARIED_DIRECTIONS).filter(|(size, _)| *size > LEAST_DEPARTURE);
+        let telling = directions.into_iter().take(VARIED_DIRECTIONS).filter(|(size, _)| *size > MIN_DEPARTURE);
         let variants = telling.flat_map(|(_, sides)| sides).map(|side| doubled(&centre, &side.transfer()));
         let variants = variants.filter(|variant| variant.gain() * centre.gain() > 0.0).collect();
         Self { plant, variants, source }.sampled_on(rig)
@@ -97,7 +96,7 @@ fn departure(fit: &Fit, plant: &Plant, s: Complex64) -> f64 {
 }
 
 fn edge(fit: &Fit, noise: f64, rig: &Rig) -> Complex64 {
-    let least_gain = noise / (NOISY_OUTPUT_SHARE * rig.limits.span());
+    let least_gain = noise / (FREE_CHATTER * rig.limits.span());
     Complex64::I * edge_rad_s(&fit.plant.transfer(), if rig.period_s > 0.0 { rig.period_s } else { 1.0 }, least_gain)
 }
 

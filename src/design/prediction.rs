@@ -5,7 +5,7 @@ use crate::control::{AdrcGains, ControlLaw, Controller, Filter, Gains, IntegralC
 use crate::model::{Plant, Simulator};
 use crate::signal::{Sample, finite, range};
 
-const MOST_SAMPLES: usize = 100_000;
+const MAX_SAMPLES: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scenario {
@@ -117,10 +117,10 @@ pub fn predict(problem: &Problem, gains: Gains, scenario: Scenario, duration_s: 
     let end_s = duration_s.and_then(finite).or((!margins.stable).then_some(usual_s));
     let quick_s =
         if margins.stable { answer_s.min(10.0 * scale_s) } else { scale_s.min(3.0 / problem.fastest_rad_s()) };
-    let dt_s = (quick_s / 100.0).max(end_s.unwrap_or(4.0 * usual_s) / (MOST_SAMPLES / 2) as f64);
+    let dt_s = (quick_s / 100.0).max(end_s.unwrap_or(4.0 * usual_s) / (MAX_SAMPLES / 2) as f64);
     let closed_loop = ClosedLoop::new(problem, scenario, dt_s);
     let (mut samples, mut look_s) = (Vec::new(), usual_s.max(20.0 * closed_loop.dt_s));
-    for sample in closed_loop.run(gains).into_iter().flatten().take(MOST_SAMPLES + 1) {
+    for sample in closed_loop.run(gains).into_iter().flatten().take(MAX_SAMPLES + 1) {
         if end_s.is_some_and(|end_s| sample.time_s > end_s + closed_loop.dt_s / 2.0) || sample.error().abs() > 1e30 {
             break;
         }

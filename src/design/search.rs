@@ -18,9 +18,9 @@ const UNSTABLE: f64 = 1e4;
 const STARTS: usize = 4;
 /// A balanced design has at most about this many times the least load error, which is 1/I. With no setpoint weight,
 /// any I makes an integrating plant overshoot a little, so the search would otherwise give it all up.
-const MOST_LOAD_RATIO: f64 = 20.0;
+const MAX_LOAD_RATIO: f64 = 20.0;
 /// The overshoot in percent that this may cost. A firmware that winds up would pay far more.
-const MOST_OVERSHOOT_FOR_LOAD: f64 = 2.0;
+const MAX_OVERSHOOT_FOR_LOAD: f64 = 2.0;
 
 /// One descent, which remembers the best gains that it has met inside the bounds.
 struct Descent<'a> {
@@ -76,7 +76,7 @@ fn least_i_for_load(problem: &Problem, spec: &DesignSpec) -> f64 {
     }
     let families = Space::new(problem, &DesignSpec { goal: Goal::Load, ..*spec }).families(spec.controller);
     let bounds = Bounds::new(problem, spec);
-    fastest(&families, &bounds).filter_map(|gains| Some(gains.pid()?.i.abs())).fold(0.0, f64::max) / MOST_LOAD_RATIO
+    fastest(&families, &bounds).filter_map(|gains| Some(gains.pid()?.i.abs())).fold(0.0, f64::max) / MAX_LOAD_RATIO
 }
 
 /// The fastest of each family, or failing all those, the gains nearest to the bounds. Best first.
@@ -112,8 +112,8 @@ pub fn optimal(problem: &Problem, spec: &DesignSpec) -> Result<Gains, DesignErro
     for _ in 0..3 {
         let is_held_up = best.pid().is_some_and(|pid| pid.i.abs() < 1.05 * least_i);
         let percent = is_held_up.then(|| assess(problem, best).predicted.overshoot).flatten();
-        let Some(percent) = percent.filter(|&percent| percent > MOST_OVERSHOOT_FOR_LOAD) else { break };
-        least_i *= 0.8 * MOST_OVERSHOOT_FOR_LOAD / percent;
+        let Some(percent) = percent.filter(|&percent| percent > MAX_OVERSHOOT_FOR_LOAD) else { break };
+        least_i *= 0.8 * MAX_OVERSHOOT_FOR_LOAD / percent;
         best = search(problem, spec, least_i)?;
     }
     Ok(best)

@@ -9,7 +9,7 @@ use crate::signal::{Sample, range};
 /// A loop holds its setpoint if its mean error is under this share of all that the measurement has covered.
 const HELD_SHARE: f64 = 0.01;
 /// Fewer samples than this say little of a mean.
-const LEAST_HELD_SAMPLES: usize = 20;
+const MIN_HELD_SAMPLES: usize = 20;
 
 impl Problem {
     /// The loop that the target's text makes of this one.
@@ -76,12 +76,12 @@ fn held_output(samples: &[Sample], level: f64, span_s: f64, noise: f64) -> Optio
     let mut held: Vec<&Sample> = Vec::new();
     for sample in samples.iter().rev().skip_while(|sample| !is_aimed(sample)).take_while(is_aimed) {
         held.push(sample);
-        if held.len() >= LEAST_HELD_SAMPLES && held[0].time_s - sample.time_s >= span_s / 2.0 {
+        if held.len() >= MIN_HELD_SAMPLES && held[0].time_s - sample.time_s >= span_s / 2.0 {
             break;
         }
     }
     let (low, high) = range(samples.iter().map(|sample| sample.measurement));
     let mean = |value: fn(&Sample) -> f64| held.iter().map(|sample| value(sample)).sum::<f64>() / held.len() as f64;
     let is_held = mean(|sample| sample.error().abs()) <= (HELD_SHARE * (high - low)).max(2.0 * noise);
-    (held.len() >= LEAST_HELD_SAMPLES && is_held).then(|| mean(|sample| sample.output))
+    (held.len() >= MIN_HELD_SAMPLES && is_held).then(|| mean(|sample| sample.output))
 }

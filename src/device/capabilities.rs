@@ -11,6 +11,7 @@ pub struct Capabilities {
     pub law: Option<ControlLaw>,
     /// It takes an output from us.
     pub manual: bool,
+    /// This and the next are of its own PID, and mean nothing without a `law`.
     pub takes_setpoint: bool,
     pub takes_gains: bool,
     /// It stops by itself after this long without a line from us.

@@ -15,7 +15,7 @@ pub struct Board {
 
 /// The device's side of a protocol.
 pub trait Firmware: Send {
-    /// Runs once a period.
+    /// Runs once every `sample_s` of the plant.
     fn sample(&mut self, time_s: f64, measurement: f64, out: &mut Vec<u8>);
     fn command(&mut self, line: &str, out: &mut Vec<u8>);
     fn output(&self) -> f64;

@@ -1,4 +1,5 @@
-//! Numbers as devices print and parse them.
+//! Numbers as devices print and parse them. These give `None` for `nan`, so a measurement, whose failure must trip,
+//! is read with `signal::channels::number`.
 
 use crate::control::PidGains;
 

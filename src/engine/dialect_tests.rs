@@ -8,8 +8,8 @@ use crate::engine::{Link, StopState};
 use crate::model::Plant;
 
 fn config(dialect: &str, target: &str) -> Config {
-    let mut config = holding(dialect, if dialect == "tclab" { LoopLocation::Host } else { LoopLocation::Device });
-    config.setup.target = Some(target.into());
+    let mut config = Config { location: None, ..holding(dialect, LoopLocation::Host) };
+    config.setup.target = Some(target.to_owned()).filter(|target| !target.is_empty());
     // Marlin's gains are in counts, and P must carry the load at the edge of its functional range.
     config.gains = if dialect == "marlin" { Some(pid(12.0, 0.3, 0.0)) } else { config.gains };
     config
@@ -29,12 +29,13 @@ fn stop(rig: &mut Rig) {
     assert_eq!((rig.sim.device.output(), rig.sim.engine.status().stop), (0.0, StopState::Confirmed));
 }
 
-const LOOPS: [(&str, &str); 5] =
-    [("tclab", "1"), ("tclab", "2"), ("marlin", "hotend"), ("marlin", "bed"), ("simplefoc", "velocity")];
+/// Each dialect with its target, which is empty if it has only one loop.
+const LOOPS: &[(&str, &str)] =
+    &[("tclab", "1"), ("tclab", "2"), ("marlin", "hotend"), ("marlin", "bed"), ("simplefoc", "velocity")];
 
 #[test]
 fn each_holds_a_setpoint_through_noise_and_confirms_its_stop() {
-    for (dialect, target) in LOOPS {
+    for &(dialect, target) in LOOPS {
         let mut rig = met(&heater(), config(dialect, target));
         rig.sim.device.fault = Some(Fault::Garbage);
         rig.sim.command(Command::Arm).unwrap();
@@ -46,7 +47,7 @@ fn each_holds_a_setpoint_through_noise_and_confirms_its_stop() {
 
 #[test]
 fn each_fault_trips_and_leaves_the_output_off() {
-    for (dialect, target) in LOOPS {
+    for &(dialect, target) in LOOPS {
         for fault in [Fault::Nan, Fault::Silent, Fault::Reboot] {
             let mut rig = met(&heater(), config(dialect, target));
             rig.sim.command(Command::Arm).unwrap();

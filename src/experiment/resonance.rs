@@ -12,7 +12,7 @@ const DAMPINGS: [f64; 6] = [0.01, 0.02, 0.04, 0.08, 0.16, 0.32];
 /// The squared error that a mode must explain, in variances of what is left. Over some 900 candidates, noise
 /// alone reaches this once in 3,000 sweeps.
 const SIGNIFICANT: f64 = 30.0;
-const LEAST_ROWS: usize = 50;
+const MIN_ROWS: usize = 50;
 
 /// c/(s − pole), with its conjugate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,7 +94,7 @@ pub fn find(
     band_rad_s: (f64, f64),
 ) -> Option<Resonance> {
     let (rows, keep) = (samples.len(), (-0.5 * band_rad_s.0 * period_s).exp());
-    if rows < LEAST_ROWS {
+    if rows < MIN_ROWS {
         return None;
     }
     let drive = high_pass(samples.iter().map(|sample| sample.output), keep);

@@ -15,7 +15,7 @@ use crate::experiment::Bench;
 /// A structure rings above about 0.5 Hz. A loop that crosses over below the second figure is too far from that to
 /// be troubled, and a device that samples more slowly than the third cannot show it.
 const LOWEST_RAD_S: f64 = 3.0;
-const LEAST_CROSSOVER_RAD_S: f64 = 0.25;
+const MIN_CROSSOVER_RAD_S: f64 = 0.25;
 const LONGEST_PERIOD_S: f64 = 0.08;
 /// The amplitude is at most this share of the output's range, and should move the measurement by this share of the step.
 const OUTPUT_SHARE: f64 = 0.25;
@@ -36,7 +36,7 @@ pub struct Sweep {
 pub fn sweep(experiment: &mut Experiment, problem: &Problem, plan: &Design) -> Result<Option<Sweep>, Halt> {
     let (period_s, limits, crossover_rad_s) = (experiment.period_s(), problem.limits, plan.margins.crossover_rad_s);
     let (low, high) = ((2.0 * crossover_rad_s).max(LOWEST_RAD_S), 0.8 * PI / period_s);
-    let is_at_risk = crossover_rad_s >= LEAST_CROSSOVER_RAD_S && period_s <= LONGEST_PERIOD_S && high > 2.0 * low;
+    let is_at_risk = crossover_rad_s >= MIN_CROSSOVER_RAD_S && period_s <= LONGEST_PERIOD_S && high > 2.0 * low;
     let Some((from, to)) = problem.step.filter(|_| is_at_risk && experiment.status().manual.is_some()) else {
         return Ok(None);
     };

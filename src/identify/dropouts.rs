@@ -26,13 +26,13 @@ const ANSWER_ROWS: usize = 6;
 const UNDER_WAY: f64 = 0.05;
 /// On a plant that might leap, flat stretches that fill more than this share of the rows are its own levels:
 /// where the output never steps, and where its steps bring no leaps.
-const MOST_DROPPED: [f64; 2] = [0.25, 0.5];
+const MAX_DROPPED: [f64; 2] = [0.25, 0.5];
 /// A plant answers in leaps if this share of the output's largest steps bring one, and this share of the leaps come
 /// so. Frequent glitches follow any step by chance.
 const ANSWERED: f64 = 0.6;
 const ANSWERING: f64 = 0.2;
 /// How many rows after the output's steps a fast plant's leaps are looked for, and after how many of the steps.
-const MOST_DELAY_ROWS: usize = 100;
+const MAX_DELAY_ROWS: usize = 100;
 const TRIED_STEPS: usize = 1000;
 /// Enough steps to take a median of.
 const SURVEYED_STEPS: usize = 20_000;
@@ -195,7 +195,7 @@ impl<'a> Readings<'a> {
         let gradual_steps = GRADUAL_STEPS[usize::from(self.pace > self.noise_step / 2.0)];
         if self.span(surest) < gradual_steps * sizes().fold(0.0, f64::max) {
             let answers = self.answers();
-            let most_dropped = MOST_DROPPED[usize::from(answers.as_ref().is_some_and(Vec::is_empty))];
+            let most_dropped = MAX_DROPPED[usize::from(answers.as_ref().is_some_and(Vec::is_empty))];
             let answers = answers.unwrap_or_default();
             let is_answer = |at: usize| self.rows.get(at).is_some_and(|row| answers.binary_search(row).is_ok());
             let is_exact = |dropout: &Dropout| answers.is_empty() || self.span(&dropout.at) == 0.0;
@@ -220,7 +220,7 @@ impl<'a> Readings<'a> {
             let is_answered = |row: &&usize| (0..2).any(|late| leaps.binary_search(&(*row + delay + late)).is_ok());
             tried.iter().filter(is_answered).count()
         };
-        let delay = (0..MOST_DELAY_ROWS).rev().max_by_key(answered).filter(|_| !tried.is_empty())?;
+        let delay = (0..MAX_DELAY_ROWS).rev().max_by_key(answered).filter(|_| !tried.is_empty())?;
         let mut rows = Vec::new();
         let in_time = tried.iter().filter(|row| *row + delay + 1 < self.samples.len()).count().max(1);
         if answered(&delay) as f64 >= ANSWERED * in_time as f64 {

@@ -27,7 +27,7 @@ const GOOD_UNCERTAINTY: f64 = 0.07;
 const USABLE_UNCERTAINTY: f64 = 0.3;
 
 /// With more than this share of the readings lost, a poor fit may be a sensor's faults that were not found.
-const MOST_LOST: f64 = 0.1;
+const MAX_LOST: f64 = 0.1;
 /// A holding output within this many standard deviations of 0 is taken as none.
 const HOLDING_SIGMAS: f64 = 3.0;
 
@@ -127,7 +127,7 @@ pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identifie
     }
     if verdict.quality < Quality::Good && !data.is_cancelled() {
         // A measurement with holes would be an output in short stretches, which anything fits.
-        let whole = source.as_ref().filter(|source| source.lost_share() <= MOST_LOST);
+        let whole = source.as_ref().filter(|source| source.lost_share() <= MAX_LOST);
         verdict.warnings.splice(..0, whole.and_then(|source| swapped(source, verdict.fit_percent)));
         verdict.next_experiment = Some(next_experiment(&verdict, &survey, &data, units));
     }
@@ -190,7 +190,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
             fit.percent
         );
         verdict.lower(grade(fit.percent >= USABLE_FIT_PERCENT), why);
-        if lost > MOST_LOST {
+        if lost > MAX_LOST {
             let why = format!("The sensor failed in {:.0} % of the rows, so the rest may be false too.", 100.0 * lost);
             verdict.lower(Quality::Unusable, why);
         }
@@ -214,7 +214,7 @@ fn judge(verdict: &mut Identified, source: &Stretches, survey: &Survey, found: &
             "Too short: a dead time of {} leaves too little of the data to tell it from chance.",
             duration(model.delay_s)
         );
-        verdict.lower(grade(fit.percent >= 95.0 && lost <= MOST_LOST), why);
+        verdict.lower(grade(fit.percent >= 95.0 && lost <= MAX_LOST), why);
     }
     if let Some(share) =
         gain_traded_for_delay(&grid, found).filter(|&share| share > GOOD_UNCERTAINTY.max(2.0 * gain_uncertainty))

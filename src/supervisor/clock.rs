@@ -5,8 +5,8 @@ use super::Trip;
 
 /// Over each span of the host's time, in seconds, the device's must advance by at least this share of it.
 /// The short span leaves room for a simulator that shares the computer.
-const SPANS: [(f64, f64); 2] = [(2.0, 0.15), (60.0, LEAST_CLOCK_SHARE)];
-pub const LEAST_CLOCK_SHARE: f64 = 0.4;
+const SPANS: [(f64, f64); 2] = [(2.0, 0.15), (60.0, MIN_CLOCK_SHARE)];
+pub const MIN_CLOCK_SHARE: f64 = 0.4;
 
 #[derive(Clone, Debug, Default)]
 pub struct ClockWatch {

@@ -6,8 +6,8 @@ use super::{Limits, Trip};
 use crate::signal::{Sample, finite};
 
 /// No reading is called frozen in less time, or in fewer samples.
-const LEAST_S: f64 = 2.0;
-const LEAST_SAMPLES: f64 = 10.0;
+const MIN_S: f64 = 2.0;
+const MIN_SAMPLES: f64 = 10.0;
 /// A sensor is noisy if this share of its changes turn back by over a count, and it has never rested longer.
 const NOISY_FLICKER: f64 = 0.1;
 const NOISY_DWELL: u32 = 16;
@@ -58,7 +58,7 @@ fn lag_s(history: &History) -> f64 {
 }
 
 fn least_s(history: &History) -> f64 {
-    LEAST_S.max(LEAST_SAMPLES * history.period_s)
+    MIN_S.max(MIN_SAMPLES * history.period_s)
 }
 
 impl FrozenWatch {
@@ -68,7 +68,7 @@ impl FrozenWatch {
         let is_arrived = history.is_arrived(reach);
         // An output that the device does not report counts as flat out, unless the loop is at its setpoint.
         let effort = finite(history.effort(now.output, limits)).unwrap_or(f64::from(!is_arrived));
-        let memory_s = 2.0 * history.answer_s().unwrap_or(LEAST_S);
+        let memory_s = 2.0 * history.answer_s().unwrap_or(MIN_S);
         self.smoothed_effort += (effort - self.smoothed_effort) * dt_s / (memory_s + dt_s);
 
         let Some(dwell) = self.dwell.as_mut().filter(|dwell| dwell.since.level == now.measurement) else {

@@ -9,7 +9,7 @@ const GROWTH: f64 = 8.0;
 /// So is one within this share of the level, the setpoint or the travel.
 const SMALL_SHARE: f64 = 0.05;
 /// Steps of the output under this share of its room are too small to show how fast the plant can be.
-const LEAST_STEP_SHARE: f64 = 0.1;
+const MIN_STEP_SHARE: f64 = 0.1;
 /// A glitch may last two readings of a slow converter (0.75 s each), and in any case this many samples.
 const GLITCH_S: f64 = 1.6;
 const GLITCH_SAMPLES: u32 = 3;
@@ -66,7 +66,7 @@ impl JumpWatch {
         // The plant's speed grows with the step that drives it. A load may be a step of the output's whole range,
         // but leaves the sensor alive, where an error code repeats itself exactly.
         let room = history.room(limits);
-        let by_output = self.pending_step.0 / self.answered_step.max(LEAST_STEP_SHARE * room);
+        let by_output = self.pending_step.0 / self.answered_step.max(MIN_STEP_SHARE * room);
         let by_load = if repeats { 0.0 } else { 2.0 * room / self.answered_step };
         let is_untried = history.awaits_answer() || history.largest_change == 0.0;
         if is_untried || leap <= GROWTH * history.largest_change * by_output.max(by_load) {

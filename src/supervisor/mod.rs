@@ -16,7 +16,7 @@ mod trip_limits;
 
 pub use budget::{Budget, BudgetWatch, Fallback};
 pub use clearance::{Arrival, Cleared, Order, State, Supervisor};
-pub use clock::LEAST_CLOCK_SHARE;
+pub use clock::MIN_CLOCK_SHARE;
 pub use limits::{AskedLimits, Limits};
 pub use response::USUAL_PATIENCE_S;
 pub use trip::Trip;

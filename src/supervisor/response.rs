@@ -9,7 +9,7 @@ pub const USUAL_PATIENCE_S: f64 = 60.0;
 const PATIENCE_PERIODS: f64 = 15.0;
 /// A plant that has shown itself faster gets this many times as long as its whole travel takes, and at least this.
 const PATIENCE_TRAVELS: f64 = 5.0;
-const LEAST_PATIENCE_S: f64 = 5.0;
+const MIN_PATIENCE_S: f64 = 5.0;
 /// Once it has answered, it gets that time and as long as this share of its travel takes, but at least this.
 const ANSWERED_PATIENCE: (f64, f64) = (0.4, 20.0);
 /// A process that has left its starting level has no dead zone to cross, so extra output counts this much more.
@@ -42,7 +42,7 @@ pub struct ResponseWatch {
 /// How long full output may go unanswered, unless the user has said.
 fn patience_s(history: &History) -> f64 {
     let (travel_s, dead_time_s) = (history.travel_s(), history.answer_due_s());
-    let by_travel_s = travel_s.map_or(f64::INFINITY, |travel_s| (PATIENCE_TRAVELS * travel_s).max(LEAST_PATIENCE_S));
+    let by_travel_s = travel_s.map_or(f64::INFINITY, |travel_s| (PATIENCE_TRAVELS * travel_s).max(MIN_PATIENCE_S));
     let (share, least_s) = ANSWERED_PATIENCE;
     let by_answer_s =
         dead_time_s.map_or(f64::INFINITY, |late_s| (late_s + share * travel_s.unwrap_or(0.0)).max(least_s));

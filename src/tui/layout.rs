@@ -9,7 +9,7 @@ use super::app::App;
 use super::bars;
 use super::widgets::{theme, words};
 
-const LEAST_SIZE: (u16, u16) = (64, 18);
+const MIN_SIZE: (u16, u16) = (64, 18);
 
 pub fn draw(app: &App, frame: &mut Frame) {
     let workspace = &app.workspace;
@@ -24,8 +24,8 @@ pub fn draw(app: &App, frame: &mut Frame) {
     frame.render_widget(Paragraph::new(banner).style(banner_style.not_bold().reversed()), banner_area);
     frame.render_widget(Paragraph::new(message), message_area);
     frame.render_widget(bars::footer(app, width), footer_area);
-    if width < LEAST_SIZE.0 || height < LEAST_SIZE.1 {
-        let text = format!("The charts need {} columns and {} rows. The keys still work.", LEAST_SIZE.0, LEAST_SIZE.1);
+    if width < MIN_SIZE.0 || height < MIN_SIZE.1 {
+        let text = format!("The charts need {} columns and {} rows. The keys still work.", MIN_SIZE.0, MIN_SIZE.1);
         frame.render_widget(Paragraph::new(words::paragraph(&text, theme::PLAIN, width)), body);
     } else {
         app.page().draw(workspace, frame, body);

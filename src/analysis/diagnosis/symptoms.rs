@@ -11,7 +11,6 @@ use super::rounding::last_place;
 use super::{LoggedStep, RecoveredLaw};
 use crate::analysis::{Metrics, StepStatus, median, metrics, noise};
 use crate::control::DerivativeOn;
-use crate::design::staged::output_noise_percent;
 use crate::signal::{Sample, range};
 use crate::text::{duration, short};
 
@@ -234,7 +233,7 @@ impl ExaminedLog<'_> {
         // The true range is not in the log, so it is taken to reach 0 at least.
         let span = high.max(0.0) - low.min(0.0);
         let outputs: Vec<f64> = self.samples.iter().map(|sample| sample.output).filter(|u| u.is_finite()).collect();
-        let percent = output_noise_percent(&outputs, span).filter(|percent| percent / 100.0 * span > quantum)?;
+        let percent = noise::output_noise_percent(&outputs, span).filter(|percent| percent / 100.0 * span > quantum)?;
         let evidence = format!("From row to row the output shakes by {percent:.0} % of the range that it used.");
         let rows = self.samples.len() / 2..self.samples.len();
         self.found(Kind::NoisyOutput, rows, evidence, "Lower D, or filter the measurement more.").filter(|_| !is_on_off)

@@ -5,7 +5,7 @@ use super::decide::margins_on;
 use crate::analysis::{Metrics, noise};
 use crate::control::Gains;
 use crate::design::rig::Rig;
-use crate::identify::{self, Data, Family, Fit};
+use crate::identify::{self, Data, Family, Fit, USABLE_FIT_PERCENT};
 use crate::model::{Load, Plant};
 use crate::signal::Sample;
 use crate::text::round_to;
@@ -16,8 +16,7 @@ const MAX_ROWS: usize = 4000;
 const RESPONSE_TIMES: f64 = 100.0;
 /// The most error that a trusted model leaves beyond the sensor's noise, as a share of the measurement's spread.
 const MAX_UNEXPLAINED: f64 = 0.1;
-/// With a lower fit, the data is mostly noise.
-const MIN_FIT_PERCENT: f64 = 50.0;
+
 /// The most standard deviation of a margin that is of use.
 const MAX_UNCERTAINTY: f64 = 0.15;
 
@@ -92,7 +91,7 @@ fn trusted(samples: &[Sample], output_before: Option<f64>, gains: Gains, rig: &R
 fn explains(fit: &Fit, samples: &[Sample]) -> bool {
     let variance = noise::of_samples(samples).powi(2);
     let unexplained = (1.0 - variance / fit.rms_error.powi(2)).max(0.0).sqrt() * (1.0 - fit.percent / 100.0);
-    fit.percent >= MIN_FIT_PERCENT && unexplained <= MAX_UNEXPLAINED
+    fit.percent >= USABLE_FIT_PERCENT && unexplained <= MAX_UNEXPLAINED
 }
 
 /// A model that answers later than the loop did, or the other way, has fitted a disturbance.

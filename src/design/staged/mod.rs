@@ -27,7 +27,7 @@ pub use decide::{AdvisorReply, Proposer, decide, margins_on};
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
 pub use margin::{RoundData, with_margin};
-pub use observations::{FREE_CHATTER, Observation, observations, output_noise_percent};
+pub use observations::{Observation, observations};
 pub use progress::{Progress, Round, WAY_BACK, alike, patience_s};
 pub use record::{AdvisorInput, DecisionRecord, JudgedRound, RoundRecord};
 pub use rules::Rules;

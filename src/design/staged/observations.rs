@@ -5,9 +5,6 @@ use crate::design::rig::Rig;
 use crate::signal::Sample;
 use crate::text::{duration, short};
 
-/// The share of the output's range that noise may move at no cost.
-pub const FREE_CHATTER: f64 = 0.025;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObservationKind {
     Divergence,
@@ -106,16 +103,8 @@ fn overshoot(metrics: &Metrics) -> Option<String> {
     Some(format!("It went {} % of the step past the setpoint.", short(percent)))
 }
 
-/// The noise in the later half of `outputs`, in percent of `span`, if it is enough to matter.
-pub fn output_noise_percent(outputs: &[f64], span: f64) -> Option<f64> {
-    let late = &outputs[outputs.len() / 2..];
-    let percent = 100.0 * noise::estimate(late).sigma / span;
-    // A design may aim at the free share, and is not to be blamed for meeting it.
-    (late.len() >= 20 && percent > 120.0 * FREE_CHATTER).then_some(percent)
-}
-
 fn noisy_output(outputs: &[f64], rig: &Rig) -> Option<String> {
-    let percent = output_noise_percent(outputs, rig.limits.span())?;
+    let percent = noise::output_noise_percent(outputs, rig.limits.span())?;
     Some(format!("Sensor noise moves the output by {percent:.0} % of its range: lower D or wo, or filter more."))
 }
 

@@ -21,9 +21,9 @@ use crate::signal::Sample;
 use crate::text::significant;
 
 /// A new fit that would cut I by more than this, after a step that was already too slow, has misread friction.
-const MOST_SLOWING: f64 = 3.0;
+const MAX_SLOWING: f64 = 3.0;
 /// A resonance whose peak is under this share of the plant's gain at the sweep's start cannot touch the margins.
-const LEAST_PEAK_SHARE: f64 = 0.05;
+const MIN_PEAK_SHARE: f64 = 0.05;
 
 /// The RMS distance between a measured and a predicted step, as a share of the step, that counts as agreement.
 pub const AGREEMENT: f64 = 0.05;
@@ -84,7 +84,7 @@ impl Tuner<'_, '_> {
     pub(super) fn find_resonance(&mut self) {
         let plant = &self.fit.plant.transfer();
         self.resonance = self.sweep.as_ref().and_then(|Sweep { rows, band_rad_s }| {
-            let least = LEAST_PEAK_SHARE * plant.response(Complex64::I * band_rad_s.0).norm();
+            let least = MIN_PEAK_SHARE * plant.response(Complex64::I * band_rad_s.0).norm();
             resonance::find(
                 &self.experiment.samples[rows.clone()],
                 plant,
@@ -112,7 +112,7 @@ impl Tuner<'_, '_> {
             let is_absurd = || {
                 let integral = |gains: Gains| gains.pid().map(|pid| pid.i.abs());
                 let next = design::design(&problem, &self.spec).ok().and_then(|next| integral(next.gains));
-                next.zip(integral(gains)).is_some_and(|(next, now)| next * MOST_SLOWING < now)
+                next.zip(integral(gains)).is_some_and(|(next, now)| next * MAX_SLOWING < now)
             };
             let was_slow = !tried.is_good && tried.trial.metrics.status == StepStatus::SlowResponse;
             is_usable && !only_averages && mismatch <= AGREEMENT.max(tried.mismatch) && !(was_slow && is_absurd())

@@ -1,6 +1,7 @@
 //! Bringing the memory up to date after a tuning.
 
-use super::{DeviceKey, Remembered, recall, remember};
+use super::Remembered;
+use super::file::{DeviceKey, recall, remember};
 use crate::experiment::{HOLD_SAMPLES, TuneResult};
 use crate::run::TuneStatus;
 use crate::signal::{Sample, finite};

@@ -9,12 +9,12 @@ use crate::run::{EventKind, TuneStatus};
 use crate::text::{amount, duration, harmless};
 
 /// The newest of a list that are shown.
-const MOST_SHOWN: usize = 100;
+const MAX_SHOWN: usize = 100;
 
 /// How many of `count` things are left out, and a caption if any are.
 fn cut(count: usize) -> (usize, Option<Block>) {
-    let caption = || Block::Caption(format!("These are the last {MOST_SHOWN} of {count}; the trace has all."));
-    (count.saturating_sub(MOST_SHOWN), (count > MOST_SHOWN).then(caption))
+    let caption = || Block::Caption(format!("These are the last {MAX_SHOWN} of {count}; the trace has all."));
+    (count.saturating_sub(MAX_SHOWN), (count > MAX_SHOWN).then(caption))
 }
 
 /// The index of the step that a tuning's gains were proved by, or else of the round that the rules rank first.

@@ -13,7 +13,7 @@ const FONT_PX: u32 = 18;
 const HEADING_PX: u32 = 24;
 const LOOK: Look = Look { width_px: 1020, panel_px: 125, font_px: 17 };
 /// Text is cut after this many lines; the page has all of it.
-const MOST_LINES: usize = 4;
+const MAX_LINES: usize = 4;
 
 /// Whether a section has a place on the sheet.
 pub fn shows(section: &Section) -> bool {
@@ -44,13 +44,13 @@ impl<'a> Flow<'a> {
         let fits = |lines: &Vec<_>| {
             lines
                 .iter()
-                .take(MOST_LINES)
+                .take(MAX_LINES)
                 .all(|line: &std::borrow::Cow<str>| text_width_px(line, size_px) <= self.width_px)
         };
         let widths = (10..3 * self.width_px / size_px).rev().step_by(3);
         let lines = widths.map(|chars| textwrap::wrap(&text, chars as usize)).find(fits).unwrap_or_default();
-        for (index, line) in lines.iter().take(MOST_LINES).enumerate() {
-            let more = if index + 1 == MOST_LINES && lines.len() > MOST_LINES { " …" } else { "" };
+        for (index, line) in lines.iter().take(MAX_LINES).enumerate() {
+            let more = if index + 1 == MAX_LINES && lines.len() > MAX_LINES { " …" } else { "" };
             self.placed.push(((self.left_px, self.y_px), Item::Text(format!("{line}{more}"), size_px, colour)));
             self.y_px += size_px * 4 / 3;
         }

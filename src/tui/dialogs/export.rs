@@ -16,7 +16,7 @@ use crate::tui::widgets::popup::{draw_box, text_width};
 use crate::tui::widgets::{theme, words};
 use crate::tui::workspace::{Workspace, fresh_path};
 
-const MOST_ROWS: u16 = 30;
+const MAX_ROWS: u16 = 30;
 
 pub struct Export {
     /// Those of the loop here, or those that were designed for a target.
@@ -162,7 +162,7 @@ impl Export {
 impl Dialog for Export {
     fn draw(&self, _: &Workspace, frame: &mut Frame) {
         let width = text_width(frame, 104);
-        let room = usize::from(frame.area().height.saturating_sub(9).clamp(1, MOST_ROWS));
+        let room = usize::from(frame.area().height.saturating_sub(9).clamp(1, MAX_ROWS));
         let text = self.text(width);
         let first = self.scroll.get().min(text.len().saturating_sub(room));
         self.scroll.set(first);

@@ -14,7 +14,7 @@ use crate::signal::finite;
 use crate::text::round_to;
 use crate::tui::widgets::words;
 
-const MOST_LOAD_STEPS: usize = 8;
+const MAX_LOAD_STEPS: usize = 8;
 
 pub fn value(workspace: &Workspace, field: Field) -> Option<f64> {
     match field {
@@ -148,7 +148,7 @@ pub fn toggle_load(workspace: &mut Workspace) {
         load_step.map(|(last, (setpoint, gains))| LoadStep { time_s: last.sample.time_s, size, setpoint, gains });
     if let Some(Live { load_steps, round, .. }) = workspace.live_mut() {
         *round = None;
-        load_steps.drain(..load_steps.len().saturating_sub(MOST_LOAD_STEPS));
+        load_steps.drain(..load_steps.len().saturating_sub(MAX_LOAD_STEPS));
         load_steps.extend(load_step);
     }
     workspace.reviews.disturbed_row = workspace.store.rows().end;

@@ -17,7 +17,7 @@ use crate::tui::job::Job;
 /// How long the engine may take to show a command in its status.
 const ANSWER_WITHIN: Duration = Duration::from_millis(50);
 /// A flood of updates must leave time to draw.
-const MOST_UPDATES_AT_ONCE: usize = 1 << 15;
+const MAX_UPDATES_AT_ONCE: usize = 1 << 15;
 
 pub struct Live {
     pub handle: Handle,
@@ -97,7 +97,7 @@ impl Live {
 
     /// Takes the engine's updates and status, and says whether the status is news.
     pub fn listen(&mut self) -> (Vec<Update>, bool) {
-        let updates = self.updates.try_iter().take(MOST_UPDATES_AT_ONCE).collect();
+        let updates = self.updates.try_iter().take(MAX_UPDATES_AT_ONCE).collect();
         let mut is_news = self.sent.take_if(|sent| sent.elapsed() > ANSWER_WITHIN).is_some();
         let status = self.handle.status();
         if self.sent.is_none() || status.state != self.status.state {

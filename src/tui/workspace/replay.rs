@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::rounds::MOST_ROUNDS;
+use super::rounds::MAX_ROUNDS;
 use crate::analysis::diagnosis::RecoveredLaw;
 use crate::control::Gains;
 use crate::design::Rig;
@@ -43,7 +43,7 @@ fn gains_at(run: &Run, recovered: Option<&RecoveredLaw>, time_s: f64) -> Option<
 pub fn judge_steps(run: &Run, rules: &Rules) -> Judged {
     let (findings, rig, mut progress) = (run.findings(), run.rig(), Progress::default());
     let recovered = findings.controller.clone().filter(|_| run.gains.is_empty());
-    let newest = &findings.steps[findings.steps.len().saturating_sub(MOST_ROUNDS)..];
+    let newest = &findings.steps[findings.steps.len().saturating_sub(MAX_ROUNDS)..];
     let rounds = newest.iter().filter_map(|step| {
         let (samples, mut metrics) = (&run.samples[step.rows.clone()], step.metrics?);
         // Gains may be confirmed a moment after the step that they came with.

@@ -15,7 +15,7 @@ use crate::tui::job::Job;
 
 const EVERY: Duration = Duration::from_millis(400);
 /// A longer step is thinned to this: one under way, which is measured again and again, and one that has ended.
-const MOST_ROWS: [usize; 2] = [4096, 1 << 17];
+const MAX_ROWS: [usize; 2] = [4096, 1 << 17];
 /// After a round, this many of the newest rows are watched for trouble.
 const HOLD_ROWS: usize = 1024;
 
@@ -132,7 +132,7 @@ impl Reviews {
             step.range.end = step.range.end.min(self.disturbed_row);
         }
         let request = ReviewRequest {
-            samples: store.samples(step.range.clone(), MOST_ROWS[usize::from(is_whole)]),
+            samples: store.samples(step.range.clone(), MAX_ROWS[usize::from(is_whole)]),
             output_before: store.output_before(step.range.start),
             is_cut: is_disturbed || !steps.is_running(),
             gains,

@@ -11,7 +11,7 @@ use crate::signal::Channel;
 use crate::signal::store::Store;
 
 /// The most rounds that are kept, and in one series.
-pub const MOST_ROUNDS: usize = 64;
+pub const MAX_ROUNDS: usize = 64;
 /// A kept step is thinned to this many columns, each with its least and greatest value.
 const COLUMNS: usize = 256;
 
@@ -60,7 +60,7 @@ impl RoundBook {
 
     /// Judges a step that the user made.
     pub fn judge(&mut self, gains: Gains, metrics: Metrics, rig: Rig, rules: &Rules) -> (RoundRecord, Verdict) {
-        if self.progress.history.len() >= MOST_ROUNDS {
+        if self.progress.history.len() >= MAX_ROUNDS {
             self.progress = Progress::default();
         }
         RoundRecord::judge(gains, metrics, &mut self.progress, rig, rules)
@@ -93,7 +93,7 @@ impl RoundBook {
         let times_s = start_s..start_s + round.metrics.duration_s.unwrap_or(0.0);
         let [response, output] = normalised(store, &round.metrics, &times_s).unwrap_or_default();
         let id = self.all.last().map_or(0, |last| last.id + 1);
-        self.all.drain(..self.all.len().saturating_sub(MOST_ROUNDS - 1));
+        self.all.drain(..self.all.len().saturating_sub(MAX_ROUNDS - 1));
         self.all.push(JudgedStep { id, round, verdict, times_s, response, output });
     }
 }

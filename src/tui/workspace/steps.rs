@@ -5,7 +5,7 @@ use crate::present::picture::StepMark;
 use crate::signal::Sample;
 use crate::signal::store::Store;
 
-const MOST_KEPT: usize = 256;
+const MAX_KEPT: usize = 256;
 /// Changes this few rows apart are one move: a ramp, or a key held down.
 const ONE_MOVE_ROWS: usize = 8;
 
@@ -46,7 +46,7 @@ impl Steps {
             self.all.pop_if(|_| is_quick);
         }
         self.is_closing = self.changed_row.replace(row).is_none();
-        self.all.drain(..self.all.len().saturating_sub(MOST_KEPT));
+        self.all.drain(..self.all.len().saturating_sub(MAX_KEPT));
         self.all.push(Step { range: row..row + 1, from, to });
     }
 

@@ -11,7 +11,7 @@ use crate::run::{Event, EventKind};
 use crate::runtime::ports;
 use crate::signal::{Frame, Sample};
 
-const MOST_EVENTS: usize = 64;
+const MAX_EVENTS: usize = 64;
 const MESSAGE_LASTS: Duration = Duration::from_secs(6);
 /// A hurried simulation shows a round in about this long.
 const HURRIED_ROUND_S: f64 = 2.5;
@@ -74,7 +74,7 @@ fn take_event(workspace: &mut Workspace, event: Event) {
         EventKind::Confirmation(_) => workspace.reviews.disturbed_row = workspace.store.rows().end,
         _ => {}
     }
-    workspace.events.drain(..workspace.events.len().saturating_sub(MOST_EVENTS));
+    workspace.events.drain(..workspace.events.len().saturating_sub(MAX_EVENTS));
     workspace.events.push_back(event);
 }
 

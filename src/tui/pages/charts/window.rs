@@ -6,7 +6,7 @@ use crate::tui::workspace::viewport::{self, Held};
 use crate::tui::workspace::{Source, Workspace};
 
 /// The narrowest window, and that of a device whose pace is unknown, in sample periods.
-const LEAST_PERIODS: f64 = 8.0;
+const MIN_PERIODS: f64 = 8.0;
 
 const USUAL_PERIODS: f64 = 250.0;
 
@@ -58,7 +58,7 @@ pub fn jump(workspace: &mut Workspace, direction: isize) {
 }
 
 pub fn zoom(workspace: &mut Workspace, factor: f64) {
-    let (data_s, window_s, least_s) = (workspace.data_s(), window_s(workspace), LEAST_PERIODS * period_s(workspace));
+    let (data_s, window_s, least_s) = (workspace.data_s(), window_s(workspace), MIN_PERIODS * period_s(workspace));
     let span_s = window_s.end - window_s.start;
     match &mut workspace.viewport.held {
         Some(held) => held.zoom(factor, least_s, &data_s),

@@ -11,7 +11,7 @@ use crate::tui::widgets::words;
 /// The patterns of the current gains, the proposed ones and the ADRC: dotted, solid and dashed.
 pub const INKS: [Ink; 3] = [Ink::Ghost, Ink::Measurement, Ink::Load];
 
-const MOST_POINTS: usize = 1500;
+const MAX_POINTS: usize = 1500;
 
 /// The current gains, the proposed ones and the ADRC, at one position.
 pub struct Comparison {
@@ -93,7 +93,7 @@ impl Comparison {
         let span_s = 2f64.powf((1.15 * proposed_s.max(problem.plant.time_scale_s() / 2.0).max(1e-6)).log2().ceil());
         let run = |problem, gains, scenario| {
             let samples = design::predict(problem, gains, scenario, Some(span_s));
-            samples.iter().step_by(samples.len().div_ceil(MOST_POINTS).max(1)).copied().collect()
+            samples.iter().step_by(samples.len().div_ceil(MAX_POINTS).max(1)).copied().collect()
         };
         let columns = std::array::from_fn(|column| {
             let design = designs[column].clone()?;

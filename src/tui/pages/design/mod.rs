@@ -34,7 +34,7 @@ const MS_NOTCH: f64 = 0.1;
 
 pub struct DesignPage {
     controls: Controls,
-    preparing: Job<Result<Prepared, String>>,
+    preparing: Job<Result<BuiltProblem, String>>,
     problem: Option<Arc<Problem>>,
     /// Every position worked out so far. The last stays on the screen until the next is ready.
     comparisons: Vec<Comparison>,
@@ -42,7 +42,7 @@ pub struct DesignPage {
 }
 
 /// The model, its problem, and a warning if that goes beyond the data.
-type Prepared = (Model, Problem, Option<String>);
+type BuiltProblem = (Model, Problem, Option<String>);
 
 impl Page for DesignPage {
     #[rustfmt::skip]
