@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Result<Answer> {
         units: &run.units,
         warnings: &run.all_warnings(),
         metrics: findings.metrics(),
-        findings: findings,
+        findings,
     });
     Ok(Answer::new(json, lines(&run, duration_s, findings)))
 }

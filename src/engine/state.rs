@@ -31,6 +31,7 @@ pub struct Engine {
     pub(super) updates: Vec<Update>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "an engine has one, and the control step is not to allocate")]
 pub(super) enum Control {
     /// The loop is open, and this output is asked for.
     Manual(f64),

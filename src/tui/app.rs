@@ -37,6 +37,9 @@ enum Origin {
     Session(Pick, Choice),
 }
 
+/// What a change of source took off the screen, and where that had come from.
+type Replaced = (PageStack, Option<Origin>);
+
 pub struct App {
     pub workspace: Workspace,
     /// The charts are at the bottom, and the last is shown.
@@ -138,7 +141,7 @@ impl App {
     }
 
     /// Changes the source, and gives what was on the screen if that had to go.
-    fn switch(&mut self, pick: &Pick) -> (Option<(PageStack, Option<Origin>)>, Result<(), String>) {
+    fn switch(&mut self, pick: &Pick) -> (Option<Replaced>, Result<(), String>) {
         let Some(sessions) = self.workspace.sessions.clone() else {
             return (None, Err("this screen cannot change its source".into()));
         };

@@ -132,14 +132,16 @@ fn table(units: &Units, controls: &Controls, comparison: &Comparison, width: u16
     let label_width = usize::from(width) - 3 * cell_width;
     let find =
         |column: usize, name: &str| columns[column].iter().flatten().map(|cell| &cell.0).find(|row| row.name == name);
-    // Each group of figures that any column has, with a blank line before it.
+    // Each group of figures that any column has, with a blank line between groups.
     let mut rows: Vec<(&str, u8)> = Vec::new();
-    for group in 0..4 {
-        rows.extend((group > 0).then_some(("", 8)));
-        for (row, turn) in [1, 0, 2].into_iter().flat_map(|column| &columns[column][group]) {
+    let [current, proposed, adrc] = &columns;
+    for ((proposed, current), adrc) in proposed.iter().zip(current).zip(adrc) {
+        rows.push(("", 8));
+        for (row, turn) in proposed.iter().chain(current).chain(adrc) {
             rows.extend(rows.iter().all(|known| known.0 != row.name).then_some((row.name, *turn)));
         }
     }
+    rows.remove(0);
     while rows.len() > height.into() {
         let least_needed = (0..rows.len()).max_by_key(|&at| rows[at].1).unwrap_or(0);
         rows.remove(least_needed);
