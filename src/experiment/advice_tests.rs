@@ -4,10 +4,10 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 use rand_distr::{Distribution, StandardUniform};
 
+use super::tests::request;
 use super::*;
 use crate::analysis::{self, Metrics};
 use crate::control::{AdrcGains, AdrcOrder, Gains, PidGains};
-use crate::design::DesignSpec;
 use crate::design::staged::{Progress, Rules, StopCode, Verdict, judge, margins_on};
 use crate::engine::{Config, Simulation, blind};
 use crate::experiment::SimulatedBench;
@@ -165,14 +165,7 @@ fn rounds_end_only_on_gains_with_a_margin() {
         [(&resonant, None), (&resonant, Some(pid(0.35, 0.08, 0.0))), (&motor, Some(pid(0.325, 3.95, 0.0811)))]
     {
         let mut bench = bench_of(plant, gains);
-        let rules = Rules::default();
-        let request = TuneRequest {
-            spec: DesignSpec::default(),
-            rules,
-            setpoint: plant.setpoint,
-            max_rounds: 30,
-            afterwards: Afterwards::Stop,
-        };
+        let request = request(plant, &Config::default());
         let tuned = tune_by_rounds(&mut Experiment::new(&mut bench, None, &mut |_| {}), &request, None);
         let ms = margins_on(plant, &bench.status().rig(), tuned.gains.unwrap()).ms;
         assert!(tuned.status == TuneStatus::Done && ms <= 2.0, "Ms {ms}: {}", tuned.reason);
@@ -224,14 +217,7 @@ fn a_saturated_step_is_good_only_with_a_model_to_vouch_for_it() {
 fn a_first_p_that_friction_holds_still_is_raised_once_a_push_has_shown_the_dead_time() {
     let plant = Plant { pid: None, setpoint: Some(300.0), friction: 3.0, ..Plant::built_in("motor").unwrap() };
     let mut bench = bench_of(&plant, None);
-    let rules = Rules::default();
-    let request = TuneRequest {
-        spec: DesignSpec::default(),
-        rules,
-        setpoint: plant.setpoint,
-        max_rounds: 30,
-        afterwards: Afterwards::Stop,
-    };
+    let request = request(&plant, &Config::default());
     let tuned = tune_by_rounds(&mut Experiment::new(&mut bench, None, &mut |_| {}), &request, None);
     assert!(
         tuned.status == TuneStatus::Done && tuned.plant_time_s < 200.0,

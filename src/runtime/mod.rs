@@ -26,6 +26,7 @@ pub use bench::{LiveBench, USUAL_WAIT_S};
 pub use error::StartError;
 pub use guard::{guard, interrupted, stop_on_panic};
 pub use handle::Handle;
+pub use mutex::lock;
 pub use ports::PortSettings;
 pub use recorder::Recording;
 pub use serve::serve;

@@ -1,7 +1,7 @@
 //! What the screen asks of whoever owns the session.
 
 use std::sync::mpsc::Receiver;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::design::export::Exported;
 use crate::design::staged::Rules;
@@ -9,7 +9,7 @@ use crate::engine::Update;
 use crate::files::profile::Profile;
 use crate::model::Plant;
 use crate::present::picture::axis::round_up;
-use crate::runtime::{Handle, Pace};
+use crate::runtime::{Handle, Pace, lock};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pick {
@@ -54,11 +54,11 @@ pub struct Stopper(Arc<Mutex<Option<Handle>>>);
 
 impl Stopper {
     pub fn aim(&self, handle: Option<Handle>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = handle;
+        *lock(&self.0) = handle;
     }
 
     fn handle(&self) -> Option<Handle> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 
     pub fn stop(&self) {

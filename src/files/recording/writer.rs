@@ -46,12 +46,12 @@ impl Writer {
         &self.path
     }
 
-    pub fn write(&mut self, event: &Update) -> Result<(), FileError> {
-        let written = match event {
+    pub fn write(&mut self, update: &Update) -> Result<(), FileError> {
+        let written = match update {
             Update::Frame(frame) => self.write_row(frame),
-            Update::Event(note) => {
-                self.was_armed |= matches!(note.kind, EventKind::Armed { .. });
-                trace::append(&mut self.trace, note)
+            Update::Event(event) => {
+                self.was_armed |= matches!(event.kind, EventKind::Armed { .. });
+                trace::append(&mut self.trace, event)
             }
         };
         self.explain(written)

@@ -3,7 +3,7 @@
 mod view;
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossterm::event::KeyCode::{self, Char};
@@ -22,7 +22,7 @@ use crate::experiment::{self, Activity, Bench, Experiment, Halt, TuneResult};
 use crate::files::memory::{self, Renewal};
 use crate::present::picture::{Figure, Ink, Series};
 use crate::run::TuneStatus;
-use crate::runtime::LiveBench;
+use crate::runtime::{LiveBench, lock};
 use crate::tui::dialogs::{Ask, Export, TunePlan, arm};
 use crate::tui::job::Job;
 use crate::tui::keys::{bind, on, simulated};
@@ -161,9 +161,7 @@ impl TuningPage {
             (Arc::<Mutex<Activity>>::default(), workspace.hurry.take().map_or(workspace.pace.speed, |it| it.own));
         workspace.viewport.held = None;
         let shared = Arc::clone(&activity);
-        let job = Job::start("tune", move || {
-            tune(&mut |now| shared.lock().unwrap_or_else(PoisonError::into_inner).clone_from(now))
-        });
+        let job = Job::start("tune", move || tune(&mut |now| lock(&shared).clone_from(now)));
         workspace.set_pace(workspace.pace.speed, false);
         let (start_s, was_manual) = (workspace.now_s(), workspace.is_manual());
         Self {
@@ -179,7 +177,7 @@ impl TuningPage {
     }
 
     fn activity(&self) -> Activity {
-        self.activity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.activity).clone()
     }
 
     fn verified(&self) -> Option<Gains> {
