@@ -2,7 +2,10 @@
 
 use crate::control::{AdrcGains, AdrcOrder, Gains, Observer, OutputLimits, Pid, PidGains};
 use crate::model::{LoadEstimator, Plant};
-use crate::signal::{Frame, Sample};
+use crate::signal::{Frame, Sample, finite};
+
+/// Noise may move the estimate of the load by this share of the output's range.
+const NOISE_SHARE: f64 = 0.01;
 
 #[derive(Clone, Debug, Default)]
 pub struct Estimator {
@@ -42,10 +45,7 @@ impl Estimator {
         let pid = gains.and_then(|gains| gains.pid());
         if !(0.9..1.1).contains(&(period_s / self.period_s)) {
             self.period_s = period_s;
-            self.load = self
-                .model
-                .as_ref()
-                .and_then(|model| LoadEstimator::new(&model.linear_part(), bandwidth_rad_s(model, period_s), period_s));
+            self.load = self.model.as_ref().and_then(|model| load_estimator(model, period_s));
         }
         if self.observer.is_none()
             && let Some(gains) = self.given.or_else(|| self.sized(pid, period_s))
@@ -60,8 +60,8 @@ impl Estimator {
             frame.disturbance = running.map_or(observer.fhat / own.b0, |adrc| frame.fhat / adrc.b0) as f32;
             frame.fhat = if frame.fhat.is_nan() { observer.fhat } else { frame.fhat };
         }
-        if let Some((load, model)) = self.load.as_mut().zip(self.model.as_ref()) {
-            frame.load = load.update(model.rise_at(measurement), model.net_input(applied, measurement));
+        if let Some(load) = &mut self.load {
+            frame.load = load.update(measurement, applied);
         }
         // The P and D terms follow from the gains; the I term is whatever else is in the output.
         if let Some(pid) = pid.filter(|_| frame.terms[0].is_nan() && (setpoint + output).is_finite()) {
@@ -81,7 +81,7 @@ impl Estimator {
         let (b0, wo) = match (&self.model, pid) {
             (Some(model), _) => {
                 let lag_s = if model.is_integrating() { 1.0 } else { model.time_scale_s() };
-                (model.gain() / lag_s, bandwidth_rad_s(model, period_s))
+                (model.gain() / lag_s, self.load.as_ref()?.bandwidth_rad_s)
             }
             (None, Some(PidGains { p, i, .. })) => {
                 let wc = if i == 0.0 { 0.02 / period_s } else { (2.0 * i / p).min(0.1 / period_s) };
@@ -94,6 +94,9 @@ impl Estimator {
     }
 }
 
-fn bandwidth_rad_s(model: &Plant, period_s: f64) -> f64 {
-    (8.0 / model.time_scale_s()).min(0.3 / period_s)
+/// One that is as fast as the model's noise allows.
+pub fn load_estimator(model: &Plant, period_s: f64) -> Option<LoadEstimator> {
+    let holding = model.setpoint.map(|setpoint| model.output_for(setpoint).abs()).filter(|output| output.is_normal());
+    let range = finite(model.limits().span()).or(holding).unwrap_or(1.0);
+    LoadEstimator::new(model, period_s, model.reading_sigma(), NOISE_SHARE * range)
 }

@@ -3,17 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::smoothed::{Smoothed, outlasts_dead_time};
-use super::{divergence, median};
+use super::{divergence, median, swings};
 use crate::signal::{Sample, finite};
 
 const OVERSHOOTING_PERCENT: f64 = 5.0;
 pub const SETTLING_BAND: f64 = 0.02;
-/// Swings die out if each is less than this share of the one before.
-const SUSTAINED_RATIO: f64 = 0.8;
 /// After a dead time, a second one passes before the feedback shows, and the answer to it takes a while more.
 const WHOLE_RESPONSE_TIMES: f64 = 2.5;
 /// Swings diverge if the last is wider than the step, and this many times one from up to two periods before.
 const GROWING_RATIO: f64 = 1.5;
+/// Under a wandering load, a peak counts as overshoot only if it is this many times as high as that load's.
+const CLEAR_OF_WANDERING: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -42,7 +42,7 @@ impl std::fmt::Display for StepStatus {
 /// A round's figures. Only `status` must be given when they are passed back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Metrics {
-    /// The peak beyond the setpoint, in percent of the step. Null while holding.
+    /// The peak beyond the setpoint, in percent of the step. Null while holding, or if a wandering load hides it.
     pub overshoot: Option<f64>,
     /// The mean absolute error over the last half.
     pub avg_error: Option<f64>,
@@ -171,7 +171,12 @@ pub(super) fn of_smoothed(samples: &[Sample], smoothed: &Smoothed, from: f64, un
         && !outlasts_dead_time(smoothed.rows.len(), smoothed.duration_s());
     let arrived = final_error.abs() <= smoothed.floor.max(0.005 * step.abs());
     let unmoved = size.is_some() && !arrived && !smoothed.has_moved();
-    let lasting = period_s.and_then(|period_s| sustained(smoothed, &turns, period_s));
+    let lasting = period_s.and_then(|period_s| swings::oscillation(smoothed, &turns, period_s, size));
+    let wandering_percent = size.zip(reaches_s(0.63)).filter(|_| lasting.is_none()).and_then(|(size, response_s)| {
+        let share = swings::wandering(smoothed, &turns, response_s)? / size;
+        (share > SETTLING_BAND).then_some(100.0 * share)
+    });
+    let overshoot = overshoot.filter(|&percent| wandering_percent.is_none_or(|it| percent > CLEAR_OF_WANDERING * it));
     let status = if runs_away || lasting.is_some() {
         StepStatus::Oscillating
     } else if overshoot.is_some_and(|percent| percent > OVERSHOOTING_PERCENT) {
@@ -187,7 +192,9 @@ pub(super) fn of_smoothed(samples: &[Sample], smoothed: &Smoothed, from: f64, un
         steady_state_error: finite(final_error.abs()),
         zero_crossings: crossings(smoothed, band),
         rise_time_s: size.and_then(|_| finite(reaches_s(0.9)? - reaches_s(0.1)?)),
-        settling_time_s: size.and_then(|size| smoothed.settles_s(target, SETTLING_BAND * size)),
+        settling_time_s: size
+            .filter(|_| wandering_percent.is_none())
+            .and_then(|size| smoothed.settles_s(target, SETTLING_BAND * size)),
         iae: finite(smoothed.mean(0.0, 1.0, |row| row.error().abs()) * smoothed.duration_s()),
         status,
         step: finite(step),
@@ -221,21 +228,6 @@ fn beyond(smoothed: &Smoothed, level: f64, travel: f64) -> f64 {
     let clear =
         past.zip(&smoothed.tolerances).filter(|(past, tolerance)| *past > 1.2 * **tolerance + 1e-9 * travel.abs());
     clear.fold(0.0, |peak, (past, _)| past.max(peak))
-}
-
-/// An earlier swing and the last, if swings keep their size over the later turns and go on into the last period.
-fn sustained(smoothed: &Smoothed, turns: &[Sample], period_s: f64) -> Option<(f64, f64)> {
-    let turns = &turns[turns.len().saturating_sub(6)..];
-    let swings: Vec<f64> = turns.windows(2).map(|pair| (pair[1].measurement - pair[0].measurement).abs()).collect();
-    let ([first, .., last], [from, .., to]) = (&swings[..], turns) else { return None };
-    // A sine strays from its mean by 0.32 of its swing on average, and a calm with a few dips by far less.
-    let [early, late] = [from, to].map(|turn| turn.time_s / smoothed.duration_s());
-    let level = smoothed.mean(early, late, |row| row.measurement);
-    let strays = smoothed.mean(early, late, |row| (row.measurement - level).abs());
-    let is_sustained = to.time_s >= smoothed.duration_s() - period_s
-        && *last >= first * SUSTAINED_RATIO.powi(swings.len() as i32 - 1)
-        && strays > 0.1 * swings.iter().sum::<f64>() / swings.len() as f64;
-    is_sustained.then_some((*first, *last))
 }
 
 fn crossings(smoothed: &Smoothed, band: f64) -> usize {

@@ -4,12 +4,16 @@ pub mod diagnosis;
 mod divergence;
 mod estimator;
 pub mod frequency_response;
+pub mod health;
+pub mod holding;
+pub mod loads;
 pub mod metrics;
 pub mod noise;
 mod smoothed;
 pub mod spectrum;
 pub mod step_end;
 pub mod steps;
+mod swings;
 
 #[cfg(test)]
 pub mod tests;

@@ -2,7 +2,7 @@
 
 use super::divergence::{self, Divergence};
 use super::smoothed::{Smoothed, outlasts_dead_time};
-use super::{StepStatus, metrics};
+use super::{StepStatus, loads, metrics};
 use crate::signal::{Sample, finite};
 
 const MIN_SAMPLES: usize = 40;
@@ -20,6 +20,8 @@ pub enum StepEnd {
     /// Still far off, long after its first rise.
     Creeping,
     NoResponse,
+    /// It had come to rest, and a load has begun.
+    Loaded,
     /// The hard cap on samples or time.
     Cap,
 }
@@ -76,6 +78,9 @@ impl EndDetector {
         let silent = (has_waited || outlasts_dead_time(self.samples.len(), elapsed_s)).then_some(StepEnd::NoResponse);
         let Some(smoothed) = Smoothed::new(&self.samples) else { return silent };
         let from = finite(self.from).unwrap_or(smoothed.rows[0].measurement);
+        if !loads::onsets_s(&smoothed).is_empty() {
+            return Some(StepEnd::Loaded);
+        }
         if divergence::find(&self.samples, &smoothed, from) == Some(Divergence::Certain) {
             return Some(StepEnd::Diverging);
         }

@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::Answer;
-use super::log_args::LogArgs;
+use super::answer::{Answer, while_fitting};
+use super::log_args::{BandArgs, LogArgs};
 use crate::analysis::diagnosis::{Findings, LoggedStep};
+use crate::analysis::loads::LoadResponse;
 use crate::files;
 use crate::present::wording;
 use crate::run::{ColumnNames, Run};
-use crate::text::{number, printable};
+use crate::text::{Row, number, printable};
 
-const STEPS_SHOWN: usize = 8;
+const SHOWN: usize = 8;
 
-/// Say what a log holds: its steps, what ails the loop, and the control law that really ran
+/// Say what a log holds: its steps and loads, what ails the loop, and the control law that really ran
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   loopbench analyze run.csv
@@ -25,6 +26,8 @@ pub struct Args {
     pub file: PathBuf,
     #[command(flatten)]
     pub log: LogArgs,
+    #[command(flatten)]
+    pub hold: BandArgs,
 }
 
 #[derive(serde::Serialize, schemars::JsonSchema)]
@@ -38,7 +41,7 @@ pub struct Printed<'a> {
     columns: &'a ColumnNames,
     units: &'a crate::signal::Units,
     warnings: &'a [String],
-    /// Of the last setpoint step.
+    /// Of the last setpoint step, up to its first load.
     metrics: Option<crate::analysis::Metrics>,
     #[serde(flatten)]
     findings: &'a Findings,
@@ -46,7 +49,9 @@ pub struct Printed<'a> {
 
 pub fn run(args: Args) -> Result<Answer> {
     let run = files::open(&args.file, &args.log.options())?;
-    let (findings, duration_s) = (run.findings(), run.duration_s());
+    let mut findings = while_fitting(|| run.appraisal().clone());
+    findings.hold = findings.hold.and_then(|hold| hold.with_band(&run.samples, args.hold.band));
+    let (findings, duration_s) = (&findings, run.duration_s());
     let json = json!(Printed {
         rows: run.rows,
         duration_s,
@@ -78,20 +83,26 @@ fn lines(run: &Run, findings: &Findings) -> Vec<String> {
         lines.extend(body.iter().map(|line| format!("  {line}")));
     };
     let count = findings.steps.len();
-    let title = match count {
-        0 => "No steps.".into(),
-        1..=STEPS_SHOWN => "Steps".into(),
-        _ => format!("The last {STEPS_SHOWN} of {count} steps (--json has all)"),
-    };
-    section(title, findings.steps[count.saturating_sub(STEPS_SHOWN)..].iter().map(|s| step_line(s, run)).collect());
+    let title = if count == 0 { "No steps.".into() } else { list_title(count, "Steps", "steps") };
+    section(title, findings.steps[count.saturating_sub(SHOWN)..].iter().map(|step| step_line(step, run)).collect());
+    if let count @ 1.. = findings.loads.len() {
+        let newest = &findings.loads[count.saturating_sub(SHOWN)..];
+        section(list_title(count, "Loads", "loads"), newest.iter().map(|load| load_line(load, run)).collect());
+    }
+    if let Some(hold) = &findings.hold {
+        section(wording::hold_heading(hold, run), listed(wording::hold_rows(hold, &run.units)));
+    }
     if let Some(tracking) = &findings.tracking {
-        section(
-            "Tracking, from the first ramp on".into(),
-            wording::tracking_rows(tracking, &run.units).map(|row| format!("{:<15}{row}", row.name)).into(),
-        );
+        section("Tracking, from the first ramp on".into(), listed(wording::tracking_rows(tracking, &run.units)));
+    }
+    if let Some(health) = &findings.health {
+        section("Health".into(), listed(wording::health_rows(health, &run.units)));
     }
     for diagnosis in &findings.diagnoses {
-        section(diagnosis.heading(), vec![diagnosis.evidence.clone(), diagnosis.remedy.clone()]);
+        section(
+            diagnosis.heading(|time_s| run.time_name(time_s)),
+            vec![diagnosis.evidence.clone(), diagnosis.remedy.clone()],
+        );
     }
     if findings.diagnoses.is_empty() {
         section(wording::NO_SYMPTOM.into(), Vec::new());
@@ -100,6 +111,21 @@ fn lines(run: &Run, findings: &Findings) -> Vec<String> {
     section(heading.into(), sentences);
     section("Next: `loopbench identify` on this file for a model, or `loopbench replay` to see it.".into(), Vec::new());
     lines
+}
+
+/// For the newest of `count` things.
+fn list_title(count: usize, name: &str, things: &str) -> String {
+    if count > SHOWN { format!("The last {SHOWN} of {count} {things} (--json has all)") } else { name.into() }
+}
+
+fn listed(rows: impl IntoIterator<Item = Row>) -> Vec<String> {
+    rows.into_iter().map(|row| format!("{:<21}{row}", row.name)).collect()
+}
+
+fn load_line(load: &LoadResponse, run: &Run) -> String {
+    let rows = wording::load_rows(load, &run.units, true).into_iter().skip(usize::from(load.size.is_none()));
+    let figures: Vec<String> = rows.map(|row| format!("{} {row}", row.name)).collect();
+    format!("{:>8}  {}", run.time_name(load.from_s), figures.join(", "))
 }
 
 fn step_line(step: &LoggedStep, run: &Run) -> String {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::answer::misuse;
-use super::log_args::ColumnArgs;
+use super::log_args::{BandArgs, ColumnArgs};
 use crate::control::{AdrcGains, AdrcOrder, Fal, Gains, SomeGains};
 use crate::device::{self, Address, CharacterFormat, DIALECTS, ModbusSetup, Reporting, Setup};
 use crate::engine::{Config, LoopLocation};
@@ -161,6 +161,7 @@ impl LinkArgs {
             budget: profile.budget,
             rules: profile.rules.clone(),
             location: profile.link.location,
+            disturbance: self.columns.disturbance_col.clone(),
             observer: profile.adrc,
             model,
             units: profile.units.clone(),
@@ -293,10 +294,13 @@ pub struct FollowArgs {
     pub program: Option<std::path::PathBuf>,
     #[command(flatten)]
     pub filters: Filters,
+    #[command(flatten)]
+    pub hold: BandArgs,
 }
 
 impl FollowArgs {
-    pub fn onto(&self, config: Config) -> Result<Config> {
+    pub fn onto(&self, mut config: Config) -> Result<Config> {
+        config.rules.band = self.hold.band.or(config.rules.band);
         let program =
             self.program.as_deref().map(crate::files::logs::program::read).transpose().map_err(anyhow::Error::msg)?;
         let setpoint = program.as_ref().map(|program| program.setpoint(0, 0.0)).or(config.setpoint);

@@ -53,13 +53,12 @@ pub fn run(Args { yes, plant, load, round, serving }: Args) -> Result<Answer> {
         model.as_ref().filter(|_| !is_given && plant.is_some()).map(|model| model.schedule.clone()).unwrap_or_default();
     let config = Config { model, schedule, loads: load.clone(), ..config };
     let duration_s = round.duration_s(&load, config.model.as_ref())?;
-    let rounds = Sequencer { duration_s, ..Sequencer::new(round.state.progress(config.gains)?) };
-    let rules = config.rules.clone();
+    let rounds = Sequencer { duration_s, loads: load.clone(), ..Sequencer::new(round.state.progress(config.gains)?) };
     let port = round.setup.link.port(&profile, false)?;
     let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
         connect::recall(&port.path, &config, &status);
-        let oversteps = state::oversteps(status.gains, &rounds.progress, &status.rig(), &rules);
+        let oversteps = state::oversteps(status.gains, &rounds.progress, &status.rig(), &config.rules);
         // Loads are timed from the first step, so none may come before it.
         let plan = plan(&status, &rounds.progress)
             .filter(|_| load.is_empty())
@@ -84,7 +83,7 @@ pub fn run(Args { yes, plant, load, round, serving }: Args) -> Result<Answer> {
         Ok(if status.program.is_some() { follow_program(bench) } else { rounds.run(bench, plan) })
     })?;
     let status = ended.status.clone();
-    Ok(round::report(ended, rounds, &rules).unwrap_or_else(|error| Answer::failure(&error)).after_stop(&status))
+    Ok(round::report(ended, rounds, &config).unwrap_or_else(|error| Answer::failure(&error)).after_stop(&status))
 }
 
 /// After earlier rounds, a step from a level that the device takes, and well inside the limits.

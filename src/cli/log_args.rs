@@ -17,6 +17,9 @@ pub struct ColumnArgs {
     /// The column that drives the plant: its label, its number, or `none`
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     pub output_col: Option<String>,
+    /// A measured disturbance, such as a pump or a fan: its column's label or, in a log, its number
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub disturbance_col: Option<String>,
     /// The time column's unit, if its label does not give one; of a time like 08:00, the last field's
     #[arg(long, value_name = "UNIT", ignore_case = true, help_heading = "Columns")]
     pub time_unit: Option<TimeUnit>,
@@ -32,6 +35,18 @@ impl ColumnArgs {
             time_unit: self.time_unit,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct BandArgs {
+    /// Give the share of a hold that the measurement spends within this far of the setpoint
+    #[arg(long, value_name = "Y", value_parser = half_width)]
+    pub band: Option<f64>,
+}
+
+fn half_width(text: &str) -> Result<f64, &'static str> {
+    let width = text.parse().ok().filter(|width: &f64| width.is_finite() && *width > 0.0);
+    width.ok_or("give a number above 0, such as 0.5 for ±0.5")
 }
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -57,9 +72,6 @@ pub struct FileArgs {
     /// The decimal mark, for a table that does not show what 1,234 means
     #[arg(long, value_name = "MARK", ignore_case = true, help_heading = "Columns")]
     pub decimal_mark: Option<DecimalMark>,
-    /// A measured disturbance, such as a pump or a fan: its column's label or number
-    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
-    pub disturbance_col: Option<String>,
     /// A workbook's sheet [default: the first that holds a log]
     #[arg(long, value_name = "NAME", help_heading = "Part of a log")]
     pub sheet: Option<String>,
@@ -85,7 +97,7 @@ impl FileArgs {
             output_before: self.output_before,
             output_value: self.output_value,
             decimal_mark: self.decimal_mark,
-            disturbance: self.disturbance_col.clone(),
+            disturbance: columns.disturbance_col.clone(),
             sheet: self.sheet.clone(),
             start: self.start.clone(),
             end: self.end.clone(),

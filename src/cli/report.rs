@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::answer::{Answer, misuse};
 use super::args::GainArgs;
-use super::log_args::LogArgs;
+use super::log_args::{BandArgs, LogArgs};
 use crate::files::profile;
 use crate::present::report::{self, Format, ReportRequest};
 use crate::text::harmless;
@@ -32,6 +32,8 @@ pub struct Args {
     #[command(flatten)]
     log: LogArgs,
     #[command(flatten)]
+    hold: BandArgs,
+    #[command(flatten)]
     gains: GainArgs,
 }
 
@@ -46,7 +48,8 @@ pub fn run(args: Args) -> Result<Answer> {
     let run = crate::files::open(&args.file, &args.log.options())?.with_gains(gains);
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let command = crate::files::recording::new_header().command;
-    let contents = report::write(&args.out, &run, ReportRequest { name, title: args.title, plant, command })?;
+    let request = ReportRequest { name, title: args.title, plant, band: args.hold.band, command };
+    let contents = report::write(&args.out, &run, request)?;
 
     let path = args.out.display().to_string();
     let mut lines = vec![contents.verdict.clone()];

@@ -2,9 +2,11 @@
 
 use super::answer::misuse;
 use super::args::FollowArgs;
+use crate::analysis::holding::HoldFigures;
+use crate::analysis::loads::{self, LoadResponse};
 use crate::analysis::tracking::Tracking;
 use crate::engine::ProgramStatus;
-use crate::engine::Status;
+use crate::engine::{Config, Status};
 use crate::model::Load;
 use crate::model::Plant;
 use crate::present::wording;
@@ -22,7 +24,7 @@ use super::connect::Ended;
 use super::state::{self, StateArgs};
 use crate::analysis::Metrics;
 use crate::control::Gains;
-use crate::design::staged::{self, Convergence, GuardrailLimits, Rules, Stop, Suggestion};
+use crate::design::staged::{self, Convergence, GuardrailLimits, Modelled, Stop, Suggestion};
 use crate::experiment::{Halt, Sequencer, StepOutcome};
 use crate::present::gains::flags_with_filters;
 use crate::present::wording::step_rows;
@@ -65,8 +67,11 @@ pub struct Printed {
     #[serde(flatten)]
     gains: Option<Gains>,
     setpoint: Option<f64>,
-    /// Of a step. A program leaves them empty.
+    /// Of a step, up to its first load. A program leaves them empty.
     metrics: Metrics,
+    loads: Vec<LoadResponse>,
+    /// From when the step had settled.
+    hold: Option<HoldFigures>,
     /// Null without a program.
     tracking: Option<Tracking>,
     /// This and the next two are null if the controller is unknown, or ran a program.
@@ -100,19 +105,30 @@ pub fn step_lines(metrics: &Metrics, units: &Units) -> Vec<String> {
 pub fn report(
     Ended { result: outcome, status, recording_error }: Ended<StepOutcome>,
     mut rounds: Sequencer,
-    rules: &Rules,
+    Config { rules, model, .. }: &Config,
 ) -> Result<Answer> {
     if let Some(halt @ Halt::Refused(_)) = outcome.halt {
         return Err(halt.into());
     }
     let rig = status.rig();
-    let metrics = rounds.measure(&outcome, &[], status.gains, &rig);
+    let Modelled { metrics, plant, designed } = rounds.measure(&outcome, &[], status.gains, &rig, rules);
+    let (samples, mut loads) = (&outcome.samples, rounds.loads_in(&outcome));
+    if let Some(model) = model.as_ref().or(plant.as_ref()) {
+        loads::add_sizes(&mut loads, samples, model);
+    }
+    let hold = match metrics.step_size() {
+        Some(_) => metrics
+            .settling_time_s
+            .and_then(|time_s| HoldFigures::after_step(samples, 0..samples.len(), Some(time_s), rules.band)),
+        None => HoldFigures::of(samples, 0..samples.len(), rules.band),
+    };
     let progress = &state::with_steps(&rounds.progress, &metrics);
     let verdict = status
         .gains
         .filter(|_| status.program.is_none())
-        .map(|gains| staged::judge(gains, &metrics, progress, &rig, rules));
-    let seen = status.program.is_none().then(|| staged::observations(&outcome.samples, &metrics, &rig));
+        .map(|gains| staged::judge(gains, &metrics, designed, progress, &rig, rules));
+    let unloaded = &samples[loads::before(0..samples.len(), &loads)];
+    let seen = status.program.is_none().then(|| staged::observations(unloaded, &metrics, &rig));
     let observations: Vec<String> = seen.into_iter().flatten().map(|seen| seen.text).collect();
     let mut guardrail_notes = state::oversteps(status.gains, progress, &rig, rules);
     guardrail_notes.extend(verdict.iter().flat_map(|verdict| verdict.guardrail_notes.clone()));
@@ -121,6 +137,8 @@ pub fn report(
         gains: status.gains,
         setpoint: status.setpoint,
         metrics,
+        loads: loads.clone(),
+        hold: hold.clone(),
         tracking: status.program.as_ref().and_then(|program| program.tracking),
         convergence: verdict.as_ref().map(|verdict| verdict.convergence.clone()),
         guardrail_limits: verdict.as_ref().map(|verdict| verdict.guardrail_limits),
@@ -155,6 +173,15 @@ pub fn report(
     let ms = |margin: f64| if margin > 0.0 { format!("Ms {:.2}", 1.0 / margin) } else { "unstable".into() };
     let margin = metrics.stability_margin.map(|margin| format!("{}, on a model of this step", ms(margin)));
     lines.extend(table(margin.map(|margin| Row::new("margin", margin))));
+    let start_s = samples.first().map_or(0.0, |first| first.time_s);
+    for load in &loads {
+        lines.push(format!("A load, {} after the step:", duration(load.from_s - start_s)));
+        lines.extend(table(wording::load_rows(load, units, true)));
+    }
+    if let Some(hold) = hold.filter(|hold| hold.band.is_some()) {
+        lines.push(format!("The hold, for the last {}:", duration(hold.to_s - hold.from_s)));
+        lines.extend(table(wording::hold_rows(&hold, units)));
+    }
     lines.extend(observations.iter().map(|note| format!("Note: {note}")));
     if let Some(verdict) = verdict.filter(|_| outcome.halt.is_none()) {
         let flags = |gains| flags_with_filters(gains, status.filters);

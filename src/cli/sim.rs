@@ -50,7 +50,6 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
     }
 
     let progress = round.state.progress(config.gains)?;
-    let rules = config.rules.clone();
     let duration_s =
         round.duration_s(&plant.load, Some(&model))?.map(|duration_s| duration_s.min(MAX_SAMPLES * model.period_s()));
     let rounds = Sequencer { duration_s, loads: plant.load.clone(), ..Sequencer::new(progress) };
@@ -61,5 +60,5 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
         round::cautions(&status, Some(&model)).iter().for_each(|caution| super::answer::tell(caution));
         Ok(if status.program.is_some() { follow_program(bench) } else { rounds.run(bench, plan) })
     })?;
-    round::report(ended, rounds, &rules)
+    round::report(ended, rounds, &config)
 }

@@ -198,7 +198,7 @@ pub fn oversteps(gains: Option<Gains>, progress: &Progress, rig: &Rig, rules: &R
     };
     // The rules may know a response time from older rounds, and so allow a larger first gain.
     let then = Progress { round: last.round, history: before.to_vec(), ..Progress::default() };
-    let suggested = judge(last.gains, &last.metrics, &then, rig, rules).suggestion.gains();
+    let suggested = judge(last.gains, &last.metrics, None, &then, rig, rules).suggestion.gains();
     let tried = progress.history.iter().chain(&progress.best).map(|past| past.gains);
     let notes = match (last.gains, gains) {
         _ if tried.chain([suggested]).any(|known| alike(known, gains)) => Vec::new(),

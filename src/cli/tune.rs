@@ -22,7 +22,7 @@ use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult};
 use crate::files::{self, memory};
 use crate::model::Plant;
 use crate::present::gains::flags_with_filters;
-use crate::present::wording::margin_rows;
+use crate::present::wording::{load_rows, margin_rows};
 use crate::run::TuneStatus;
 use crate::runtime::advisor;
 use crate::text::{duration, round_to};
@@ -213,6 +213,7 @@ fn describe(tuned: &TuneResult, units: &crate::signal::Units) -> Vec<String> {
             .map(|gains| format!("{} {}", if is_done { "Gains:" } else { "Best tried, NOT verified:" }, flags(gains))),
     );
     lines.extend(tuned.metrics.iter().flat_map(|metrics| step_lines(metrics, units)));
+    lines.extend(table(tuned.load.iter().flat_map(|load| load_rows(load, units, true))));
     lines.extend(table(tuned.margins.iter().flat_map(|margins| margin_rows(margins).into_iter().take(3))));
     if let Some(info) = &tuned.system_info {
         lines.push(format!("Model: {}", info.kind));

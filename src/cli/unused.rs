@@ -77,6 +77,10 @@ pub fn refuse(grammar: &clap::Command, matches: &ArgMatches) -> Result<()> {
         "tune" => {
             [refuse_for_tuning, refuse_for_formula, refuse_for_source].iter().try_for_each(|refuse| refuse(&call))
         }
+        "identify" | "record" | "doctor" if call.has("disturbance_col") => {
+            let why = "is for a log or a loop; a recording has every channel, so give it to `identify` with that file";
+            call.refuse(true, &["disturbance_col"], why)
+        }
         "" | "sim" | "identify" => refuse_for_source(&call),
         _ => Ok(()),
     }

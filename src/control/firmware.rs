@@ -90,6 +90,9 @@ impl FirmwarePid {
         let last = self.last.replace(now);
         if error.abs() > self.law.linear_range {
             self.clear();
+            if self.law.stale_derivative {
+                self.last = last;
+            }
             self.output = if error * p > 0.0 { self.limits.max } else { self.limits.min };
             return self.output;
         }

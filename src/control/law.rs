@@ -102,6 +102,9 @@ pub struct ControlLaw {
     /// Farther than this from the setpoint, the output is fully on or off.
     #[serde(deserialize_with = "null_as_infinite")]
     pub linear_range: f64,
+    /// It reads no slope outside that range, so on entering it, D takes all the travel since it left for one sample's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale_derivative: bool,
     /// The most that the output moves in a second.
     #[serde(deserialize_with = "null_as_infinite")]
     pub slew_per_s: f64,
@@ -135,6 +138,7 @@ impl ControlLaw {
         standard_form: None,
         measurement_filter_s: 0.0,
         linear_range: f64::INFINITY,
+        stale_derivative: false,
         slew_per_s: f64::INFINITY,
         clears_on_set: false,
         max_gains: [f64::INFINITY; 3],

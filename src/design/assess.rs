@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::cost::{Bounds, MAX_CHATTER, VARIANT_SLACK};
+use super::bounds::{Bounds, MAX_CHATTER, VARIANT_SLACK};
 use super::frequency::{is_robust, real_margins};
 use super::prediction::{ClosedLoop, linear, load_iae, predict};
 use super::response::{Feedback, NoiseBand};
+use super::search::least_load_iae;
 use super::{DesignSpec, Goal, Margins, Problem, Scenario, margins};
 use crate::analysis::metrics::{Metrics, StepStatus, measure};
 use crate::control::{Gains, PidGains};
@@ -18,13 +19,18 @@ use crate::text::{number, significant};
 const FRAGILE_PEAK: f64 = 2.05;
 /// Gains this near a bound are held back by it.
 const HELD_BACK_SHARE: f64 = 0.02;
+/// A balanced design says so if it has more overshoot in percent than this on its own step or on a small one, or more
+/// than this many times the least error after a load.
+const NOTED_OVERSHOOT: f64 = 1.0;
+const NOTED_SMALL_OVERSHOOT: f64 = 5.0;
+const NOTED_LOAD_RATIO: f64 = 2.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Design {
     #[serde(flatten)]
     pub gains: Gains,
     pub margins: Margins,
-    /// Of the setpoint step, with the real limits and no noise. Where the anti-windup is not known, the slowest.
+    /// Of the setpoint step, with the real limits and no noise. Where the law is not known in full, the slowest.
     pub predicted: Metrics,
     /// The integral of the absolute error after a unit load. Null if that error never dies out.
     pub load_iae: Option<f64>,
@@ -37,14 +43,9 @@ pub struct Design {
 pub fn assess(problem: &Problem, gains: Gains) -> Design {
     let gains = gains.pid().map_or(gains, |pid| Gains::Pid(problem.law.effective(pid)));
     let margins = margins(problem, gains);
-    let step = |problem: Problem| {
-        let samples = predict(&problem, gains, Scenario::Setpoint, None);
-        measure(&samples, samples.first().map_or(problem.plant.offset, |first| first.measurement))
-    };
     let settling_s = |metrics: &Metrics| metrics.settling_time_s.unwrap_or(f64::INFINITY);
-    let slowest =
-        problem.under_each_clamp().map(step).reduce(|a, b| if settling_s(&b) > settling_s(&a) { b } else { a });
-    let predicted = slowest.unwrap_or_else(|| step(problem.clone()));
+    let steps = problem.under_each_law().map(|problem| step_metrics(&problem, gains));
+    let predicted = steps.reduce(|a, b| if settling_s(&b) > settling_s(&a) { b } else { a }).unwrap_or_default();
     let load_iae = finite(margins.crossover_rad_s).and_then(|crossover_rad_s| {
         let closed_loop = ClosedLoop::new(&linear(problem), Scenario::Load(1.0), 0.01 / crossover_rad_s);
         let integral_gain = Feedback::new(gains, &problem.law, problem.period_s.unwrap_or(0.0)).integral_gain();
@@ -54,6 +55,11 @@ pub fn assess(problem: &Problem, gains: Gains) -> Design {
     let mut design = Design { gains, margins, predicted, load_iae, noise_gain, warnings: Vec::new() };
     design.warnings = warnings(problem, &design);
     design
+}
+
+fn step_metrics(problem: &Problem, gains: Gains) -> Metrics {
+    let samples = predict(problem, gains, Scenario::Setpoint, None);
+    measure(&samples, samples.first().map_or(problem.plant.offset, |first| first.measurement))
 }
 
 fn warnings(problem: &Problem, design: &Design) -> Vec<String> {
@@ -111,13 +117,35 @@ pub fn stall(problem: &Problem, design: &Design) -> Option<String> {
     is_stalled.then(|| format!("the firmware empties its integrator {} away, and the loop stalls there", number(range)))
 }
 
+/// What a balanced design gave up of its steps for its loads, or of its loads for its steps.
+fn trade_offs(problem: &Problem, spec: &DesignSpec, design: &Design) -> Vec<String> {
+    let overshoot = |problem: &Problem| step_metrics(problem, design.gains).overshoot;
+    let own = problem.under_each_law().filter_map(|problem| overshoot(&problem)).fold(0.0, f64::max);
+    let small = overshoot(&linear(problem)).unwrap_or(0.0);
+    let mut notes = Vec::new();
+    let price = "That is the price of an I that rejects a load; --goal setpoint overshoots less.";
+    if problem.real_step().is_some() && small > NOTED_SMALL_OVERSHOOT.max(own + NOTED_OVERSHOOT) {
+        notes.push(format!(
+            "This step overshoots by {own:.1} %, and one too small to meet a limit by {small:.0} %. {price}"
+        ));
+    } else if own > NOTED_OVERSHOOT {
+        notes.push(format!("It overshoots by {own:.1} %. {price}"));
+    }
+    let least =
+        (design.gains.pid().is_some() && !problem.law.weighted).then(|| least_load_iae(problem, spec)).flatten();
+    let ratio = design.load_iae.zip(least).map(|(own, least)| own / least);
+    if let Some(ratio) = ratio.filter(|&ratio| ratio > NOTED_LOAD_RATIO) {
+        notes.push(format!(
+            "To keep the overshoot low with no setpoint weight, a load leaves {} times the error that --goal load would.",
+            significant(ratio, 2)
+        ));
+    }
+    notes
+}
+
 /// Where an optimal design is less than was wished, or rests on an assumption.
 pub fn shortfalls(problem: &Problem, spec: &DesignSpec, design: &Design) -> Vec<String> {
-    let mut notes = Vec::new();
-    if let Some(percent) = design.predicted.overshoot.filter(|&percent| percent > 1.0 && spec.goal == Goal::Balanced) {
-        notes
-            .push(format!("It overshoots by {percent:.1} %: within the law and the limits, less would cost too much."));
-    }
+    let mut notes = if spec.goal == Goal::Balanced { trade_offs(problem, spec, design) } else { Vec::new() };
     if Bounds::new(problem, spec).uncertainty_excess(design.gains) > -HELD_BACK_SHARE {
         notes.push(
             "The log leaves the plant's quick response uncertain, so these gains are gentler than its model alone would \

@@ -1,16 +1,20 @@
 //! From a model to gains. See docs/guides/design.md.
 //!
 //! A `Model` on a `Rig` is a `Problem`. `frequency` judges a loop's robustness and `prediction` runs it. `space` names
-//! the gains that may be chosen, `cost` scores them and `search` finds the best. `rules` has the classic formulas,
-//! `staged` the advice that needs no model, and `export` writes gains for other people's firmware.
+//! the gains that may be chosen, `bounds` admits them, `cost` scores them and `search` finds the best. `rules` has the
+//! classic formulas, `staged` the advice of tuning by rounds, and `export` writes gains for other people's firmware.
 
 mod assess;
+mod bounds;
 mod cost;
 pub mod export;
 mod frequency;
 mod model;
 mod prediction;
 mod problem;
+#[cfg(test)]
+mod relay_tests;
+mod replay;
 mod response;
 mod rig;
 mod rules;
@@ -28,6 +32,7 @@ pub use frequency::{Margins, loop_response, margins};
 pub use model::{Model, ModelSource, edge_rad_s};
 pub use prediction::{Scenario, predict, travel_s};
 pub use problem::Problem;
+pub use replay::replayed_rms_error;
 pub use rig::Rig;
 pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, Rule, USUAL_MS};
 pub use uncertainty::loop_uncertainty;
@@ -49,7 +54,9 @@ pub fn design(problem: &Problem, spec: &DesignSpec) -> Result<Design, DesignErro
         (rule, ControllerKind::Adrc) => {
             return Err(DesignError::Impossible(format!("{rule} gives a PI or a PID; leave out --rule for an ADRC")));
         }
-        (rule, form) => space::rounded(Gains::Pid(problem.law.effective(rules::apply(rule, problem, form)))),
+        (rule, form) => {
+            space::rounded(Gains::Pid(problem.law.effective(rules::apply(rule, problem, form))), space::DIGITS)
+        }
     };
     let mut design = assess(problem, gains);
     if spec.rule == Rule::Optimal {

@@ -48,13 +48,15 @@ pub struct Model {
     pub variants: Vec<Transfer>,
     /// How wrong it may be, where no test on the plant will prove the gains.
     pub error: ModelError,
+    /// Whether even its structure may be wrong.
+    pub is_in_doubt: bool,
     pub source: ModelSource,
 }
 
 impl Model {
     /// One whose uncertainty is not known.
     pub fn new(plant: Plant, source: ModelSource) -> Self {
-        Self { plant, variants: Vec::new(), error: ModelError::default(), source }
+        Self { plant, variants: Vec::new(), error: ModelError::default(), is_in_doubt: false, source }
     }
 
     pub fn given(plant: &Plant) -> Self {
@@ -95,7 +97,8 @@ impl Model {
     /// That of an identification, unless it is unusable.
     pub fn identified(found: &Identified, rig: &Rig) -> Option<Self> {
         let model = Self::new(found.plant.clone()?, ModelSource::Fitted(found.quality));
-        Some(Self { error: found.fit.as_ref()?.error.clone(), ..model }.sampled_on(rig))
+        let fit = found.fit.as_ref()?;
+        Some(Self { error: fit.error.clone(), is_in_doubt: fit.is_in_doubt(), ..model }.sampled_on(rig))
     }
 
     /// Corrects a fit to samples from `rig`. A fit holds each output for a whole sample. Where the loop ran faster,

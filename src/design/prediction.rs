@@ -100,7 +100,8 @@ pub fn travel_s(problem: &Problem) -> f64 {
     let (push, limits) = ((to - from) / problem.transfer().gain(), problem.limits);
     let room = if push > 0.0 { limits.max } else { limits.min } - problem.plant.output_for(from);
     let share = (push / room).abs();
-    let rate_per_s = limits.rise_per_s.min(limits.fall_per_s).min(problem.law.slew_per_s);
+    let own_per_s = Some(problem.plant.rate_limit_per_s).filter(|&rate| rate > 0.0).unwrap_or(f64::INFINITY);
+    let rate_per_s = limits.rise_per_s.min(limits.fall_per_s).min(problem.law.slew_per_s).min(own_per_s);
     let travel_s = match problem.plant.is_integrating() {
         true => share + (push.abs() / rate_per_s).sqrt(),
         false => -problem.scale_s() * (1.0 - share.min(0.99)).ln() + push.abs() / rate_per_s,
@@ -154,7 +155,8 @@ pub fn load_iae(closed_loop: &ClosedLoop, gains: Gains, integral_gain: f64, step
     finite(absolute + (1.0 / integral_gain - signed).abs())
 }
 
-/// The same plant and law about zero, where no limit is met.
+/// The same plant and law about zero, where no limit is met. A plant that cools slowly does so on a step of any size.
 pub fn linear(problem: &Problem) -> Problem {
-    Problem { step: None, plant: Plant::of(problem.transfer()), variants: Vec::new(), ..problem.clone() }
+    let plant = Plant { cooling_ratio: problem.plant.cooling_ratio, ..Plant::of(problem.transfer()) };
+    Problem { step: None, plant, variants: Vec::new(), ..problem.clone() }
 }

@@ -12,7 +12,7 @@ use crate::signal::{finite, range};
 use crate::text::{duration, number};
 
 /// A clamped integrator should reach this many times the output that holds the setpoint.
-pub(super) const CLAMP_MARGIN: f64 = 1.15;
+pub(super) const CLAMP_MARGIN: f64 = 1.25;
 /// A loop this many times slower than its plant does not arrive in any useful time.
 const HOPELESS: f64 = 1000.0;
 
@@ -35,8 +35,12 @@ pub struct Problem {
     pub error: ModelError,
     /// Gains that are known to have been stable on the plant.
     pub proven: Option<Gains>,
+    /// Whether a PID keeps their phase lead, since the model is not to be trusted with less.
+    pub keeps_proven_lead: bool,
     /// From rest at one measurement to another. `None` is a step too small to meet a limit.
     pub step: Option<(f64, f64)>,
+    /// The most that a PID with no setpoint weight may overshoot any step, in place of the usual allowance.
+    pub most_overshoot_percent: Option<f64>,
 }
 
 impl Problem {
@@ -56,6 +60,8 @@ impl Problem {
             variants: variants.clone(),
             error: error.clone(),
             proven: None,
+            keeps_proven_lead: false,
+            most_overshoot_percent: None,
             step: plant.setpoint.map(|setpoint| (plant.rest_level(), setpoint)),
         };
         problem.under(rig.law)
@@ -72,10 +78,12 @@ impl Problem {
         problem
     }
 
-    /// The same under each anti-windup that it may have, its law's first.
-    pub(super) fn under_each_clamp(&self) -> impl Iterator<Item = Self> {
-        let clamps = [self.law.integral_clamp].into_iter().chain(self.other_clamps.iter().copied());
-        clamps.map(|integral_clamp| Self { law: ControlLaw { integral_clamp, ..self.law }, ..self.clone() })
+    /// The same under each law that the firmware may have, the assumed one first.
+    pub fn under_each_law(&self) -> impl Iterator<Item = Self> {
+        let clamped = self.other_clamps.iter().map(|&integral_clamp| ControlLaw { integral_clamp, ..self.law });
+        // Marlin does not say which of its two ways it has.
+        let stale = self.law.linear_range.is_finite().then_some(ControlLaw { stale_derivative: true, ..self.law });
+        [self.law].into_iter().chain(clamped).chain(stale).map(|law| Self { law, ..self.clone() })
     }
 
     /// The plant's linear model where the step ends.
@@ -142,7 +150,7 @@ impl Problem {
         })
     }
 
-    /// `holding_i` with as much margin as the law allows.
+    /// `holding_i` with room for a load, as far as the law allows.
     pub(super) fn least_i(&self) -> f64 {
         (CLAMP_MARGIN * self.holding_i()).min(self.law.max_gains[1])
     }

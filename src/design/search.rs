@@ -5,9 +5,10 @@ use std::cell::Cell;
 use argmin::core::{CostFunction, Error, Executor};
 use argmin::solver::neldermead::NelderMead;
 
-use super::cost::{Bounds, Trials};
-use super::space::{Space, rounded};
-use super::{ControllerKind, DesignError, DesignSpec, Goal, Problem, assess, margins};
+use super::bounds::Bounds;
+use super::cost::Trials;
+use super::space::{DIGITS, Space, rounded};
+use super::{ControllerKind, DesignError, DesignSpec, Goal, Problem, margins};
 use crate::control::Gains;
 use crate::text::number;
 
@@ -18,13 +19,9 @@ const UNSTABLE: f64 = 1e4;
 const IDLE_D_SHARE: f64 = 2e-4;
 /// How many starts get a short descent.
 const STARTS: usize = 4;
-/// A balanced design has at most about this many times the least load error, which is 1/I. With no setpoint weight,
-/// any I makes an integrating plant overshoot a little, so the search would otherwise give it all up.
-const MAX_LOAD_RATIO: f64 = 16.0;
-/// And at most this many times that of the gains that a log ran under, where those are within the bounds.
-const MAX_PROVEN_LOAD_RATIO: f64 = 1.25;
-/// The overshoot in percent that this may cost. A firmware that winds up would pay far more.
-const MAX_OVERSHOOT_FOR_LOAD: f64 = 2.0;
+const QUICK_STARTS: usize = 2;
+/// A balanced design has at most this many times the least error after a load, if its overshoot allows.
+const MAX_LOAD_RATIO: f64 = 1.35;
 
 /// One descent, which remembers the best gains that it has met inside the bounds.
 struct Descent<'a> {
@@ -73,16 +70,12 @@ fn fastest<'a>(families: &'a [Vec<Gains>], bounds: &'a Bounds) -> impl Iterator<
     families.iter().filter_map(|family| family.iter().find(|&&gains| bounds.excess(gains, 0.0).is_some()))
 }
 
-/// The least I with which a balanced PID still rejects a load, where no free setpoint weight sees to that.
-fn least_i_for_load(problem: &Problem, spec: &DesignSpec) -> f64 {
-    if spec.goal != Goal::Balanced || spec.controller == ControllerKind::Adrc || problem.law.weights().is_none() {
-        return 0.0;
-    }
-    let families = Space::new(problem, &DesignSpec { goal: Goal::Load, ..*spec }).families(spec.controller);
-    let bounds = Bounds::new(problem, spec);
-    let most_i = fastest(&families, &bounds).filter_map(|gains| Some(gains.pid()?.i.abs())).fold(0.0, f64::max);
-    let proven_i = problem.proven.and_then(|gains| gains.pid()).map_or(0.0, |pid| pid.i.abs());
-    (most_i / MAX_LOAD_RATIO).max(proven_i.min(most_i) / MAX_PROVEN_LOAD_RATIO)
+/// About the least error after a load that the bounds allow.
+pub fn least_load_iae(problem: &Problem, spec: &DesignSpec) -> Option<f64> {
+    let spec = DesignSpec { goal: Goal::Load, ..*spec };
+    let (space, bounds) = (Space::new(problem, &spec), Bounds::new(problem, &spec));
+    let (_, best) = descend(&space, &bounds, &spec, *starts(&space, &bounds, &spec).first()?, 0.3, 20)?;
+    Trials::new(&bounds, Goal::Load, best).load_iae(best)
 }
 
 /// The fastest of each family, or failing all those, the gains nearest to the bounds. Best first.
@@ -116,22 +109,21 @@ pub fn rough(problem: &Problem, spec: &DesignSpec) -> Option<Gains> {
     starts(&Space::new(problem, spec), &Bounds::new(problem, spec), spec).first().copied()
 }
 
-pub fn optimal(problem: &Problem, spec: &DesignSpec) -> Result<Gains, DesignError> {
-    let mut least_i = least_i_for_load(problem, spec);
-    let mut best = search(problem, spec, least_i)?;
-    // Overshoot that comes of I is about in proportion to it, so a few rounds find how much I it allows.
-    for _ in 0..3 {
-        let is_held_up = best.pid().is_some_and(|pid| pid.i.abs() < 1.05 * least_i);
-        let percent = is_held_up.then(|| assess(problem, best).predicted.overshoot).flatten();
-        let Some(percent) = percent.filter(|&percent| percent > MAX_OVERSHOOT_FOR_LOAD) else { break };
-        least_i *= 0.8 * MAX_OVERSHOOT_FOR_LOAD / percent;
-        best = search(problem, spec, least_i)?;
-    }
-    Ok(best)
+/// The best of those that are `is_allowed`, to three digits and with no claim on the last percent.
+pub fn quick(problem: &Problem, spec: &DesignSpec, is_allowed: impl Fn(Gains) -> bool) -> Option<Gains> {
+    let (space, bounds) = (Space::new(problem, spec), Bounds::new(problem, spec));
+    let starts = starts(&space, &bounds, spec).into_iter().filter(|&start| is_allowed(start)).take(QUICK_STARTS);
+    let tried = starts.filter_map(|start| descend(&space, &bounds, spec, start, 0.3, 20));
+    let (_, near) = tried.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    let best = descend(&space, &bounds, spec, near, -0.2, 20).map_or(near, |(_, gains)| gains);
+    Some(rounded(without_idle_d(best, bounds.crossover_rad_s(best)), 3))
 }
 
-fn search(problem: &Problem, spec: &DesignSpec, least_i: f64) -> Result<Gains, DesignError> {
-    let (space, mut bounds) = (Space::new(problem, spec).with_least_i(least_i), Bounds::new(problem, spec));
+pub fn optimal(problem: &Problem, spec: &DesignSpec) -> Result<Gains, DesignError> {
+    let (space, mut bounds) = (Space::new(problem, spec), Bounds::new(problem, spec));
+    if spec.goal == Goal::Balanced && spec.controller != ControllerKind::Adrc {
+        bounds.most_load_iae = least_load_iae(problem, spec).map_or(f64::INFINITY, |least| MAX_LOAD_RATIO * least);
+    }
     // Room for rounding, and for peaks between the coarse curve's points.
     bounds.peak -= 0.004 * (spec.ms - 1.0);
     let tried =
@@ -151,9 +143,9 @@ fn search(problem: &Problem, spec: &DesignSpec, least_i: f64) -> Result<Gains, D
     }
     for _ in 0..6 {
         best = without_idle_d(best, bounds.crossover_rad_s(best));
-        let over = margins(problem, rounded(best)).peak() - spec.ms;
+        let over = margins(problem, rounded(best, DIGITS)).peak() - spec.ms;
         if over <= 0.0 {
-            return Ok(rounded(best));
+            return Ok(rounded(best, DIGITS));
         }
         bounds.peak -= (1.5 * over + 1e-3).min(0.2 * (bounds.peak - 1.0));
         best = descend(&space, &bounds, spec, best, -0.05, 20).map_or(best, |(_, gains)| gains);

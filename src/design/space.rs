@@ -11,6 +11,9 @@ use crate::text::round_to;
 
 /// The derivative filter's time constant, as a share of Td.
 const FILTER_SHARE: (f64, f64) = (0.05, 3.0);
+/// Gains that keep the lead of proven ones have this share of their Td, and a filter no longer than theirs or this share.
+const KEPT_LEAD_SHARE: f64 = 0.9;
+const KEPT_FILTER_SHARE: f64 = 0.3;
 /// The filters that a search starts from. Noise may allow the D that is best only with the second.
 const FIRST_FILTER_SHARES: [f64; 2] = [0.1, 0.45];
 /// The setpoint weights that a search starts from, where it may have any.
@@ -18,8 +21,11 @@ const FIRST_WEIGHTS: [f64; 2] = [0.15, 0.55];
 /// wo over wc.
 const OBSERVER_RATIO: (f64, f64) = (1.0, 20.0);
 
-pub fn rounded(gains: Gains) -> Gains {
-    let short = |value| round_to(value, 4);
+/// The significant digits of designed gains.
+pub const DIGITS: usize = 4;
+
+pub fn rounded(gains: Gains, digits: usize) -> Gains {
+    let short = |value| round_to(value, digits);
     match gains {
         Gains::Pid(PidGains { p, i, d, tf, b }) => {
             let [p, i, d, tf] = [p, i, d, tf].map(short);
@@ -41,6 +47,9 @@ pub struct Space<'a> {
     weights: Vec<f64>,
     /// The least magnitude of I.
     least_i: f64,
+    /// The least Td, and the most that its filter may be as a share of it.
+    least_derivative_s: f64,
+    most_filter_share: f64,
     /// Under half a period, a filter by the trapezoidal rule rings.
     shortest_filter_s: f64,
 }
@@ -53,6 +62,8 @@ impl<'a> Space<'a> {
         let filter = derivative && !matches!(problem.law.filter, Filter::FixedS(_) | Filter::TdOver(_));
         let weights = if spec.goal == Goal::Load { Some(vec![1.0]) } else { problem.law.weights() };
         let (weight, weights) = (weights.is_none(), weights.unwrap_or(FIRST_WEIGHTS.to_vec()));
+        let kept = problem.proven.and_then(|gains| gains.pid()).filter(|_| derivative && problem.keeps_proven_lead);
+        let kept = kept.filter(|pid| pid.d != 0.0);
         Self {
             problem,
             derivative,
@@ -60,13 +71,10 @@ impl<'a> Space<'a> {
             weight,
             weights,
             least_i: problem.least_i(),
+            least_derivative_s: kept.map_or(0.0, |pid| KEPT_LEAD_SHARE * pid.d / pid.p),
+            most_filter_share: kept.map_or(FILTER_SHARE.1, |pid| (pid.tf * pid.p / pid.d).max(KEPT_FILTER_SHARE)),
             shortest_filter_s: problem.period_s.unwrap_or(0.0) / 2.0,
         }
-    }
-
-    /// Only the gains whose I has at least this magnitude.
-    pub fn with_least_i(self, least_i: f64) -> Self {
-        Self { least_i: self.least_i.max(least_i), ..self }
     }
 
     /// The nearest gains that the law accepts.
@@ -74,8 +82,9 @@ impl<'a> Space<'a> {
         let (problem, sign) = (self.problem, self.problem.direction());
         let [most_p, most_i, most_d] = problem.law.max_gains;
         let (p, i) = (gains.p.abs().min(most_p), gains.i.abs().max(self.least_i).min(most_i));
-        let (d, td_s) = (gains.d.abs().min(most_d), gains.d.abs().min(most_d) / p);
-        let tf = gains.tf.min(FILTER_SHARE.1 * td_s).max(FILTER_SHARE.0 * td_s).max(self.shortest_filter_s);
+        let d = gains.d.abs().max(self.least_derivative_s * p).min(most_d);
+        let td_s = d / p;
+        let tf = gains.tf.min(self.most_filter_share * td_s).max(FILTER_SHARE.0 * td_s).max(self.shortest_filter_s);
         let (d, tf) = if d > 0.0 { (sign * d, tf) } else { (0.0, 0.0) };
         problem.law.effective(PidGains { p: sign * p, i: sign * i, d, tf, b: gains.b.clamp(0.0, 1.0) })
     }

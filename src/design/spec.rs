@@ -36,7 +36,7 @@ impl std::fmt::Display for Rule {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Goal {
-    /// Good load rejection, with under 1 % overshoot
+    /// Good load rejection, with under 1 % overshoot, or 4 % where there is no setpoint weight
     #[default]
     Balanced,
     /// The least error after a disturbance

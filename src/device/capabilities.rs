@@ -55,6 +55,8 @@ pub struct Capabilities {
     pub obstacle: Option<String>,
     /// Its commands are a profile's templates, which the user may set up.
     pub has_templates: bool,
+    /// What makes new gains outlast a restart.
+    pub how_to_keep_gains: Option<&'static str>,
     /// What it would take, if it can only be heard.
     pub how_to_drive: &'static str,
 }
@@ -98,6 +100,7 @@ impl Capabilities {
             channels: None,
             obstacle: None,
             has_templates: false,
+            how_to_keep_gains: None,
             how_to_drive: "press P on the screen, or give a profile with [commands]",
         }
     }

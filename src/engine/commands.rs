@@ -38,7 +38,7 @@ impl Engine {
             Command::Program(command) => return self.steer_program(command),
             Command::Filters(filters) => return self.set_filters(filters),
             Command::Schedule(schedule) => return self.set_schedule(schedule),
-            Command::Load(load) => return self.set_load(load),
+            Command::Load { size, for_s } => return self.start_load(size, for_s),
             Command::Excite(multisine) => self.additions.multisine = multisine.filter(|_| self.is_armed()),
             Command::Gains(gains, measured) => return self.set_gains(gains, measured.as_deref()),
             Command::Manual(output) => return self.open_loop(output),

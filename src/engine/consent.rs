@@ -44,6 +44,7 @@ impl Status {
         if limits.output.span().is_finite() {
             lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
         }
+        lines.extend(self.disturbance_term.clone());
         let below = if limits.is_soft_below() { "if driven below" } else { "below" };
         let mut trips: Vec<_> =
             [("above", self.trip_limits.above), (below, self.trip_limits.below), ("on a jump of", limits.max_jump)]

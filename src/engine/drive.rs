@@ -27,16 +27,18 @@ impl Engine {
                 // A controller that starts now is handed this sample's setpoint, with the rise already in it.
                 let rise = if matches!(self.control, Control::Running(..)) { demand.rise } else { 0.0 };
                 self.put_in_force(gains, [setpoint, measurement, previous], added_before, dt_s);
+                let cancelling = self.disturbance_feedforward(setpoint, dt_s);
                 let Control::Running(controller, filter) = &mut self.control else {
                     return self.trip(Trip::Internal("the controller could not start"));
                 };
                 controller.applied(applied);
-                controller.feed(added, demand.absorbed);
+                controller.feed(added + cancelling.unwrap_or(0.0), demand.absorbed);
                 controller.ramp(rise);
                 let output = controller.update(setpoint, filter.update(measurement), dt_s);
                 (frame.sample.output, frame.fhat) =
                     (limits.output.clamp(output), controller.fhat().unwrap_or(f64::NAN));
-                frame.feedforward = demand.feedforward.map_or(f32::NAN, |output| output as f32);
+                let feedforward = demand.feedforward.into_iter().chain(cancelling).reduce(|a, b| a + b);
+                frame.feedforward = feedforward.unwrap_or(f64::NAN) as f32;
                 controller.terms().into_iter().for_each(|terms| frame.set_terms(terms));
             }
             (None, None) => return self.trip(Trip::Internal("there were no gains")),
@@ -52,6 +54,7 @@ impl Engine {
             _ => false,
         };
         if !is_retuned {
+            self.disturbance.feedforward = None;
             let (law, period_s) = (self.host_role.law().unwrap_or(ControlLaw::OURS), self.period_s().unwrap_or(dt_s));
             let running = |mut controller: Controller| {
                 controller.feed(added, added);
@@ -120,7 +123,13 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn set_load(&mut self, load: f64) -> Result<(), String> {
+    pub(super) fn start_load(&mut self, size: f64, for_s: Option<f64>) -> Result<(), String> {
+        self.set_load(size)?;
+        self.additions.load_left_s = for_s;
+        Ok(())
+    }
+
+    fn set_load(&mut self, load: f64) -> Result<(), String> {
         if !(self.is_armed() && self.location() == LoopLocation::Host && load.is_finite()) {
             return Err("a load is added only to a loop that is armed, and that loopbench closes".into());
         }
@@ -131,6 +140,11 @@ impl Engine {
     }
 
     fn take_due_loads(&mut self, dt_s: f64) {
+        if self.additions.load_left_s.take_if(|left_s| *left_s < dt_s / 2.0).is_some() {
+            // The loop is armed and on the host, so this cannot be refused.
+            let _ = self.set_load(0.0);
+        }
+        self.additions.load_left_s = self.additions.load_left_s.map(|left_s| left_s - dt_s);
         if self.config.loads.is_empty() || self.orders.hold.is_some() {
             return;
         }

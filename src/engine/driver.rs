@@ -169,6 +169,7 @@ impl Engine {
             schedule: self.config.schedule.clone(),
             filters: self.config.filters,
             added_load: self.additions.load,
+            disturbance_term: self.disturbance_term(),
             program: self.follower.as_ref().map(|follower| follower.status.clone()),
             knows_device_gains: self.knows_device_gains(),
             setpoint: self.setpoint(),

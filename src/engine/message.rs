@@ -70,6 +70,8 @@ pub struct Config {
     pub program: Option<Arc<Program>>,
     /// To add to the output, timed from the first step after arming.
     pub loads: Vec<Load>,
+    /// The label of a channel that disturbs the plant.
+    pub disturbance: Option<String>,
     /// The law of edited firmware, in place of the dialect's.
     pub law: Option<ControlLaw>,
     /// Labels in place of the device's.
@@ -98,6 +100,7 @@ impl Default for Config {
             filters: Filters::default(),
             program: None,
             loads: Vec::new(),
+            disturbance: None,
             law: None,
             units: Units::default(),
             real: true,
@@ -120,8 +123,11 @@ pub enum Command {
     Filters(Filters),
     /// The gains follow it, until other gains are asked for. An empty one leaves them as they are.
     Schedule(Schedule),
-    /// Adds this much to the output of a host loop, unknown to its controller, until a stop.
-    Load(f64),
+    /// Adds this much to the output of a host loop, unknown to its controller, for so long or until a stop.
+    Load {
+        size: f64,
+        for_s: Option<f64>,
+    },
     /// Adds a multisine to the output or, where the device closes the loop, to the setpoint.
     Excite(Option<Arc<Multisine>>),
     /// On a running loop the guardrails clip them, in the light of the last round's metrics if given.

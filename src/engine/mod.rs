@@ -7,6 +7,8 @@
 mod commands;
 mod confirm;
 mod consent;
+mod disturbance;
+mod disturbance_channel;
 mod drive;
 mod driver;
 mod follow;
@@ -29,6 +31,8 @@ mod confirm_tests;
 mod console_tests;
 #[cfg(test)]
 mod dialect_tests;
+#[cfg(test)]
+mod disturbance_tests;
 #[cfg(test)]
 mod fault_tests;
 #[cfg(test)]

@@ -51,6 +51,7 @@ impl Engine {
             || self.host_role == HostRole::Preferred
             || self.has_host_work()
             || self.follower.is_some() && self.config.model.is_some() && gains_suit_host
+            || self.can_feed_disturbance() && gains_suit_host
             || !self.config.schedule.is_empty();
         match self.config.location {
             _ if self.gains().and_then(|gains| gains.adrc()).is_some_and(|adrc| !capabilities.runs(adrc)) => {
@@ -215,6 +216,7 @@ impl Engine {
             _ if let Err(trip) = self.channel_watch.check(self.wire.now_s, self.period_s().unwrap_or(0.0)) => {
                 Some(trip.to_string())
             }
+            _ if let Some(why) = self.disturbance_objection() => Some(why),
             _ if self.limits().is_err() => self.limits().err().map(|error| error.to_string()),
             _ if self.manual().is_some() => self.output_objection().or_else(|| self.unbounded()),
             _ => self.loop_obstacle().or_else(|| self.unbounded()),

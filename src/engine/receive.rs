@@ -41,6 +41,7 @@ impl Engine {
         if self.wire.labels.len() > self.inlet.others.len() {
             self.inlet.others.resize(self.wire.labels.len(), f64::NAN);
             self.channel_watch.find(&self.wire.labels);
+            self.disturbance.find(self.config.disturbance.as_deref(), &self.wire.labels);
             self.updates.push(Update::Labels(self.wire.labels.as_slice().into()));
         }
         let mut readings = received.iter().filter(|received| matches!(received, Received::Reading(_))).count();
@@ -57,6 +58,7 @@ impl Engine {
                 Received::Channel(place, value) => {
                     self.inlet.others[place] = value;
                     self.channel_watch.hear(place, value, now_s);
+                    self.disturbance.hear(place, value);
                     continue;
                 }
                 received if self.confirm(&received) || self.confirms_restoring(&received) => {}
@@ -237,6 +239,7 @@ impl Engine {
         let told_to_stop = self.stop == StopState::Confirmed || self.stop.is_awaited();
         sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);
         let mut frame = Frame { fhat: self.device.fhat.take().unwrap_or(f64::NAN), ..Frame::from(sample) };
+        frame.measured_disturbance = self.disturbance.newest.unwrap_or(f64::NAN) as f32;
         self.schedule_gains(&sample);
         if self.host_drives() {
             self.drive(&mut frame, demand, (last.output, applied), dt_s);

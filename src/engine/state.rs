@@ -1,5 +1,6 @@
 //! The engine's state. The files beside this one hold its transitions.
 
+use super::disturbance_channel::DisturbanceChannel;
 use super::follower::Follower;
 use super::rounding::DeviceSteps;
 use super::{Config, Counts, HostRole, Link, StopState, Update};
@@ -20,6 +21,7 @@ pub struct Engine {
     pub(super) control: Control,
     pub(super) follower: Option<Follower>,
     pub(super) additions: Additions,
+    pub(super) disturbance: DisturbanceChannel,
     /// What the device has said and taken.
     pub(super) link: Link,
     pub(super) device: DeviceState,
@@ -53,6 +55,8 @@ pub(super) enum Control {
 #[derive(Default)]
 pub(super) struct Additions {
     pub load: f64,
+    /// Until that load ends, if it has an end.
+    pub load_left_s: Option<f64>,
     /// The clock of the loads that are still to come.
     pub loads_s: f64,
     pub multisine: Option<Arc<Multisine>>,
@@ -189,6 +193,7 @@ impl Engine {
             control: Control::Auto,
             follower: None,
             additions: Additions::default(),
+            disturbance: DisturbanceChannel::default(),
             link: Link::Waiting,
             device: DeviceState::default(),
             orders: Orders::default(),

@@ -106,6 +106,8 @@ pub struct Status {
     pub filters: Filters,
     /// What loopbench adds to the output as a load.
     pub added_load: f64,
+    /// What becomes of a measured disturbance, in words.
+    pub disturbance_term: Option<String>,
     /// The newest one, until the setpoint is next set.
     pub program: Option<ProgramStatus>,
     pub device_gains: Option<Gains>,

@@ -47,7 +47,7 @@ fn a_loop_that_may_outpace_the_host_stays_on_its_device() {
         (Command::Host(HostRole::Preferred), true),
         (Command::Host(HostRole::StandingIn(ControlLaw::USUAL)), false),
         (Command::Filters(Filters { low_pass_hz: Some(1.0), ..Filters::default() }), false),
-        (Command::Load(-10.0), false),
+        (Command::Load { size: -10.0, for_s: None }, false),
         (Command::Program(ProgramCommand::Start { program: ramp.into(), holds_at_end: true }), true),
     ] {
         assert_eq!(rig.sim.command(command.clone()).is_ok(), is_taken, "{command:?}");

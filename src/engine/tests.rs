@@ -169,7 +169,9 @@ fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
     let mut rig = Rig::armed(&heater(), Config { model: Some(heater()), ..holding("loopbench", LoopLocation::Device) });
     rig.sim.device.plant.load = -8.0;
     let (last, b0) = (rig.run(600.0), rig.sim.engine.status().observer.unwrap().b0);
-    assert!((last.fhat / (-b0 * 40.5) - 1.0).abs() < 0.02 && (last.load + 8.0).abs() < 0.3, "{last:?}");
+    assert!((last.fhat / (-b0 * 40.5) - 1.0).abs() < 0.02, "{last:?}");
+    let mean_load = (0..100).map(|_| rig.run(1.0).load).sum::<f64>() / 100.0;
+    assert!((mean_load + 8.0).abs() < 0.3, "{mean_load}");
 }
 
 #[test]

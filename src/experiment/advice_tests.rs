@@ -8,7 +8,7 @@ use super::tests::request;
 use super::*;
 use crate::analysis::{self, Metrics};
 use crate::control::{AdrcGains, AdrcOrder, Gains, PidGains};
-use crate::design::staged::{Progress, Rules, StopCode, Verdict, judge, margins_on};
+use crate::design::staged::{Modelled, Progress, Rules, StopCode, Verdict, judge, margins_on};
 use crate::engine::{Config, Simulation, blind};
 use crate::experiment::SimulatedBench;
 use crate::model::{Load, Plant};
@@ -33,8 +33,9 @@ fn round(plant: &Plant, gains: Gains, duration_s: Option<f64>) -> (Metrics, Verd
     let mut rounds = Sequencer { duration_s, ..Sequencer::default() };
     let outcome = rounds.run(&mut bench, RoundPlan::Step { rest_at: None, to: None });
     let rig = bench.status().rig();
-    let metrics = rounds.measure(&outcome, &[], Some(gains), &rig);
-    (metrics, judge(gains, &metrics, &Progress::default(), &rig, &Rules::default()), margins_on(plant, &rig, gains).ms)
+    let rules = Rules::default();
+    let Modelled { metrics, designed, .. } = rounds.measure(&outcome, &[], Some(gains), &rig, &rules);
+    (metrics, judge(gains, &metrics, designed, &Progress::default(), &rig, &rules), margins_on(plant, &rig, gains).ms)
 }
 
 fn rises(from: Gains, to: Gains) -> bool {
@@ -182,12 +183,13 @@ fn a_load_is_not_taken_for_the_plant() {
     let (outcome, rig) = (super::step::step(&mut bench, None, Some(230.0), None), bench.status().rig());
     let margin = |loads: &[Load]| {
         Sequencer { loads: loads.to_vec(), ..Sequencer::default() }
-            .measure(&outcome, &[], Some(gains), &rig)
+            .measure(&outcome, &[], Some(gains), &rig, &Rules::default())
+            .metrics
             .stability_margin
     };
     let is_true = |margin: f64| (margin * margins_on(&plant, &rig, gains).ms - 1.0).abs() < 0.05;
     assert!(
-        margin(&[]).is_none_or(is_true) && margin(&loads).is_some_and(is_true),
+        margin(&[]).is_some_and(is_true) && margin(&loads).is_some_and(is_true),
         "{:?}",
         [margin(&[]), margin(&loads)]
     );
@@ -204,7 +206,8 @@ fn a_saturated_step_is_good_only_with_a_model_to_vouch_for_it() {
         [(Some(0.7), 10.0, true), (None, 0.0, true), (None, 10.0, false), (Some(0.4), 0.0, false)]
     {
         let metrics = Metrics { stability_margin, saturated_s: Some(saturated_s), overshoot: Some(0.0), ..good };
-        let verdict = judge(gains, &metrics, &progress, &rig, &Rules { avg_error: Some(1.0), ..Rules::default() });
+        let verdict =
+            judge(gains, &metrics, None, &progress, &rig, &Rules { avg_error: Some(1.0), ..Rules::default() });
         assert_eq!(
             (verdict.convergence.stable_rounds == 3, verdict.suggestion.p == 2.5),
             (is_done, is_done),
@@ -225,4 +228,13 @@ fn a_first_p_that_friction_holds_still_is_raised_once_a_push_has_shown_the_dead_
         tuned.plant_time_s,
         tuned.reason
     );
+}
+
+#[test]
+fn rounds_take_their_numbers_from_the_model_and_finish_on_an_arm() {
+    let plant = Plant { pid: None, ..Plant::built_in("arm").unwrap() };
+    let mut bench = bench_of(&plant, None);
+    let request = request(&plant, &Config::default());
+    let tuned = tune_by_rounds(&mut Experiment::new(&mut bench, None, &mut |_| {}), &request, None);
+    assert!(tuned.status == TuneStatus::Done && tuned.rounds.len() <= 15, "{}", tuned.reason);
 }

@@ -118,7 +118,8 @@ fn a_heater_is_tuned_in_one_heat_up_and_its_model_holds_at_other_levels() {
     }
     let saved = Plant::parse(&toml::to_string(&tuned.model.unwrap().plant).unwrap()).unwrap();
     for level in [70.0, 140.0, 210.0] {
-        assert!((saved.output_for(level) / plant.output_for(level) - 1.0).abs() < 0.15, "{level}: {saved:?}");
+        let error = saved.output_for(level) - plant.output_for(level);
+        assert!(error.abs() < 0.06 * plant.output_for(210.0), "{level}: {saved:?}");
     }
 }
 

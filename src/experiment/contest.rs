@@ -77,11 +77,11 @@ impl Contest {
         experiment.catch_up()?;
         let (b0, mut frames) =
             (experiment.status().observer.map_or(f64::NAN, |observer| observer.b0), vec![experiment.next()?]);
-        experiment.send(Command::Load(self.load))?;
+        experiment.send(Command::Load { size: self.load, for_s: None })?;
         while frames[frames.len() - 1].sample.time_s - frames[0].sample.time_s < load_s - 1e-9 {
             frames.push(experiment.next()?);
         }
-        experiment.send(Command::Load(0.0))?;
+        experiment.send(Command::Load { size: 0.0, for_s: None })?;
         // A controller that takes over while the plant recovers would keep some of this load.
         experiment.wait(load_s)?;
         let seen = frames.iter().map(|frame| (frame.fhat - frames[0].fhat) / b0).collect();

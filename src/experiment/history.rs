@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Experiment;
 use super::rounds::{RoundPlan, Sequencer};
 use crate::analysis::Metrics;
+use crate::analysis::loads::LoadResponse;
 use crate::control::Gains;
 use crate::design::staged::{JudgedRound, RoundRecord, Rules, Verdict};
 use crate::design::{Margins, Model};
@@ -25,6 +26,8 @@ pub struct TuneResult {
     pub gains: Option<Gains>,
     /// Of its measured step.
     pub metrics: Option<Metrics>,
+    /// How it answered a test load. Null unless loopbench closed the loop, and that took little time.
+    pub load: Option<LoadResponse>,
     pub setpoint: Option<f64>,
     /// The gains at each of several setpoints. The other fields are then of the last one given that was visited.
     #[serde(skip_serializing_if = "Schedule::is_empty")]
@@ -68,6 +71,7 @@ impl TuningHistory {
             reason_code: None,
             gains: None,
             metrics: None,
+            load: None,
             setpoint: None,
             schedule: Schedule::default(),
             filters: Filters::default(),
@@ -95,7 +99,7 @@ impl TuningHistory {
 
     /// Judges a step that was measured apart from the sequencer, and says whether it was good.
     pub fn file(&mut self, bench: &mut dyn Bench, gains: Gains, metrics: Metrics, rules: &Rules) -> bool {
-        let (record, verdict) = self.rounds.file(bench, gains, metrics, rules);
+        let (record, verdict) = self.rounds.file(bench, gains, metrics, None, rules);
         self.tuned.rounds.push(record.judged);
         verdict.convergence.good_enough
     }

@@ -6,7 +6,7 @@ use super::Experiment;
 use super::resonance::Resonance;
 use super::scaling::{GainScaling, linear_range};
 use crate::analysis::noise;
-use crate::design::staged::Rules;
+use crate::design::staged::{DESIGNED_SHARE, Rules};
 use crate::design::{DesignSpec, Model, ModelSource, Problem, Rig};
 use crate::experiment::Bench;
 use crate::identify::Fit;
@@ -49,5 +49,7 @@ pub fn problem(
         law.linear_range = linear_range(samples, law.linear_range, rig.limits);
     }
     let problem = Problem::new(model, &Rig { law, ..rig });
-    Problem { plant: problem.plant.at_time(samples.last().map_or(0.0, |last| last.time_s)), ..problem }
+    let plant = problem.plant.at_time(samples.last().map_or(0.0, |last| last.time_s));
+    let most_overshoot_percent = rules.given_overshoot_percent().map(|percent| DESIGNED_SHARE * percent);
+    Problem { plant, most_overshoot_percent, ..problem }
 }

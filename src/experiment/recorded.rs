@@ -4,6 +4,7 @@ use crate::control::Gains;
 use crate::engine::{Command, Status};
 use crate::experiment::{Bench, Halt};
 
+use crate::identify::Fit;
 use crate::run::{Event, EventKind, ReasonCode};
 use crate::signal::{Frame, Sample};
 
@@ -23,6 +24,8 @@ pub struct Activity {
 pub struct Experiment<'a> {
     bench: &'a mut dyn Bench,
     pub samples: Vec<Sample>,
+    /// The measured disturbance at each sample. Empty unless one was named.
+    pub disturbances: Vec<f64>,
     /// The first sample's time.
     start_s: Option<f64>,
     max_time_s: f64,
@@ -38,6 +41,7 @@ impl<'a> Experiment<'a> {
         Self {
             bench,
             samples: Vec::new(),
+            disturbances: Vec::new(),
             start_s: None,
             max_time_s,
             activity: Activity::default(),
@@ -85,6 +89,15 @@ impl<'a> Experiment<'a> {
         format!("{} {}", crate::text::significant(output, 3), self.status().capabilities.units.output).trim_end().into()
     }
 
+    /// Says so, if a disturbance was measured and `fit` has no path for it.
+    pub fn unmodelled_disturbance(&self, fit: &Fit) -> Option<String> {
+        (!self.disturbances.is_empty() && fit.plant.disturbance.is_none()).then(|| {
+            "The measured disturbance showed no effect during the tuning, so it cannot be fed forward. Record a run in \
+             which it changes, and give that to `identify --disturbance-col` with --save."
+                .into()
+        })
+    }
+
     /// Fixes the trip limits for the whole experiment, unless those shown to the user already are.
     pub fn fix_limits(&mut self, aims: &[f64]) -> Result<(), Halt> {
         let status = self.status();
@@ -116,6 +129,10 @@ impl Bench for Experiment<'_> {
         }
         let frame = self.bench.next()?;
         self.samples.push(frame.sample);
+        if frame.measured_disturbance.is_finite() || !self.disturbances.is_empty() {
+            self.disturbances.resize(self.samples.len() - 1, f64::NAN);
+            self.disturbances.push(frame.measured_disturbance.into());
+        }
         let elapsed_s = frame.sample.time_s - *self.start_s.get_or_insert(frame.sample.time_s);
         // An estimate that has run out is stretched, rather than left at zero.
         let left_s = self.expected_end_s.map(|end_s| (end_s - elapsed_s).max(0.03 * elapsed_s));

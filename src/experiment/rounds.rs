@@ -2,12 +2,13 @@
 
 use super::step::{StepOutcome, step};
 use super::{Bench, Halt};
+use crate::analysis::loads::{self, LoadResponse};
 use crate::analysis::metrics::measure;
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::Gains;
 use crate::design::Rig;
 use crate::design::staged::{
-    DecisionRecord, Progress, RoundData, RoundRecord, Rules, Verdict, patience_s, with_margin,
+    DecisionRecord, Designed, Modelled, Progress, RoundData, RoundRecord, Rules, Verdict, modelled, patience_s,
 };
 use crate::engine::Command;
 use crate::model::{Load, Plant};
@@ -57,7 +58,7 @@ pub struct Sequencer {
     pub progress: Progress,
     /// How long a step is watched. `None` is until it is over.
     pub duration_s: Option<f64>,
-    /// Those known to be added to the output, timed from the step.
+    /// Those that are added on purpose, timed from the step.
     pub loads: Vec<Load>,
     /// The most that the plant's dead time can be, if a test before the rounds showed it.
     pub max_dead_time_s: Option<f64>,
@@ -106,19 +107,35 @@ impl Sequencer {
         }
     }
 
-    /// The figures of a round that ran under `gains`, with its margin. `all` the bench's samples help to model it.
-    pub fn measure(&mut self, outcome: &StepOutcome, all: &[Sample], gains: Option<Gains>, rig: &Rig) -> Metrics {
-        let mut metrics = Metrics { max_dead_time_s: self.max_dead_time_s, ..measure(&outcome.samples, outcome.from) };
+    /// The loads that came during a round.
+    pub fn loads_in(&self, outcome: &StepOutcome) -> Vec<LoadResponse> {
+        let start_s = outcome.samples.first().map_or(0.0, |first| first.time_s);
+        let added: Vec<Load> = self.loads.iter().map(|load| Load { time_s: start_s + load.time_s, ..*load }).collect();
+        loads::find(&outcome.samples, 0..outcome.samples.len(), &added)
+    }
+
+    /// A round that ran under `gains`, up to its first load. `all` the bench's samples help to model it.
+    pub fn measure(
+        &mut self,
+        outcome: &StepOutcome,
+        all: &[Sample],
+        gains: Option<Gains>,
+        rig: &Rig,
+        rules: &Rules,
+    ) -> Modelled {
+        let samples = &outcome.samples[loads::before(0..outcome.samples.len(), &self.loads_in(outcome))];
+        let mut metrics = Metrics { max_dead_time_s: self.max_dead_time_s, ..measure(samples, outcome.from) };
         if outcome.halt.is_some() {
             metrics.mark_incomplete();
         }
-        let Some((gains, first)) = gains.zip(outcome.samples.first()) else { return metrics };
+        let Some((gains, first)) = gains.zip(samples.first()) else {
+            return Modelled { metrics, ..Modelled::default() };
+        };
         let earlier = &all[..all.partition_point(|sample| sample.time_s < first.time_s)];
-        let data =
-            RoundData { samples: &outcome.samples, earlier, output_before: outcome.output_before, loads: &self.loads };
-        let (metrics, plant) = with_margin(metrics, data, gains, rig);
-        self.plant = plant.or(self.plant.take());
-        metrics
+        let data = RoundData { samples, earlier, output_before: outcome.output_before };
+        let found = modelled(metrics, data, gains, rig, rules);
+        self.plant = found.plant.clone().or(self.plant.take());
+        found
     }
 
     /// Judges a round, and puts it in the trace.
@@ -127,9 +144,11 @@ impl Sequencer {
         bench: &mut dyn Bench,
         gains: Gains,
         metrics: Metrics,
+        designed: Option<Designed>,
         rules: &Rules,
     ) -> (RoundRecord, Verdict) {
-        let (record, verdict) = RoundRecord::judge(gains, metrics, &mut self.progress, bench.status().rig(), rules);
+        let rig = bench.status().rig();
+        let (record, verdict) = RoundRecord::judge(gains, metrics, designed, &mut self.progress, rig, rules);
         bench.emit(Event::of_round(&record));
         (record, verdict)
     }
@@ -145,8 +164,8 @@ impl Sequencer {
         bench.catch_up()?;
         let outcome = self.run(bench, plan);
         outcome.halt.clone().map_or(Ok(()), Err)?;
-        let metrics = self.measure(&outcome, bench.samples(), Some(gains), &bench.status().rig());
-        Ok(self.file(bench, gains, metrics, rules))
+        let measured = self.measure(&outcome, bench.samples(), Some(gains), &bench.status().rig(), rules);
+        Ok(self.file(bench, gains, measured.metrics, measured.designed, rules))
     }
 
     /// Puts a decision in the trace, and its gains in force. Gives the gains as the guardrails left them.

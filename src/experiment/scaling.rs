@@ -31,7 +31,7 @@ impl GainScaling {
     /// From `samples` taken while the device ran the gains `told` under what should be `law`.
     pub fn seen(samples: &[Sample], told: PidGains, law: &ControlLaw) -> Self {
         let Some(found) =
-            diagnosis::examine(samples, &[], &[]).controller.filter(|found| found.residual_share < MAX_RESIDUAL)
+            diagnosis::examine(samples, &[], &[], &[]).controller.filter(|found| found.residual_share < MAX_RESIDUAL)
         else {
             return Self::AS_TOLD;
         };

@@ -67,6 +67,9 @@ fn conduct(
     } else if outcome.is_err() || host_law.is_some() {
         put_back(experiment, &start);
     }
+    if outcome.is_ok() && host_law.is_none() {
+        history.tuned.warnings.extend(start.capabilities.how_to_keep_gains.map(String::from));
+    }
     if outcome.is_ok() && request.levels.is_empty() {
         history.tuned.warnings.extend(schedule_advice(&history.tuned, &start));
     }

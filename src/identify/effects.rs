@@ -19,7 +19,7 @@ pub struct Effect {
 /// A figure's name, its label, its unit with `y` and `u` for the plant's, and its value if the plant has it.
 type Definition = (&'static str, &'static str, &'static str, fn(&Plant) -> Option<f64>);
 
-const DEFINITIONS: [Definition; 16] = [
+const DEFINITIONS: [Definition; 17] = [
     ("breakaway", "breaks away at", "{u}", |plant| {
         (plant.static_friction > 0.0).then_some(plant.dead_zone + plant.static_friction)
     }),
@@ -34,6 +34,7 @@ const DEFINITIONS: [Definition; 16] = [
     ("dead_zone", "dead zone", "{u}", |plant| given(plant.dead_zone)),
     ("play", "play", "{y}", |plant| given(plant.play * plant.sensor_gain(level(plant)))),
     ("output_play", "actuator's play", "{u}", |plant| given(plant.output_play)),
+    ("rate_limit_per_s", "rate limit", "{u}/s", |plant| given(plant.rate_limit_per_s)),
     ("holding", "holds it on", "{u}", |plant| plant.varies_with_level().then(|| plant.output_for(level(plant)))),
     ("loss", "loss beyond linear", "{u}", |plant| plant.loss.map(|loss| loss.load(plant.rise_at(level(plant))).abs())),
     ("loss_exponent", "its exponent", "", |plant| plant.loss.map(|loss| loss.exponent)),

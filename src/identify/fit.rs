@@ -96,6 +96,21 @@ impl Fit {
         }
     }
 
+    /// Whether it follows the data only with a load that drifts, be that real or its own error.
+    pub(super) fn has_drift(&self) -> bool {
+        self.structure.has_drift()
+    }
+
+    /// Whether its structure may be wrong in a way that no bound on its error shows. Friction and a rate limit hide a
+    /// plant's lags, and so does a load that both steps and drifts. Many models of a plant that is far from a plain lag
+    /// leave much the same errors.
+    pub fn is_in_doubt(&self) -> bool {
+        let is_plain = !self.plant.has_blocks() && self.plant.transfer().resonances().is_empty();
+        let hides_lags = self.plant.sticks() || self.plant.dead_zone + self.plant.rate_limit_per_s > 0.0;
+        let has_free_load = self.has_drift() && self.load.as_ref().is_some_and(|load| !load.steps.is_empty());
+        hides_lags || has_free_load || !(is_plain || self.is_explained)
+    }
+
     pub fn load_drift_per_root_s(&self) -> f64 {
         self.load.as_ref().map_or(0.0, |load| load.drift_per_root_s)
     }

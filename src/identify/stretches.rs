@@ -16,7 +16,13 @@ const TELLING_MOVE: f64 = 0.1;
 /// The shortest part is this many chunks long, and each part starts this share of its length before its move.
 const PART_CHUNKS: usize = 16;
 const LEAD_IN_SHARE: f64 = 0.15;
+/// A close-up of a log of at least so many rows has one in so many of them, and at least so many, in so many parts.
+const LONG_ROWS: usize = 15_000;
+const CLOSE_UP_RATIO: usize = 25;
+const CLOSE_UP_ROWS: usize = 2000;
+const CLOSE_UP_PARTS: usize = 8;
 
+#[derive(Clone)]
 pub struct Stretches<'a> {
     pub data: Data<'a>,
     pub ranges: Vec<Range<usize>>,
@@ -87,6 +93,14 @@ impl<'a> Stretches<'a> {
 
     pub fn longest(&self) -> &[Sample] {
         &self.data.samples[self.ranges.iter().max_by_key(|range| range.len()).cloned().unwrap_or_default()]
+    }
+
+    /// Only what lies closely around the setpoint's steps, if this is a long log of a loop that mostly holds.
+    pub fn close_up(&self) -> Option<Self> {
+        let (low, high) = range(self.sound().map(|sample| sample.setpoint));
+        let rows = (self.rows() / CLOSE_UP_RATIO).max(CLOSE_UP_ROWS);
+        (low < high && self.rows() >= LONG_ROWS && !self.data.is_open_loop)
+            .then(|| Self { ranges: self.informative(rows, CLOSE_UP_PARTS), ..self.clone() })
     }
 
     /// About `rows` rows in all: the data's start, and up to `most` parts around its largest moves.

@@ -68,9 +68,9 @@ pub fn clipped_share(samples: &[Sample], survey: &Survey, fit: &Fit) -> Option<f
         let is_noisy =
             noise.sigma > NOISY_COUNTS * noise.resolution && noise.sigma > 1e-4 * (survey.levels.1 - survey.levels.0);
         let is_clipped = is_noisy && end != 0.0 || moves_on && !fit.plant.sticks() && fit.percent < 99.0;
-        // Friction holds a loop a little past its setpoint.
+        // Friction holds a loop a little past its setpoint, and for a while after the next step.
         let is_held =
-            stuck().all(|(sample, _)| sample.error().abs() < HELD_SHARE * (survey.levels.1 - survey.levels.0));
+            stuck().take(1).all(|(sample, _)| sample.error().abs() < HELD_SHARE * (survey.levels.1 - survey.levels.0));
         if is_clipped && !is_start && !is_held { stuck().count() as f64 / samples.len() as f64 } else { 0.0 }
     };
     Some(share(survey.levels.0).max(share(survey.levels.1))).filter(|&share| share > 0.1)

@@ -28,6 +28,8 @@ const GOOD_UNCERTAINTY: f64 = 0.07;
 const GOOD_ERROR: f64 = 0.15;
 const USABLE_ERROR: f64 = 0.5;
 
+/// A close-up must last this many of the plant's time scales after a step.
+const CLOSE_UP_TIMES: f64 = 5.0;
 /// With more than this share of the readings lost, a poor fit may be a sensor's faults that were not found.
 const MAX_LOST: f64 = 0.1;
 /// An error within this factor of the noise is only noise.
@@ -160,6 +162,20 @@ fn usual_level(model: &Plant, survey: &Survey) -> f64 {
     if (low..=high).contains(&level) { level } else { round_level(low.midpoint(high), high - low, 2) }
 }
 
+fn fitted<'a>(source: &Stretches<'a>) -> Option<(Estimate<'a>, Fit)> {
+    let estimate = Estimate::of(source, None)?;
+    let fit = estimate.fit(source)?;
+    Some((estimate, fit))
+}
+
+/// Whether a close-up has all that its log could tell. Once a step is over, a loop that holds against a wandering load
+/// shows only its controller, and a valve that sticks then bends the model.
+fn is_enough(fit: &Fit, source: &Stretches) -> bool {
+    let longest_rows = fit.parts.iter().map(|part| part.len()).max().unwrap_or(0);
+    let is_pinned = fit.sigma(|plant| plant.time_scale_s().ln()) < USABLE_ERROR;
+    fit.has_drift() && is_pinned && longest_rows as f64 * source.period_s > CLOSE_UP_TIMES * fit.plant.time_scale_s()
+}
+
 /// `None` if nothing can be fitted.
 fn estimate_and_judge(
     verdict: &mut Identified,
@@ -168,8 +184,10 @@ fn estimate_and_judge(
     kind: Option<ModelKind>,
     units: &Units,
 ) -> Option<()> {
-    let mut estimate = Estimate::of(source, None)?;
-    let mut fit = estimate.fit(source)?;
+    let close_up = source.close_up();
+    let near =
+        close_up.as_ref().and_then(|near| Some((near, fitted(near)?))).filter(|(_, (_, fit))| is_enough(fit, source));
+    let (source, (mut estimate, mut fit)) = near.or_else(|| Some((source, fitted(source)?)))?;
     let level = source.data.focus.unwrap_or_else(|| usual_level(&fit.plant, survey));
     fit.perturbed = estimate.perturbed_widely(source)?;
     fit.error = estimate.model_error(level)?;

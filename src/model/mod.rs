@@ -1,6 +1,7 @@
 //! The `Plant`, its linear part, and its exact simulation.
 
 mod blocks;
+mod disturbance;
 mod feedforward;
 mod load;
 mod plant;
@@ -12,6 +13,7 @@ mod statics;
 mod transfer;
 
 pub use blocks::{Gravity, Loss};
+pub use disturbance::{Disturbance, DisturbanceFeedforward};
 pub use feedforward::Feedforward;
 pub use load::LoadEstimator;
 pub use plant::{BUILT_IN, Plant, is_default};

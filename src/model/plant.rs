@@ -3,7 +3,7 @@
 use crate::control::{Filters, Schedule};
 use serde::{Deserialize, Serialize};
 
-use super::{Gravity, Loss, Transfer};
+use super::{Disturbance, Gravity, Loss, Transfer};
 use crate::control::{
     AdrcGains, OutputLimits, ParameterError, PidGains, require, require_finite, require_not_negative, require_positive,
 };
@@ -49,6 +49,9 @@ pub struct Plant {
     /// The period of a relay that is on for the output's share of each.
     #[serde(skip_serializing_if = "is_default")]
     pub window_s: f64,
+    /// The most that the actuator moves in a second, as a drive's ramp or a valve's motor allows. 0 is no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_limit_per_s: f64,
     /// How far the output must turn back before the actuator follows.
     #[serde(skip_serializing_if = "is_default")]
     pub output_play: f64,
@@ -94,6 +97,8 @@ pub struct Plant {
     pub units: Units,
     pub loss: Option<Loss>,
     pub gravity: Option<Gravity>,
+    /// Of one that is measured.
+    pub disturbance: Option<Disturbance>,
     pub pid: Option<PidGains>,
     pub adrc: Option<AdrcGains>,
     /// Outranks `pid`.
@@ -139,6 +144,7 @@ impl Plant {
             resolution: brief(self.resolution),
             sample_s: self.sample_s.map(|period_s| round_to(period_s, 3)),
             window_s: brief(self.window_s),
+            rate_limit_per_s: brief(self.rate_limit_per_s),
             output_play: brief(self.output_play),
             dead_zone: brief(self.dead_zone),
             output_curve: brief(self.output_curve),
@@ -153,6 +159,11 @@ impl Plant {
                 output: brief(weight.output),
                 lowest: brief(weight.lowest),
                 ..weight
+            }),
+            disturbance: self.disturbance.map(|path| Disturbance {
+                gain: brief(path.gain),
+                delay_s: brief(path.delay_s),
+                lag_s: brief(path.lag_s),
             }),
             cooling_ratio: self.cooling_ratio.map(brief),
             drift_per_s: round_to(self.drift_per_s, 4),
@@ -217,6 +228,7 @@ impl Plant {
             ("noise", self.noise),
             ("resolution", self.resolution),
             ("window_s", self.window_s),
+            ("rate_limit_per_s", self.rate_limit_per_s),
             ("output_play", self.output_play),
             ("dead_zone", self.dead_zone),
             ("coulomb_friction", self.coulomb_friction),
@@ -288,6 +300,11 @@ impl Plant {
             require_not_negative("gravity.output", output)?;
             require_finite("gravity.lowest", lowest)?;
             require_positive("gravity.turn", turn)?;
+        }
+        if let Some(Disturbance { gain, delay_s, lag_s }) = self.disturbance {
+            require_finite("disturbance.gain", gain)?;
+            require_not_negative("disturbance.delay_s", delay_s)?;
+            require_finite("disturbance.lag_s", lag_s)?;
         }
         let rest = self.rest_level();
         require(rest.is_finite(), "initial_output", self.initial_output, "one under which the plant comes to rest")

@@ -27,6 +27,8 @@ pub struct Simulator {
     rng: ChaCha8Rng,
     steps: u64,
     relay_lead_s: f64,
+    /// The output behind its rate limit.
+    ramped: f64,
     /// The linear part's output, and how far the last period moved it.
     rise: f64,
     moved: f64,
@@ -64,6 +66,7 @@ impl Simulator {
             rng,
             steps: 0,
             relay_lead_s: 0.0,
+            ramped: 0.0,
             rise,
             moved,
             lag_periods: plant.small_lags_s() / period_s,
@@ -83,6 +86,7 @@ impl Simulator {
         self.rise = self.plant.rise_at(level);
         self.linear.place(self.rise, rate_per_s / self.plant.sensor_gain(level), self.plant.drive(output));
         (self.moved, self.actuator, self.sensed, self.shown) = (0.0, output, self.rise, level);
+        self.ramped = output;
     }
 
     /// Puts it at rest at `level`, and gives the output that holds it there.
@@ -124,7 +128,8 @@ impl Simulator {
 
     /// Holds `output` for one period.
     pub fn step(&mut self, output: f64) {
-        let (plant, output) = (&self.plant, self.switched(self.limits.clamp(output)) + self.load);
+        let output = self.ramp(self.limits.clamp(output));
+        let (plant, output) = (&self.plant, self.switched(output) + self.load);
         self.actuator = follow(self.actuator, output, plant.output_play);
         let drive = plant.drive(self.actuator);
         if let Some((paces, gain)) = &self.paces {
@@ -151,6 +156,17 @@ impl Simulator {
             }
         };
         self.steps += 1;
+    }
+
+    /// Moves the actuator towards `output` as fast as it can go, and gives its mean over the coming period.
+    fn ramp(&mut self, output: f64) -> f64 {
+        let most = self.plant.rate_limit_per_s * self.period_s;
+        if most == 0.0 {
+            return output;
+        }
+        let change = (output - self.ramped).clamp(-most, most);
+        self.ramped += change;
+        self.ramped - change * change.abs() / (2.0 * most)
     }
 
     /// The mean of what a relay makes of `output` over the coming period.
@@ -270,6 +286,15 @@ mod tests {
         // On and off for a lag each, it swings between 1/(1 + e) and e/(1 + e) of the whole.
         let lowest = 20.0 + 20.0 / (1.0 + 1f64.exp());
         assert!((settled("window_s = 2\noutput_max = 10", 5.0, 0) - lowest).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_rate_limit_makes_a_step_a_ramp() {
+        let mut plant =
+            Simulator::new(&Plant::parse("num = [1]\nden = [1, 0]\nsample_s = 0.3\nrate_limit_per_s = 4").unwrap(), 0);
+        (0..10).for_each(|_| plant.step(2.0));
+        // The ramp takes 0.5 s, and so loses half of that.
+        assert!((plant.level() - 2.0 * (3.0 - 0.25)).abs() < 1e-9, "{}", plant.level());
     }
 
     #[test]

@@ -39,8 +39,8 @@ impl Plant {
         if !self.varies_with_level() {
             return self.sensed(linear);
         }
-        let (rise, drive) = (self.rise_at(level), self.drive_for(level));
-        let by_output = self.gain_at(rise) * curve_slope(self.output_curve, drive) * self.sensor_gain(level);
+        let rise = self.rise_at(level);
+        let by_output = self.input_per_output(level) * self.sensor_gain(level);
         // The loads close a loop around the linear part, inside its dead time.
         for (power, slope) in
             [self.load_slope(level), self.loss_slope(rise) * self.small_lags_s()].into_iter().enumerate()
@@ -95,7 +95,7 @@ impl Plant {
     pub fn has_blocks(&self) -> bool {
         self.varies_with_level()
             || self.sticks()
-            || self.dead_zone + self.window_s > 0.0
+            || self.dead_zone + self.window_s + self.rate_limit_per_s > 0.0
             || self.cooling_ratio.is_some()
     }
 
@@ -168,6 +168,14 @@ impl Plant {
         let is_turning = rise != 0.0 && !self.is_position();
         let friction = if is_turning { self.coulomb_friction.copysign(rise * self.sense()) } else { 0.0 };
         self.gain_at(rise) * self.drive(output) - self.load_at(rise, rise) - friction
+    }
+
+    /// The slope of that with the output, about the output that holds `level`.
+    pub fn input_per_output(&self, level: f64) -> f64 {
+        if self.output_curve == 0.0 && self.gain_change == 0.0 {
+            return 1.0;
+        }
+        self.gain_at(self.rise_at(level)) * curve_slope(self.output_curve, self.drive_for(level))
     }
 
     /// The input that the linear part needs to rest at `rise`.

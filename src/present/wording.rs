@@ -2,15 +2,19 @@
 
 use crate::analysis::Metrics;
 use crate::analysis::diagnosis::Findings;
+use crate::analysis::health::Health;
+use crate::analysis::holding::HoldFigures;
+use crate::analysis::loads::LoadResponse;
 use crate::analysis::tracking::Tracking;
 use crate::design::{ControllerKind, Goal, Margins};
 use crate::engine::Status;
 use crate::identify::Quality;
 use crate::model::polynomial::damping;
 use crate::model::{Feedforward, Plant, Transfer};
+use crate::run::Run;
 use crate::signal::Program;
 use crate::signal::Units;
-use crate::text::{NOTHING, Row, duration, round_to, short, significant};
+use crate::text::{NOTHING, Row, duration, number, round_to, short, significant};
 
 /// To a tenth of a percent, or to three digits for a loop that has run away.
 pub fn percent(value: Option<f64>) -> String {
@@ -38,6 +42,47 @@ pub fn step_rows(metrics: &Metrics, units: &Units, is_over: bool) -> [Row; 6] {
         error("mean error", metrics.avg_error, unit),
         error("IAE", metrics.iae, &if unit.is_empty() { String::new() } else { format!("{unit}·s") }),
     ]
+}
+
+/// Size, peak error and recovery. The loop's answer `is_over`, or may still get there.
+pub fn load_rows(load: &LoadResponse, units: &Units, is_over: bool) -> [Row; 3] {
+    let missing = if is_over { "not reached" } else { "not yet" };
+    [
+        Row::new("load", load.size.map_or(NOTHING.into(), |size| significant(size, 2))).in_unit(&units.output),
+        Row::new("peak error", short(load.peak_error)).in_unit(&units.measurement),
+        Row::new("recovery", load.recovery_s.map_or(missing.into(), |time_s| duration(round_to(time_s, 3)))),
+    ]
+}
+
+pub fn hold_heading(hold: &HoldFigures, run: &Run) -> String {
+    let [from, to] = [hold.from_s, hold.to_s].map(|time_s| run.time_name(time_s));
+    format!(
+        "Holding {}, from {from} to {to}",
+        format!("{} {}", number(hold.setpoint), run.units.measurement).trim_end()
+    )
+}
+
+pub fn hold_rows(hold: &HoldFigures, units: &Units) -> Vec<Row> {
+    let row = |name, value: f64| Row::new(name, short(value)).in_unit(&units.measurement);
+    let within = hold.band.zip(hold.within_band_percent).map(|(band, percent)| {
+        // Rounding must not make a hold that left the band look perfect.
+        Row::new("in band", format!("{:.1} % (±{})", (10.0 * percent).floor() / 10.0, short(band)))
+    });
+    let spread = [row("std deviation", hold.standard_deviation), row("peak to peak", hold.peak_to_peak)];
+    spread.into_iter().chain(within).chain([row("offset", hold.mean_error)]).collect()
+}
+
+pub fn health_rows(health: &Health, units: &Units) -> Vec<Row> {
+    let error = |name, value: f64| Row::new(name, short(value)).in_unit(&units.measurement);
+    let mut rows = vec![error("RMS error", health.rms_error)];
+    rows.extend(health.better_rms_error.map(|value| error("with designed gains", value)));
+    rows.extend([
+        error("mean error", health.mean_absolute_error),
+        Row::new("output travel", short(health.travel)).in_unit(&units.output),
+        Row::new("reversals", health.reversals.to_string()),
+        Row::new("at a limit", percent(Some(health.at_limit_percent))),
+    ]);
+    rows
 }
 
 /// Ms, the phase, gain and delay margins, Mt and the crossover.

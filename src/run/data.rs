@@ -13,6 +13,7 @@ use crate::control::{ControlLaw, Filters, Gains, IntegralClamp, OutputLimits, Pi
 use crate::design::Rig;
 use crate::design::staged::RoundRecord;
 use crate::identify::Identified;
+use crate::model::Load;
 use crate::signal::{Channel, Sample, Units};
 
 /// Enough intervals to tell the period by.
@@ -65,6 +66,7 @@ pub struct MeasuredDisturbance {
 pub struct Cache {
     findings: OnceLock<Findings>,
     identified: OnceLock<Identified>,
+    pub(super) appraisal: OnceLock<Findings>,
 }
 
 /// The column that was read for each role.
@@ -200,13 +202,26 @@ impl Run {
         self.gains[..self.gains.partition_point(|entry| entry.0 <= time_s)].last().map(|entry| entry.1)
     }
 
-    /// Its steps, what ails the loop, and the law that the data shows.
+    /// Its steps, its loads, what ails the loop and the law that ran it, as far as they show without a model.
     pub fn findings(&self) -> &Findings {
-        self.cache.findings.get_or_init(|| diagnosis::examine_run(&self.samples, &self.breaks, &self.gains))
+        let examine = || diagnosis::examine_run(&self.samples, &self.breaks, &self.gains, &self.added_loads());
+        self.cache.findings.get_or_init(examine)
     }
 
-    pub fn findings_if_ready(&self) -> Option<&Findings> {
-        self.cache.findings.get()
+    /// Each change of the load that the trace says was added to the output.
+    pub fn added_loads(&self) -> Vec<Load> {
+        let mut before = 0.0;
+        let change = |event: &Event| match event.kind {
+            EventKind::Load(now) => {
+                Some(Load { time_s: event.time_s, size: now - std::mem::replace(&mut before, now) })
+            }
+            EventKind::Armed { .. } => {
+                before = 0.0;
+                None
+            }
+            _ => None,
+        };
+        self.events.iter().filter_map(change).collect()
     }
 
     /// The simplest model that all of its data supports.

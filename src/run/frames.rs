@@ -27,12 +27,11 @@ impl Run {
             }
             let at = |values: &[f64]| values.get(row).copied().unwrap_or(f64::NAN);
             let mut frame = Frame {
-                sample,
                 fhat: at(fhat),
-                disturbance: f32::NAN,
                 load: at(load),
                 terms: [p, i, d].map(|term| at(term) as f32),
                 feedforward: at(feedforward) as f32,
+                ..sample.into()
             };
             estimator.watch(
                 &mut frame,

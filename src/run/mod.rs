@@ -1,5 +1,8 @@
 //! The `Run`: samples, channels, events and what is known of the controller, and all that follows from them.
 
+mod appraisal;
+#[cfg(test)]
+mod appraisal_tests;
 mod audit;
 mod calendar;
 mod data;

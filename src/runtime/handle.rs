@@ -20,7 +20,10 @@ pub enum SessionRequest {
     Subscribe(SyncSender<Update>),
     Record(Option<Recorder>),
     Pace(Pace),
-    Load(f64),
+    Load {
+        size: f64,
+        for_s: Option<f64>,
+    },
     /// An experiment is on, and a simulation takes a step only when it gives a `Credit`.
     Lockstep(bool),
     Credit,
@@ -82,8 +85,8 @@ impl Handle {
         self.request(SessionRequest::Pace(pace));
     }
 
-    /// Puts a load, in output units, on a simulated plant.
-    pub fn set_load(&self, load: f64) {
-        self.request(SessionRequest::Load(load));
+    /// Puts a load, in output units, on a simulated plant, for so long or until the next.
+    pub fn set_load(&self, size: f64, for_s: Option<f64>) {
+        self.request(SessionRequest::Load { size, for_s });
     }
 }

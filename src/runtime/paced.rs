@@ -17,6 +17,7 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
     // In lockstep, whether the experiment waits for a frame.
     let mut credit: Option<bool> = None;
     let (mut owed_s, mut last, mut published) = (0.0, Instant::now(), Instant::now());
+    let mut load_end_s = None;
     while !hub.closing {
         let request = tokio::select! {
             biased;
@@ -26,7 +27,10 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
         };
         match request {
             Some(SessionRequest::Pace(new)) => pace = new,
-            Some(SessionRequest::Load(load)) if load.is_finite() => simulation.device.plant.load = load,
+            Some(SessionRequest::Load { size, for_s }) if size.is_finite() => {
+                simulation.device.plant.load = size;
+                load_end_s = for_s.map(|for_s| simulation.time_s() + for_s);
+            }
             Some(SessionRequest::Lockstep(on)) => credit = on.then_some(false),
             Some(SessionRequest::Credit) => credit = credit.map(|_| true),
             _ => {}
@@ -38,6 +42,9 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
         owed_s += if pace.paused { -owed_s } else { (now - last).as_secs_f64() * pace.speed };
         (owed_s, last) = (owed_s.min(MAX_ARREARS.as_secs_f64() * pace.speed + period_s), now);
         while owed_s >= period_s && credit != Some(false) && now.elapsed() < TICK {
+            if load_end_s.take_if(|end_s| simulation.time_s() >= *end_s).is_some() {
+                simulation.device.plant.load = 0.0;
+            }
             simulation.step();
             owed_s -= period_s;
             credit = credit.map(|_| !simulation.engine.has_frames());

@@ -37,6 +37,8 @@ pub struct Frame {
     pub terms: [f32; 3],
     /// What a model added to them, or to an ADRC's output.
     pub feedforward: f32,
+    /// The channel that the user says disturbs the plant, in its own units.
+    pub measured_disturbance: f32,
 }
 
 impl Frame {
@@ -54,6 +56,7 @@ impl From<Sample> for Frame {
             load: f64::NAN,
             terms: [f32::NAN; 3],
             feedforward: f32::NAN,
+            measured_disturbance: f32::NAN,
         }
     }
 }

@@ -1,8 +1,6 @@
 //! Holds the plant against its model. If much output has almost none of its effect, the heater is dead or the sensor has
 //! slid out. A fan or an open door takes only a part of it.
 
-use num_complex::Complex64;
-
 use super::history::History;
 use super::{Limits, Trip};
 use crate::model::{LoadEstimator, Plant};
@@ -10,11 +8,8 @@ use crate::model::{LoadEstimator, Plant};
 /// The output is at least this share of its room, and the unexplained load takes at least the second share of it.
 const EFFORT_SHARE: f64 = 0.65;
 const MISSING_SHARE: f64 = 0.8;
-/// Before the filter takes its part, noise may move the estimate of the load by this share of the room.
-const NOISE_SHARE: f64 = 0.15;
-/// The filter is no faster than this many times the plant's small lags, or than this share of the sample rate.
-const LAG_RATIO: f64 = 4.0;
-const RATE_SHARE: f64 = 0.3;
+/// Noise may move the estimate of the load by this share of the room.
+const NOISE_SHARE: f64 = 0.03;
 /// The fault must last this many of the filter's time constants, and at least this many seconds.
 const PATIENCE: (f64, f64) = (3.0, 3.0);
 
@@ -41,9 +36,9 @@ impl BalanceWatch {
             self.estimator = estimator(model, history, limits);
         }
         let Some((estimator, patience_s)) = &mut self.estimator else { return Ok(()) };
-        let input = model.net_input(now.output, now.measurement);
-        let load = estimator.update(model.rise_at(now.measurement), input);
-        let drive = input - model.net_input(limits.safe, now.measurement);
+        let input = |output: f64| model.net_input(output, now.measurement) / model.input_per_output(now.measurement);
+        let load = estimator.update(now.measurement, now.output);
+        let drive = input(now.output) - input(limits.safe);
         let is_missing =
             history.effort(now.output, limits) >= EFFORT_SHARE && drive != 0.0 && -load / drive >= MISSING_SHARE;
         // A loop that holds its setpoint has no fault, whatever the model says.
@@ -57,13 +52,8 @@ impl BalanceWatch {
 }
 
 fn estimator(model: &Plant, history: &History, limits: &Limits) -> Option<(LoadEstimator, f64)> {
-    let (linear, period_s) = (model.linear_part(), history.period_s);
-    let (noise, lags_s) = (model.reading_sigma().max(history.noise), model.small_lags_s() + model.delay_s);
-    let fastest_rad_s = (RATE_SHARE / period_s).min(LAG_RATIO / lags_s);
-    let is_quiet = |rad_s: &f64| {
-        noise * (rad_s * period_s).sqrt()
-            < NOISE_SHARE * history.room(limits) * linear.response(Complex64::I * rad_s).norm()
-    };
-    let rad_s = std::iter::successors(Some(fastest_rad_s), |rad_s| Some(rad_s / 1.2)).take(60).find(is_quiet)?;
-    Some((LoadEstimator::new(&linear, rad_s, period_s)?, (PATIENCE.0 / rad_s).max(PATIENCE.1).max(lags_s)))
+    let noise = model.reading_sigma().max(history.noise);
+    let estimator = LoadEstimator::new(model, history.period_s, noise, NOISE_SHARE * history.room(limits))?;
+    let patience_s = (PATIENCE.0 / estimator.bandwidth_rad_s).max(PATIENCE.1).max(model.small_lags_s() + model.delay_s);
+    Some((estimator, patience_s))
 }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::control::{ParameterError, PidGains, require, require_finite, require_not_negative, require_positive};
 use crate::signal::Frame;
 
+/// An excess is over once the estimate has been low for this share of `for_s`, so that its noise does not end one.
+const RELEASE_TIME_SHARE: f64 = 0.25;
+
 /// What to do, beyond a note, when the budget is exceeded.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,6 +59,8 @@ impl Budget {
 #[derive(Clone, Debug, Default)]
 pub struct BudgetWatch {
     over_since_s: Option<f64>,
+    /// When it was last at the level of release, or above.
+    high_at_s: f64,
     exceeded: bool,
 }
 
@@ -64,9 +69,12 @@ impl BudgetWatch {
     pub fn check(&mut self, budget: &Budget, frame: &Frame) -> Option<bool> {
         let (_, size, limit) = budget.spent(frame)?;
         let time_s = frame.sample.time_s;
+        if size >= budget.release * limit {
+            self.high_at_s = time_s;
+        }
         if size > limit {
             self.over_since_s.get_or_insert(time_s);
-        } else if size < budget.release * limit {
+        } else if time_s - self.high_at_s > RELEASE_TIME_SHARE * budget.for_s {
             self.over_since_s = None;
         }
         let exceeded = self

@@ -2,6 +2,9 @@
 
 use crate::text::{duration, number};
 
+/// No reading can tell such a load from a fault until it has passed.
+const OR_A_LOAD: &str = "A load larger than the actuator looks the same: to outlast one, give a longer --no-response-s";
+
 /// Each text gives the cause, then what to do.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Trip {
@@ -9,7 +12,7 @@ pub enum Trip {
     Above { value: f64, limit: f64 },
     #[error("the measurement, {}, passed the lower limit of {}; use gentler gains, or lower --trip-below", number(*.value), number(*.limit))]
     Below { value: f64, limit: f64 },
-    #[error("the measurement ran away from the setpoint, to {}, under full output; check the sensor and the gains' sign", number(*.0))]
+    #[error("the measurement ran away from the setpoint, to {}, under full output; check the sensor and the gains' sign. A load larger than the actuator looks the same: to allow for one, give --trip-below and --trip-above", number(*.0))]
     WrongWay(f64),
     #[error("`{label}` is {}, past its limit of {}; check the rig, or change the profile's [trips]", number(*.value), number(*.limit))]
     Channel { label: String, value: f64, limit: f64 },
@@ -33,13 +36,13 @@ pub enum Trip {
     Stale(f64),
     #[error("the measurement did not answer the output for {}; check the actuator and that the sensor is attached, or give a longer --no-response-s", duration(*.0))]
     NoResponse(f64),
-    #[error("the output stood at its limit for {} and the measurement came no closer; check the actuator and the sensor, or ask for less", duration(*.0))]
+    #[error("the output stood at its limit for {} and the measurement came no closer; check the actuator and the sensor, or ask for less. {}", duration(*.0), OR_A_LOAD)]
     NoProgress(f64),
-    #[error("the measurement turned back, and lost ground for {} while the output drove it on; check that the sensor is attached, and the actuator", duration(*.0))]
+    #[error("the measurement turned back, and lost ground for {} while the output drove it on; check that the sensor is attached, and the actuator. {}", duration(*.0), OR_A_LOAD)]
     Retreat(f64),
     #[error("the reading stood at {}, just short of the setpoint, for {} while the output crept up; check the sensor, which may be stuck", number(*.value), duration(*.for_s))]
     Stuck { value: f64, for_s: f64 },
-    #[error("an output of {} has had almost none of the effect that the model gives it for {}; check the actuator and that the sensor is attached, or tune again if the plant has changed", number(*.output), duration(*.for_s))]
+    #[error("an output of {} has had almost none of the effect that the model gives it for {}; check the actuator and that the sensor is attached, or tune again if the plant has changed. {}", number(*.output), duration(*.for_s), OR_A_LOAD)]
     NoEffect { output: f64, for_s: f64 },
     #[error("the loop oscillates, with swings of {} that do not die out; lower the gains", number(*.0))]
     Oscillation(f64),

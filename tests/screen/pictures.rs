@@ -120,7 +120,7 @@ fn tune(terminal: &mut Terminal) -> Vec<(String, f64)> {
 fn a_tune() {
     let mut terminal = open("");
     terminal.press("]]", "y hold");
-    terminal.press("l", "load -");
+    terminal.press("ll", "load -");
     terminal.press("[[", "×20");
     after(3.0, &terminal);
     picture("charts", &terminal);

@@ -5,9 +5,8 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::text::duration;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+/// The gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Instability,
@@ -37,12 +36,12 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub(super) fn new(kind: Kind, span_s: &Range<f64>, evidence: String, remedy: &str) -> Self {
+    pub fn new(kind: Kind, span_s: &Range<f64>, evidence: String, remedy: &str) -> Self {
         Self { kind, evidence, from_s: span_s.start, to_s: span_s.end, remedy: remedy.into() }
     }
 
     /// Its name and when it happened.
-    pub fn heading(&self) -> String {
+    pub fn heading(&self, time_name: impl Fn(f64) -> String) -> String {
         let name = match self.kind {
             Kind::Instability => "Instability",
             Kind::LimitCycle => "Limit cycle",
@@ -58,7 +57,7 @@ impl Diagnosis {
             Kind::Quantisation => "Coarse sensor",
             Kind::Jitter => "Jitter",
         };
-        match (duration(self.from_s), duration(self.to_s)) {
+        match (time_name(self.from_s), time_name(self.to_s)) {
             (from, to) if from == to => format!("{name} at {from}"),
             (from, to) => format!("{name} from {from} to {to}"),
         }

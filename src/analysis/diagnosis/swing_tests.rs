@@ -146,7 +146,7 @@ impl Loop {
     }
 
     fn kinds(&self) -> Vec<Kind> {
-        examine(&self.log(), &[], &[]).diagnoses.iter().map(|found| found.kind).collect()
+        examine(&self.log(), &[], &[], &[]).diagnoses.iter().map(|found| found.kind).collect()
     }
 }
 
@@ -184,7 +184,7 @@ fn a_limit_cycle_shows_within_five_cycles_of_a_long_rise() {
         let stepped = &log[log.len() / 3..];
         let crosses = |row: &usize| stepped[row - 1].error() * stepped[*row].error() < 0.0;
         let end = (1..stepped.len()).filter(crosses).nth(9).unwrap();
-        let found = examine(&stepped[..end], &[], &[]).diagnoses;
+        let found = examine(&stepped[..end], &[], &[], &[]).diagnoses;
         assert_eq!(found.first().map(|found| found.kind), Some(Kind::LimitCycle), "{seed}");
     }
 }
@@ -197,7 +197,7 @@ fn a_swing_that_has_not_reached_a_limit_yet_is_an_instability() {
         let rows = log.iter().position(|sample| !is_small(sample)).unwrap();
         log.truncate(rows);
         assert_eq!(
-            examine(&log, &[], &[]).diagnoses.first().map(|found| found.kind),
+            examine(&log, &[], &[], &[]).diagnoses.first().map(|found| found.kind),
             Some(Kind::Instability),
             "{seed}"
         );

@@ -50,12 +50,12 @@ fn usual() -> PidGains {
 }
 
 fn kinds(samples: &[Sample]) -> Vec<Kind> {
-    examine(samples, &[], &[]).diagnoses.iter().map(|diagnosis| diagnosis.kind).collect()
+    examine(samples, &[], &[], &[]).diagnoses.iter().map(|diagnosis| diagnosis.kind).collect()
 }
 
 #[track_caller]
 fn recovered(samples: &[Sample], real: PidGains) -> RecoveredLaw {
-    let law = examine(samples, &[], &[]).controller.expect("a law");
+    let law = examine(samples, &[], &[], &[]).controller.expect("a law");
     let found = law.gains();
     for (found, real) in [(found.p, real.p), (found.i, real.i), (found.d, real.d)] {
         assert!((found - real).abs() <= 0.04 * real, "{law:?}");
@@ -102,7 +102,7 @@ fn whole_outputs_late_columns_and_slow_logs_do_not_mislead() {
     let late: Vec<Sample> = samples.windows(2).map(|pair| Sample { output: pair[0].output, ..pair[1] }).collect();
     assert_eq!(recovered(&late, usual()).output_lag_rows, 1);
     let slow: Vec<Sample> = samples.into_iter().skip(2).step_by(5).collect();
-    let law = examine(&slow, &[], &[]).controller;
+    let law = examine(&slow, &[], &[], &[]).controller;
     let is_true =
         |law: &RecoveredLaw| (law.p - 4.0).abs() < 0.6 && law.derivative_on != Some(DerivativeOn::Measurement);
     assert!(law.as_ref().is_none_or(is_true), "{law:?}");
@@ -123,7 +123,7 @@ fn the_later_gains_are_found_after_a_silent_change() {
 #[test]
 fn gains_per_sample_are_explained() {
     let printed = [(0, PidGains::new(4.0, 0.1, 10.0))];
-    let notes = examine(&under(SKETCH, usual(), SMALL), &[], &printed).controller.unwrap().notes;
+    let notes = examine(&under(SKETCH, usual(), SMALL), &[], &printed, &[]).controller.unwrap().notes;
     assert_eq!(notes[0], "I acts per sample, so it is 10 times what is printed.");
     assert!(notes[1].starts_with("D acts per sample"), "{notes:?}");
 }
@@ -131,12 +131,12 @@ fn gains_per_sample_are_explained() {
 #[test]
 fn what_the_data_cannot_tell_is_null() {
     assert_eq!(recovered(&under(SKETCH, usual(), [44.0; 4]), usual()).derivative_on, None);
-    let open = examine(&log([23.0; 4], 0.02, |row, _, _| if row < 300 { 25.0 } else { 60.0 }), &[], &[]);
+    let open = examine(&log([23.0; 4], 0.02, |row, _, _| if row < 300 { 25.0 } else { 60.0 }), &[], &[], &[]);
     assert_eq!((open.metrics(), open.steps[0].of, open.steps[0].to), (None, Stepped::Output, 60.0));
     assert_eq!((open.controller, open.diagnoses), (None, vec![]));
     let swept = log([23.0; 4], 0.02, |row, _, _| 40.0 + 20.0 * (row as f64 / 30.0).sin());
-    assert_eq!(examine(&swept, &[], &[]).controller, None);
-    assert_eq!(examine(&[], &[], &[]), Findings::default());
+    assert_eq!(examine(&swept, &[], &[], &[]).controller, None);
+    assert_eq!(examine(&[], &[], &[], &[]), Findings::default());
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn each_symptom_is_named_and_a_healthy_loop_has_none() {
     let healthy = under(ControlLaw::OURS, usual(), SMALL);
     assert_eq!(kinds(&healthy), []);
     let relay = log([50.0; 4], 0.02, |_, r, y| if y < r - 1.0 { 100.0 } else { 0.0 });
-    assert_eq!((kinds(&relay), examine(&relay, &[], &[]).controller), (vec![Kind::LimitCycle], None));
+    assert_eq!((kinds(&relay), examine(&relay, &[], &[], &[]).controller), (vec![Kind::LimitCycle], None));
     assert_eq!(kinds(&under(PLAIN, PidGains::new(4.0, 1.0, 8.0), SMALL)), [Kind::NoisyOutput]);
     let coarse = |s: &Sample| Sample { measurement: (s.measurement * 4.0).round() / 4.0, ..*s };
     assert_eq!(kinds(&healthy.iter().map(coarse).collect::<Vec<_>>()), [Kind::Quantisation]);
@@ -169,7 +169,7 @@ fn a_valve_that_sticks_is_named() {
 fn a_kick_that_a_rate_limit_cuts_short_is_not_taken_for_none() {
     for slew_per_s in [165.0, 200.0, 250.0, 300.0] {
         let samples = under(ControlLaw { slew_per_s, ..SKETCH }, PidGains::new(3.0, 1.0, 2.0), SMALL);
-        let law = examine(&samples, &[], &[]).controller.unwrap();
+        let law = examine(&samples, &[], &[], &[]).controller.unwrap();
         assert_ne!(law.derivative_on, Some(DerivativeOn::Measurement), "{slew_per_s}");
     }
 }
@@ -184,6 +184,6 @@ fn a_relay_on_a_coarse_sensor_is_a_limit_cycle() {
 #[test]
 fn an_error_that_grows_is_an_instability() {
     let runaway = log([40.0; 4], 0.02, |_, r, y| 26.0 - 1.5 * (r - y));
-    let kinds: Vec<_> = examine(&runaway, &[], &[]).diagnoses.iter().map(|found| found.kind).collect();
+    let kinds: Vec<_> = examine(&runaway, &[], &[], &[]).diagnoses.iter().map(|found| found.kind).collect();
     assert_eq!(kinds.first(), Some(&Kind::Instability));
 }

@@ -7,9 +7,9 @@ use super::{Action, Stage};
 use crate::control::{AdrcGains, Gains};
 
 pub fn advise(evidence: &Evidence, adrc: AdrcGains) -> Advice {
-    let advice = |[wc, wo, b0]: [f64; 3], stage, action, seen, why| {
+    let advice = |[wc, wo, b0]: [f64; 3], stage, action, seen, why: &str| {
         let gains = AdrcGains { wc: scaled(adrc.wc, wc), wo: scaled(adrc.wo, wo), b0: scaled(adrc.b0, b0), ..adrc };
-        Advice { gains: Gains::Adrc(gains), stage, action, seen, why }
+        Advice { gains: Gains::Adrc(gains), stage, action, seen, why: why.into() }
     };
     let frequency = evidence.frequency().unwrap_or(adrc.wc);
     let is_underdamped = evidence.oscillates() || evidence.overshoots();

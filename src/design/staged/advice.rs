@@ -11,7 +11,7 @@ pub struct Advice {
     /// The evidence, as a sentence without its full stop.
     pub seen: String,
     /// Why this direction and size.
-    pub why: &'static str,
+    pub why: String,
 }
 
 /// `value` times `factor`, in three digits if it changes.

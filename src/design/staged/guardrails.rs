@@ -10,7 +10,7 @@ use crate::signal::finite;
 use crate::text::{number, round_to};
 
 const VALIDATE_MAXIMA: [f64; 3] = [100.0, 30.0, 20.0];
-const ADRC_RATIO: f64 = 3.0;
+pub(super) const ADRC_RATIO: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GainLimit {

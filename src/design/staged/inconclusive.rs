@@ -41,7 +41,7 @@ pub fn repeat(evidence: &Evidence, lacks_step: bool) -> Option<Advice> {
         stage: stage_of(evidence.gains),
         action: Action::FineTune,
         seen: seen.into(),
-        why,
+        why: why.into(),
     })
 }
 

@@ -4,8 +4,8 @@ use super::advice::{self, Advice};
 use super::evidence::Evidence;
 use super::progress::alike;
 use super::{
-    Action, Convergence, Progress, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
-    inconclusive, pid, proportional, speed, stability, stop,
+    Action, Convergence, Designed, Progress, Round, Rules, Stage, Suggestion, TuningStatus, Verdict, adrc, guardrails,
+    inconclusive, pid, proportional, stability, stop,
 };
 use crate::analysis::{Metrics, StepStatus};
 use crate::control::Gains;
@@ -15,8 +15,16 @@ use crate::text::short;
 /// After this round a good result is confirmed, however slow, so that the tuning ends.
 const LAST_ROUND_TO_HASTEN: u32 = 8;
 
-/// Judges the round that ran under `gains`. The same arguments always give the same verdict.
-pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, rules: &Rules) -> Verdict {
+/// Judges the round that ran under `gains`, whose model has `designed` the next ones if it has a model. The same
+/// arguments always give the same verdict.
+pub fn judge(
+    gains: Gains,
+    metrics: &Metrics,
+    designed: Option<Designed>,
+    progress: &Progress,
+    rig: &Rig,
+    rules: &Rules,
+) -> Verdict {
     let evidence = Evidence::new(gains, metrics, progress, rig, rules);
     let is_repeat = progress.history.last().is_none_or(|last| alike(last.gains, gains));
     let streak = if is_repeat { progress.stable_rounds } else { 0 };
@@ -40,10 +48,10 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
         Some(best) => go_back(&evidence, best),
         None if good_enough => {
             let may_hasten = streak == 0 && !is_done && progress.round <= LAST_ROUND_TO_HASTEN;
-            let hastened = may_hasten.then(|| speed::advise(&evidence)).flatten();
+            let hastened = designed.filter(|_| may_hasten).and_then(|designed| designed.hastening(&evidence));
             hastened.unwrap_or_else(|| confirm(&evidence, stable_rounds))
         }
-        None => stability::restrain(&evidence, improve(&evidence, lacks_step)),
+        None => stability::restrain(&evidence, improve(&evidence, designed, lacks_step)),
     };
     let (given, mut guardrail_notes) = match (gains, advice.gains) {
         _ if refuge.is_some() || advice.gains == gains => (advice.gains, Vec::new()),
@@ -87,12 +95,13 @@ pub fn judge(gains: Gains, metrics: &Metrics, progress: &Progress, rig: &Rig, ru
 }
 
 /// The advice after a round that was not good.
-fn improve(evidence: &Evidence, lacks_step: bool) -> Advice {
+fn improve(evidence: &Evidence, designed: Option<Designed>, lacks_step: bool) -> Advice {
+    let by_model = || designed?.advice(evidence);
     let is_fault_of_margin = !evidence.is_hold() && evidence.failed().len() == 1 && evidence.lacks_margin();
     if is_fault_of_margin || evidence.metrics.diverging && evidence.metrics.period_s.is_none() {
-        return stability::back_off(evidence);
+        return by_model().unwrap_or_else(|| stability::back_off(evidence));
     }
-    inconclusive::repeat(evidence, lacks_step).unwrap_or_else(|| match evidence.gains {
+    inconclusive::repeat(evidence, lacks_step).or_else(by_model).unwrap_or_else(|| match evidence.gains {
         Gains::Pid(pid) if pid.i == 0.0 => proportional::advise(evidence, pid),
         Gains::Pid(pid) => pid::advise(evidence, pid),
         Gains::Adrc(adrc) => adrc::advise(evidence, adrc),
@@ -147,7 +156,13 @@ fn go_back(evidence: &Evidence, best: &Round) -> Advice {
         _ => (Action::ReduceSteadyError, evidence.offset_seen()),
     };
     let seen = format!("{seen}, and round {} was good", best.round);
-    Advice { gains: best.gains, stage: Stage::Converged, action, seen, why: "Roll back to the best gains so far." }
+    Advice {
+        gains: best.gains,
+        stage: Stage::Converged,
+        action,
+        seen,
+        why: "Roll back to the best gains so far.".into(),
+    }
 }
 
 fn confirm(evidence: &Evidence, stable_rounds: u32) -> Advice {
@@ -163,7 +178,7 @@ fn confirm(evidence: &Evidence, stable_rounds: u32) -> Advice {
         ),
     };
     let seen = format!("{lead} ({overshoot}mean error {error})");
-    Advice { gains: evidence.gains, stage: Stage::Converged, action: Action::FineTune, seen, why }
+    Advice { gains: evidence.gains, stage: Stage::Converged, action: Action::FineTune, seen, why: why.into() }
 }
 
 fn to_suggestion(advice: &Advice, now: Gains, given: Gains, is_done: bool) -> Suggestion {

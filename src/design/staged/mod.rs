@@ -3,6 +3,7 @@
 mod adrc;
 mod advice;
 mod decide;
+mod designed;
 mod evidence;
 pub mod guardrails;
 mod inconclusive;
@@ -14,7 +15,6 @@ mod progress;
 mod proportional;
 mod record;
 mod rules;
-mod speed;
 pub mod stability;
 mod stage;
 mod stop;
@@ -24,9 +24,10 @@ mod verdict;
 pub mod tests;
 
 pub use decide::{AdvisorReply, Proposer, decide, margins_on};
+pub use designed::{DESIGNED_SHARE, Designed};
 pub use guardrails::GuardrailLimits;
 pub use judge::judge;
-pub use margin::{RoundData, with_margin};
+pub use margin::{Modelled, RoundData, modelled};
 pub use observations::{Observation, observations};
 pub use progress::{Progress, Round, WAY_BACK, alike, patience_s};
 pub use record::{AdvisorInput, DecisionRecord, JudgedRound, RoundRecord};

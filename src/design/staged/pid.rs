@@ -83,7 +83,7 @@ pub fn damp(evidence: &Evidence, pid: PidGains) -> Advice {
     };
     let action = if evidence.rings() { Action::DampOscillation } else { Action::ReduceOvershoot };
     let stage = stage_of(Gains::Pid(gains)).max(stage_of(evidence.gains));
-    Advice { gains: Gains::Pid(gains), stage, action, seen, why }
+    Advice { gains: Gains::Pid(gains), stage, action, seen, why: why.into() }
 }
 
 fn lower_i(evidence: &Evidence, pid: PidGains, excess: f64, frequency: f64, deep: f64) -> (PidGains, &'static str) {
@@ -161,7 +161,7 @@ fn remove_offset(evidence: &Evidence, pid: PidGains) -> Advice {
         ([1.0, i, 1.0], action, "I clears the last of the error, and rises by more when more is left.")
     };
     let gains = Gains::Pid(scaled_pid(pid, factors));
-    Advice { gains, stage: stage_of(gains), action, seen: evidence.offset_seen(), why }
+    Advice { gains, stage: stage_of(gains), action, seen: evidence.offset_seen(), why: why.into() }
 }
 
 fn free_integrator(evidence: &Evidence, pid: PidGains) -> Advice {
@@ -173,7 +173,9 @@ fn free_integrator(evidence: &Evidence, pid: PidGains) -> Advice {
         stage: stage_of(evidence.gains).max(Stage::IIntroduction),
         action: Action::ReduceSteadyError,
         seen: format!("The integrator is clamped, which leaves an offset of {}", short(evidence.error())),
-        why: "The I term stops at I times the firmware's clamp, so only a larger I can supply the output that is needed.",
+        why:
+            "The I term stops at I times the firmware's clamp, so only a larger I can supply the output that is needed."
+                .into(),
     }
 }
 

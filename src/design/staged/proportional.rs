@@ -12,7 +12,13 @@ const RINGING_PERCENT: f64 = 20.0;
 
 pub fn advise(evidence: &Evidence, pid: PidGains) -> Advice {
     let stage = stage_of(evidence.gains);
-    let advice = |gains, stage, action, seen, why| Advice { gains: Gains::Pid(gains), stage, action, seen, why };
+    let advice = |gains, stage, action, seen, why: &str| Advice {
+        gains: Gains::Pid(gains),
+        stage,
+        action,
+        seen,
+        why: why.into(),
+    };
     if pid.p == 0.0 {
         let span = evidence.rig.limits.span();
         let size = if (span / evidence.size).is_normal() { 0.2 * span / evidence.size } else { 1.0 };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decide::{AdvisorReply, Decision, decide};
 use super::judge::judge;
-use super::{Action, Progress, Round, Rules, Stage, Verdict};
+use super::{Action, Designed, Progress, Round, Rules, Stage, Verdict};
 use crate::analysis::Metrics;
 use crate::control::Gains;
 use crate::design::rig::Rig;
@@ -26,14 +26,24 @@ pub struct RoundRecord {
     #[serde(flatten)]
     pub judged: JudgedRound,
     pub failed_rules: Vec<String>,
+    /// The next gains by the round's model, if it had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub designed: Option<Designed>,
     pub rig: Rig,
     pub rules: Rules,
 }
 
 impl RoundRecord {
     /// Judges the next round, and moves `progress` past it.
-    pub fn judge(gains: Gains, metrics: Metrics, progress: &mut Progress, rig: Rig, rules: &Rules) -> (Self, Verdict) {
-        let verdict = judge(gains, &metrics, progress, &rig, rules);
+    pub fn judge(
+        gains: Gains,
+        metrics: Metrics,
+        designed: Option<Designed>,
+        progress: &mut Progress,
+        rig: Rig,
+        rules: &Rules,
+    ) -> (Self, Verdict) {
+        let verdict = judge(gains, &metrics, designed, progress, &rig, rules);
         let judged = JudgedRound {
             round: Round { round: progress.round, gains, metrics },
             good_enough: verdict.convergence.good_enough,
@@ -41,7 +51,8 @@ impl RoundRecord {
             tuning_action: verdict.suggestion.tuning_action,
         };
         progress.advance(gains, metrics, &verdict);
-        (Self { judged, failed_rules: verdict.convergence.failed_rules.clone(), rig, rules: rules.clone() }, verdict)
+        let failed_rules = verdict.convergence.failed_rules.clone();
+        (Self { judged, failed_rules, designed, rig, rules: rules.clone() }, verdict)
     }
 
     /// Today's verdict on a round that was read back, with `progress` moved past it.
@@ -52,7 +63,7 @@ impl RoundRecord {
             *progress = Progress::default();
         }
         progress.round = round;
-        Self::judge(gains, metrics, progress, self.rig, &self.rules).1
+        Self::judge(gains, metrics, self.designed, progress, self.rig, &self.rules).1
     }
 }
 

@@ -24,6 +24,9 @@ pub struct Rules {
     pub avg_error: Option<f64>,
     /// Replaces `steady_state_error_percent`, in the measurement's units.
     pub steady_state_error: Option<f64>,
+    /// A hold's figures include its time within this far of the setpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub band: Option<f64>,
     /// The highest Ms in a good round, on a model of the measured response.
     pub max_ms: f64,
     /// Good rounds in a row that end the tuning.
@@ -58,6 +61,7 @@ impl Default for Rules {
             steady_state_error_percent: 0.5,
             avg_error: None,
             steady_state_error: None,
+            band: None,
             // The usual bound is 2, and the rest is for the model's error.
             max_ms: 1.8,
             required_stable_rounds: 3,
@@ -122,6 +126,11 @@ impl Rules {
         ControlLaw { max_gains: std::array::from_fn(|k| given[k].unwrap_or(law.max_gains[k])), ..law }
     }
 
+    /// The limit on overshoot, if the user has set one.
+    pub fn given_overshoot_percent(&self) -> Option<f64> {
+        Some(self.overshoot_percent).filter(|&percent| percent != Self::default().overshoot_percent)
+    }
+
     pub fn validate(&self) -> Result<(), ParameterError> {
         for (name, value) in [
             ("overshoot_percent", Some(self.overshoot_percent)),
@@ -139,6 +148,7 @@ impl Rules {
             ("steady_state_error_percent", Some(self.steady_state_error_percent)),
             ("avg_error", self.avg_error),
             ("steady_state_error", self.steady_state_error),
+            ("band", self.band),
             ("max_p", self.max_p),
         ] {
             value.map_or(Ok(()), |value| require_positive(name, value))?;

@@ -73,7 +73,7 @@ pub(super) fn restrain(evidence: &Evidence, advice: Advice) -> Advice {
         let why = "So near to instability no gain may rise, so only the cuts are made.";
         return match (evidence.gains, given) {
             (Gains::Pid(_), given) if given != evidence.gains => {
-                Advice { gains: given, stage: stage_of(evidence.gains), why, ..advice }
+                Advice { gains: given, stage: stage_of(evidence.gains), why: why.into(), ..advice }
             }
             _ => back_off(evidence),
         };
@@ -113,5 +113,5 @@ pub(super) fn back_off(evidence: &Evidence) -> Advice {
             "No model fits the response, so only a step that stays within the limits can show the margin.",
         ),
     };
-    Advice { gains, stage: stage_of(evidence.gains), action: Action::DampOscillation, seen, why }
+    Advice { gains, stage: stage_of(evidence.gains), action: Action::DampOscillation, seen, why: why.into() }
 }

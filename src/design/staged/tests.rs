@@ -1,4 +1,4 @@
-//! Whole tunings, each a loop that follows the suggestions.
+//! Whole tunings, each a loop that follows the suggestions that need no model.
 
 use super::*;
 use crate::analysis::metrics::measure;
@@ -114,7 +114,7 @@ impl TestLoop {
             };
             last = Some(setpoint);
             let metrics = self.round(gains, from, setpoint).1;
-            let verdict = judge(gains, &metrics, &tuning.progress, &self.rig, &self.rules);
+            let verdict = judge(gains, &metrics, None, &tuning.progress, &self.rig, &self.rules);
             tuning.progress.advance(gains, metrics, &verdict);
             gains = verdict.suggestion.gains();
             let is_over = verdict.stop.is_some() || verdict.suggestion.status == TuningStatus::Done;
@@ -273,7 +273,7 @@ fn a_worse_round_rolls_back_to_a_good_best() {
     let mut run = |gains| {
         let mut bench = heater();
         let metrics = bench.round(gains, None, 60.0).1;
-        let verdict = judge(gains, &metrics, &progress, &bench.rig, &bench.rules);
+        let verdict = judge(gains, &metrics, None, &progress, &bench.rig, &bench.rules);
         progress.advance(gains, metrics, &verdict);
         verdict
     };
@@ -287,7 +287,7 @@ fn a_worse_round_rolls_back_to_a_good_best() {
 fn repeating_gains_that_fail_is_called_cycling() {
     let (bench, gains, mut progress) = (heater(), pid(2.5, 0.04, 0.0), Progress::default());
     let stops = [(); 3].map(|()| {
-        let verdict = judge(gains, &Metrics::default(), &progress, &bench.rig, &bench.rules);
+        let verdict = judge(gains, &Metrics::default(), None, &progress, &bench.rig, &bench.rules);
         progress.advance(gains, Metrics::default(), &verdict);
         verdict.stop.map(|stop| stop.code)
     });

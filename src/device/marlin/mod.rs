@@ -82,6 +82,7 @@ impl Marlin {
             fixed_safe: Some(0.0),
             stop_means: Some("sets the hotend's and the bed's targets to 0".into()),
             setpoint_range: (0.0, if is_bed { 200.0 } else { 500.0 }),
+            how_to_keep_gains: Some("The printer forgets these gains when it is switched off. Send M500 to keep them."),
             setpoint_step: 1.0,
             period_s: Some(PERIOD_S),
             units: Units::new("°C", "PWM"),

@@ -1,5 +1,6 @@
 //! Tuning through a model: excite, fit, design, and prove the result by its arrival at the setpoint.
 
+mod load_test;
 mod proof;
 mod tolerance;
 mod tuner;
@@ -140,6 +141,10 @@ impl Tuner<'_, '_> {
             let bound =
                 MS_SLACK * if self.spec.rule == Rule::Optimal { asked_ms } else { plan.margins.ms.max(asked_ms) };
             let is_robust = now.margins.stable && now.margins.ms <= bound;
+            // Loads that come with every step may be the model's own errors.
+            let is_excused = tried.was_upset && 2 * attempt <= MAX_DESIGNS;
+            let is_fair = !(tried.began_on_the_move || is_excused);
+            let mut has_failed = !tried.is_good && is_fair;
             if tried.is_good && is_robust {
                 let is_better = |next: &Design| {
                     next.load_iae.zip(now.load_iae).is_some_and(|(next, now)| next < WORTH_ANOTHER * now)
@@ -153,7 +158,10 @@ impl Tuner<'_, '_> {
                 if let Some(reason) = self.conclude(&mut problem, tried.clone(), before)? {
                     return Ok(reason);
                 }
-                failure = "it did not hold the setpoint".into();
+                failure = "it did not hold the setpoint, or swung under a load".into();
+                has_failed = is_fair;
+            } else if tried.was_upset && is_robust {
+                failure = "a load upset the step, so the plant needs leaving alone".into();
             } else {
                 let is_arrival = |rule: &String| !rule.starts_with("avg_error");
                 failure = tried
@@ -165,7 +173,6 @@ impl Tuner<'_, '_> {
             }
             // Where a better model cannot explain the failure, the model lacks something, and caution must do.
             let is_surprise = tried.mismatch > AGREEMENT || (now.margins.ms / plan.margins.ms - 1.0).abs() > 0.1;
-            let has_failed = !tried.is_good && !tried.began_on_the_move;
             if is_robust && has_failed && (attempt > 1 || !is_surprise) {
                 let overshot = tried.metrics.overshoot.is_some_and(|percent| percent > tried.rules.overshoot_percent);
                 let can_weigh = overshot && problem.law.weighted && plan.gains.pid().is_some();
@@ -226,7 +233,7 @@ impl Tuner<'_, '_> {
                 }
             }
         }
-        if !(tried.is_good && self.hold(&mut tried, problem)?) {
+        if !(tried.is_good && self.hold(&mut tried, problem)? && self.rejects_load(problem, &tried.design)?) {
             return Ok(None);
         }
         // Only now is the model sure enough for the supervisor to hold the plant to it.
@@ -239,6 +246,7 @@ impl Tuner<'_, '_> {
         tuned.prediction.clone_from(&tried.prediction);
         tuned.warnings.extend(design.warnings.iter().cloned().chain(raised));
         tuned.warnings.extend(self.resonance.map(|found| format!("The gains allow for {}.", tuner::describe(&found))));
+        tuned.warnings.extend(self.experiment.unmodelled_disturbance(&self.fit));
         if tried.mismatch > AGREEMENT {
             let share = significant(100.0 * tried.mismatch, 2);
             tuned.warnings.push(format!(
@@ -268,7 +276,9 @@ fn compare(old: &Design, new: &Design, rules: &Rules) -> (String, bool) {
         _ if old.margins.ms > 1.15 * new.margins.ms.max(USUAL_MS) => {
             format!("have an Ms of {} on the model, too near to ringing", significant(old.margins.ms, 3))
         }
-        _ if overshoot > rules.overshoot_percent + 2.0 => format!("overshoot by {overshoot:.0} % on the model"),
+        _ if overshoot > rules.overshoot_percent.max(new.predicted.overshoot.unwrap_or(0.0)) + 2.0 => {
+            format!("overshoot by {overshoot:.0} % on the model")
+        }
         None => "leave an offset on the model".into(),
         Some(ratio) if ratio > 1.25 => format!("have {} times the load error on the model", significant(ratio, 2)),
         Some(_) => return ("do about as well on the model".into(), true),

@@ -10,7 +10,7 @@ use crate::design::{self, Design, Goal, Problem, Rule, Scenario};
 use crate::engine::Command;
 use crate::experiment::motion::Motion;
 use crate::experiment::{Bench, Halt, trial};
-use crate::signal::Sample;
+use crate::signal::{Sample, range};
 
 /// A step starts this share of the whole from the setpoint, or half as far as often as it takes to get there quickly:
 /// within this many times the loop's time constant, or so many seconds. It is at least the last figure times the sensor's noise.
@@ -29,8 +29,10 @@ const MAX_TAIL_STRETCH: f64 = 30.0;
 /// The prediction is of the time to come within this share of the whole, and at most this many of the loop's time constants.
 const ARRIVAL_SHARE: f64 = 0.01;
 const MAX_STEP_TIMES: f64 = 30.0;
-/// One that passes the setpoint by this share of the whole is cut short.
+/// One that passes its predicted peak by this share of the whole is cut short.
 const LOST_SHARE: f64 = 0.06;
+/// A measured disturbance upsets a step if it moves by this share of all that it has.
+const UPSET_SHARE: f64 = 0.5;
 /// A hold lasts this share of the step, and at least this many samples.
 const HOLD: (f64, f64) = (0.1, 8.0);
 /// Hunting under friction shows only in this many of the loop's time constants, or in as long as the step took.
@@ -47,6 +49,8 @@ pub struct Tried {
     pub is_good: bool,
     /// It began where the test left the plant, which may not have been at rest.
     pub began_on_the_move: bool,
+    /// A load came or went while it was measured.
+    pub was_upset: bool,
     /// What the model says of that same step, on the run's clock.
     pub prediction: Vec<Sample>,
     /// Its RMS distance from the prediction, as a share of the whole step.
@@ -58,13 +62,25 @@ fn pace_s(plan: &Design) -> f64 {
     crate::signal::finite(plan.margins.crossover_rad_s).map_or(0.0, f64::recip)
 }
 
-fn mean_error(samples: &[Sample]) -> f64 {
-    let errors = || samples.iter().map(|sample| sample.error().abs()).filter(|error| error.is_finite());
-    errors().sum::<f64>() / errors().count() as f64
+/// How far a step of `size` passes its setpoint, as a share of that.
+fn overshoot_share(samples: &[Sample], size: f64) -> f64 {
+    samples.iter().map(|sample| -sample.error() / size).fold(0.0, f64::max)
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let values: Vec<f64> = values.filter(|value| value.is_finite()).collect();
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The mean error in a step's last tenth or, if it is passing its setpoint, the one that it is heading for in the next.
+fn closing_error(samples: &[Sample]) -> f64 {
+    let (earlier, last) = samples[samples.len() * 8 / 10..].split_at(samples.len() / 10);
+    let heading = 2.0 * mean(last.iter().map(Sample::error)) - mean(earlier.iter().map(Sample::error));
+    mean(last.iter().map(|sample| sample.error().abs())).max(heading.abs())
 }
 
 impl Tuner<'_, '_> {
-    fn whole(&self) -> f64 {
+    pub(super) fn whole(&self) -> f64 {
         (self.step.1 - self.step.0).abs()
     }
 
@@ -77,45 +93,42 @@ impl Tuner<'_, '_> {
 
         let from = trial::level(self.experiment);
         let predict = |problem: &Problem, duration_s| {
-            design::predict(
-                &Problem { step: Some((from, to)), ..problem.clone() },
-                plan.gains,
-                Scenario::Setpoint,
-                duration_s,
-            )
+            let problem = Problem { step: Some((from, to)), ..problem.clone() };
+            design::predict(&problem, plan.gains, Scenario::Setpoint, duration_s)
         };
         let band = self.rules_for(problem, plan, from, &[]).avg_error.unwrap_or(0.0).max(ARRIVAL_SHARE * self.whole());
         let longest_s = MAX_STEP_TIMES * pace_s(plan)
             + 2.0 * design::travel_s(&Problem { step: Some((from, to)), ..problem.clone() });
-        let arrival_s = predict(problem, None)
-            .iter()
-            .rfind(|sample| sample.error().abs() > band)
-            .map_or(0.0, |sample| sample.time_s);
+        let expected = predict(problem, None);
+        let arrival_s = expected.iter().rfind(|sample| sample.error().abs() > band).map_or(0.0, |sample| sample.time_s);
         let duration_s = arrival_s.min(longest_s).max(MIN_STEP_SAMPLES * self.experiment.period_s());
         self.experiment.begin("Measuring the arrival at the setpoint, which is the proof", Some(1.6 * duration_s));
         self.experiment.send(Command::Setpoint(to))?;
         while self.experiment.sample()?.setpoint != to {}
         let start = self.experiment.samples.len() - 1;
-        self.watch(start, duration_s)?;
+        self.watch(start, duration_s, overshoot_share(&expected, to - from) * (to - from).abs())?;
 
         let problem = self.refit();
         let design = design::assess(&problem, plan.gains);
+        // The step shows which of its possible laws the firmware has.
+        let distance = |problem: &Problem| mismatch(&self.experiment.samples[start..], &predict(problem, None));
+        let seen = problem.under_each_law().min_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let seen = seen.unwrap_or_else(|| problem.clone());
         // A loop that swings is not still just because it is passing its setpoint.
         let limit = self.rules_for(&problem, &design, from, &[]).avg_error.unwrap_or(0.0) / 2.0;
         let is_rebound = |pair: &&[Sample]| pair[1].error().abs() > pair[0].error().abs().max(limit);
         let rebounds_s =
-            predict(&problem, None).windows(2).rfind(is_rebound).map_or(0.0, |pair| pair[1].time_s.min(longest_s));
+            predict(&seen, None).windows(2).rfind(is_rebound).map_or(0.0, |pair| pair[1].time_s.min(longest_s));
         // The last of the error dies out with P/I, and gentler gains would only make that longer.
         let tail_s = plan.gains.pid().map_or(0.0, |pid| TAIL_TIMES * (pid.p / pid.i).abs());
         let patience_s = tail_s.min(MAX_TAIL_STRETCH * duration_s).max(MAX_STRETCH * duration_s);
         let (metrics, rules, predicted) = loop {
             self.experiment.catch_up()?;
             let metrics = self.measure(start, from);
-            let (predicted, watched_s) = (predict(&problem, metrics.duration_s), metrics.duration_s.unwrap_or(0.0));
+            let (predicted, watched_s) = (predict(&seen, metrics.duration_s), metrics.duration_s.unwrap_or(0.0));
             let mut rules = self.rules_for(&problem, &design, from, &predicted);
             let samples = &self.experiment.samples[start..];
-            let is_still =
-                watched_s >= rebounds_s && Some(mean_error(&samples[samples.len() * 9 / 10..])) <= rules.avg_error;
+            let is_still = watched_s >= rebounds_s && Some(closing_error(samples)) <= rules.avg_error;
             // The step's last half is still part of the arrival, so the mean error is for the holds to show.
             rules.avg_error = rules.avg_error.map(|limit| limit.max(0.5 * (to - from).abs()));
             let most_percent = (1.2 * rules.overshoot_percent).min(rules.overshooting_percent);
@@ -135,7 +148,20 @@ impl Tuner<'_, '_> {
             predicted.iter().map(|sample| Sample { time_s: sample.time_s + measured[0].time_s, ..*sample }).collect();
         let (mismatch, rules) =
             (mismatch(measured, &predicted) / self.whole(), self.rules_for(&problem, &design, from, &predicted));
-        Ok((Tried { design, from, metrics, rules, is_good, began_on_the_move, prediction, mismatch }, problem))
+        let was_upset = self.was_upset(start);
+        let tried = Tried { design, from, metrics, rules, is_good, began_on_the_move, was_upset, prediction, mismatch };
+        Ok((tried, problem))
+    }
+
+    /// Whether the model has a load that stepped since the row `start`, measured or not.
+    fn was_upset(&self, start: usize) -> bool {
+        let start_s = self.experiment.samples[start].time_s;
+        let has_stepped = self.fit.load.iter().flat_map(|load| &load.steps).any(|step| step.time_s > start_s);
+        let spread = |from: usize| {
+            let (low, high) = range(self.experiment.disturbances.iter().skip(from).copied());
+            high - low
+        };
+        has_stepped || self.fit.plant.disturbance.is_some() && spread(start) > UPSET_SHARE * spread(0)
     }
 
     /// Closes the loop under `plan` where its step is to start, and says whether it was brought to rest there.
@@ -182,9 +208,10 @@ impl Tuner<'_, '_> {
         trial::settle(self.experiment, start, band, calm_s, 40.0 * calm_s + 3.0 * travel_s).map(|()| true)
     }
 
-    /// Watches the step that began at the row `start` for `duration_s`, unless it goes well past the setpoint.
-    fn watch(&mut self, start: usize, duration_s: f64) -> Result<(), Halt> {
-        let (first, lost) = (self.experiment.samples[start], LOST_SHARE * self.whole());
+    /// Watches the step that began at the row `start` for `duration_s`, unless it passes the setpoint by well over the
+    /// `predicted` distance.
+    fn watch(&mut self, start: usize, duration_s: f64, predicted: f64) -> Result<(), Halt> {
+        let (first, lost) = (self.experiment.samples[start], predicted + LOST_SHARE * self.whole());
         let most =
             if self.spec.goal == Goal::Balanced && self.spec.rule == Rule::Optimal { lost } else { f64::INFINITY };
         while self.experiment.sample()?.time_s < first.time_s + duration_s {
@@ -211,10 +238,13 @@ impl Tuner<'_, '_> {
             (part.abs(), whole),
             tolerance::unavoidable(problem, plan, &self.fit, whole).0,
         );
-        let peak = predicted.iter().map(|sample| -sample.error() / part).fold(0.0, f64::max);
+        let peak = overshoot_share(predicted, part);
         let is_in_band = part.abs() < crate::signal::finite(problem.law.linear_range).unwrap_or(0.0);
         if self.spec.goal != Goal::Balanced || self.spec.rule != Rule::Optimal || is_in_band {
             rules.overshoot_percent = rules.overshoot_percent.max(120.0 * peak + 4.0);
+            rules.overshooting_percent = rules.overshooting_percent.max(rules.overshoot_percent);
+        } else if plan.gains.pid().is_some() && !problem.law.weighted && problem.most_overshoot_percent.is_none() {
+            rules.overshoot_percent += 120.0 * peak;
             rules.overshooting_percent = rules.overshooting_percent.max(rules.overshoot_percent);
         } else if problem.is_at_gain_limit(plan.gains) {
             rules.overshoot_percent = rules.overshoot_percent.max((150.0 * peak + 1.0).min(rules.overshooting_percent));

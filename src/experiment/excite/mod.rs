@@ -105,8 +105,9 @@ pub fn step_test(experiment: &mut Experiment, setpoint: Option<f64>) -> Result<(
 pub fn fit(experiment: &Experiment, aim: Option<f64>, earlier: Option<&Fit>) -> Option<Fit> {
     let was_closed = experiment.samples.iter().all(|sample| sample.setpoint.is_finite() || sample.output.is_nan());
     let direction = experiment.status().gains.filter(|_| was_closed).map(|gains| gains.direction());
+    let disturbance = &experiment.disturbances;
     let fit = identify::fit(
-        Data { focus: aim, direction, may_be_late: was_closed, ..Data::of(&experiment.samples) },
+        Data { focus: aim, direction, may_be_late: was_closed, disturbance, ..Data::of(&experiment.samples) },
         earlier,
     )?;
     Some(aim.into_iter().fold(fit, Fit::at))

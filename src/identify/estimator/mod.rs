@@ -1,10 +1,12 @@
 //! Fits a whole `Plant`, blocks included, by the prediction-error method: y = G·(u + load) + H·noise.
 //!
 //! `parameters` names what can be fitted, and the `predictor` runs it on the plant's own `Simulator` with a `kalman`
-//! filter. From the `linear_starts` and `block_starts`, `search` and `stepwise` choose the structure and `descent` its
-//! values. `loads` finds where the load stepped, and `periodic` where it repeats. `uncertainty` and `model_error` say how well the result is known.
+//! filter. From the `linear_starts` and `block_starts`, `search` and `stepwise` choose the structure among its
+//! `neighbours` by the `criterion`, and `descent` its values. `loads` finds where the load stepped, and `periodic` where it
+//! repeats. `uncertainty` and `model_error` say how well the result is known.
 
 mod block_starts;
+mod criterion;
 mod descent;
 mod kalman;
 mod linear_starts;
@@ -12,6 +14,7 @@ mod load_change;
 mod loads;
 mod model_error;
 mod named;
+mod neighbours;
 mod notch;
 mod open_loop;
 mod parameters;
@@ -19,6 +22,7 @@ mod periodic;
 mod predictor;
 mod relay;
 mod ringing;
+mod scales;
 mod search;
 mod simulation;
 mod stepwise;
@@ -32,18 +36,19 @@ pub use uncertainty::Perturbed;
 use super::grid::Grid;
 use super::stretches::Stretches;
 use super::wild::wild;
+use criterion::descend_soundly;
 use descent::descend;
 use loads::with_load_steps;
 use parameters::Parameter::*;
 use predictor::{Predictor, Scored};
 use search::{best_of, linear_fits, search};
-use stepwise::{is_sound, select, select_relay};
+use stepwise::{select, select_relay};
 
 /// Rows are averaged down to this many points, as far as the plant's pace allows.
 const SEARCH_POINTS: usize = 1200;
-/// If more points than this are left, only so many parts of the data are used: for the search, and for the last fit.
-const SEARCH_LIMIT: (usize, usize) = (7000, 8);
-const FINAL_LIMIT: (usize, usize) = (20_000, 24);
+/// If more points are left than the search or the last fit may have, only so many parts of the data are used.
+const SEARCH_LIMIT: DataLimit = DataLimit { points: 7000, parts: 8 };
+const FINAL_LIMIT: DataLimit = DataLimit { points: 20_000, parts: 24 };
 /// A step is at most this share of the dead time and the small lags. It need not be under the second share of the
 /// plant's time scale.
 const STEP_SHARE: f64 = 0.3;
@@ -59,6 +64,11 @@ const FOCUS_SAVED_POINTS: f64 = 20.0;
 /// A reading is wild if its residual stands out from those around it, and is this share of the measurement's spread.
 const WILD_SHARE: f64 = 0.2;
 
+struct DataLimit {
+    points: usize,
+    parts: usize,
+}
+
 /// The best model, with the data and the loads that it was fitted on.
 pub struct Estimate<'a> {
     predictor: Predictor<'a>,
@@ -68,7 +78,7 @@ pub struct Estimate<'a> {
 impl<'a> Estimate<'a> {
     /// `None` if the data is too little to fit. A model of the data's `earlier` part is one more start.
     pub fn of(source: &Stretches<'a>, earlier: Option<Candidate>) -> Option<Self> {
-        let coarse = Self::structure(source, earlier)?.with_loads().simulating().focused();
+        let coarse = Self::structure(source, earlier)?.with_loads().simulating().focused().without_false_loads();
         Some(coarse.refined(source)?.without_wild(source))
     }
 
@@ -79,7 +89,7 @@ impl<'a> Estimate<'a> {
             block = block.min(resolving_block(model, source));
         }
         let mut predictor = averaged(source, block, SEARCH_LIMIT)?;
-        let known = earlier.and_then(|model| descend(&predictor, model)).filter(|known| is_sound(&predictor, known));
+        let known = earlier.and_then(|model| descend_soundly(&predictor, model));
         let known = known.map(|known| select(&predictor, known, true));
         if let Some(best) = known.clone().filter(|known| predictor.is_complete(known)) {
             return Some(Self { predictor, best });
@@ -110,18 +120,36 @@ impl<'a> Estimate<'a> {
             let found = search(&predictor, &linear_fits(&predictor), Some(select(&predictor, found, true)))?;
             let (predictor, found) = with_load_steps(&predictor, &found)?;
             let best = select(&predictor, found, true);
-            let count = predictor.grid.count as f64;
-            let saved_points = count * (self.best.cost / best.cost).ln();
-            (saved_points > LOAD_PRICE * count.ln() * predictor.loads.len() as f64).then_some(Self { predictor, best })
+            Some(Self { predictor, best }).filter(|loaded| loaded.pays_for_loads(&self.best))
         };
         again().unwrap_or(self)
+    }
+
+    /// Whether its loads save enough, beside a model of the same data with none.
+    fn pays_for_loads(&self, unloaded: &Scored) -> bool {
+        let points = self.predictor.mean_weight() * self.predictor.grid.count as f64;
+        points * (unloaded.cost / self.best.cost).ln() > LOAD_PRICE * points.ln() * self.predictor.loads.len() as f64
+    }
+
+    /// Steps of the load may have stood in for what the plant does only near the level that matters, such as ringing.
+    fn without_false_loads(self) -> Self {
+        let again = || {
+            let predictor = self.predictor.with_loads(Vec::new()).focused(self.predictor.grid.data.focus?);
+            let own = self.predictor.focused(self.predictor.grid.data.focus?);
+            let loaded = Self { best: descend(&own, self.best.model)?, predictor: own };
+            let best = select(&predictor, linear_fits(&predictor).into_iter().next()?, true);
+            (!loaded.pays_for_loads(&best)).then_some(Self { predictor, best })
+        };
+        let is_in_doubt =
+            !self.predictor.loads.is_empty() && self.best.model.plant(&self.predictor.scales).has_blocks();
+        is_in_doubt.then(again).flatten().unwrap_or(self)
     }
 
     /// Its values fitted to as many single rows as time allows.
     fn refined(self, source: &Stretches<'a>) -> Option<Self> {
         let coarse = &self.predictor.grid;
-        let block = source.rows().div_ceil(FINAL_LIMIT.0).min(coarse.block);
-        if block == coarse.block && source.rows() <= SEARCH_LIMIT.0 * block {
+        let block = source.rows().div_ceil(FINAL_LIMIT.points).min(coarse.block);
+        if block == coarse.block && source.rows() <= SEARCH_LIMIT.points * block {
             return Some(self);
         }
         let notches_rad_s = self.predictor.notches_rad_s.clone();
@@ -133,8 +161,7 @@ impl<'a> Estimate<'a> {
         let model = self.best.model;
         let starts = [model, model.with(NoiseMemory, 0.0), model.with(NoiseMemory, 0.6)];
         let start = descent::least_costly(&predictor, starts)?.model;
-        let found = descend(&predictor, start.with(NoiseMemory, start[NoiseMemory]));
-        Some(match found.filter(|found| is_sound(&predictor, found)) {
+        Some(match descend_soundly(&predictor, start.with(NoiseMemory, start[NoiseMemory])) {
             Some(best) => Self { predictor, best },
             None => self,
         })
@@ -156,7 +183,7 @@ impl<'a> Estimate<'a> {
                 return None;
             }
             let predictor = self.predictor.on(Grid::clone(grid).keeping(|point| !is_wild(point.row)));
-            let best = descend(&predictor, self.best.model).filter(|found| is_sound(&predictor, found))?;
+            let best = descend_soundly(&predictor, self.best.model)?;
             Some(Self { predictor, best })
         };
         again().unwrap_or(self)
@@ -168,7 +195,7 @@ impl<'a> Estimate<'a> {
             let whole = &self.predictor;
             let predictor = whole.focused(whole.grid.data.focus.filter(|_| !whole.is_complete(&self.best))?);
             let start = predictor.score(self.best.model)?;
-            let near = descend(&predictor, start.model).filter(|near| is_sound(&predictor, near))?;
+            let near = descend_soundly(&predictor, start.model)?;
             // Only data that dwells near that level can choose a structure for it.
             if predictor.mean_weight() < DWELLING_WEIGHT {
                 let is_needed = !whole.is_explained(&self.best) && near.model.plant(&whole.scales).varies_with_level();
@@ -186,8 +213,8 @@ impl<'a> Estimate<'a> {
     }
 }
 
-/// On the means of `block` rows, within a limit of so many points in so many parts.
-fn averaged<'a>(source: &Stretches<'a>, block: usize, (points, parts): (usize, usize)) -> Option<Predictor<'a>> {
+/// On the means of `block` rows.
+fn averaged<'a>(source: &Stretches<'a>, block: usize, DataLimit { points, parts }: DataLimit) -> Option<Predictor<'a>> {
     Predictor::new(source, Grid::new(source, &source.informative(points * block, parts), block))
 }
 

@@ -7,10 +7,10 @@ use nalgebra::{DMatrix, DVector};
 use num_complex::Complex64;
 
 use super::Estimate;
+use super::criterion::BLOCKS;
 use super::parameters::Candidate;
 use super::parameters::Parameter::{self, LoadDrift, NoiseMemory, Stiction};
 use super::predictor::DIFFERENCE;
-use super::stepwise::BLOCKS;
 use super::uncertainty::PRIOR_SCALES;
 use crate::analysis::median;
 use crate::identify::grid::Grid;

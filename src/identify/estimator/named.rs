@@ -1,12 +1,12 @@
 //! The nearest model of a kind that the user names.
 
+use super::criterion::descend_soundly;
 use super::descent::descend;
 use super::linear_starts::linear_starts;
 use super::parameters::Candidate;
 use super::parameters::Parameter::*;
 use super::predictor::{Predictor, Scored};
 use super::search::{PLAIN, best_of};
-use super::stepwise::is_sound;
 use super::{Estimate, FINAL_LIMIT, SEARCH_LIMIT, SEARCH_POINTS, averaged};
 use crate::identify::ModelKind;
 use crate::identify::grid::Grid;
@@ -20,7 +20,7 @@ impl<'a> Estimate<'a> {
     /// load to stress the fastest part. It keeps the loads of this estimate only where they matter.
     pub fn of_kind(&self, kind: ModelKind, source: &Stretches<'a>, has_drift: bool) -> Option<Self> {
         let coarse = Grid::coarsest_block(source, SEARCH_POINTS)
-            .min(self.predictor.grid.block.max(source.rows() / SEARCH_LIMIT.0));
+            .min(self.predictor.grid.block.max(source.rows() / SEARCH_LIMIT.points));
         let coarse = averaged(source, coarse.max(1), SEARCH_LIMIT)?;
         let whole = Predictor { weights: Vec::new(), ..self.predictor.clone() };
         let fitted = |loads: &[super::LoadChange], has_drift| {
@@ -49,7 +49,7 @@ fn best_of_kind(predictor: &Predictor, kind: ModelKind, has_drift: bool) -> Opti
         ModelKind::Integrating => vec![integrator],
         _ => vec![pair, lag],
     };
-    let fitted = |model| descend(predictor, model).filter(|found| is_sound(predictor, found));
+    let fitted = |model| descend_soundly(predictor, model);
     let mut found = Vec::new();
     for start in linear_starts(predictor, &structures) {
         let Some(drifting) = fitted(start.model) else { continue };

@@ -3,12 +3,13 @@
 //! A measured step has errors that call for a quickly drifting load, and that hides all that is slow: friction on a
 //! ramp, or a creep. A model that simulates the data far better has found it.
 
+use super::criterion::is_sound;
 use super::descent::descend;
 use super::parameters::Candidate;
 use super::parameters::Parameter::*;
 use super::predictor::{Predictor, Scored};
 use super::search::{best_of, linear_fits};
-use super::stepwise::{is_sound, select};
+use super::stepwise::select;
 use super::{Estimate, block_starts};
 
 /// The better simulation must leave at most this share of the squared error.

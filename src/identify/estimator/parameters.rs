@@ -6,10 +6,8 @@
 use std::f64::consts::TAU;
 use std::ops::{Index, IndexMut};
 
-use crate::identify::grid::Grid;
-use crate::identify::stretches::Stretches;
+use super::scales::Scales;
 use crate::model::{self, Gravity, Plant, Transfer};
-use crate::signal::range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
@@ -53,13 +51,15 @@ pub enum Parameter {
     GravityCosine,
     Play,
     OutputPlay,
+    /// The seconds that a rate limit takes over the output's range.
+    Travel,
     /// The logarithm of the cooling ratio.
     Cooling,
 }
 
 use Parameter::*;
 
-pub const ALL: [Parameter; 31] = [
+pub const ALL: [Parameter; 32] = [
     K0,
     K1,
     K2,
@@ -90,6 +90,7 @@ pub const ALL: [Parameter; 31] = [
     GravityCosine,
     Play,
     OutputPlay,
+    Travel,
     Cooling,
 ];
 pub const DENOMINATOR: [Parameter; 5] = [K0, K1, K2, K3, K4];
@@ -117,76 +118,10 @@ impl Parameter {
 /// No lag is shorter than this share of a step, nor longer than this many times the data.
 const SHORTEST_LAG: f64 = 0.03;
 const LONGEST_LAG: f64 = 1e3;
-/// The Kalman filter follows the measurement up to at most this many radians a step.
-const FASTEST_FILTER: f64 = 0.5;
 /// More memory than this is a drift, and less is an oscillation.
 const NOISE_MEMORIES: (f64, f64) = (-0.9, 0.95);
 /// A gain changes by at most e to this power over the data.
 const MAX_GAIN_FOLDS: f64 = 5.0;
-
-/// The sizes of the data.
-#[derive(Clone, Copy, Debug)]
-pub struct Scales {
-    pub start_s: f64,
-    /// Between the log's rows, and between the grid's steps.
-    pub period_s: f64,
-    pub step_s: f64,
-    pub duration_s: f64,
-    /// The most that the Kalman filter's bandwidth may be.
-    pub fastest_drift_rad_s: f64,
-    pub measurement: f64,
-    pub output: f64,
-    /// 0 if none was measured, or it never moved.
-    pub disturbance: f64,
-    /// Whether the output drove both ways.
-    pub is_two_way: bool,
-    /// Whether the output changed only once, at the start or later.
-    pub is_one_step: bool,
-    /// Whether the level that matters lies beyond the data.
-    pub extrapolates: bool,
-    /// The outputs under which the plant may have rested at first: the one that is known, or else the first and 0.
-    pub outputs_before: [f64; 2],
-}
-
-impl Scales {
-    pub fn of(source: &Stretches, grid: &Grid) -> Option<Self> {
-        let data = &source.data;
-        let first = grid.segments.first()?;
-        let first_output = data.samples[first.rows.start].output;
-        let (low, high) = range(source.ranges.iter().cloned().flatten().map(|row| data.samples[row].output));
-        let is_start = data.samples[..first.rows.start].iter().all(|row| !(row.output + row.measurement).is_finite());
-        let outputs_before = match data.output_before.filter(|_| is_start) {
-            Some(known) => [known; 2],
-            None if low == high => [0.0; 2],
-            None => [first_output, 0.0],
-        };
-        let width = |(low, high): (f64, f64)| (high - low).max(0.0);
-        let outputs = [outputs_before[0]].into_iter().chain(data.samples.iter().map(|sample| sample.output));
-        let mut held: Vec<f64> = outputs.filter(|output| output.is_finite()).collect();
-        held.dedup();
-        let levels = range(source.sound().map(|sample| sample.measurement));
-        let scales = Self {
-            start_s: first.start_s,
-            period_s: source.period_s,
-            step_s: grid.step_s,
-            duration_s: grid.duration_s(),
-            fastest_drift_rad_s: FASTEST_FILTER / grid.step_s,
-            measurement: width(levels),
-            output: width(range([low, high, outputs_before[0]])),
-            disturbance: width(range(data.disturbance.iter().copied())),
-            is_two_way: low * high < 0.0,
-            extrapolates: data.focus.is_some_and(|level| !(levels.0..=levels.1).contains(&level)),
-            is_one_step: held.len() <= 2,
-            outputs_before,
-        };
-        (scales.measurement > 0.0 && scales.output > 0.0 && grid.spread > 0.0).then_some(scales)
-    }
-
-    /// One turn of an arm: in radians if the data's range is small enough for that, and otherwise in degrees.
-    pub fn turn(&self) -> f64 {
-        if self.measurement < TAU { TAU } else { 360.0 }
-    }
-}
 
 /// A relay that switches the output.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -311,6 +246,10 @@ impl Candidate {
         self.free[parameter as usize]
     }
 
+    pub fn has_drift(&self) -> bool {
+        self.has(LoadDrift)
+    }
+
     pub fn free(&self) -> Vec<Parameter> {
         ALL.into_iter().filter(|&parameter| self.has(parameter)).collect()
     }
@@ -327,7 +266,7 @@ impl Candidate {
             K0 => self[K0].abs().max(self[K1].abs() / duration_s),
             K1 => self[K1].abs().max(0.3 * (self[K0] * self[K2]).abs().sqrt()).max(self[K2] / duration_s),
             K2 | K3 | K4 => self[parameter],
-            Lead | LoadLead | Delay | SensorLag | DisturbanceDelay | DisturbanceLag => {
+            Lead | LoadLead | Delay | SensorLag | Travel | DisturbanceDelay | DisturbanceLag => {
                 self[parameter].abs() + self.fastest_lag_s().min(0.02 * duration_s) + step_s
             }
             DisturbanceGain => 0.2 * output / disturbance,
@@ -367,7 +306,7 @@ impl Candidate {
             K0 => (self[K1] / (LONGEST_LAG * scales.duration_s), any),
             K1 | K2 | K3 | K4 => (1e-3 * self[parameter], any),
             Delay | DisturbanceDelay => (0.0, 0.9 * scales.duration_s),
-            SensorLag => (SHORTEST_LAG * scales.step_s, 0.9 * scales.duration_s),
+            SensorLag | Travel => (SHORTEST_LAG * scales.step_s, 0.9 * scales.duration_s),
             Lead | DisturbanceLag => around(0.5 * scales.duration_s),
             Level | Holding | Drift | GravitySine | GravityCosine | DisturbanceGain => around(any),
             LoadDrift => ((0.5 / scales.duration_s).ln(), scales.fastest_drift_rad_s.ln()),
@@ -440,6 +379,7 @@ impl Candidate {
             sensor_lag_s: self[SensorLag],
             play: self[Play],
             output_play: self[OutputPlay],
+            rate_limit_per_s: if self.has(Travel) { scales.output / self[Travel] } else { 0.0 },
             cooling_ratio: self.has(Cooling).then(|| self[Cooling].exp()),
             ..Plant::of(Transfer::new(&num, &den, self[Delay]))
         };

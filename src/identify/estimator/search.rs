@@ -1,12 +1,13 @@
 //! The search among structures, from every start that promises something.
 
 use super::block_starts;
-use super::descent::{descend, least_costly};
+use super::criterion::{advantage, descend_soundly, is_sound};
+use super::descent::least_costly;
 use super::linear_starts::{Powers, linear_starts};
 use super::parameters::Candidate;
 use super::parameters::Parameter::{Coulomb, LoadDrift};
 use super::predictor::{Predictor, Scored};
-use super::stepwise::{advantage, is_sound, select, select_relay};
+use super::stepwise::{select, select_relay};
 
 /// One lag, an integrator with one, and two lags; then those of higher order, which may ring.
 pub const PLAIN: [Powers; 3] = [0..2, 1..3, 0..3];
@@ -28,7 +29,7 @@ pub fn best_of(predictor: &Predictor, found: impl IntoIterator<Item = Scored>) -
 pub fn linear_fits(predictor: &Predictor) -> Vec<Scored> {
     let fitted = |start: Scored| {
         let led = least_costly(predictor, [start.model].into_iter().chain(start.model.with_load_lead()))?;
-        descend(predictor, led.model).filter(|found| is_sound(predictor, found))
+        descend_soundly(predictor, led.model)
     };
     let starts = linear_starts(predictor, &[&PLAIN[..], &RICH].concat());
     let (plain, rich): (Vec<_>, Vec<_>) = starts.into_iter().partition(|start| start.model.order() <= 2);
@@ -52,7 +53,7 @@ fn put_best_first(predictor: &Predictor, found: &mut [Scored]) {
 
 /// The best model from the `linear` fits and the starts with blocks, or the `best` so far.
 pub fn search(predictor: &Predictor, linear: &[Scored], mut best: Option<Scored>) -> Option<Scored> {
-    let fitted = |start| descend(predictor, start).filter(|found| is_sound(predictor, found));
+    let fitted = |start| descend_soundly(predictor, start);
     let steady = |found: &Scored| fitted(predictor.steady(found.model));
     let (plain, rich): (Vec<&Scored>, Vec<&Scored>) = linear.iter().partition(|found| found.model.order() <= 2);
     let steady_plain = best_of(predictor, plain.iter().copied().filter_map(steady));

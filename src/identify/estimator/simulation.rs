@@ -11,13 +11,15 @@ use crate::identify::ModelKind;
 use crate::identify::fit::{DisturbancePath, Fit, FittedLoad};
 use crate::identify::grid::Grid;
 use crate::identify::stretches::Stretches;
-use crate::model::Plant;
+use crate::model::{Disturbance, Plant};
 use crate::signal::{Sample, range};
 
 /// A part of the data is excited if its output and its measurement move by these shares of the rest's.
 const EXCITED_OUTPUT: f64 = 0.2;
 const EXCITED_VARIANCE: f64 = 0.1;
 const MIN_HELD_OUT_POINTS: usize = 90;
+/// A measured disturbance is worth feeding forward if its gain is this many standard deviations from 0.
+const SHOWN_SIGMAS: f64 = 5.0;
 
 /// The level of `model` at each point, from the output and the first state that fits best.
 fn simulate(predictor: &Predictor, model: Candidate) -> Option<Vec<f64>> {
@@ -110,6 +112,13 @@ impl Estimate<'_> {
             delay_s: figure(DisturbanceDelay),
             lag_s: figure(DisturbanceLag),
         });
+        let is_shown = |path: &&DisturbancePath| path.gain.0.abs() > SHOWN_SIGMAS * path.gain.1;
+        let path = disturbance.as_ref().filter(is_shown).map(|path| Disturbance {
+            gain: path.gain.0,
+            delay_s: path.delay_s.0,
+            lag_s: path.lag_s.0,
+        });
+        let plant = Plant { disturbance: path, ..plant };
         let rests = !(model.starts_moving || model.has(Holding));
         Some(Fit {
             structure: model,

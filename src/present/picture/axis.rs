@@ -17,6 +17,7 @@ pub enum Abscissa {
     Frequency(&'static str),
     /// Of a complex number.
     RealPart,
+    Output,
 }
 
 /// `values` with a margin: always finite, and wider than rounding error.
@@ -105,7 +106,7 @@ pub fn labelled_ticks(abscissa: Abscissa, window: &Range<f64>, most: usize) -> V
         Abscissa::Frequency(unit) => (window.start.ceil() as i32..=window.end.floor() as i32)
             .map(|power| (power.into(), format!("{} {unit}", significant(10f64.powi(power), 1))))
             .collect(),
-        Abscissa::RealPart => ticks(window, most),
+        Abscissa::RealPart | Abscissa::Output => ticks(window, most),
     }
 }
 

@@ -150,6 +150,7 @@ impl Drawing<'_> {
                 (1.0, format!("Frequency ({unit})"), (window.end - window.start).ceil() as usize + 1)
             }
             Abscissa::RealPart => (1.0, "Real part".into(), most),
+            Abscissa::Output => (1.0, "Output".into(), most),
         };
         let is_last = index + 1 == self.figure.panels.len();
         // plotters adds up its ticks, which leaves a crumb where 0 should be.

@@ -2,7 +2,9 @@
 
 use super::document::{Block, Section, Table};
 use super::study::Study;
-use crate::present::picture::{Figure, Ink, Mark, MarkKind, Plot, Scene};
+use crate::analysis::diagnosis::{Diagnosis, Kind};
+use crate::present::picture::axis::padded;
+use crate::present::picture::{Abscissa, Figure, Ink, Mark, MarkKind, Plot, Scene};
 use crate::present::picture::{Panel, Series};
 use crate::present::wording::tracking_rows;
 use crate::present::wording::{percent, quality};
@@ -12,12 +14,13 @@ use crate::signal::Sample;
 use crate::signal::store::Store;
 use crate::text::amount;
 
-pub fn run(study: &Study) -> Section {
-    let window_s = 0.0..study.run.duration_s();
-    let is_recorded = study.run.has(Channel::Fhat);
-    let scene = Scene {
+/// More cycles of a swing than this would blur its shape.
+const SHOWN_CYCLES: usize = 6;
+
+fn scene<'a>(study: &'a Study, window_s: std::ops::Range<f64>) -> Scene<'a> {
+    Scene {
         store: &study.store,
-        window_s: window_s.clone(),
+        window_s,
         units: study.units(),
         limits: study.run.traced_rig().limits,
         order: study.run.observer_order(),
@@ -25,8 +28,14 @@ pub fn run(study: &Study) -> Section {
         ghost: None,
         levels: Vec::new(),
         reading: None,
-    };
-    let mut panels = scene.panels(&[Plot::Response, Plot::Output, Plot::Fhat], Figure::COLUMNS);
+    }
+}
+
+pub fn run(study: &Study) -> Section {
+    let window_s = 0.0..study.run.duration_s();
+    let is_recorded = study.run.has(Channel::Fhat);
+    let plots = [Plot::Response, Plot::Output, Plot::Fhat];
+    let mut panels = scene(study, window_s.clone()).panels(&plots, Figure::COLUMNS);
     panels.retain(|panel| !panel.series.is_empty());
     let marks = marks(study);
     let inked = |ink| panels.iter().flat_map(|panel| &panel.series).any(|series| series.ink == ink);
@@ -120,4 +129,47 @@ pub fn tracking(study: &Study) -> Section {
         ]);
     }
     Section { id: "tracking", title: "Tracking", blocks }
+}
+
+/// The stretch in which a fault of the loop shows. A lasting swing also gets its measurement against its output.
+pub fn symptom(study: &Study, found: &Diagnosis) -> Vec<Block> {
+    if found.kind > Kind::Sluggish || found.to_s <= found.from_s {
+        return Vec::new();
+    }
+    let samples = &study.run.samples;
+    let first = samples.partition_point(|sample| sample.time_s < found.from_s);
+    let rows = &samples[first..samples.partition_point(|sample| sample.time_s <= found.to_s)];
+    let swings = (Kind::LimitCycle..=Kind::Oscillation).contains(&found.kind);
+    let rows = if swings { first_cycles(rows) } else { rows };
+    let Some((first, last)) = rows.first().zip(rows.last()) else { return Vec::new() };
+    let window_s = first.time_s..last.time_s;
+    let panels = scene(study, window_s.clone()).panels(&[Plot::Response, Plot::Output], Figure::COLUMNS);
+    let mut blocks = vec![Block::Chart(Figure { window: window_s, panels, ..Figure::default() }, Vec::new())];
+    if swings {
+        let thinned = rows.iter().step_by(rows.len().div_ceil(4 * Figure::COLUMNS));
+        let points: Vec<_> =
+            thinned.filter(|row| row.output.is_finite()).map(|row| (row.output, row.measurement)).collect();
+        let window = padded(points.iter().map(|point| point.0));
+        let series = vec![Series::new("measured", Ink::Measurement, points)];
+        let panels = vec![Panel::new("Against the output", &study.units().measurement, series, &[])];
+        let caption = "An actuator that sticks draws flat sides, along which the output moves and the measurement does not. \
+                       Too much gain, or a load, draws an ellipse.";
+        blocks
+            .push(Block::Chart(Figure { abscissa: Abscissa::Output, window, panels, ..Figure::default() }, Vec::new()));
+        blocks.push(Block::Caption(caption.into()));
+    }
+    blocks
+}
+
+/// As far as the output takes to go from its lower quartile to its upper and back, so many times.
+fn first_cycles(rows: &[Sample]) -> &[Sample] {
+    let mut outputs: Vec<f64> = rows.iter().map(|row| row.output).filter(|output| output.is_finite()).collect();
+    outputs.sort_by(f64::total_cmp);
+    let Some((&low, &high)) = outputs.get(outputs.len() / 4).zip(outputs.get(3 * outputs.len() / 4)) else {
+        return rows;
+    };
+    let outer = rows.iter().enumerate().filter(|(_, row)| row.output <= low || row.output >= high);
+    let mut sides: Vec<(usize, bool)> = outer.map(|(index, row)| (index, row.output >= high)).collect();
+    sides.dedup_by_key(|side| side.1);
+    &rows[..sides.get(2 * SHOWN_CYCLES).map_or(rows.len(), |side| side.0)]
 }

@@ -3,7 +3,7 @@
 use super::document::{Block, Section, Table, TableRow, time};
 use super::study::Study;
 use crate::analysis::diagnosis::Diagnosis;
-use crate::design::staged::{Progress, RoundRecord};
+use crate::design::staged::Progress;
 use crate::present::wording::percent;
 use crate::run::{EventKind, TuneStatus};
 use crate::text::{amount, duration, harmless};
@@ -24,8 +24,7 @@ fn best_round(study: &Study) -> Option<usize> {
     rounds.iter().rposition(|round| Some(round.gains) == chosen && round.metrics.step_size().is_some()).or_else(|| {
         let (mut progress, mut best) = (Progress::default(), None);
         for (index, (_, record)) in study.run.rounds().enumerate() {
-            let round = &record.judged.round;
-            let (_, verdict) = RoundRecord::judge(round.gains, round.metrics, &mut progress, record.rig, &record.rules);
+            let verdict = record.judge_again(&mut progress);
             best = verdict.convergence.best_updated.then_some(index).or(best);
         }
         best
@@ -77,19 +76,22 @@ pub fn events(study: &Study) -> Section {
 }
 
 pub fn diagnoses(study: &Study) -> Section {
-    let found = study.run.findings().diagnoses.iter();
+    let found = study.run.appraisal().diagnoses.iter();
     // A remedy for what a tuning's own tests did would argue with the gains that it verified.
     let is_tuned = study.ending() == Some(TuneStatus::Done);
     let text = |found: &Diagnosis| match is_tuned {
         true => found.evidence.clone(),
         false => format!("{} {}", found.evidence, found.remedy),
     };
-    let points: Vec<_> = found.map(|found| (found.heading(), text(found))).collect();
+    let points: Vec<_> =
+        found.map(|found| (found.heading(|time_s| study.run.time_name(time_s)), text(found))).collect();
     let mut blocks = Vec::new();
     if !points.is_empty() {
         let scope = "These cover the whole run, with its tests and every set of gains that was tried.";
         blocks.extend((study.ending().is_some() || study.old_gains().is_some()).then(|| Block::Caption(scope.into())));
         blocks.push(Block::Points(points));
+        let gravest = study.run.appraisal().diagnoses.first().filter(|_| !is_tuned);
+        blocks.extend(gravest.into_iter().flat_map(|found| super::charts::symptom(study, found)));
     }
     Section { id: "diagnoses", title: "Diagnoses", blocks }
 }

@@ -1,6 +1,6 @@
 //! A run as a page or a picture, to keep or send. See docs/guides/report.md.
 //!
-//! `study` gathers what is known of the run. `verdict`, `steps`, `charts`, `gains`, `frequency` and `findings` word it as
+//! `study` gathers what is known of the run. `verdict`, `steps`, `loads`, `charts`, `gains`, `frequency` and `findings` word it as
 //! a `document`, which `page` sets as HTML and `sheet` as SVG or PNG.
 
 mod charts;
@@ -8,6 +8,7 @@ mod document;
 mod findings;
 mod frequency;
 mod gains;
+mod loads;
 mod page;
 mod sheet;
 mod steps;
@@ -98,6 +99,9 @@ fn compose(study: &Study) -> Document {
     let sections = [
         comparison.section(study),
         charts::tracking(study),
+        loads::loads(study),
+        loads::hold(study),
+        loads::health(study),
         gains::in_force(study),
         gains::margins(study),
         charts::run(study),

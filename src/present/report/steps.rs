@@ -128,7 +128,7 @@ fn trials<'a>(study: &Study<'a>) -> Vec<MeasuredStep<'a>> {
         return judged;
     }
     let logged = |step: &LoggedStep| {
-        let (mut metrics, mut samples) = (step.metrics?, &samples[step.rows.clone()]);
+        let (mut metrics, mut samples) = (step.metrics?, &samples[step.unloaded_rows.clone()]);
         // Gains may be confirmed a moment after the step that they came with.
         let begun_s = samples.get(3)?.time_s;
         let gains = study.run.gains_at(begun_s);

@@ -15,6 +15,8 @@ pub struct ReportRequest {
     pub title: Option<String>,
     /// In place of the fitted model, for margins and predictions.
     pub plant: Option<Plant>,
+    /// For the figures of a hold.
+    pub band: Option<f64>,
     /// The words that ask for this report, if a command does.
     pub command: Vec<String>,
 }

@@ -61,8 +61,8 @@ pub fn of(study: &Study, comparison: &BeforeAndAfter) -> Summary {
 
         details.push(format!("Against the old gains{how}: overshoot {old} → {new}, settling {was} → {is}."));
     }
-    if let Some(gravest) = study.run.findings().diagnoses.first().filter(|_| study.ending().is_none()) {
-        details.push(format!("{}: {}", gravest.heading(), gravest.evidence));
+    if let Some(gravest) = study.run.appraisal().diagnoses.first().filter(|_| study.ending().is_none()) {
+        details.push(format!("{}: {}", gravest.heading(|time_s| study.run.time_name(time_s)), gravest.evidence));
         tone = if tone == Tone::Bad { tone } else { Tone::Caution };
     }
     if let Some(Ok(design)) = &study.proposal {

@@ -26,13 +26,13 @@ impl Diagnoses {
     pub fn open(workspace: &mut Workspace) -> Option<Next> {
         let (run, shared) = (workspace.run(), workspace.run());
         workspace.errands.push(Job::start("diagnose", move || {
-            Ok(format!("Symptoms found: {}.", shared.findings().diagnoses.len()))
+            Ok(format!("Symptoms found: {}.", shared.appraisal().diagnoses.len()))
         }));
         Next::show(Self { run, top: Cell::new(0) })
     }
 }
 
-fn lines(findings: &Findings, width: u16) -> Vec<Line<'static>> {
+fn lines(run: &Run, findings: &Findings, width: u16) -> Vec<Line<'static>> {
     let (heading, sentences) = wording::law(findings);
     let mut texts: Vec<_> = [(heading.into(), theme::STRONG)]
         .into_iter()
@@ -41,13 +41,18 @@ fn lines(findings: &Findings, width: u16) -> Vec<Line<'static>> {
     for (number, found) in (1..).zip(&findings.diagnoses) {
         texts.extend([
             (String::new(), theme::PLAIN),
-            (format!("{number}  {}", found.heading()), theme::CAUTION),
+            (format!("{number}  {}", found.heading(|time_s| run.time_name(time_s))), theme::CAUTION),
             (found.evidence.clone(), theme::PLAIN),
             (found.remedy.clone(), theme::GOOD),
         ]);
     }
     if findings.diagnoses.is_empty() {
         texts.extend([(String::new(), theme::PLAIN), (wording::NO_SYMPTOM.into(), theme::GOOD)]);
+    }
+    if let Some(health) = &findings.health {
+        texts.extend([(String::new(), theme::PLAIN), ("Health".into(), theme::STRONG)]);
+        let rows = wording::health_rows(health, &run.units);
+        texts.extend(rows.into_iter().map(|row| (format!("{}: {row}", row.name), theme::PLAIN)));
     }
     let wrapped = |(text, style): (String, _)| match text.is_empty() {
         true => vec![Line::default()],
@@ -61,8 +66,8 @@ impl Dialog for Diagnoses {
         let (width, height) = (text_width(frame, 96), usize::from(frame.area().height.saturating_sub(4)));
         let all = self
             .run
-            .findings_if_ready()
-            .map_or_else(|| vec!["Reading the log…".into()], |findings| lines(findings, width));
+            .appraisal_if_ready()
+            .map_or_else(|| vec!["Reading the log…".into()], |findings| lines(&self.run, findings, width));
         let hidden = all.len().saturating_sub(height);
         self.top.set(self.top.get().min(hidden));
         let title = if self.top.get() < hidden { "Diagnosis (↓ for more)" } else { "Diagnosis" };
@@ -80,7 +85,7 @@ impl Dialog for Diagnoses {
             KeyCode::Char(digit @ '1'..='9') => {
                 let chosen = self
                     .run
-                    .findings_if_ready()
+                    .appraisal_if_ready()
                     .and_then(|findings| findings.diagnoses.get(digit as usize - '1' as usize));
                 workspace.seek(chosen?.from_s);
                 return Some(Next::Close);

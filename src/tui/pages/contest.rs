@@ -179,7 +179,7 @@ impl ContestPage {
         let contest = Contest {
             gains: [own; 2],
             step: (setpoint + editing::step_size(workspace, false), setpoint),
-            load: editing::usual_load(status),
+            load: crate::tui::workspace::loading::usual_size(status),
         };
         Next::open(Self { contest, rivals, designing: designing.unwrap_or_default(), running: None, outcome: None })
     }

@@ -1,23 +1,18 @@
-//! Changing the running loop: its setpoint, output, gains and load. The engine has the last word on each.
+//! Changing the running loop: its setpoint, output and gains. The engine has the last word on each.
 
 use super::fields::{Field, climb, counterpart, nudged, with_gain};
-use super::live::{Live, LoadStep};
 use super::state::{Workspace, fresh_path};
 use crate::control::{Gains, PidGains};
 use crate::design::staged::Round;
 use crate::design::{ControllerKind, DesignSpec, design};
 use crate::design::{Model, ModelSource};
 use crate::engine::Command;
-use crate::engine::{HostRole, NO_TAKEOVER, Status};
 use crate::present::gains::Gain;
 use crate::present::picture::axis::round_up;
 use crate::run::{Event, EventKind, GainChange};
 use crate::signal::finite;
 use crate::text::round_to;
 use crate::tui::job::Job;
-use crate::tui::widgets::words;
-
-const MAX_LOAD_STEPS: usize = 8;
 
 pub fn value(workspace: &Workspace, field: Field) -> Option<f64> {
     match field {
@@ -157,53 +152,6 @@ pub(super) fn switch_to(workspace: &mut Workspace, designed: Option<Gains>) {
     live.spare = live.status.gains;
     live.send(Command::Gains(other, None));
     workspace.say(&format!("Switching to {other}. Press c to go back."));
-}
-
-/// A load that takes away a fifth of the output's range, or less where the loop could not make that up.
-pub fn usual_load(status: &Status) -> f64 {
-    let (limits, output) = (status.limits.output, status.last.map_or(0.0, |last| last.sample.output));
-    let size = match limits.span().is_finite() {
-        true => (0.2 * limits.span()).min(0.5 * (limits.max - output)).max(0.02 * limits.span()),
-        false if output.is_normal() => 0.3 * output.abs(),
-        false => 1.0,
-    };
-    -round_to(size, 1)
-}
-
-/// A simulated plant takes it directly. On a device it is added to the output, so the host must close the loop.
-pub fn toggle_load(workspace: &mut Workspace) {
-    match workspace.status().filter(|status| status.limits.real) {
-        Some(status) if !status.is_armed() => return workspace.warn("a load is added only to a loop that is armed"),
-        Some(status) if status.capabilities.manual && status.stays_on_device() => {
-            return workspace.warn(&format!("only loopbench can add a load, and {NO_TAKEOVER}"));
-        }
-        _ => {}
-    }
-    let Some(live) = workspace.live_mut() else { return };
-    let before = if live.plant.is_some() { live.status.load } else { live.status.added_load };
-    let load = if before == 0.0 { usual_load(&live.status) } else { 0.0 };
-    if live.plant.is_some() {
-        live.handle.set_load(load);
-    } else {
-        [Command::Host(HostRole::Preferred), Command::Load(load)].into_iter().for_each(|command| live.send(command));
-    }
-    let (size, status) = (load - before, &live.status);
-    let load_step = status.last.zip(status.setpoint.zip(status.gains));
-    let load_step =
-        load_step.map(|(last, (setpoint, gains))| LoadStep { time_s: last.sample.time_s, size, setpoint, gains });
-    if let Some(Live { load_steps, round, .. }) = workspace.live_mut() {
-        *round = None;
-        load_steps.drain(..load_steps.len().saturating_sub(MAX_LOAD_STEPS));
-        load_steps.extend(load_step);
-    }
-    workspace.reviews.disturbed_row = workspace.store.rows().end;
-    workspace.say(&match load {
-        0.0 => "The load is off.".into(),
-        _ => format!(
-            "A load of {} now adds to the output. Press l to remove it.",
-            words::quantity(load, &workspace.units().output)
-        ),
-    });
 }
 
 pub fn toggle_recording(workspace: &mut Workspace) {

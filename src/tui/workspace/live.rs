@@ -6,6 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use super::console::Console;
+use crate::analysis::loads::LoadResponse;
 use crate::control::Gains;
 use crate::design::staged::{RoundRecord, Verdict};
 use crate::device::Framing;
@@ -36,6 +37,8 @@ pub struct Live {
     pub designing: Job<Option<Gains>>,
     /// The newest changes of the load, oldest first.
     pub load_steps: Vec<LoadStep>,
+    /// The size and the duration that were last asked for.
+    pub asked_load: Option<(f64, Option<f64>)>,
     pub round: Option<RunningRound>,
     /// Known once a device has made sense.
     pub key: Option<DeviceKey>,
@@ -49,12 +52,15 @@ pub struct Live {
 }
 
 /// A change of the load.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct LoadStep {
     pub time_s: f64,
     pub size: f64,
-    pub setpoint: f64,
-    pub gains: Gains,
+    /// Set if it ends by itself.
+    pub for_s: Option<f64>,
+    pub gains: Option<Gains>,
+    /// As it was last measured.
+    pub answer: Option<LoadResponse>,
 }
 
 /// A round that the sequencer is running. Dropping it ends the round, and leaves the loop as it is.
@@ -81,6 +87,7 @@ impl Live {
             spare: None,
             designing: Job::default(),
             load_steps: Vec::new(),
+            asked_load: None,
             round: None,
             key: None,
             remembered: None,

@@ -5,7 +5,9 @@
 pub mod console;
 pub mod editing;
 pub mod fields;
+mod hold_review;
 mod live;
+pub mod loading;
 mod overlay;
 pub mod program_draft;
 mod replay;
@@ -17,7 +19,6 @@ mod test_run;
 mod updating;
 pub mod viewport;
 
-pub use live::LoadStep;
 pub use overlay::Overlay;
 pub use review::ReviewPhase;
 pub use rounds::JudgedStep;

@@ -6,7 +6,7 @@ use super::rounds::MAX_ROUNDS;
 use crate::analysis::diagnosis::RecoveredLaw;
 use crate::control::Gains;
 use crate::design::Rig;
-use crate::design::staged::{Progress, RoundData, RoundRecord, Rules, Verdict, with_margin};
+use crate::design::staged::{Modelled, Progress, RoundData, RoundRecord, Rules, Verdict, modelled};
 use crate::run::Run;
 use crate::signal::finite;
 use crate::tui::job::Job;
@@ -46,15 +46,16 @@ pub fn judge_steps(run: &Run, rules: &Rules) -> Judged {
     let recovered = findings.controller.clone().filter(|law| run.gains.is_empty() && law.i.is_some());
     let newest = &findings.steps[findings.steps.len().saturating_sub(MAX_ROUNDS)..];
     let rounds = newest.iter().filter_map(|step| {
-        let (samples, mut metrics) = (&run.samples[step.rows.clone()], step.metrics?);
+        let (samples, metrics) = (&run.samples[step.unloaded_rows.clone()], step.metrics?);
         // Gains may be confirmed a moment after the step that they came with.
         let gains = gains_at(run, recovered.as_ref(), samples.get(1)?.time_s)?;
-        // A fit is slow, so only the steps that could lead to DONE get one.
-        if rules.failed(&metrics).is_empty() {
+        // A fit is slow, so only the last step and those that could lead to DONE get one.
+        let mut found = Modelled { metrics, ..Modelled::default() };
+        if rules.failed(&metrics).is_empty() || newest.last() == Some(step) {
             let output_before = run.samples[..step.rows.start].last().and_then(|before| finite(before.output));
-            metrics = with_margin(metrics, RoundData { samples, output_before, ..RoundData::default() }, gains, &rig).0;
+            found = modelled(metrics, RoundData { samples, output_before, ..RoundData::default() }, gains, &rig, rules);
         }
-        let (record, verdict) = RoundRecord::judge(gains, metrics, &mut progress, rig, rules);
+        let (record, verdict) = RoundRecord::judge(gains, found.metrics, found.designed, &mut progress, rig, rules);
         Some((step.time_s, record, verdict))
     });
     Judged { rig, rounds: rounds.collect(), recovered, progress }

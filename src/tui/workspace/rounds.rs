@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::review::Review;
 use super::steps::Steps;
 use crate::analysis::Metrics;
 use crate::control::Gains;
@@ -59,11 +60,11 @@ impl RoundBook {
     }
 
     /// Judges a step that the user made.
-    pub fn judge(&mut self, gains: Gains, metrics: Metrics, rig: Rig, rules: &Rules) -> (RoundRecord, Verdict) {
+    pub fn judge(&mut self, gains: Gains, review: &Review, rig: Rig, rules: &Rules) -> (RoundRecord, Verdict) {
         if self.progress.history.len() >= MAX_ROUNDS {
             self.progress = Progress::default();
         }
-        RoundRecord::judge(gains, metrics, &mut self.progress, rig, rules)
+        RoundRecord::judge(gains, review.metrics, review.designed, &mut self.progress, rig, rules)
     }
 
     /// Takes in a round that was judged elsewhere at `time_s`: by the sequencer, the tuner or a recorded run.

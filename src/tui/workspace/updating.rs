@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::review::ReviewPhase;
+use super::review::{Circumstances, ReviewPhase};
 use super::state::{Hurry, Source, Workspace};
 use crate::engine::{Command, Link, StopState, Update};
 use crate::experiment::Halt;
@@ -184,16 +184,23 @@ fn review(workspace: &mut Workspace) -> bool {
             .get(review.step.range.start)
             .filter(|_| review.step.range.start >= workspace.rounds.first_row);
         if let (Source::Live(live), Some(gains), Some(first)) = (&workspace.source, review.gains, first) {
-            let (record, verdict) = workspace.rounds.judge(gains, review.metrics, rig, &workspace.rules);
+            let (record, verdict) = workspace.rounds.judge(gains, &review, rig, &workspace.rules);
             live.handle.send(Command::Event(Event::of_round(&record)));
             workspace.rounds.enter(record.judged.round, verdict, first.sample.time_s, &workspace.store);
         }
     }
-    if let Some(step) = workspace.reviewed_step().cloned() {
+    let is_due = |step: &&_| workspace.reviews.is_due(&workspace.store, step, is_whole);
+    if let Some(step) = workspace.reviewed_step().filter(is_due).cloned() {
         // Gains may be confirmed a moment after the step that they came with.
         let begun = workspace.store.get(step.range.start + 1).or(workspace.store.last());
         let gains = workspace.gains_at(begun.map_or(0.0, |frame| frame.sample.time_s));
-        workspace.reviews.keep_up((&workspace.store, &workspace.steps), &step, gains, rig, is_whole);
+        let added = super::loading::added(workspace);
+        let model = workspace.model.as_ref().map(|model| &model.plant);
+        let known = Circumstances { gains, rig, rules: &workspace.rules, model, added, is_whole };
+        workspace.reviews.keep_up(&workspace.store, &workspace.steps, &step, known);
+    }
+    if changed {
+        super::loading::keep_answer(workspace);
     }
     changed
 }

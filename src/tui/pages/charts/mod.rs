@@ -32,7 +32,7 @@ use crate::design::DesignSpec;
 use crate::engine::{Command, Link};
 use crate::present::picture::Figure;
 use crate::present::picture::axis::round_up;
-use crate::tui::dialogs::{ChannelPicker, Diagnoses, Edit, Export, SourcePicker, arm};
+use crate::tui::dialogs::{ChannelPicker, Diagnoses, Edit, Export, LoadForm, SourcePicker, arm};
 use crate::tui::keys::{always, bind, drives, live, on, replay, simulated};
 use crate::tui::page::{Banner, Dialog, KeyTable, Next, Page, stay};
 use crate::tui::widgets::{theme, words};
@@ -111,7 +111,7 @@ impl Page for ChartsPage {
         bind(["c", "PID/ADRC", "switch between PID and ADRC"], drives, &[on(Char('c'), |_, w| stay(editing::switch_controller(w)))]),
         bind(["m", "manual", "take over by hand, hand back"], drives, &[on(Char('m'), |p, w| stay(p.toggle_manual(w)))]),
         bind(["i", "channels", "say which column is which"], is_device, &[on(Char('i'), |_, w| ChannelPicker::open(w))]).when_armed(false),
-        bind(["l", "load", "add or remove a load"], takes_output, &[on(Char('l'), |_, w| stay(editing::toggle_load(w)))]),
+        bind(["l", "load", "add or remove a load"], takes_output, &[on(Char('l'), |_, w| LoadForm::open(w))]),
         bind(["G", "program", "follow ramps, soaks or a wave"], drives, &[on(Char('G'), |_, w| ProgramPage::open(w))]).opens("Program"),
         bind(["H", "Bode", "frequency response and spectrum"], always, &[on(Char('H'), |_, w| BodePage::open(w))]).opens("Bode"),
         bind(["V", "versus", "two controllers side by side"], takes_output, &[on(Char('V'), |_, w| ContestPage::open(w))]).when_armed(true),

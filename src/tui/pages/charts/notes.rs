@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use crate::present::picture::{Ink, Panel, Plot};
-use crate::run::EventKind;
 use crate::signal::Channel;
 use crate::text::{duration, number, round_to, short};
 use crate::tui::widgets::chart::Note;
 use crate::tui::widgets::words;
-use crate::tui::workspace::{ReviewPhase, Workspace};
+use crate::tui::workspace::{ReviewPhase, Workspace, loading};
 
 /// A smaller overshoot, in percent, gets no note.
 const LEAST_OVERSHOOT: f64 = 1.0;
@@ -17,17 +16,7 @@ pub fn notes(workspace: &Workspace, plots: &[Plot], response: &Panel) -> Vec<Not
     let at = |channel: Channel, time_s| {
         workspace.store.get(workspace.store.row_at(time_s)).map_or(f64::NAN, |frame| channel.of(frame))
     };
-    let recorded =
-        workspace.events.iter().filter(|_| workspace.live().is_none()).filter_map(|event| match event.kind {
-            EventKind::Load(size) => Some((event.time_s, size)),
-            _ => None,
-        });
-    let loads = workspace
-        .live()
-        .into_iter()
-        .flat_map(|live| &live.load_steps)
-        .map(|load| (load.time_s, load.size))
-        .chain(recorded);
+    let loads = loading::added(workspace).into_iter().map(|load| (load.time_s, load.size));
     let (panel, channel) = plots
         .iter()
         .position(|&plot| plot == Plot::Disturbance)

@@ -93,11 +93,17 @@ impl View {
 
     pub fn scene<'a>(&self, workspace: &'a Workspace) -> Scene<'a> {
         let has_program = workspace.status().is_some_and(|status| status.program.is_some());
-        let (window_s, mut step) = (window_s(workspace), workspace.step_mark().filter(|_| !has_program));
+        let dip = super::window::dip(workspace);
+        let (window_s, mut step) =
+            (window_s(workspace), workspace.step_mark().filter(|_| !has_program && dip.is_none()));
         let is_automatic = workspace.viewport.held.is_none() && workspace.viewport.span_s.is_none();
         // A settled loop keeps its step's scale, so that noise does not fill the chart.
         let scale = step.as_ref().filter(|_| is_automatic && workspace.steps.is_running());
-        let levels = scale.map_or(Vec::new(), |step| vec![step.from, step.to + HEADROOM * (step.to - step.from)]);
+        let mut levels = scale.map_or(Vec::new(), |step| vec![step.from, step.to + HEADROOM * (step.to - step.from)]);
+        // After a load it keeps the dip's.
+        if let Some((load, setpoint)) = dip.zip(workspace.status().and_then(|status| status.setpoint)) {
+            levels = [-0.5, 0.5].map(|side| setpoint + side * load.peak_error).into();
+        }
         if let Some(step) =
             step.as_mut().filter(|step| workspace.steps.is_running() && step.times_s.end >= workspace.data_s().end)
         {

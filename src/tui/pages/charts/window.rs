@@ -2,17 +2,26 @@
 
 use std::ops::Range;
 
+use crate::analysis::loads::LoadResponse;
 use crate::tui::workspace::viewport::{self, Held};
-use crate::tui::workspace::{Source, Workspace};
+use crate::tui::workspace::{Source, Workspace, loading};
 
 /// The narrowest window, and that of a device whose pace is unknown, in sample periods.
 const MIN_PERIODS: f64 = 8.0;
 
 const USUAL_PERIODS: f64 = 250.0;
 const PROGRAM_SPANS: f64 = 1.12;
+/// The window on a load is this many times its recovery.
+const DIP_SPANS: f64 = 2.0;
 
 fn period_s(workspace: &Workspace) -> f64 {
     Some(workspace.rig().period_s).filter(|period_s| *period_s > 0.0).unwrap_or(0.05)
+}
+
+/// The load that a live chart has zoomed to by itself.
+pub fn dip(workspace: &Workspace) -> Option<&LoadResponse> {
+    let is_automatic = workspace.viewport.held.is_none() && workspace.viewport.span_s.is_none();
+    loading::in_view(workspace).filter(|_| is_automatic)
 }
 
 pub fn window_s(workspace: &Workspace) -> Range<f64> {
@@ -24,6 +33,10 @@ pub fn window_s(workspace: &Workspace) -> Range<f64> {
         (Some(held), _) => held.window_s.clone(),
         (_, Some(f64::INFINITY)) => viewport::follow(data_s.start, &data_s, usual_s..f64::INFINITY),
         (_, Some(span_s)) => viewport::follow(anchor_s, &data_s, span_s..span_s),
+        _ if let Some(load) = dip(workspace) => {
+            let span_s = load.recovery_s.map_or(usual_s / 2.0, |recovery_s| DIP_SPANS * recovery_s);
+            viewport::follow(load.from_s, &data_s, span_s.min(usual_s / 2.0)..(2.0 * usual_s).max(2.0 * span_s))
+        }
         // All of a program is in view, with what is still to come.
         _ if let Some(status) = workspace.status().and_then(|status| status.program.as_ref()) => {
             let (began_s, span_s) = (status.began_s.unwrap_or(data_s.end), PROGRAM_SPANS * status.program.duration_s());

@@ -149,8 +149,8 @@ impl HistoryPage {
             let request = ReportRequest {
                 name: format!("{} {}", past.label.device, view::date(&past)),
                 title,
-                plant: None,
                 command,
+                ..ReportRequest::default()
             };
             report::write(&out, &read(&past.path)?, request).map_err(|error| error.to_string())?;
             Ok(format!("Saved {}", out.display()))

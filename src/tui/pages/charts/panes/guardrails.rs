@@ -13,7 +13,7 @@ pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
         workspace.events.iter().rev().take_while(|event| !matches!(event.kind, EventKind::Proposal(_)));
     let clips = since_proposal.filter(|event| event.kind == EventKind::Guardrail && workspace.live().is_some());
     // The round and the hold after it may see the same thing, with other figures.
-    let later = &workspace.reviews.later;
+    let later = &workspace.reviews.hold.observations;
     let of_step = workspace.review().into_iter().flat_map(|review| &review.observations);
     let of_step = of_step.filter(|seen| later.iter().all(|other| other.kind != seen.kind));
     let mut notes: Vec<String> = later.iter().map(|seen| seen.text.clone()).collect();

@@ -1,21 +1,15 @@
 //! The current step's figures.
 
-use ratatui::text::Span;
+use ratatui::text::{Line, Span};
 
 use crate::analysis::StepStatus;
-use crate::present::wording::step_rows;
+use crate::present::wording::{hold_rows, step_rows};
 use crate::text::{Row, short};
 use crate::tui::widgets::pane::Pane;
 use crate::tui::widgets::{theme, words};
 use crate::tui::workspace::{ReviewPhase, Workspace};
 
 pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
-    super::program::pane(workspace, width)
-        .or_else(|| super::load::pane(workspace, width))
-        .or_else(|| of_step(workspace, width))
-}
-
-fn of_step(workspace: &Workspace, width: u16) -> Option<Pane> {
     let Some(review) = workspace.review() else {
         let text = match workspace.status() {
             Some(status) if status.manual.is_some() => "The loop is open. Press m to close it.",
@@ -52,5 +46,20 @@ fn of_step(workspace: &Workspace, width: u16) -> Option<Pane> {
         (None, Some(index)) => format!("Step {}/{}", index + 1, workspace.steps.all.len()),
         _ => "Step".into(),
     };
-    Some(Pane { tag: Some(tag), ..Pane::of_rows(title, rows.map(|row| words::figure(&row, width))) })
+    let mut pane = Pane { tag: Some(tag), ..Pane::of_rows(title, rows.map(|row| words::figure(&row, width))) };
+    // A user who names a band came for the hold, so it follows the overshoot.
+    let place = if workspace.rules.band.is_some() { 1 } else { pane.paragraphs.len() };
+    pane.paragraphs.insert(place, hold_lines(workspace, width));
+    Some(pane)
+}
+
+/// The figures since the step settled.
+pub fn hold_lines(workspace: &Workspace, width: u16) -> Vec<Line<'static>> {
+    let rows = workspace
+        .reviews
+        .hold
+        .figures
+        .iter()
+        .flat_map(|hold| hold_rows(hold, workspace.units()).into_iter().take(2 + usize::from(hold.band.is_some())));
+    rows.map(|row| words::figure(&row, width)).collect()
 }

@@ -16,6 +16,11 @@ use crate::tui::workspace::Workspace;
 pub type PaneFn = fn(&Workspace, u16) -> Option<Pane>;
 
 /// Under the controller. Each gets the height that it wants while there is any, and the last gets the rest.
-pub const SIDE: &[PaneFn] = &[metrics::pane, source::pane, events::pane];
+pub const SIDE: &[PaneFn] = &[figures, source::pane, events::pane];
 /// From the left. A narrow screen puts them in one frame.
 pub const BELOW: &[PaneFn] = &[stage::pane, guardrails::pane];
+
+/// Of the program that runs, or of the last load, or of the step.
+fn figures(workspace: &Workspace, width: u16) -> Option<Pane> {
+    [program::pane, load::pane, metrics::pane].iter().find_map(|pane| pane(workspace, width))
+}

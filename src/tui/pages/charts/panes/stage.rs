@@ -54,7 +54,14 @@ pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
     // A recorded step that is not among the rounds is judged by itself.
     let alone = workspace.review().filter(|_| entry.is_none() && workspace.live().is_none());
     let alone = alone.and_then(|review| {
-        Some(judge(review.gains?, &review.metrics, &Progress::default(), &workspace.rig(), &workspace.rules))
+        Some(judge(
+            review.gains?,
+            &review.metrics,
+            review.designed,
+            &Progress::default(),
+            &workspace.rig(),
+            &workspace.rules,
+        ))
     });
     let verdict = entry.map(|entry| &entry.verdict).or(alone.as_ref());
     let advice = match (waiting(workspace), verdict) {
