@@ -181,7 +181,9 @@ impl RestSearch<'_> {
         let far_part = &resting[resting.len() * 3 / 4..];
         let level = median(far_part.iter().map(|&row| share(row)).collect()).filter(|_| is_long)?;
         let rested_error = rest_error + level * size;
-        if -rested_error / size > STUCK_SHARE.max(floor / size.abs()) {
+        // The rebound from an earlier load leaves such an error too.
+        let stuck_share = if earliest == 0 { STUCK_SHARE } else { USUAL_SHARE };
+        if -rested_error / size > stuck_share.max(floor / size.abs()) {
             return None;
         }
         // Under a load that wanders, some excursions follow a calm by chance.

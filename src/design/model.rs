@@ -4,7 +4,7 @@ use num_complex::Complex64;
 
 use super::Rig;
 use crate::analysis::noise::FREE_CHATTER;
-use crate::identify::{Fit, Identified, ModelError, Quality};
+use crate::identify::{Doubt, Fit, Identified, ModelError, Quality};
 use crate::model::polynomial::{damping, roots};
 use crate::model::{Plant, Transfer};
 use crate::signal::range;
@@ -48,15 +48,14 @@ pub struct Model {
     pub variants: Vec<Transfer>,
     /// How wrong it may be, where no test on the plant will prove the gains.
     pub error: ModelError,
-    /// Whether even its structure may be wrong.
-    pub is_in_doubt: bool,
+    pub doubt: Doubt,
     pub source: ModelSource,
 }
 
 impl Model {
     /// One whose uncertainty is not known.
     pub fn new(plant: Plant, source: ModelSource) -> Self {
-        Self { plant, variants: Vec::new(), error: ModelError::default(), is_in_doubt: false, source }
+        Self { plant, variants: Vec::new(), error: ModelError::default(), doubt: Doubt::None, source }
     }
 
     pub fn given(plant: &Plant) -> Self {
@@ -98,7 +97,8 @@ impl Model {
     pub fn identified(found: &Identified, rig: &Rig) -> Option<Self> {
         let model = Self::new(found.plant.clone()?, ModelSource::Fitted(found.quality));
         let fit = found.fit.as_ref()?;
-        Some(Self { error: fit.error.clone(), is_in_doubt: fit.is_in_doubt(), ..model }.sampled_on(rig))
+        let variants = model.variants.iter().cloned().chain(fit.rival.clone()).collect();
+        Some(Self { variants, error: fit.error.clone(), doubt: fit.doubt(), ..model }.sampled_on(rig))
     }
 
     /// Corrects a fit to samples from `rig`. A fit holds each output for a whole sample. Where the loop ran faster,

@@ -5,6 +5,7 @@ use super::rig::Rig;
 use super::{ControllerKind, DesignError};
 use crate::control::Filters;
 use crate::control::{ControlLaw, Gains, IntegralClamp, OutputLimits};
+use crate::identify::Doubt;
 use crate::identify::ModelError;
 use crate::model::polynomial::{at_origin, damping, roots};
 use crate::model::{Plant, Transfer};
@@ -35,8 +36,8 @@ pub struct Problem {
     pub error: ModelError,
     /// Gains that are known to have been stable on the plant.
     pub proven: Option<Gains>,
-    /// Whether a PID keeps their phase lead, since the model is not to be trusted with less.
-    pub keeps_proven_lead: bool,
+    /// The more that the model is in doubt, the more of their phase lead a PID keeps.
+    pub doubt: Doubt,
     /// From rest at one measurement to another. `None` is a step too small to meet a limit.
     pub step: Option<(f64, f64)>,
     /// The most that a PID with no setpoint weight may overshoot any step, in place of the usual allowance.
@@ -60,7 +61,7 @@ impl Problem {
             variants: variants.clone(),
             error: error.clone(),
             proven: None,
-            keeps_proven_lead: false,
+            doubt: Doubt::None,
             most_overshoot_percent: None,
             step: plant.setpoint.map(|setpoint| (plant.rest_level(), setpoint)),
         };

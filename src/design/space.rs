@@ -5,6 +5,7 @@ use num_complex::Complex64;
 use super::response::{Feedback, Frequency};
 use super::{ControllerKind, DesignSpec, Goal, Problem};
 use crate::control::{AdrcGains, AdrcOrder, Filter, Gains, PidGains};
+use crate::identify::Doubt;
 use crate::model::polynomial::{damping, roots};
 use crate::model::reduced::{Reduced, cancelling};
 use crate::text::round_to;
@@ -14,6 +15,8 @@ const FILTER_SHARE: (f64, f64) = (0.05, 3.0);
 /// Gains that keep the lead of proven ones have this share of their Td, and a filter no longer than theirs or this share.
 const KEPT_LEAD_SHARE: f64 = 0.9;
 const KEPT_FILTER_SHARE: f64 = 0.3;
+/// Where even the main lags are in doubt, they also have this share of their Ti.
+const KEPT_INTEGRAL_SHARE: f64 = 0.3;
 /// The filters that a search starts from. Noise may allow the D that is best only with the second.
 const FIRST_FILTER_SHARES: [f64; 2] = [0.1, 0.45];
 /// The setpoint weights that a search starts from, where it may have any.
@@ -47,6 +50,8 @@ pub struct Space<'a> {
     weights: Vec<f64>,
     /// The least magnitude of I.
     least_i: f64,
+    /// The least Ti.
+    least_integral_s: f64,
     /// The least Td, and the most that its filter may be as a share of it.
     least_derivative_s: f64,
     most_filter_share: f64,
@@ -62,8 +67,9 @@ impl<'a> Space<'a> {
         let filter = derivative && !matches!(problem.law.filter, Filter::FixedS(_) | Filter::TdOver(_));
         let weights = if spec.goal == Goal::Load { Some(vec![1.0]) } else { problem.law.weights() };
         let (weight, weights) = (weights.is_none(), weights.unwrap_or(FIRST_WEIGHTS.to_vec()));
-        let kept = problem.proven.and_then(|gains| gains.pid()).filter(|_| derivative && problem.keeps_proven_lead);
-        let kept = kept.filter(|pid| pid.d != 0.0);
+        let proven = problem.proven.and_then(|gains| gains.pid());
+        let kept = proven.filter(|pid| derivative && problem.doubt >= Doubt::SmallLags && pid.d != 0.0);
+        let integrating = proven.filter(|pid| problem.doubt == Doubt::AllLags && pid.i != 0.0);
         Self {
             problem,
             derivative,
@@ -71,6 +77,7 @@ impl<'a> Space<'a> {
             weight,
             weights,
             least_i: problem.least_i(),
+            least_integral_s: integrating.map_or(0.0, |pid| KEPT_INTEGRAL_SHARE * pid.p / pid.i),
             least_derivative_s: kept.map_or(0.0, |pid| KEPT_LEAD_SHARE * pid.d / pid.p),
             most_filter_share: kept.map_or(FILTER_SHARE.1, |pid| (pid.tf * pid.p / pid.d).max(KEPT_FILTER_SHARE)),
             shortest_filter_s: problem.period_s.unwrap_or(0.0) / 2.0,
@@ -81,7 +88,8 @@ impl<'a> Space<'a> {
     fn allowed(&self, gains: PidGains) -> PidGains {
         let (problem, sign) = (self.problem, self.problem.direction());
         let [most_p, most_i, most_d] = problem.law.max_gains;
-        let (p, i) = (gains.p.abs().min(most_p), gains.i.abs().max(self.least_i).min(most_i));
+        let p = gains.p.abs().min(most_p);
+        let i = gains.i.abs().min(p / self.least_integral_s).max(self.least_i).min(most_i);
         let d = gains.d.abs().max(self.least_derivative_s * p).min(most_d);
         let td_s = d / p;
         let tf = gains.tf.min(self.most_filter_share * td_s).max(FILTER_SHARE.0 * td_s).max(self.shortest_filter_s);

@@ -367,3 +367,16 @@ fn an_unstable_plant_needs_enough_gain_and_gets_it() {
         assert!(found.margins.peak() <= 1.6 && found.predicted.steady_state_error.unwrap() < 0.01, "{found:?}");
     }
 }
+
+#[test]
+fn a_model_in_doubt_keeps_the_phase_lead_of_gains_that_have_run() {
+    use crate::identify::Doubt;
+    let proven = Some(Gains::Pid(PidGains::new(3.0, 0.03, 24.0)));
+    let times_s = |doubt| {
+        let pid = design(&Problem { proven, doubt, ..heater() }, &DesignSpec::default()).unwrap().gains.pid().unwrap();
+        (pid.p / pid.i, pid.d / pid.p)
+    };
+    let [sure, small, all] = [Doubt::None, Doubt::SmallLags, Doubt::AllLags].map(times_s);
+    assert!(sure.0 < 25.0 && sure.1 < 6.0, "{sure:?}");
+    assert!(small.1 > 7.1 && all.1 > 7.1 && all.0 > 29.9, "{small:?} {all:?}");
+}

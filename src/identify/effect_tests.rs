@@ -85,3 +85,11 @@ fn firmware_that_prints_after_its_output_has_acted_still_shows_one_clean_lag() {
     .plant;
     assert!(found.den.len() == 2 && (found.den[0] - 25.0).abs() < 0.1 && found.delay_s < 0.02, "{found:?}");
 }
+
+#[test]
+fn a_drive_that_ramps_shows_its_rate_limit() {
+    let truth = plant("num = [0.05]\nden = [1, 0]\ndelay_s = 0.5\nrate_limit_per_s = 8");
+    let found = effects(&stairs(&truth, &[0.0, 90.0, -80.0, 10.0, -20.0, 60.0, -60.0, 0.0]));
+    let rate = found.iter().find(|(name, _)| name == "rate_limit_per_s");
+    assert!(rate.is_some_and(|(_, rate)| (rate / 8.0 - 1.0).abs() < 0.05), "{found:?}");
+}

@@ -24,6 +24,8 @@ const EVENT_SHARE: f64 = 0.15;
 const EVENT_SIGMAS: f64 = 10.0;
 /// A measurement this many of its standard deviations from where it is held was not put there by noise or a drift.
 const FAR_SIGMAS: f64 = 8.0;
+/// A transient starts with this many times the largest error that it has after its first third.
+const CLOSED_RATIO: f64 = 1.25;
 /// A loop whose output is at a limit for under this share of the rows is stable.
 const CALM_LIMIT_SHARE: f64 = 0.2;
 const PINNED_ROWS: usize = 5;
@@ -102,7 +104,10 @@ fn has_transient(samples: &[Sample], limits: (f64, f64)) -> bool {
     let late = &samples[2 * samples.len() / 3..];
     let (low, high) = range(levels(late));
     let first = middle(levels(samples).take(3));
-    let starts_far = (first - high).max(low - first) > FAR_SIGMAS / 4.0 * (high - low);
+    // A loop that is on its way closes its error. One that a load pushes about starts just anywhere.
+    let later_error = range(samples[samples.len() / 3..].iter().map(|sample| sample.error().abs())).1;
+    let is_pushed_about = samples.first().is_some_and(|row| (row.setpoint - first).abs() < CLOSED_RATIO * later_error);
+    let starts_far = (first - high).max(low - first) > FAR_SIGMAS / 4.0 * (high - low) && !is_pushed_about;
     let (least, most) = range(levels(samples));
     // An output that stands still only because the measurement does has met no limit.
     let is_pinned = |run: &&[Sample]| {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::estimator::{Candidate, Estimate, LoadChange, ModelError, Perturbed};
 use super::stretches::Stretches;
 use super::{Data, ModelKind};
-use crate::model::Plant;
+use crate::model::{Plant, Transfer};
 
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -14,6 +14,8 @@ pub struct Fit {
     pub(super) perturbed: Perturbed<Plant>,
     /// What may be wrong beyond its structure. It is worked out only for a log, whose gains no test will prove.
     pub error: ModelError,
+    /// The linear part of a usable model of another part of the same log. Gains must suit it too.
+    pub rival: Option<Transfer>,
     /// Whether it leaves nothing but the sensor's noise.
     pub(super) is_explained: bool,
     /// For a later fit to start from.
@@ -34,6 +36,21 @@ pub struct Fit {
     /// The rows that were fitted.
     pub parts: Vec<Range<usize>>,
 }
+
+/// What a model's structure may have wrong, in a way that no bound on its error shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    None,
+    /// Friction, a rate limit, and a load that both steps and drifts can hide them. Many models of a plant that is far
+    /// from a plain lag also leave much the same errors.
+    SmallLags,
+    /// Its load stands in for a part of the plant.
+    AllLags,
+}
+
+/// A load draws curves if this many of its steps, and this share of them, go the same way as the one before.
+const MIN_REPEATS: usize = 4;
+const REPEATED_SHARE: f64 = 0.33;
 
 /// What moved the measurement beside the output, in output units.
 #[derive(Clone, Debug)]
@@ -101,14 +118,20 @@ impl Fit {
         self.structure.has_drift()
     }
 
-    /// Whether its structure may be wrong in a way that no bound on its error shows. Friction and a rate limit hide a
-    /// plant's lags, and so does a load that both steps and drifts. Many models of a plant that is far from a plain lag
-    /// leave much the same errors.
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn doubt(&self) -> Doubt {
+        let steps = self.load.as_ref().map_or(&[][..], |load| &load.steps);
+        // A real step of the load is found once. Several in one direction draw a curve that the model lacks.
+        let repeats = steps.windows(2).filter(|pair| pair[0].size * pair[1].size > 0.0).count();
+        let draws_curves = repeats >= MIN_REPEATS && repeats as f64 >= REPEATED_SHARE * steps.len() as f64;
         let is_plain = !self.plant.has_blocks() && self.plant.transfer().resonances().is_empty();
         let hides_lags = self.plant.sticks() || self.plant.dead_zone + self.plant.rate_limit_per_s > 0.0;
-        let has_free_load = self.has_drift() && self.load.as_ref().is_some_and(|load| !load.steps.is_empty());
-        hides_lags || has_free_load || !(is_plain || self.is_explained)
+        if draws_curves {
+            Doubt::AllLags
+        } else if hides_lags || self.has_drift() && !steps.is_empty() || !(is_plain || self.is_explained) {
+            Doubt::SmallLags
+        } else {
+            Doubt::None
+        }
     }
 
     pub fn load_drift_per_root_s(&self) -> f64 {

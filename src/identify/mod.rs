@@ -1,8 +1,8 @@
 //! From samples to a model, by the prediction-error method. See docs/guides/identify.md.
 //!
 //! The `data` is cut into `stretches`, less its `dropouts`, `wild` readings and `repeats`, and put on a `grid`. The
-//! `estimator` gives a `fit`, for a tuning and a log alike. For a log, `verdict` says how far to trust it, from its
-//! `excitation` and the side tests of `survey`.
+//! `estimator` gives a `fit`, for a tuning and a log alike. For a log, `selection` chooses the part to fit, and
+//! `verdict` says how far to trust the model, from its `excitation` and the side tests of `survey`.
 
 mod creep;
 mod data;
@@ -17,6 +17,7 @@ mod grid;
 mod kind;
 mod next_experiment;
 mod repeats;
+mod selection;
 mod stretches;
 mod suggest;
 mod survey;
@@ -33,7 +34,7 @@ pub use data::Data;
 pub use dropouts::dropouts;
 pub use estimator::ModelError;
 pub use figures::SystemInfo;
-pub use fit::{Fit, fit};
+pub use fit::{Doubt, Fit, fit};
 pub use kind::ModelKind;
 pub use swept::identify_swept;
 pub use verdict::{Identified, Quality, identify};

@@ -21,6 +21,8 @@ const LONG_ROWS: usize = 15_000;
 const CLOSE_UP_RATIO: usize = 25;
 const CLOSE_UP_ROWS: usize = 2000;
 const CLOSE_UP_PARTS: usize = 8;
+/// A run-up is over this many times as long as the span of the later setpoints.
+const RUN_UP_SPANS: f64 = 1.5;
 
 #[derive(Clone)]
 pub struct Stretches<'a> {
@@ -101,6 +103,22 @@ impl<'a> Stretches<'a> {
         let rows = (self.rows() / CLOSE_UP_RATIO).max(CLOSE_UP_ROWS);
         (low < high && self.rows() >= LONG_ROWS && !self.data.is_open_loop)
             .then(|| Self { ranges: self.informative(rows, CLOSE_UP_PARTS), ..self.clone() })
+    }
+
+    /// All but the run-up, if the data starts far from the setpoints between which it then steps.
+    pub fn without_run_up(&self) -> Option<Self> {
+        let samples = self.data.samples;
+        let (low, high) = range(samples[samples.len() / 3..].iter().map(|sample| sample.setpoint));
+        let first = self.sound().next()?.measurement;
+        let distance = |level: f64| if first < low { low - level } else { level - high };
+        if !(low < high && distance(first) > RUN_UP_SPANS * (high - low)) {
+            return None;
+        }
+        let arrival =
+            (0..samples.len() / 3).find(|&row| !self.wild[row] && distance(samples[row].measurement) <= 0.0)?;
+        let later = self.ranges.iter().map(|range| range.start.max(arrival)..range.end);
+        let ranges: Vec<_> = later.filter(|range| range.len() >= MIN_STRETCH_ROWS).collect();
+        (!ranges.is_empty()).then(|| Self { ranges, ..self.clone() })
     }
 
     /// About `rows` rows in all: the data's start, and up to `most` parts around its largest moves.

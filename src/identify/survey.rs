@@ -99,15 +99,18 @@ pub fn unexplained_leap(source: &Stretches, survey: &Survey, fit: &Fit) -> Optio
 }
 
 /// Says so if the columns make much more sense in other roles.
-pub fn swapped(source: &Stretches, percent: Option<f64>) -> Option<String> {
+pub fn swapped(source: &Stretches, percent: Option<f64>, has_feedback: bool) -> Option<String> {
+    const SETPOINT_AND_OUTPUT: &str = "setpoint and output";
     type Swap = (&'static str, bool, fn(&Sample) -> (f64, f64));
     let swaps: [Swap; 3] = [
         ("measurement and output", false, |sample| (sample.output, sample.measurement)),
-        ("setpoint and output", true, |sample| (sample.measurement, sample.setpoint)),
+        (SETPOINT_AND_OUTPUT, true, |sample| (sample.measurement, sample.setpoint)),
         ("setpoint and measurement", true, |sample| (sample.setpoint, sample.output)),
     ];
     let rows = source.longest();
-    let tried = swaps.into_iter().filter_map(|(names, has_setpoint, swap)| {
+    // An output that answers the measurement is no setpoint.
+    let possible = swaps.into_iter().filter(|swap| !(has_feedback && swap.0 == SETPOINT_AND_OUTPUT));
+    let tried = possible.filter_map(|(names, has_setpoint, swap)| {
         let thinned = rows.iter().step_by(rows.len().div_ceil(SWAP_ROWS));
         let samples: Vec<Sample> = thinned
             .map(|sample| (swap(sample), sample))

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::estimator::{Estimate, LoadChange};
+use super::estimator::LoadChange;
 use super::excitation::Excitation;
 use super::figures::linear;
 use super::next_experiment::{Flaw, open_loop_step, setpoint_step};
+use super::selection::{FIRM_ERROR, GOOD_ERROR, Selected, USABLE_ERROR};
 use super::stretches::Stretches;
 use super::survey::{Survey, clipped_share, swapped, unexplained_leap};
 use super::{Data, Fit, ModelKind, SystemInfo, suggest};
@@ -24,12 +25,6 @@ const GOOD_HELD_OUT_PERCENT: f64 = 70.0;
 const NO_FIT_PERCENT: f64 = 5.0;
 /// The relative uncertainty in gain and time scale of a good model.
 const GOOD_UNCERTAINTY: f64 = 0.07;
-/// Where it is known best, the response of a good model and of a usable one is within these shares of the truth.
-const GOOD_ERROR: f64 = 0.15;
-const USABLE_ERROR: f64 = 0.5;
-
-/// A close-up must last this many of the plant's time scales after a step.
-const CLOSE_UP_TIMES: f64 = 5.0;
 /// With more than this share of the readings lost, a poor fit may be a sensor's faults that were not found.
 const MAX_LOST: f64 = 0.1;
 /// An error within this factor of the noise is only noise.
@@ -136,8 +131,14 @@ pub fn identify(data: Data, kind: Option<ModelKind>, units: &Units) -> Identifie
     if verdict.quality < Quality::Good && !data.is_cancelled() {
         // A measurement with holes would be an output in short stretches, which anything fits.
         let doubted = source.as_ref().filter(|source| source.lost_share() <= MAX_LOST && !excitation.follows_setpoint);
+        // A setpoint lies among the measurements.
+        let highest_setpoint = range(data.samples.iter().map(|sample| sample.setpoint)).1;
+        let is_among = |(low, high): (f64, f64)| (low..=high).contains(&highest_setpoint);
+        let doubted = doubted.filter(|_| is_among(survey.outputs) || !is_among(survey.levels));
         let percent = verdict.fit_percent.filter(|_| verdict.quality > Quality::Unusable);
-        verdict.warnings.splice(..0, doubted.and_then(|source| swapped(source, percent)));
+        verdict
+            .warnings
+            .splice(..0, doubted.and_then(|source| swapped(source, percent, excitation.direction.is_some())));
         verdict.next_experiment = Some(match excitation.only_holds {
             true => setpoint_step(&survey, units),
             false => open_loop_step(verdict.fit.as_ref(), &verdict.flaws, &survey, &data, units),
@@ -162,20 +163,6 @@ fn usual_level(model: &Plant, survey: &Survey) -> f64 {
     if (low..=high).contains(&level) { level } else { round_level(low.midpoint(high), high - low, 2) }
 }
 
-fn fitted<'a>(source: &Stretches<'a>) -> Option<(Estimate<'a>, Fit)> {
-    let estimate = Estimate::of(source, None)?;
-    let fit = estimate.fit(source)?;
-    Some((estimate, fit))
-}
-
-/// Whether a close-up has all that its log could tell. Once a step is over, a loop that holds against a wandering load
-/// shows only its controller, and a valve that sticks then bends the model.
-fn is_enough(fit: &Fit, source: &Stretches) -> bool {
-    let longest_rows = fit.parts.iter().map(|part| part.len()).max().unwrap_or(0);
-    let is_pinned = fit.sigma(|plant| plant.time_scale_s().ln()) < USABLE_ERROR;
-    fit.has_drift() && is_pinned && longest_rows as f64 * source.period_s > CLOSE_UP_TIMES * fit.plant.time_scale_s()
-}
-
 /// `None` if nothing can be fitted.
 fn estimate_and_judge(
     verdict: &mut Identified,
@@ -184,13 +171,9 @@ fn estimate_and_judge(
     kind: Option<ModelKind>,
     units: &Units,
 ) -> Option<()> {
-    let close_up = source.close_up();
-    let near =
-        close_up.as_ref().and_then(|near| Some((near, fitted(near)?))).filter(|(_, (_, fit))| is_enough(fit, source));
-    let (source, (mut estimate, mut fit)) = near.or_else(|| Some((source, fitted(source)?)))?;
-    let level = source.data.focus.unwrap_or_else(|| usual_level(&fit.plant, survey));
+    let level_of = |fit: &Fit| source.data.focus.unwrap_or_else(|| usual_level(&fit.plant, survey));
+    let Selected { ref source, mut estimate, mut fit, level, lacks_run_up } = Selected::of(source, level_of)?;
     fit.perturbed = estimate.perturbed_widely(source)?;
-    fit.error = estimate.model_error(level)?;
     if let Some(kind) = kind {
         let whole = fit.plant.transfer_at(level);
         estimate = estimate.of_kind(kind, source, fit.load_drift_per_root_s() > 0.0)?;
@@ -210,6 +193,13 @@ fn estimate_and_judge(
     let info = SystemInfo::of(&fit);
     judge_model(verdict, source, survey, &fit, &info);
     note_assumptions(verdict, source, &fit);
+    if lacks_run_up {
+        let samples = source.data.samples;
+        let run_up = duration(samples[source.ranges[0].start].time_s - samples[0].time_s);
+        let note =
+            format!("The first {run_up} are left out, since the rest says more of the plant near its setpoints.");
+        verdict.warnings.push(note);
+    }
 
     if verdict.quality > Quality::Unusable {
         verdict.pid_suggestion = Some(suggest::conservative(&info, source.period_s));
@@ -333,7 +323,7 @@ fn judge_model(verdict: &mut Identified, source: &Stretches, survey: &Survey, fi
         let [gain, time] = [gain_uncertainty, time_uncertainty].map(|share| significant(100.0 * share.min(9.99), 2));
         let why = format!("{cause}, so the gain is known to ±{gain} % and the time scale to ±{time} %.");
         // Gains rest on the quick response, so they need no static gain if that is known.
-        verdict.lower(grade(gain_uncertainty < USABLE_ERROR || error < 2.0 * GOOD_ERROR), why);
+        verdict.lower(grade(gain_uncertainty < USABLE_ERROR || error < FIRM_ERROR), why);
     }
     if model.delay_s > 0.4 * survey.excited_s && model.delay_s > 10.0 * source.period_s {
         let delay = duration(model.delay_s);

@@ -387,3 +387,42 @@ fn an_idle_setpoint_is_never_designed_for() {
     let (from, to) = run.problem(&run.model().unwrap(), Overrides::default()).step.unwrap();
     assert!((from - 20.0).abs() < 2.0 && to == 120.0, "{from} to {to}");
 }
+
+#[test]
+fn a_sticking_hold_under_p_alone_is_refused_wherever_it_starts() {
+    // It slips from one level to the next, as a drifting load breaks it free.
+    let levels = [71.0, 68.0, 62.0, 44.0, 57.0, 39.0, 39.0, 33.0, 48.0, 49.0, 43.5, 44.5, 44.5];
+    let sample = |row: usize| {
+        let slipped = ((row % 60) as f64 / 15.0 - 3.0).max(0.0);
+        let share = slipped * slipped * (3.0 - 2.0 * slipped);
+        let measurement = levels[row / 60] + share * (levels[row / 60 + 1] - levels[row / 60]);
+        Sample { time_s: 0.005 * row as f64, setpoint: 60.0, measurement, output: 0.016 * (60.0 - measurement) }
+    };
+    let run = Run::of((0..720).map(sample).collect(), Units::default());
+    let found = run.identified();
+    assert!(found.quality == Quality::Unusable && found.warnings[0].contains("shows the controller"), "{found:?}");
+}
+
+#[test]
+fn the_filling_of_empty_tanks_does_not_decide_the_model_at_their_working_level() {
+    // Two tanks in series, each of which drains as the root of its level. At 15 they have lags of 62 s, and a gain of 0.93.
+    let mut rng = ChaCha8Rng::seed_from_u64(2);
+    let drain = |level: f64| 5.0 * level / (level * level + 0.01).powf(0.25);
+    let (mut upper, mut lower, mut integral) = (0.0, 0.0, 0.0);
+    let sample = |row: usize| {
+        let setpoint = if row < 40 { 0.0 } else { [15.0, 12.0, 15.0][row / 1100] };
+        let noise: f64 = StandardNormal.sample(&mut rng);
+        let measurement = lower + 0.05 * noise;
+        integral += 0.02 * (setpoint - measurement);
+        let output = (5.0 * (setpoint - measurement) + integral).clamp(0.0, 100.0);
+        let valve = if (1500..1800).contains(&row) || (2800..3000).contains(&row) { 1.2 } else { 1.0 };
+        lower += 0.5 * (drain(upper) - valve * drain(lower)) / 40.0;
+        upper += 0.5 * (0.6 * output - drain(upper)) / 40.0;
+        Sample { time_s: 0.5 * row as f64, setpoint, measurement, output }
+    };
+    let run = Run::of((0..3300).map(sample).collect(), Units::default());
+    let found = run.identified();
+    let s = num_complex::Complex64::I * 0.04;
+    let ratio = found.fit.as_ref().unwrap().plant.transfer_at(15.0).response(s) * (62.0 * s + 1.0).powi(2) / 0.93;
+    assert!(found.quality > Quality::Unusable && (ratio - 1.0).norm() < 0.3, "{ratio} {:?}", found.warnings);
+}

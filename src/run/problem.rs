@@ -49,7 +49,7 @@ impl Run {
         }
         if matches!(model.source, ModelSource::Fitted(_)) {
             problem.proven = self.calm_law().map(|law| Gains::Pid(law.gains()));
-            problem.keeps_proven_lead = model.is_in_doubt;
+            problem.doubt = model.doubt;
         }
         problem.plant = problem.plant.at_time(self.duration_s());
         problem.filters = overrides.filters.or(self.filters_at(f64::INFINITY)).unwrap_or(problem.filters);

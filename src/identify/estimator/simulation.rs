@@ -122,6 +122,7 @@ impl Estimate<'_> {
         let rests = !(model.starts_moving || model.has(Holding));
         Some(Fit {
             structure: model,
+            rival: None,
             is_explained: predictor.is_complete(best) && predictor.notches_rad_s.is_empty(),
             error: Default::default(),
             kind: ModelKind::of(&plant),
