@@ -111,7 +111,7 @@ impl LinkArgs {
             framing: Some(port.format).filter(|format| *format != CharacterFormat::default()),
             usb: ports::identity(&port.path).as_ref().map(ports::board_id),
             dialect: Some(config.dialect.name.into()),
-            target: config.setup.target.clone(),
+            target: config.setup.targets.first().cloned(),
             location: config.location,
             ..profile.link
         };
@@ -155,7 +155,12 @@ impl LinkArgs {
         let model = profile.model.as_deref().map(profile::load_plant).transpose()?;
         Ok(Config {
             dialect,
-            setup: Setup { channels, commands: profile.commands.clone(), target, modbus },
+            setup: Setup {
+                channels,
+                commands: profile.commands.clone(),
+                targets: target.into_iter().collect(),
+                modbus,
+            },
             limits: profile.limits,
             channel_limits: profile.trips.clone(),
             budget: profile.budget,

@@ -11,7 +11,7 @@ use super::answer::{Exit, Failure, misuse, tell};
 use super::args::PlantArgs;
 use crate::engine::{Config, Simulation, Status, Update};
 use crate::experiment::{Bench, Halt, SimulatedBench};
-use crate::files::memory::{self, DeviceKey};
+use crate::files::history::{self, DeviceKey};
 use crate::files::recording::{Keep, Sink, Writer, new_header};
 use crate::model::{Load, Plant};
 use crate::present::gains::flags_with_filters;
@@ -85,11 +85,10 @@ pub fn live<T>(
     Ok(Ended { result: result?, status: last.engine, recording_error })
 }
 
-/// Says what is remembered of the device, and gives its place in the memory.
-pub fn recall(port_path: &str, config: &Config, status: &Status) -> DeviceKey {
-    let key =
-        DeviceKey::new(ports::identity(port_path), port_path, &status.capabilities, config.setup.target.as_deref());
-    match memory::recall(&key) {
+/// Says what is remembered of the device, and gives its key in the history.
+pub fn recall(port_path: &str, status: &Status) -> DeviceKey {
+    let key = DeviceKey::new(ports::identity(port_path), port_path, &status.capabilities, status.named_target());
+    match history::recall(&key) {
         Ok(Some(entry)) => {
             tell(&entry.offer(&status.capabilities.units));
             tell(&match entry.schedule.is_empty() {

@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::args::{LoopArgs, PlantArgs, positive};
 use super::connect::{self, Ended};
 use crate::control::Gains;
-use crate::engine::{Command, Config, LoopLocation, Status};
+use crate::engine::{Command, Config, LoopLocation, Settings, Status};
 use crate::experiment::{self, Activity, Bench, Experiment, Halt};
 use crate::run::ReasonCode;
 use crate::signal::Sample;
@@ -62,9 +62,9 @@ impl ExperimentArgs {
             return connect::simulated((plant, &model), config.clone(), out, |bench| {
                 // A plant that falls over by itself is found as it would be on a bench: held up by its gains.
                 if let Some(gains) = holding_up.map(|own| config.gains.unwrap_or(own)) {
-                    [Command::Filters(config.filters.or(model.filters)), Command::Gains(gains, None), Command::Arm]
-                        .into_iter()
-                        .try_for_each(|command| bench.send(command))?;
+                    let settings = Settings { filters: config.filters.or(model.filters), ..bench.status().settings };
+                    bench.send(Command::Settings(Box::new(settings.with_gains(gains))))?;
+                    bench.send(Command::Arm)?;
                     bench.until_in_sync()?;
                 }
                 self.watched(bench, |experiment| conduct(experiment, &config))
@@ -140,12 +140,12 @@ pub fn test(kind: TestKind, plant: &PlantArgs, args: &ExperimentArgs) -> Result<
         }
     };
     let ended = args.run(plant, plan, |experiment, config| {
-        let before = experiment.status().device_gains;
+        let start = experiment.status();
         let outcome = match kind {
             TestKind::Step => experiment::step_test(experiment, config.setpoint).map(|()| None),
             TestKind::Sweep => experiment::sweep_test(experiment, config.setpoint, None).map(Some),
         };
-        experiment.restore(before);
+        experiment::put_back(experiment, &start);
         match outcome {
             Ok(swept) => Ok((std::mem::take(&mut experiment.samples), swept)),
             // What was measured in the time allowed is still worth a verdict.

@@ -57,7 +57,7 @@ pub fn run(Args { yes, plant, load, round, serving }: Args) -> Result<Answer> {
     let port = round.setup.link.port(&profile, false)?;
     let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
-        connect::recall(&port.path, &config, &status);
+        connect::recall(&port.path, &status);
         let oversteps = state::oversteps(status.gains, &rounds.progress, &status.rig(), &config.rules);
         // Loads are timed from the first step, so none may come before it.
         let plan = plan(&status, &rounds.progress)

@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand, each of which returns an [`Answer`].
 
+mod added_loop;
 mod analyze;
 mod answer;
 mod args;

@@ -184,7 +184,7 @@ pub fn report(
     }
     lines.extend(observations.iter().map(|note| format!("Note: {note}")));
     if let Some(verdict) = verdict.filter(|_| outcome.halt.is_none()) {
-        let flags = |gains| flags_with_filters(gains, status.filters);
+        let flags = |gains| flags_with_filters(gains, status.settings.filters);
         lines.push(verdict.suggestion.analysis_summary.clone());
         lines.push(match verdict.stop {
             Some(stop) => format!("More rounds cannot help: {}", stop.reason),

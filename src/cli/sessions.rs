@@ -1,14 +1,16 @@
 //! The workstation's session: opening it, swapping it for another, and saying how it was left.
 
-use super::args::FollowArgs;
 use anyhow::{Result, bail};
 
-use super::args::{LinkArgs, LoopArgs, PlantArgs};
+use super::added_loop;
+use super::answer::misuse;
+use super::args::{FollowArgs, LinkArgs, LoopArgs, PlantArgs};
 use crate::design::export::Exported;
-use crate::engine::{Command, Config, Simulation, informed};
+use crate::engine::{Command, Config, Simulation, Station, informed};
 use crate::files::profile::Profile;
 use crate::model::{BUILT_IN, Plant};
-use crate::runtime::{self, Outputs, PortSettings, Session, Snapshot, access};
+use crate::runtime::{self, Handle, Outputs, PortSettings, Session, Snapshot, access};
+use crate::supervisor::{State, Trip};
 use crate::text::printable;
 use crate::tui::{self, Opening, Pick, Sources, Switched};
 
@@ -24,9 +26,25 @@ pub struct SourcePlan {
     setup: LoopArgs,
     config: Config,
     profile: Profile,
+    /// What `--add-loop` was given, and the loops that it stands for.
+    added_names: Vec<String>,
+    added: Vec<(Config, Profile)>,
 }
 
 impl SourcePlan {
+    fn of(target: Endpoint, name: String, setup: LoopArgs, config: Config, profile: Profile) -> Self {
+        Self { target, name, setup, config, profile, added_names: Vec::new(), added: Vec::new() }
+    }
+
+    pub fn with_loops(self, added_names: Vec<String>) -> Result<Self> {
+        let added = match &self.target {
+            Endpoint::Port(port) => added_loop::plan(&added_names, &self.config, port)?,
+            Endpoint::Plant(_) if added_names.is_empty() => Vec::new(),
+            Endpoint::Plant(_) => return Err(misuse("--add-loop is for a device; give --port")),
+        };
+        Ok(Self { added_names, added, ..self })
+    }
+
     pub fn new(plant: &PlantArgs, setup: LoopArgs, follow: &FollowArgs) -> Result<Self> {
         let profile = setup.link.profile()?;
         if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
@@ -37,7 +55,8 @@ impl SourcePlan {
         let config = Config { loads: plant.load.clone(), ..config };
         // A profile saved from the screen keeps the flags' limits too.
         let profile = LinkArgs::remembering(profile, &port, &config);
-        Ok(Self { name: port.path.clone(), target: Endpoint::Port(port), setup, config, profile })
+        let name = port.path.clone();
+        Ok(Self::of(Endpoint::Port(port), name, setup, config, profile))
     }
 
     fn simulating(
@@ -50,7 +69,7 @@ impl SourcePlan {
         let config = informed(follow.onto(setup.config(&profile, Some(&model))?)?, &model);
         let mut simulation = Simulation::new(&model, config.clone(), plant.seed)?;
         simulation.device.loads = plant.load.clone();
-        Ok(Self { target: Endpoint::Plant(Box::new((model, simulation))), name, setup, config, profile })
+        Ok(Self::of(Endpoint::Plant(Box::new((model, simulation))), name, setup, config, profile))
     }
 }
 
@@ -59,10 +78,12 @@ pub struct Sessions {
     /// With whether it is a device's.
     session: Option<(Session, bool)>,
     profile: Profile,
-    /// The last device's port and flags, which hold when that port is picked again.
-    device: Option<(String, LoopArgs)>,
-    /// Its profile as it was when its session closed.
-    set_up: Option<Profile>,
+    /// Those of the loops after the first.
+    added_profiles: Vec<Profile>,
+    /// The last device's port, flags and added loops, which hold when that port is picked again.
+    device: Option<(String, LoopArgs, Vec<String>)>,
+    /// Its loops' profiles as they were when its session closed.
+    set_up: Vec<Profile>,
     /// How each session was left, in order.
     pub farewells: Vec<String>,
     /// The last device's answer to the stop, and the last recording.
@@ -76,13 +97,18 @@ pub struct Sessions {
 impl Sessions {
     /// A simulation that `runs` is armed at once. A device never is.
     pub fn open(&mut self, plan: SourcePlan, outputs: Outputs, runs: bool) -> Result<Opening> {
-        let SourcePlan { target, name, setup, config, profile } = plan;
-        let model = config.model.clone();
-        let ((outputs, events), rules) = (outputs.subscribed(), config.rules.clone());
+        let SourcePlan { target, name, setup, config, profile, added_names, added } = plan;
+        let (added_configs, added_profiles): (Vec<Config>, Vec<Profile>) = added.into_iter().unzip();
+        let (outputs, events) = outputs.subscribed();
+        let (added_outputs, added_events): (Vec<_>, Vec<_>) =
+            added_configs.iter().map(|_| Outputs::default().subscribed()).unzip();
         let (session, plant) = match target {
             Endpoint::Port(port) => {
-                let session = Session::open(port, config, Outputs { is_archived: true, ..outputs })?;
-                self.device = Some((name.clone(), setup));
+                let station = Station::new(config.clone(), added_configs.clone());
+                let all = [outputs].into_iter().chain(added_outputs);
+                let archived = all.map(|outputs| Outputs { is_archived: true, ..outputs }).collect();
+                let session = Session::open_loops(port, station, archived)?;
+                self.device = Some((name.clone(), setup, added_names));
                 (session, None)
             }
             Endpoint::Plant(plant) => {
@@ -94,26 +120,58 @@ impl Sessions {
                 (session, Some(model))
             }
         };
-        let handle = session.handle();
-        (self.session, self.profile) = (Some((session, plant.is_none())), profile);
-        Ok(Opening { name, handle, events, rules, plant, model, consented: false })
+        let opening = |handle: &Handle, events, config: Config| Opening {
+            name: name.clone(),
+            handle: handle.clone(),
+            events,
+            rules: config.rules,
+            plant: plant.clone(),
+            model: config.model,
+            consented: false,
+            others: Vec::new(),
+        };
+        let added = session.handles()[1..].iter().zip(added_events).zip(added_configs);
+        let others = added.map(|((handle, events), config)| opening(handle, events, config)).collect();
+        let first = Opening { others, ..opening(&session.handle(), events, config) };
+        self.session = Some((session, plant.is_none()));
+        self.profile = profile;
+        self.added_profiles = added_profiles;
+        Ok(first)
     }
 
     /// Stops the output. For a device, gives how it was left and whether that is in doubt.
     pub fn close(&mut self) -> Option<(String, bool)> {
         let (session, is_device) = self.session.take()?;
-        let last = session.close();
-        self.set_up = is_device.then(|| self.profile.clone()).or(self.set_up.take());
-        let stop_report = is_device.then(|| last.stop_report().unwrap_or_else(|| "The device was never armed.".into()));
-        let restored = last.restored.clone().filter(|_| is_device);
-        self.farewells.extend(
-            [trip(&last), stop_report.clone(), restored, recorded(&last), last.history_warning()].into_iter().flatten(),
-        );
-        self.failed_stop = last.failed_stop().or(self.failed_stop.take());
+        let handles = session.handles().to_vec();
+        session.close();
+        let loops: Vec<Snapshot> = handles.iter().map(Handle::status).collect();
+        if is_device {
+            self.set_up = self.profiles();
+        }
+        // The loop that was left the worst speaks for the device.
+        let is_in_doubt = |last: &Snapshot| last.stop.is_in_doubt() || last.stop.is_awaited();
+        let worst = loops
+            .iter()
+            .rev()
+            .max_by_key(|last| (is_in_doubt(last), last.is_released(), last.stop_report().is_some()))?;
+        let stop_report =
+            is_device.then(|| worst.stop_report().unwrap_or_else(|| "The device was never armed.".into()));
+        let mut trips: Vec<String> = loops.iter().filter_map(trip).collect();
+        trips.dedup();
+        self.farewells.extend(trips.into_iter().chain(stop_report.clone()));
+        for last in &loops {
+            let restored = last.restored.clone().filter(|_| is_device);
+            self.farewells.extend([restored, recorded(last), last.history_warning()].into_iter().flatten());
+            let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
+            self.recording = path.or(self.recording.take());
+        }
+        self.failed_stop = worst.failed_stop().or(self.failed_stop.take());
         self.stop_report = stop_report.clone().or(self.stop_report.take());
-        let path = last.recording.as_ref().map(|recording| recording.path.display().to_string());
-        self.recording = path.or(self.recording.take());
-        Some((stop_report?, last.stop.is_in_doubt() || last.stop.is_awaited()))
+        Some((stop_report?, is_in_doubt(worst)))
+    }
+
+    fn profiles(&self) -> Vec<Profile> {
+        [&self.profile].into_iter().chain(&self.added_profiles).cloned().collect()
     }
 
     /// Gains and limits belong to one rig, so flags do not follow the user to another.
@@ -137,20 +195,25 @@ impl Sessions {
             }
             Pick::Device { port, baud, framing, dialect, profile } => (port, baud, framing, dialect, profile),
         };
-        let same = self.device.as_ref().filter(|(path, _)| profile.is_none() && Some(path) == port.as_ref());
-        let mut setup = same.map_or_else(LoopArgs::default, |(_, setup)| setup.clone());
+        let same = self.device.as_ref().filter(|(path, ..)| profile.is_none() && Some(path) == port.as_ref());
+        let mut setup = same.map_or_else(LoopArgs::default, |(_, setup, _)| setup.clone());
         let link = &mut setup.link;
         (link.port, link.profile) = (port, profile.or(link.profile.take()));
         (link.baud, link.dialect) = (baud.or(link.baud), dialect.or(link.dialect.take()));
         link.framing = framing.or(link.framing);
-        let mut plan = SourcePlan::new(&PlantArgs::default(), setup, &FollowArgs::default())?;
-        let on_screen = matches!(self.session, Some((_, true))).then_some(&self.profile);
-        if let Some(set_up) = same.and(on_screen.or(self.set_up.as_ref())) {
-            // What was set up on the screen holds too, saved or not.
-            plan.profile = Profile { link: plan.profile.link, ..set_up.clone() };
-            (plan.config.setup.commands, plan.config.setup.channels) =
-                (set_up.commands.clone(), set_up.channels.clone());
-            (plan.config.limits, plan.config.channel_limits) = (set_up.limits, set_up.trips.clone());
+        let added_names = same.map_or_else(Vec::new, |(.., names)| names.clone());
+        let mut plan =
+            SourcePlan::new(&PlantArgs::default(), setup, &FollowArgs::default())?.with_loops(added_names)?;
+        // What was set up on the screen holds too, saved or not.
+        let set_up = if matches!(self.session, Some((_, true))) { self.profiles() } else { self.set_up.clone() };
+        let added = plan.added.iter_mut().map(|(config, profile)| (config, profile));
+        let loops = [(&mut plan.config, &mut plan.profile)].into_iter().chain(added);
+        for ((config, profile), set_up) in loops.zip(set_up).filter(|_| same.is_some()) {
+            config.setup.commands = set_up.commands.clone();
+            config.setup.channels = set_up.channels.clone();
+            config.limits = set_up.limits;
+            config.channel_limits = set_up.trips.clone();
+            *profile = Profile { link: profile.link.clone(), ..set_up };
         }
 
         let Endpoint::Port(port @ PortSettings { path, .. }) = &plan.target else {
@@ -191,8 +254,9 @@ impl Sources for Sessions {
         self.close();
     }
 
-    fn profile(&mut self) -> &mut Profile {
-        &mut self.profile
+    fn profile(&mut self, loop_index: usize) -> &mut Profile {
+        let added = loop_index.checked_sub(1).and_then(|index| self.added_profiles.get_mut(index));
+        added.unwrap_or(&mut self.profile)
     }
 
     fn keep_export(&mut self, exported: Exported) {
@@ -206,9 +270,8 @@ impl Sources for Sessions {
 
 fn trip(last: &Snapshot) -> Option<String> {
     match &last.state {
-        crate::supervisor::State::Tripped(trip) if runtime::interrupted().is_none() => {
-            Some(format!("Tripped: {trip}."))
-        }
+        State::Tripped(Trip::OtherLoop(_)) => None,
+        State::Tripped(trip) if runtime::interrupted().is_none() => Some(format!("Tripped: {trip}.")),
         _ => None,
     }
 }

@@ -19,7 +19,7 @@ use crate::design::export::{ExportContext, Extras};
 use crate::design::{ControllerKind, DesignSpec};
 use crate::engine::{Config, Status};
 use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult};
-use crate::files::{self, memory};
+use crate::files::{self, history};
 use crate::model::Plant;
 use crate::present::gains::flags_with_filters;
 use crate::present::wording::{load_rows, margin_rows};
@@ -122,7 +122,7 @@ pub fn run(args: Args) -> Result<Answer> {
         &args.plant,
         |status, config| {
             let port = link.port(&link.profile()?, false)?;
-            key.get_or_init(|| connect::recall(&port.path, config, status));
+            key.get_or_init(|| connect::recall(&port.path, status));
             plan(request(config), status)
         },
         |experiment, config| {
@@ -134,7 +134,7 @@ pub fn run(args: Args) -> Result<Answer> {
                 ),
                 false => experiment::tune(experiment, &request(config)),
             };
-            let renewal = key.get().map(|key| memory::renew(key, &tuned, &experiment.samples)).unwrap_or_default();
+            let renewal = key.get().map(|key| history::renew(key, &tuned, &experiment.samples)).unwrap_or_default();
             Ok((tuned, renewal))
         },
     )?;
@@ -191,7 +191,7 @@ fn context(law: &ControlLaw, status: &Status) -> ExportContext {
         limits: OutputLimits { fall_per_s, rise_per_s, ..limits },
         units: status.capabilities.units.clone(),
         name: None,
-        extras: Extras { filters: status.filters, ..Extras::default() },
+        extras: Extras { filters: status.settings.filters, ..Extras::default() },
     }
 }
 

@@ -69,7 +69,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let measured = args.metrics.map(|given| state::read("--metrics", &given, state::metrics)).transpose()?;
     let profile = args.profile.as_deref().map(Profile::load).transpose()?.unwrap_or_default();
     let dialect = args.dialect.or(profile.link.dialect).map(|name| device::find(&name)).transpose()?;
-    let capabilities = dialect.map(|dialect| (dialect.host)(&Setup::default()).capabilities().clone());
+    let capabilities = dialect.map(|dialect| (dialect.host)(&Setup::default()).capabilities(0).clone());
     let law = capabilities.as_ref().and_then(|capabilities| capabilities.law).unwrap_or(ControlLaw::OURS);
 
     let GuardrailLimits { p, i, d } = GuardrailLimits::new(&profile.rules, &law);

@@ -23,6 +23,9 @@ pub struct Args {
     /// Record to this new file from the start
     #[arg(long, value_name = "FILE.csv")]
     pub out: Option<PathBuf>,
+    /// Run another of the device's loops too, such as `bed`: a target, or a profile with its gains and limits
+    #[arg(long, value_name = "LOOP", conflicts_with = "plant", help_heading = "Device")]
+    pub add_loop: Vec<String>,
     #[command(flatten)]
     pub plant: PlantArgs,
     #[command(flatten)]
@@ -54,11 +57,11 @@ impl ScreenArgs {
     }
 }
 
-pub fn run(Args { yes, out, plant, setup, follow, screen, serving }: Args) -> Result<Answer> {
+pub fn run(Args { yes, out, add_loop, plant, setup, follow, screen, serving }: Args) -> Result<Answer> {
     if plant.plant.is_some() && setup.link.port.is_some() {
         return Err(misuse("give --plant or --port, not both"));
     }
-    let plan = SourcePlan::new(&plant, setup, &follow)?;
+    let plan = SourcePlan::new(&plant, setup, &follow)?.with_loops(add_loop)?;
     match &plan.target {
         _ if tui::has_terminal() => {}
         Endpoint::Plant(_) => return Err(no_terminal("`loopbench sim`")),

@@ -94,7 +94,7 @@ fn problems() -> Vec<(String, Problem)> {
         (format!("`--to {}`", target.name()), plant.on_target(target).unwrap())
     });
     let law = |name: &str| {
-        DIALECTS.iter().find(|it| it.name == name).and_then(|it| (it.host)(&Setup::default()).capabilities().law)
+        DIALECTS.iter().find(|it| it.name == name).and_then(|it| (it.host)(&Setup::default()).capabilities(0).law)
     };
     let panel = ControlLaw { weighted: false, filter: crate::control::Filter::TdOver(10.0), ..ControlLaw::OURS };
     let dialects = [("tuner", law("tuner").unwrap()), ("modbus", panel)];

@@ -14,6 +14,7 @@ pub const ENTRY: Entry = Entry {
     name: "auto",
     about: "listen, then choose loopbench, tuner or lines",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Columns,
     host: |setup| {
         let (capabilities, setup) =
@@ -46,7 +47,7 @@ struct Auto {
 }
 
 impl Dialect for Auto {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -77,12 +78,12 @@ impl Dialect for Auto {
         self.chosen = Some(chosen);
     }
 
-    fn order(&mut self, _order: Cleared, _wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, _order: Cleared, _wire: &mut Wire) -> Reply {
         Reply::None
     }
 
     /// Only a typed line can have driven it, and only a profile can say what stops it.
-    fn stop_frame(&self, safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, safe: &[f64]) -> Vec<u8> {
         Lines::new(&self.setup).stop_frame(safe)
     }
 

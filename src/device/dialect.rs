@@ -14,8 +14,10 @@ pub enum Reply {
 
 /// The host's side of a protocol. Unless given a [`Cleared`] or a typed line, or told to stop, it sends nothing that
 /// could change an output.
+///
+/// It serves one loop for each of the setup's `targets`, and one if there are none.
 pub trait Dialect: Send {
-    fn capabilities(&self) -> &Capabilities;
+    fn capabilities(&self, loop_index: usize) -> &Capabilities;
 
     /// Whether the greeting is over, so that the capabilities are final.
     fn is_ready(&self) -> bool;
@@ -29,13 +31,13 @@ pub trait Dialect: Send {
     /// Called every few tens of milliseconds, for polls and time-outs.
     fn tick(&mut self, _wire: &mut Wire) {}
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply;
+    fn order(&mut self, loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply;
 
-    /// Bytes that make the device safe whatever was sent before, even half a line.
-    fn stop_frame(&self, safe: f64) -> Vec<u8>;
+    /// Bytes that give every loop its `safe` output whatever was sent before, even half a line.
+    fn stop_frame(&self, safe: &[f64]) -> Vec<u8>;
 
     /// Sends that frame, for the engine.
-    fn write_stop(&mut self, safe: f64, wire: &mut Wire) {
+    fn write_stop(&mut self, safe: &[f64], wire: &mut Wire) {
         wire.out.extend(self.stop_frame(safe));
     }
 

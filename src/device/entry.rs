@@ -22,12 +22,22 @@ pub struct Entry {
     pub about: &'static str,
     /// What `--target` may be. The first is the default, and `LETTER` stands for any one letter.
     pub targets: &'static [&'static str],
+    /// Several of them can run at once.
+    pub runs_targets_together: bool,
     pub reporting: Reporting,
     pub host: fn(&Setup) -> Box<dyn Dialect>,
     pub firmware: fn(Board) -> Result<Box<dyn Firmware>, ParameterError>,
 }
 
 impl Entry {
+    /// Those that `setup` names, or else the default.
+    pub fn targets_of<'a>(&self, setup: &'a Setup) -> Vec<&'a str> {
+        match &setup.targets[..] {
+            [] => self.targets.iter().take(1).copied().collect(),
+            named => named.iter().map(String::as_str).collect(),
+        }
+    }
+
     pub fn check_target(&self, target: Option<&str>) -> Result<(), ParameterError> {
         let Some(target) = target else { return Ok(()) };
         let fits = |pattern: &&str| match pattern.strip_suffix("LETTER") {

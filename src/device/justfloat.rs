@@ -11,6 +11,7 @@ pub const ENTRY: Entry = Entry {
     name: "justfloat",
     about: "VOFA+ binary floats; listen only",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Columns,
     host: |setup| {
         let (capabilities, mapping) = (Capabilities::listening(ENTRY.name), Mapping::new(&setup.channels));
@@ -36,7 +37,7 @@ struct JustFloat {
 }
 
 impl Dialect for JustFloat {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -63,11 +64,11 @@ impl Dialect for JustFloat {
         wire.received.extend(reading.map(Received::Reading));
     }
 
-    fn order(&mut self, _order: Cleared, _wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, _order: Cleared, _wire: &mut Wire) -> Reply {
         Reply::None
     }
 
-    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, _safe: &[f64]) -> Vec<u8> {
         Vec::new()
     }
 

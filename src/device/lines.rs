@@ -14,6 +14,7 @@ pub const ENTRY: Entry = Entry {
     name: "lines",
     about: "your own sketch: Arduino plotter, Teleplot, FireWater or CSV in, a profile's commands out",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Columns,
     host: |setup| Box::new(Lines::new(setup)),
     firmware: |board| {
@@ -97,7 +98,7 @@ impl Lines {
 }
 
 impl Dialect for Lines {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -115,7 +116,7 @@ impl Dialect for Lines {
         }
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
         self.stopping = false;
         let Templates { output, setpoint, gains, .. } = &self.commands;
         let mut send = |template: &Option<String>, slots: &[(&str, f64)], echoed: bool| {
@@ -139,10 +140,13 @@ impl Dialect for Lines {
         }
     }
 
-    fn stop_frame(&self, safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, safe: &[f64]) -> Vec<u8> {
         let Templates { output, stop, .. } = &self.commands;
         let mut frame = Vec::new();
-        stop.iter().for_each(|stop| fill(&mut frame, stop, &[("{value}", safe)]));
+        let safe = safe[0];
+        if let Some(stop) = stop {
+            fill(&mut frame, stop, &[("{value}", safe)]);
+        }
         if let Some(output) = output.as_ref().filter(|_| stop.is_none() || safe != 0.0) {
             fill(&mut frame, output, &[("{value}", safe)]);
         }
@@ -154,8 +158,8 @@ impl Dialect for Lines {
         if self.stopping { Reply::Expected } else { Reply::None }
     }
 
-    fn write_stop(&mut self, safe: f64, wire: &mut Wire) {
-        self.safe = safe;
+    fn write_stop(&mut self, safe: &[f64], wire: &mut Wire) {
+        self.safe = safe[0];
         wire.out.extend(self.stop_frame(safe));
     }
 

@@ -15,6 +15,7 @@ pub const ENTRY: Entry = Entry {
     name: "loopbench",
     about: "loopbench's own firmware: PID, manual mode, stop latch and watchdog",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Fixed,
     host: |_| Box::new(Loopbench::new(None)),
     firmware: LoopbenchFirmware::boot,
@@ -80,7 +81,7 @@ fn adrc_of(text: &str, keys: [&str; 5]) -> Option<AdrcGains> {
 }
 
 impl Dialect for Loopbench {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -100,6 +101,9 @@ impl Dialect for Loopbench {
         } else if let Some(adrc) = line.strip_prefix("# ADRC Updated: ") {
             wire.received
                 .push(adrc_of(adrc, ["N=", "B0=", "WC=", "WO=", "L="]).map_or(Received::Skipped, Received::Adrc));
+        } else if line.trim() == "# ERROR: not armed" {
+            // This may be all that shows of a restart, if the clock's fall to 0 passed for its wrap.
+            wire.received.push(Received::Mode(Mode::Stopped));
         } else if let Some(mode) = line.strip_prefix("# Mode: ") {
             wire.received.push(match mode.split(' ').next() {
                 Some("stopped") => Received::Mode(Mode::Stopped),
@@ -125,7 +129,7 @@ impl Dialect for Loopbench {
         }
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
         let out = &mut wire.out;
         match order.order() {
             Order::Output(output) => {
@@ -154,7 +158,7 @@ impl Dialect for Loopbench {
         Reply::Expected
     }
 
-    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, _safe: &[f64]) -> Vec<u8> {
         b"\nSTOP\n".to_vec()
     }
 

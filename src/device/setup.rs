@@ -11,8 +11,8 @@ use crate::signal::channels::Choice;
 pub struct Setup {
     pub channels: Choice,
     pub commands: Templates,
-    /// Which of the device's loops, where it has several.
-    pub target: Option<String>,
+    /// Which of the device's loops, where it has several. With none, it is the dialect's first.
+    pub targets: Vec<String>,
     pub modbus: ModbusSetup,
 }
 

@@ -16,13 +16,15 @@ pub const ENTRY: Entry = Entry {
     name: "tclab",
     about: "the Temperature Control Lab: polled, with the loop closed here and no watchdog",
     targets: &["1", "2"],
+    runs_targets_together: true,
     reporting: Reporting::Polled,
     host: |setup| Box::new(Tclab::new(setup)),
     firmware: |board| Ok(Box::new(TclabFirmware { board, heaters: [0.0; 2] })),
 };
 
+/// For each heater.
 const PERIOD_S: f64 = 0.1;
-/// A Leonardo takes 10 ms over each byte, and a cycle has up to 15.
+/// A Leonardo takes 10 ms over each byte, and a heater's cycle has up to 15.
 const LEONARDO_PERIOD_S: f64 = 0.25;
 const GREETING_S: f64 = 1.0;
 /// A reading that leaps this far is read again, in case it answered something else.
@@ -34,31 +36,39 @@ const MAX_UNANSWERED_POLLS: u32 = 2;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum TclabRequest {
     Version,
-    Power,
-    Temperature,
-    Set(f64),
+    /// Each of these has its heater's index.
+    Power(usize),
+    Temperature(usize),
+    Set(usize, f64),
 }
 
-struct Tclab {
-    capabilities: Capabilities,
-    heater: char,
-    exchange: Exchange<TclabRequest>,
-    polls: PollTimer,
-    version: Option<(u32, u32)>,
-    is_in_sync: bool,
-    /// The last number before the fence, which after a stop is that stop's answer.
-    stray: Option<f64>,
+struct TclabHeater {
+    number: String,
     /// The newest output, if it has yet to be sent.
     wanted: Option<f64>,
     /// The output that the board last acknowledged.
     held: Option<f64>,
+    /// Outputs in a row that it has not acknowledged.
     ignored: u32,
-    /// Polls of the heater that timed out; `None` once one has been answered.
-    unanswered_polls: Option<u32>,
     power: f64,
     temperature: f64,
+    /// That temperature leapt, and is being read again.
+    is_rereading: bool,
     safe: f64,
-    stopping: bool,
+    is_stopping: bool,
+}
+
+struct Tclab {
+    capabilities: Capabilities,
+    heaters: Vec<TclabHeater>,
+    exchange: Exchange<TclabRequest>,
+    polls: PollTimer,
+    version: Option<(u32, u32)>,
+    is_in_sync: bool,
+    /// The last numbers before the fence, which after a stop are that stop's answers.
+    strays: Vec<f64>,
+    /// Polls of a heater that timed out; `None` once one has been answered.
+    unanswered_polls: Option<u32>,
 }
 
 impl Tclab {
@@ -71,22 +81,26 @@ impl Tclab {
             units: Units::new("°C", "%"),
             ..Capabilities::listening(ENTRY.name)
         };
+        let heater = |number: &str| TclabHeater {
+            number: number.into(),
+            wanted: None,
+            held: None,
+            ignored: 0,
+            power: f64::NAN,
+            temperature: f64::NAN,
+            is_rereading: false,
+            safe: 0.0,
+            is_stopping: false,
+        };
         Self {
             capabilities,
-            heater: if setup.target.as_deref() == Some("2") { '2' } else { '1' },
+            heaters: ENTRY.targets_of(setup).into_iter().map(heater).collect(),
             exchange: Exchange::new(),
             polls: PollTimer::default(),
             version: None,
             is_in_sync: false,
-            stray: None,
-            wanted: None,
-            held: None,
-            ignored: 0,
+            strays: Vec::new(),
             unanswered_polls: Some(0),
-            power: f64::NAN,
-            temperature: f64::NAN,
-            safe: 0.0,
-            stopping: false,
         }
     }
 
@@ -96,8 +110,8 @@ impl Tclab {
             Some((parts.next()?.ok()?, parts.next()?.ok()?))
         });
         self.version = Some(version.unwrap_or((2, 0)));
-        self.capabilities.period_s =
-            Some(if banner.contains("Uno") || banner.contains("Mega") { PERIOD_S } else { LEONARDO_PERIOD_S });
+        let each_s = if banner.contains("Uno") || banner.contains("Mega") { PERIOD_S } else { LEONARDO_PERIOD_S };
+        self.capabilities.period_s = Some(each_s * self.heaters.len() as f64);
         self.capabilities.obstacle =
             (!self.has((1, 1))).then(|| "this TCLab firmware does not take percent; load version 1.1 or later".into());
         self.polls = PollTimer::default();
@@ -115,64 +129,100 @@ impl Tclab {
 
     fn lose_sync(&mut self) {
         self.exchange.clear();
-        (self.is_in_sync, self.stray) = (false, None);
+        self.is_in_sync = false;
+        self.strays.clear();
     }
 
     fn answer(&mut self, request: TclabRequest, value: f64, wire: &mut Wire) {
         match request {
             TclabRequest::Version => {}
-            TclabRequest::Set(asked) if self.agrees(asked, value) => {
-                (self.held, self.power, self.ignored) = (Some(value), value, 0)
+            TclabRequest::Set(index, asked) if self.agrees(asked, value) => {
+                let heater = &mut self.heaters[index];
+                heater.held = Some(value);
+                heater.power = value;
+                heater.ignored = 0;
             }
-            TclabRequest::Set(_) => {
-                self.ignore(wire);
+            TclabRequest::Set(index, _) => {
+                self.ignore(index, wire);
                 self.lose_sync();
             }
-            TclabRequest::Power => {
+            TclabRequest::Power(index) => {
+                let heater = &mut self.heaters[index];
                 // A restart prints nothing. All that shows is a heater that went off by itself.
-                if self.held.take().is_some_and(|held| held > 0.0) && value == 0.0 {
+                if heater.held.take().is_some_and(|held| held > 0.0) && value == 0.0 {
                     wire.received.push(Received::Reboot);
                 }
-                (self.power, self.unanswered_polls) = (value, None);
+                heater.power = value;
+                self.unanswered_polls = None;
             }
-            TclabRequest::Temperature
-                if (value - std::mem::replace(&mut self.temperature, value)).abs() > LEAP_C && self.stray.is_none() =>
-            {
-                self.lose_sync();
-                self.stray = Some(value);
-            }
-            TclabRequest::Temperature => {
-                self.stray = None;
-                wire.received.push(Received::Reading(Reading {
-                    stamp: None,
-                    setpoint: f64::NAN,
-                    measurement: value,
-                    output: self.power,
-                }));
-            }
+            TclabRequest::Temperature(index) => self.take_temperature(index, value, wire),
         }
     }
 
-    fn ignore(&mut self, wire: &mut Wire) {
-        (self.held, self.ignored) = (None, self.ignored + 1);
-        if self.ignored == MAX_IGNORED {
+    fn take_temperature(&mut self, index: usize, measurement: f64, wire: &mut Wire) {
+        let heater = &mut self.heaters[index];
+        let has_leapt = (measurement - heater.temperature).abs() > LEAP_C;
+        heater.temperature = measurement;
+        heater.is_rereading = has_leapt && !heater.is_rereading;
+        if heater.is_rereading {
+            return self.lose_sync();
+        }
+        let output = heater.power;
+        // Each heater disturbs the other, so each loop's recording has both.
+        if self.heaters.len() > 1 {
+            for heater in &self.heaters {
+                wire.channel(&format!("T{}", heater.number), heater.temperature);
+                wire.channel(&format!("Q{}", heater.number), heater.power);
+            }
+        }
+        wire.about(index, Received::Reading(Reading { stamp: None, setpoint: f64::NAN, measurement, output }));
+    }
+
+    fn ignore(&mut self, index: usize, wire: &mut Wire) {
+        let heater = &mut self.heaters[index];
+        heater.held = None;
+        heater.ignored += 1;
+        if heater.ignored == MAX_IGNORED {
             wire.received.push(Received::Fault("the board does not acknowledge its heater's setting".into()));
         }
     }
 
+    /// The numbers before a fence confirm a stop, if they are each heater's safe output.
+    fn confirm_stop(&mut self, wire: &mut Wire) {
+        let mut echoes = self.heaters.iter().zip(&self.strays);
+        if self.strays.len() < self.heaters.len() || !echoes.all(|(heater, &echo)| self.agrees(heater.safe, echo)) {
+            return;
+        }
+        for (index, heater) in self.heaters.iter_mut().enumerate().filter(|(_, heater)| heater.is_stopping) {
+            heater.is_stopping = false;
+            heater.power = heater.safe;
+            wire.about(index, Received::Mode(Mode::Stopped));
+        }
+    }
+
+    fn poll(&mut self) {
+        let reports_power = self.has((1, 1)) && self.unanswered_polls < Some(MAX_UNANSWERED_POLLS);
+        for (index, heater) in self.heaters.iter().enumerate() {
+            if reports_power {
+                self.exchange.push(TclabRequest::Power(index), format!("R{}", heater.number));
+            }
+            self.exchange.push(TclabRequest::Temperature(index), format!("T{}", heater.number));
+        }
+    }
+
     fn send_next(&mut self, wire: &mut Wire) {
-        if self.is_in_sync
-            && self.exchange.is_idle()
-            && let Some(output) = self.wanted.take()
-        {
-            self.exchange.push(TclabRequest::Set(output), format!("Q{} {}", self.heater, decimal(output, 2)));
+        for (index, heater) in self.heaters.iter_mut().enumerate() {
+            if let Some(output) = heater.wanted.take_if(|_| self.is_in_sync && self.exchange.is_idle()) {
+                let line = format!("Q{} {}", heater.number, decimal(output, 2));
+                self.exchange.push(TclabRequest::Set(index, output), line);
+            }
         }
         self.exchange.send_next(self.capabilities.period_s.map_or(GREETING_S, |period_s| 1.5 * period_s), wire);
     }
 }
 
 impl Dialect for Tclab {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -190,10 +240,7 @@ impl Dialect for Tclab {
                 return self.lose_sync();
             }
             self.is_in_sync = true;
-            if self.stopping && self.stray.is_some_and(|echo| self.agrees(self.safe, echo)) {
-                (self.stopping, self.power) = (false, self.safe);
-                wire.received.push(Received::Mode(Mode::Stopped));
-            }
+            self.confirm_stop(wire);
             // Nothing is asked before the next tick, so that a late answer shows as one.
             return;
         }
@@ -204,7 +251,8 @@ impl Dialect for Tclab {
         }
         let Some(value) = number(line.trim()) else { return wire.received.push(Received::Skipped) };
         if !self.is_in_sync {
-            self.stray = Some(value);
+            self.strays.push(value);
+            self.strays.drain(..self.strays.len().saturating_sub(self.heaters.len()));
             return;
         }
         match self.exchange.finish() {
@@ -217,8 +265,8 @@ impl Dialect for Tclab {
     fn tick(&mut self, wire: &mut Wire) {
         if let Some(request) = self.exchange.expire(wire.now_s) {
             match request {
-                TclabRequest::Set(_) => self.ignore(wire),
-                TclabRequest::Power => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
+                TclabRequest::Set(index, _) => self.ignore(index, wire),
+                TclabRequest::Power(_) => self.unanswered_polls = self.unanswered_polls.map(|count| count + 1),
                 _ => {}
             }
             self.lose_sync();
@@ -228,24 +276,23 @@ impl Dialect for Tclab {
         }
         if self.exchange.is_idle() {
             let period_s = self.capabilities.period_s.unwrap_or(GREETING_S);
+            let has_output = self.heaters.iter().any(|heater| heater.wanted.is_some());
             if !self.is_in_sync && (self.is_ready() || self.polls.is_due(wire.now_s, period_s)) {
                 self.exchange.push(TclabRequest::Version, "\nVER");
-            } else if self.is_in_sync && self.wanted.is_none() && self.polls.is_due(wire.now_s, period_s) {
-                if self.has((1, 1)) && self.unanswered_polls < Some(MAX_UNANSWERED_POLLS) {
-                    self.exchange.push(TclabRequest::Power, format!("R{}", self.heater));
-                }
-                self.exchange.push(TclabRequest::Temperature, format!("T{}", self.heater));
+            } else if self.is_in_sync && !has_output && self.polls.is_due(wire.now_s, period_s) {
+                self.poll();
             }
         }
         self.send_next(wire);
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
-        self.stopping = false;
+    fn order(&mut self, loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
+        let heater = &mut self.heaters[loop_index];
+        heater.is_stopping = false;
         match order.order() {
-            Order::Safe(safe) => (self.safe, self.ignored) = (safe, 0),
+            Order::Safe(_) => heater.ignored = 0,
             Order::Arm(output) | Order::Output(output) => {
-                self.wanted = Some(output);
+                heater.wanted = Some(output);
                 self.send_next(wire);
             }
             _ => {}
@@ -253,21 +300,38 @@ impl Dialect for Tclab {
         Reply::None
     }
 
-    fn stop_frame(&self, safe: f64) -> Vec<u8> {
-        format!("\nQ{} {}\n", self.heater, decimal(safe, 2)).into()
+    fn stop_frame(&self, safe: &[f64]) -> Vec<u8> {
+        let mut frame = b"\n".to_vec();
+        for (heater, &safe) in self.heaters.iter().zip(safe) {
+            write_line!(frame, "Q{} {}", heater.number, decimal(safe, 2));
+        }
+        frame
+    }
+
+    fn write_stop(&mut self, safe: &[f64], wire: &mut Wire) {
+        wire.out.extend(self.stop_frame(safe));
+        for (heater, &safe) in self.heaters.iter_mut().zip(safe) {
+            heater.safe = safe;
+        }
     }
 
     /// Its answer must not pass for that of a poll.
     fn write_typed(&mut self, line: &[u8], wire: &mut Wire) -> Result<(), &'static str> {
         self.lose_sync();
-        self.held = None;
+        for heater in &mut self.heaters {
+            heater.held = None;
+        }
         wire.out.extend_from_slice(line);
         Ok(())
     }
 
     fn stopping(&mut self) -> Reply {
         self.lose_sync();
-        (self.wanted, self.held, self.stopping) = (None, None, true);
+        for heater in &mut self.heaters {
+            heater.wanted = None;
+            heater.held = None;
+            heater.is_stopping = true;
+        }
         Reply::Expected
     }
 }

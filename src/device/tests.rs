@@ -81,12 +81,12 @@ fn a_garbled_digit_is_caught_by_the_error_column() {
 #[test]
 fn auto_greets_only_our_stream_and_loses_no_row() {
     let (wire, dialect) = decode("auto", rows(40).as_bytes());
-    assert_eq!((dialect.capabilities().name, measurements(&wire).len()), ("tuner", 40));
+    assert_eq!((dialect.capabilities(0).name, measurements(&wire).len()), ("tuner", 40));
     assert_eq!(wire.out, b"HELLO\nHELLO\nHELLO\n");
 
     let hello = "# loopbench 1 period_ms=50 output_min=-5 output_max=5 watchdog_ms=1000 colour=red\n";
     let (_, dialect) = decode("auto", format!("{}{hello}", rows(4)).as_bytes());
-    let capabilities = dialect.capabilities();
+    let capabilities = dialect.capabilities(0);
     assert_eq!(
         (capabilities.name, capabilities.range.min, capabilities.watchdog_s, dialect.is_ready()),
         ("loopbench", -5.0, Some(1.0), true)
@@ -94,7 +94,7 @@ fn auto_greets_only_our_stream_and_loses_no_row() {
 
     for line in ["temp:20.5,pwm:3\n", "1,2,3,4,5,6,7,8\n"] {
         let (wire, dialect) = decode("auto", line.repeat(20).as_bytes());
-        assert_eq!((dialect.capabilities().name, wire.out.len()), ("lines", 0));
+        assert_eq!((dialect.capabilities(0).name, wire.out.len()), ("lines", 0));
     }
 }
 

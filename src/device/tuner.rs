@@ -15,6 +15,7 @@ pub const ENTRY: Entry = Entry {
     name: "tuner",
     about: "the llm-pid-tuner sketch: its own PID, no stop and no watchdog",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Fixed,
     host: |setup| Box::new(TunerDialect::new(setup, StreamDecoder::default())),
     firmware: TunerFirmware::boot,
@@ -84,7 +85,7 @@ impl TunerDialect {
 }
 
 impl Dialect for TunerDialect {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -114,7 +115,7 @@ impl Dialect for TunerDialect {
         }
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
         (self.stopping, self.stops, self.is_sensor_faulty) = (false, 0, false);
         match order.order() {
             Order::Setpoint(setpoint) => write_line!(wire.out, "SETPOINT:{setpoint}"),
@@ -126,7 +127,7 @@ impl Dialect for TunerDialect {
         Reply::Expected
     }
 
-    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, _safe: &[f64]) -> Vec<u8> {
         match &self.stop {
             Some(stop) => format!("\n{stop}").into(),
             None if self.clears_gains() => format!("\nSETPOINT:{}\nSET P:0.000001 I:0 D:0\n", SETPOINTS.0).into(),

@@ -31,6 +31,9 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Received {
+    /// What follows is about the loop with this index, unless it is about the whole device. Only a dialect that serves
+    /// several loops sends it.
+    Loop(usize),
     Reading(Reading),
     /// A value of one of the wire's `labels`, which goes with the next reading.
     Channel(usize, f64),
@@ -63,6 +66,14 @@ pub enum Received {
     Unassigned(Vec<String>, AssignError),
 }
 
+impl Received {
+    /// Whether every loop of the device is to hear it.
+    pub fn is_about_device(&self) -> bool {
+        use Received::*;
+        matches!(self, Channel(..) | Reboot | Refused(_) | Fault(_) | Message(_) | Skipped | Unassigned(..))
+    }
+}
+
 /// What a dialect produces: meaning for the engine, and bytes for the device.
 #[derive(Debug, Default)]
 pub struct Wire {
@@ -74,6 +85,11 @@ pub struct Wire {
 }
 
 impl Wire {
+    /// Passes on what a dialect with several loops has heard about one of them.
+    pub fn about(&mut self, loop_index: usize, received: Received) {
+        self.received.extend([Received::Loop(loop_index), received]);
+    }
+
     /// Passes on a value that is none of the loop's signals. Call it before pushing the reading.
     pub fn channel(&mut self, label: &str, value: f64) {
         let place = self.place_of(label);

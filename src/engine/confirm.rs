@@ -1,12 +1,12 @@
 //! Learning how a device rounds, from its answers to orders.
 
-use super::Engine;
+use super::Loop;
 use crate::device::Received;
 use crate::run::{Event, EventKind};
 use crate::supervisor::Order;
 use crate::text::number;
 
-impl Engine {
+impl Loop {
     /// Learns how the device rounds, if it has answered `order` by moving to `received`.
     pub(super) fn note_rounding(&mut self, order: Order, received: &Received) {
         let steps = self.device.steps;

@@ -6,7 +6,7 @@ use crate::device::{Setup, Templates};
 use crate::supervisor::{AskedLimits, State, Trip};
 
 struct Sketch {
-    engine: Engine,
+    station: Station,
     now_s: f64,
     decimals: i32,
     obeys: bool,
@@ -28,8 +28,8 @@ impl Sketch {
             limits: AskedLimits { trip_above: Some(350.0), trip_below: Some(250.0), ..AskedLimits::default() },
             ..Config::default()
         };
-        let engine = Engine::new(config);
-        let mut sketch = Self { engine, now_s: 0.0, decimals, obeys: true, setpoint: 295.15, gains: [2.0, 0.1, 0.0] };
+        let station = Station::new(config, Vec::new());
+        let mut sketch = Self { station, now_s: 0.0, decimals, obeys: true, setpoint: 295.15, gains: [2.0, 0.1, 0.0] };
         sketch.run(2.0);
         sketch.ask(Command::Arm);
         sketch
@@ -38,7 +38,7 @@ impl Sketch {
     fn run(&mut self, duration_s: f64) {
         for _ in 0..(10.0 * duration_s) as usize {
             self.now_s += 0.1;
-            let sent = String::from_utf8(std::mem::take(self.engine.outbox())).unwrap();
+            let sent = String::from_utf8(std::mem::take(self.station.outbox())).unwrap();
             for line in sent.lines().filter(|_| self.obeys) {
                 let scale = 10f64.powi(self.decimals);
                 let held = |word: &str| (word.parse::<f64>().unwrap() * scale).round() / scale;
@@ -50,19 +50,19 @@ impl Sketch {
             }
             let [p, i, d] = self.gains;
             let line = format!("setpoint:{:.3},temp:295.15,pwm:30,kp:{p:.3},ki:{i:.3},kd:{d:.3}\n", self.setpoint);
-            self.engine.receive(self.now_s, line.as_bytes());
-            self.engine.tick(self.now_s);
+            self.station.receive(self.now_s, line.as_bytes());
+            self.station.tick(self.now_s);
         }
     }
 
     fn ask(&mut self, command: Command) {
-        self.engine.command(self.now_s, command).unwrap();
+        self.station.command(0, self.now_s, command).unwrap();
         self.run(6.0);
     }
 
     #[track_caller]
     fn assert_in_sync(&self) {
-        assert!(self.engine.status().is_in_sync, "{:?}", self.engine.status().state);
+        assert!(self.station.status(0).is_in_sync, "{:?}", self.station.status(0).state);
     }
 }
 
@@ -85,7 +85,7 @@ fn a_device_may_round_its_settings() {
     for gains in [pid(2.04, 0.12, 0.0), pid(2.748, 0.17, 0.0), pid(2.72, 0.23, 0.0)] {
         sketch.ask(Command::Gains(gains, None));
         sketch.assert_in_sync();
-        assert_eq!(sketch.engine.status().gains, Some(gains));
+        assert_eq!(sketch.station.status(0).gains, Some(gains));
     }
     assert_eq!((sketch.setpoint, sketch.gains), (296.4, [2.7, 0.2, 0.0]));
 }
@@ -96,6 +96,6 @@ fn a_device_that_keeps_round_settings_is_not_taken_to_have_rounded_new_ones() {
         let mut sketch = Sketch::armed(3);
         sketch.obeys = false;
         sketch.ask(command);
-        assert!(matches!(sketch.engine.status().state, State::Tripped(Trip::Unconfirmed(_))));
+        assert!(matches!(sketch.station.status(0).state, State::Tripped(Trip::Unconfirmed(_))));
     }
 }

@@ -1,8 +1,7 @@
 //! What the user is told before a device is driven, and while it is awaited.
 
-use super::message::LoopLocation;
 use super::status::{Counts, Status};
-use super::{ProgramPhase, ProgramStatus};
+use super::{LoopLocation, ProgramPhase, ProgramStatus};
 use crate::supervisor::USUAL_PATIENCE_S;
 use crate::text::{duration, number};
 
@@ -25,7 +24,11 @@ impl Status {
                 let gains = gains.map_or("its own gains".into(), |gains| gains.to_string());
                 let setpoint = self.setpoint.map_or("its own setpoint".into(), y);
                 let gains = if self.is_scheduled() { "a schedule of gains".into() } else { gains };
-                let gains = if self.filters.is_empty() { gains } else { format!("{gains} behind {}", self.filters) };
+                let gains = if self.settings.filters.is_empty() {
+                    gains
+                } else {
+                    format!("{gains} behind {}", self.settings.filters)
+                };
                 let task = match self.following().filter(|following| following.phase == ProgramPhase::Pending) {
                     Some(ProgramStatus { program, holds_at_end, .. }) => {
                         let ((low, high), end) = (program.range(), if *holds_at_end { "hold" } else { "stop" });
@@ -41,6 +44,10 @@ impl Status {
                 format!("{task}, with {location} running {gains}.")
             }
         });
+        let others: Vec<&str> = self.other_loops.iter().map(|other| other.target.as_str()).collect();
+        if let Some(target) = self.target.as_ref().filter(|_| !others.is_empty()) {
+            lines.push(format!("This is loop {target}. Its stop or trip also stops loop {}.", others.join(" and ")));
+        }
         if limits.output.span().is_finite() {
             lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
         }
@@ -51,7 +58,7 @@ impl Status {
                 .into_iter()
                 .filter_map(|(when, limit)| Some(format!("{when} {}", y(limit?))))
                 .collect();
-        trips.extend(self.channel_limits.terms().map(|term| format!("on {term}")));
+        trips.extend(self.settings.channel_limits.terms().map(|term| format!("on {term}")));
         let usual =
             limits.real.then(|| format!("after about {} of full output with no response", duration(USUAL_PATIENCE_S)));
         trips.extend(
@@ -77,7 +84,8 @@ impl Status {
     pub fn typing_terms(&self) -> Vec<String> {
         let given = [("above", self.limits.trip_above), ("below", self.limits.trip_below)].into_iter();
         let given = given.filter_map(|(side, limit)| Some(format!("{side} {}", number(limit?))));
-        let trips: Vec<_> = given.chain(self.channel_limits.terms().map(|term| format!("on {term}"))).collect();
+        let trips: Vec<_> =
+            given.chain(self.settings.channel_limits.terms().map(|term| format!("on {term}"))).collect();
         let mut lines = vec!["A line is sent as it is typed, and may move the output.".to_owned()];
         lines.extend(match self.can_stop {
             true => vec![

@@ -4,11 +4,11 @@ use super::*;
 use crate::device::Templates;
 use crate::supervisor::{AskedLimits, ChannelLimits, State, Trip};
 
-struct Sketch(Engine, f64);
+struct Sketch(Station, f64);
 
 impl Sketch {
     fn printing(line: &str) -> Self {
-        let mut sketch = Self(Engine::new(Config::default()), 0.0);
+        let mut sketch = Self(Station::new(Config::default(), Vec::new()), 0.0);
         sketch.print(line, 10);
         sketch
     }
@@ -31,7 +31,7 @@ impl Sketch {
             ..AskedLimits::default()
         };
         let trips: ChannelLimits = toml::from_str(trips).unwrap();
-        self.0.command(self.1, Command::SetUp(Box::new((commands, limits, trips)))).unwrap();
+        self.0.command(0, self.1, Command::SetUp(Box::new((commands, limits, trips)))).unwrap();
     }
 }
 
@@ -44,9 +44,9 @@ fn a_typed_line_is_stopped_by_the_users_limits() {
         let mut sketch = Sketch::printing("temp:20,pwm:0,amps:0");
         sketch.set_up("amps = { above = 2 }");
         assert_eq!(sketch.print(line, 1), "", "a device that we never moved is left alone");
-        sketch.0.command(sketch.1, Command::Type("pwm 200\n".into())).unwrap();
+        sketch.0.command(0, sketch.1, Command::Type("pwm 200\n".into())).unwrap();
         assert_eq!((sketch.print(line, 0).as_str(), sketch.0.is_driving()), ("pwm 200\n", true));
-        assert_eq!((sketch.print(line, 1).as_str(), sketch.0.status().state), ("pwm 0\n", State::Tripped(trip)));
+        assert_eq!((sketch.print(line, 1).as_str(), sketch.0.status(0).state), ("pwm 0\n", State::Tripped(trip)));
     }
 }
 
@@ -55,23 +55,23 @@ fn a_stop_with_no_command_says_so_and_is_sent_once_there_is_one() {
     let mut sketch = Sketch::printing("temp:20,pwm:0");
     [Command::Type("pwm 200\n".into()), Command::Stop]
         .into_iter()
-        .for_each(|command| sketch.0.command(1.0, command).unwrap());
-    assert!(sketch.0.status().stop.is_in_doubt() && !sketch.0.is_driving());
+        .for_each(|command| sketch.0.command(0, 1.0, command).unwrap());
+    assert!(sketch.0.status(0).stop.is_in_doubt() && !sketch.0.is_driving());
     sketch.set_up("");
     sketch.0.stop();
-    assert_eq!((sketch.print("temp:20,pwm:0", 1).as_str(), sketch.0.status().stop), ("pwm 0\n", StopState::Confirmed));
+    assert_eq!((sketch.print("temp:20,pwm:0", 1).as_str(), sketch.0.status(0).stop), ("pwm 0\n", StopState::Confirmed));
 }
 
 #[test]
 fn a_limited_channel_must_be_heard_to_arm_and_to_stay_armed() {
     let mut sketch = Sketch::printing("temp:20,pwm:0");
     sketch.set_up("amps = { above = 2 }");
-    sketch.0.command(1.0, Command::Manual(Some(10.0))).unwrap();
-    assert!(sketch.0.command(1.0, Command::Arm).unwrap_err().contains("`amps` has a trip limit"));
+    sketch.0.command(0, 1.0, Command::Manual(Some(10.0))).unwrap();
+    assert!(sketch.0.command(0, 1.0, Command::Arm).unwrap_err().contains("`amps` has a trip limit"));
     sketch.print("temp:20,pwm:0,Amps:0.5A,output:3", 5);
-    sketch.0.command(sketch.1, Command::Arm).unwrap();
+    sketch.0.command(0, sketch.1, Command::Arm).unwrap();
     sketch.print("temp:20,pwm:10", 45);
-    assert_eq!((sketch.0.is_armed(), sketch.0.status().last.unwrap().sample.output), (true, 10.0));
+    assert_eq!((sketch.0.status(0).is_armed(), sketch.0.status(0).last.unwrap().sample.output), (true, 10.0));
     sketch.print("temp:20,pwm:10", 10);
-    assert_eq!(sketch.0.status().state, State::Tripped(Trip::ChannelMissing("amps".into())));
+    assert_eq!(sketch.0.status(0).state, State::Tripped(Trip::ChannelMissing("amps".into())));
 }

@@ -8,7 +8,7 @@ use crate::model::Plant;
 
 fn config(dialect: &str, target: &str) -> Config {
     let mut config = Config { location: None, ..holding(dialect, LoopLocation::Host) };
-    config.setup.target = Some(target.to_owned()).filter(|target| !target.is_empty());
+    config.setup.targets.extend((!target.is_empty()).then(|| target.to_owned()));
     // Marlin's gains are in counts, and P must carry the load at the edge of its functional range.
     config.gains = if dialect == "marlin" { Some(pid(12.0, 0.3, 0.0)) } else { config.gains };
     config
@@ -18,14 +18,14 @@ fn config(dialect: &str, target: &str) -> Config {
 fn met(plant: &Plant, config: Config) -> Rig {
     let mut rig = Rig { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), events: Vec::new() };
     rig.run(6.0);
-    assert_eq!((rig.sim.engine.status().link, rig.sim.device.output()), (Link::Ready, 0.0));
+    assert_eq!((rig.sim.status().link, rig.sim.device.output()), (Link::Ready, 0.0));
     rig
 }
 
 fn stop(rig: &mut Rig) {
     rig.sim.command(Command::Stop).unwrap();
     rig.run(1.0);
-    assert_eq!((rig.sim.device.output(), rig.sim.engine.status().stop), (0.0, StopState::Confirmed));
+    assert_eq!((rig.sim.device.output(), rig.sim.status().stop), (0.0, StopState::Confirmed));
 }
 
 /// Each dialect with its target, which is empty if it has only one loop.
@@ -83,7 +83,7 @@ fn a_velocity_target_does_not_become_an_angle() {
     rig.sim.command(Command::Arm).unwrap();
     let after = rig.run(1.0).sample;
     assert!(
-        rig.sim.engine.is_armed() && (after.setpoint - before.measurement).abs() < 1e-3,
+        rig.sim.status().is_armed() && (after.setpoint - before.measurement).abs() < 1e-3,
         "{after:?} {:?}",
         rig.trip()
     );
@@ -103,19 +103,19 @@ fn each_plotter_format_is_heard() {
 
 /// The engine after 5 s with a device that gives these answers, and all that it was sent.
 fn transcript(dialect: &str, target: &str, answers: &[(&str, &str)]) -> (crate::engine::Status, Vec<String>) {
-    let (mut engine, mut sent) = (Engine::new(config(dialect, target)), Vec::new());
+    let (mut station, mut sent) = (Station::new(config(dialect, target), Vec::new()), Vec::new());
     for now_s in (0..200).map(|tick| f64::from(tick) * 0.025) {
-        engine.tick(now_s);
-        for line in String::from_utf8(std::mem::take(engine.outbox())).unwrap().lines().filter(|line| !line.is_empty())
+        station.tick(now_s);
+        for line in String::from_utf8(std::mem::take(station.outbox())).unwrap().lines().filter(|line| !line.is_empty())
         {
             answers
                 .iter()
                 .filter(|(ask, _)| *ask == line)
-                .for_each(|(_, answer)| engine.receive(now_s, answer.as_bytes()));
+                .for_each(|(_, answer)| station.receive(now_s, answer.as_bytes()));
             sent.push(line.to_owned());
         }
     }
-    (engine.status(), sent)
+    (station.status(0), sent)
 }
 
 #[test]
@@ -175,19 +175,19 @@ fn an_unknown_target_is_an_error() {
 /// The board is played by hand, as APMonitor's firmware 1.01 behaves: it passes over `R1` in silence.
 #[test]
 fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
-    let (mut engine, mut heater) =
-        (Engine::new(Config { gains: Some(pid(1.0, 0.0, 0.0)), ..config("tclab", "1") }), 0.0);
+    let (mut station, mut heater) =
+        (Station::new(Config { gains: Some(pid(1.0, 0.0, 0.0)), ..config("tclab", "1") }, Vec::new()), 0.0);
     for tick in 0..800 {
         let now_s = 0.025 * f64::from(tick);
         match tick {
-            400 => engine.command(now_s, Command::Arm).unwrap(),
+            400 => station.command(0, now_s, Command::Arm).unwrap(),
             600 => {
-                assert_eq!((heater, engine.status().last.unwrap().sample.output), (39.0, 39.0));
-                engine.receive(now_s, b"High Temp 2 (>100C): \r\n100.20\r\n");
+                assert_eq!((heater, station.status(0).last.unwrap().sample.output), (39.0, 39.0));
+                station.receive(now_s, b"High Temp 2 (>100C): \r\n100.20\r\n");
             }
-            _ => engine.tick(now_s),
+            _ => station.tick(now_s),
         }
-        for line in String::from_utf8(std::mem::take(engine.outbox())).unwrap().lines() {
+        for line in String::from_utf8(std::mem::take(station.outbox())).unwrap().lines() {
             let reply = match line.split_once(' ').unwrap_or((line, "")) {
                 ("VER", _) => "TCLab Firmware Version 1.01".into(),
                 ("T1", _) => "21.00".into(),
@@ -197,10 +197,10 @@ fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
                 }
                 _ => continue,
             };
-            engine.receive(now_s, format!("{reply}\r\n").as_bytes());
+            station.receive(now_s, format!("{reply}\r\n").as_bytes());
         }
     }
-    let status = engine.status();
+    let status = station.status(0);
     assert_eq!((heater, status.stop), (0.0, StopState::Confirmed));
     assert_eq!(
         status.state,

@@ -36,7 +36,7 @@ fn config(model: Plant, column: &str) -> Config {
 
 /// The least and the greatest error from a shot that takes a quarter of the heater, or why the loop cannot be armed.
 fn errors(config: Config) -> Result<(f64, f64), String> {
-    let mut engine = Engine::new(config);
+    let mut station = Station::new(config, Vec::new());
     let (mut element, mut body, mut sensor) = (5.0, 93.0, 93.0);
     let mut in_transit = std::collections::VecDeque::from([5.0; 4]);
     let mut output = 5.0;
@@ -44,12 +44,12 @@ fn errors(config: Config) -> Result<(f64, f64), String> {
     for row in 0..1600 {
         let time_s = f64::from(row) * PERIOD_S;
         let pump = f64::from((600.0..640.0).contains(&time_s));
-        engine.receive(time_s, format!("time_s:{time_s},temp:{sensor:.3},heater:{output},pump:{pump}\n").as_bytes());
-        engine.tick(time_s);
+        station.receive(time_s, format!("time_s:{time_s},temp:{sensor:.3},heater:{output},pump:{pump}\n").as_bytes());
+        station.tick(time_s);
         if row == 30 {
-            engine.command(time_s, Command::Arm)?;
+            station.command(0, time_s, Command::Arm)?;
         }
-        for update in engine.updates() {
+        for update in station.updates(0) {
             if let (Update::Frame(frame), 31..) = (update, row) {
                 output = frame.sample.output;
             }
@@ -60,7 +60,7 @@ fn errors(config: Config) -> Result<(f64, f64), String> {
         sensor += PERIOD_S * (body - sensor) / 6.0;
         errors.extend((time_s >= 600.0).then_some(93.0 - sensor));
     }
-    assert!(engine.is_armed());
+    assert!(station.status(0).is_armed());
     Ok(crate::signal::range(errors))
 }
 
@@ -86,7 +86,7 @@ fn a_load_with_a_duration_ends_by_itself() {
     rig.sim.command(Command::Load { size: -10.0, for_s: Some(20.0) }).unwrap();
     let loads = [19.5, 1.0].map(|duration_s| {
         rig.run(duration_s);
-        rig.sim.engine.status().added_load
+        rig.sim.status().added_load
     });
     assert_eq!(loads, [-10.0, 0.0]);
 }

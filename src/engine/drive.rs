@@ -2,17 +2,17 @@
 
 use super::follower::Demand;
 use super::state::Control;
-use super::{Engine, Link, LoopLocation};
-use crate::control::{ControlLaw, Controller, Filters, Gains, MeasurementFilter, Schedule};
+use super::{Loop, LoopLocation};
+use crate::control::{ControlLaw, Controller, Gains, MeasurementFilter};
 use crate::run::{Event, EventKind};
 use crate::signal::{Frame, Sample, finite};
-use crate::supervisor::{Order, Trip};
+use crate::supervisor::Trip;
 use crate::text::number;
 
 /// A device is sent a schedule's gains once P or I is off by this share.
 const RESEND_SHARE: f64 = 0.1;
 
-impl Engine {
+impl Loop {
     /// `previous` is the last output, and `applied` what the device made of it.
     pub(super) fn drive(&mut self, frame: &mut Frame, demand: Demand, (previous, applied): (f64, f64), dt_s: f64) {
         let limits = self.supervisor.limits;
@@ -35,15 +35,17 @@ impl Engine {
                 controller.feed(added + cancelling.unwrap_or(0.0), demand.absorbed);
                 controller.ramp(rise);
                 let output = controller.update(setpoint, filter.update(measurement), dt_s);
-                (frame.sample.output, frame.fhat) =
-                    (limits.output.clamp(output), controller.fhat().unwrap_or(f64::NAN));
+                frame.sample.output = limits.output.clamp(output);
+                frame.fhat = controller.fhat().unwrap_or(f64::NAN);
                 let feedforward = demand.feedforward.into_iter().chain(cancelling).reduce(|a, b| a + b);
                 frame.feedforward = feedforward.unwrap_or(f64::NAN) as f32;
-                controller.terms().into_iter().for_each(|terms| frame.set_terms(terms));
+                if let Some(terms) = controller.terms() {
+                    frame.set_terms(terms);
+                }
             }
             (None, None) => return self.trip(Trip::Internal("there were no gains")),
         }
-        self.send(Order::Output(frame.sample.output), 1);
+        self.orders.output = Some(frame.sample.output);
     }
 
     /// Retunes the controller, or starts one. `now` is its setpoint, measurement and output, of which `added` is not its own.
@@ -55,10 +57,11 @@ impl Engine {
         };
         if !is_retuned {
             self.disturbance.feedforward = None;
-            let (law, period_s) = (self.host_role.law().unwrap_or(ControlLaw::OURS), self.period_s().unwrap_or(dt_s));
+            let (law, period_s) =
+                (self.settings.host_role.law().unwrap_or(ControlLaw::OURS), self.period_s().unwrap_or(dt_s));
             let running = |mut controller: Controller| {
                 controller.feed(added, added);
-                Control::Running(controller, MeasurementFilter::new(self.config.filters, period_s, measurement))
+                Control::Running(controller, MeasurementFilter::new(self.settings.filters, period_s, measurement))
             };
             self.control = Controller::start(gains, law, self.supervisor.limits.output, period_s, now)
                 .map_or(Control::Auto, running);
@@ -73,54 +76,18 @@ impl Engine {
 
     /// The gains go by the measurement, so that on the way to a new setpoint they suit where the plant is.
     pub(super) fn schedule_gains(&mut self, now: &Sample) {
-        let Some(due) = finite(now.measurement).and_then(|level| self.config.schedule.at(level)) else { return };
+        let Some(due) = finite(now.measurement).and_then(|level| self.settings.schedule.at(level)) else { return };
         if let Control::Running(Controller::Pid(pid), _) = &mut self.control {
             pid.reschedule(due);
-        } else if let Some(Gains::Pid(held)) = self.config.gains.filter(|_| self.is_armed() && self.device_closes()) {
+        } else if let Some(held) = self.scheduled.filter(|_| self.is_armed() && self.device_closes()) {
             let is_off = |(held, due): (f64, f64)| (held - due).abs() > RESEND_SHARE * due.abs();
             if !([(held.p, due.p), (held.i, due.i)].into_iter().any(is_off)
-                && self.orders.gains_pace.is_due(now.time_s, self.dialect.capabilities().setpoint_every_s))
+                && self.orders.gains_pace.is_due(now.time_s, self.capabilities.setpoint_every_s))
             {
                 return;
             }
         }
-        self.config.gains = Some(Gains::Pid(due));
-    }
-
-    pub(super) fn set_filters(&mut self, filters: Filters) -> Result<(), String> {
-        if filters != self.config.filters {
-            let before = std::mem::replace(&mut self.config.filters, filters);
-            if let Some(why) = self.host_objection() {
-                self.config.filters = before;
-                return Err(why);
-            }
-            self.end_controller();
-            self.announce_filters();
-        }
-        Ok(())
-    }
-
-    pub(super) fn announce_filters(&mut self) {
-        let filters = self.config.filters;
-        self.emit(Event::new(EventKind::Filters(filters), format!("The controller has {filters}.")));
-    }
-
-    pub(super) fn set_schedule(&mut self, schedule: Schedule) -> Result<(), String> {
-        schedule.validate().map_err(|error| error.to_string())?;
-        let due = schedule.at(self.last.map_or(f64::NAN, |last| last.sample.measurement));
-        let before = std::mem::replace(&mut self.config.schedule, schedule);
-        let Some(due) = due else { return Ok(()) };
-        // The closer depends on the gains, so they are tried in place.
-        let gains_before = self.config.gains.replace(Gains::Pid(due));
-        if let Some(why) = self.host_objection().filter(|_| self.link == Link::Ready) {
-            self.config.schedule = before;
-            self.config.gains = gains_before;
-            return Err(why);
-        }
-        self.config.amend = Default::default();
-        self.supervisor.changed();
-        self.emit(Event::new(EventKind::Mode, "The gains follow a schedule."));
-        Ok(())
+        self.scheduled = Some(due);
     }
 
     pub(super) fn start_load(&mut self, size: f64, for_s: Option<f64>) -> Result<(), String> {
@@ -130,7 +97,7 @@ impl Engine {
     }
 
     fn set_load(&mut self, load: f64) -> Result<(), String> {
-        if !(self.is_armed() && self.location() == LoopLocation::Host && load.is_finite()) {
+        if !(self.is_armed() && self.location == LoopLocation::Host && load.is_finite()) {
             return Err("a load is added only to a loop that is armed, and that loopbench closes".into());
         }
         self.additions.load = load;
@@ -145,15 +112,15 @@ impl Engine {
             let _ = self.set_load(0.0);
         }
         self.additions.load_left_s = self.additions.load_left_s.map(|left_s| left_s - dt_s);
-        if self.config.loads.is_empty() || self.orders.hold.is_some() {
+        if self.additions.loads.is_empty() || self.orders.hold.is_some() {
             return;
         }
         let due_s = self.additions.loads_s + dt_s / 2.0;
         self.additions.loads_s += dt_s;
         let due =
-            self.config.loads.extract_if(.., |load| load.time_s <= due_s).map(|load| load.size).reduce(|a, b| a + b);
-        // Loads that are still to come may have been all that kept the loop on the host.
-        self.config.location = self.config.location.or(Some(LoopLocation::Host));
-        due.into_iter().for_each(|size| drop(self.set_load(self.additions.load + size)));
+            self.additions.loads.extract_if(.., |load| load.time_s <= due_s).map(|load| load.size).reduce(|a, b| a + b);
+        if let Some(size) = due {
+            let _ = self.set_load(self.additions.load + size);
+        }
     }
 }

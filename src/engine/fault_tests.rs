@@ -63,13 +63,13 @@ fn a_dead_heater_trips_even_if_the_output_never_saturates() {
 #[test]
 fn the_default_limit_of_a_one_way_output_is_a_quarter_step_beyond_the_setpoint() {
     let mut rig = Rig::armed(&heater(), Config { setpoint: Some(31.0), ..holding("loopbench", LoopLocation::Host) });
-    assert!((rig.sim.engine.status().trip_limits.above.unwrap() - 33.5).abs() < 0.2);
+    assert!((rig.sim.status().trip_limits.above.unwrap() - 33.5).abs() < 0.2);
     rig.sim.device.plant.load = 40.0;
     assert_trips(&mut rig, 60.0, |trip| matches!(trip, Trip::Above { .. }));
 
     let peltier = Plant::built_in("peltier").unwrap();
     let rig = Rig::new(&peltier, Config { setpoint: Some(13.0), ..holding("loopbench", LoopLocation::Host) });
-    let trip_limits = rig.sim.engine.status().trip_limits;
+    let trip_limits = rig.sim.status().trip_limits;
     assert!(trip_limits.above.is_none() && (trip_limits.below.unwrap() - 10.5).abs() < 0.2);
 }
 
@@ -142,7 +142,7 @@ fn ignored_gains_stay_pending_and_then_trip() {
     rig.sim.device.fault = Some(Fault::Deaf);
     rig.sim.command(Command::Arm).unwrap();
     rig.run(1.0);
-    assert_eq!(rig.sim.engine.status().gain_state, GainState::Pending);
+    assert_eq!(rig.sim.status().gain_state, GainState::Pending);
     assert_trips(&mut rig, 2.0, |trip| matches!(trip, Trip::Unconfirmed(_)));
 }
 
@@ -152,14 +152,14 @@ fn a_stop_that_is_not_answered_is_called_unconfirmed() {
     rig.run(5.0);
     rig.sim.device.fault = Some(Fault::Silent);
     rig.run(5.0);
-    assert_eq!(rig.sim.engine.status().stop, StopState::Unconfirmed);
+    assert_eq!(rig.sim.status().stop, StopState::Unconfirmed);
 }
 
 #[test]
 fn a_fault_message_trips() {
     let mut rig = Rig::armed(&heater(), holding("loopbench", LoopLocation::Device));
     rig.run(5.0);
-    rig.sim.engine.receive(rig.sim.time_s(), b"# FAULT: over \x1b[31mcurrent\n");
+    rig.sim.station.receive(rig.sim.time_s(), b"# FAULT: over \x1b[31mcurrent\n");
     assert_eq!(rig.trip(), Some(Trip::Fault("over \u{fffd}[31mcurrent".into())));
 }
 
@@ -167,13 +167,11 @@ fn a_fault_message_trips() {
 fn after_an_unplug_the_gap_is_marked_and_the_owed_stop_is_sent() {
     let mut rig = Rig::armed(&heater(), holding("tuner", LoopLocation::Device));
     rig.run(5.0);
-    rig.sim.engine.link_lost("unplugged");
-    assert!(
-        rig.sim.engine.status().stop_report().unwrap().contains("MAY STILL BE ON") && rig.sim.device.output() > 0.0
-    );
-    rig.sim.engine.reconnected();
+    rig.sim.station.link_lost("unplugged");
+    assert!(rig.sim.status().stop_report().unwrap().contains("MAY STILL BE ON") && rig.sim.device.output() > 0.0);
+    rig.sim.station.reconnected();
     rig.run(2.0);
-    let status = rig.sim.engine.status();
+    let status = rig.sim.status();
     assert_eq!((status.is_armed(), status.stop, rig.sim.device.output()), (false, StopState::Confirmed, 0.0));
     assert_eq!(status.device_gains, Some(pid(2.4, 0.06, 0.0)));
     assert_eq!(rig.frames.iter().filter(|frame| frame.sample.measurement.is_nan()).count(), 1);
@@ -202,7 +200,7 @@ fn loads_line_noise_and_slow_plants_do_not_trip() {
                 rig.run(3000.0 * plant.period_s());
             }
             assert_eq!(rig.trip(), None, "{gains} {location:?}");
-            assert!(rig.sim.engine.status().counts.bad_lines > 400);
+            assert!(rig.sim.status().counts.bad_lines > 400);
         }
     }
 }
@@ -241,7 +239,7 @@ fn the_budget_waits_then_falls_back_once() {
             rig.run(duration_s);
             assert_eq!(rig.texts_of(EventKind::Guardrail).len(), events);
         }
-        let status = rig.sim.engine.status();
+        let status = rig.sim.status();
         assert_eq!(status.setpoint == Some(40.0), fallback == Some(Fallback::Setpoint(40.0)));
         assert_eq!(rig.trip().is_some(), fallback == Some(Fallback::Stop));
     }
@@ -254,7 +252,7 @@ fn taking_over_inside_a_narrower_range_does_not_trip() {
     rig.sim.command(Command::Release).unwrap();
     rig.run(1.0);
     let limits = AskedLimits { output_max: Some(20.0), trip_above: Some(80.0), ..AskedLimits::default() };
-    rig.sim.engine = crate::engine::Engine::new(Config { limits, ..holding("loopbench", LoopLocation::Device) });
+    rig.sim.station = Station::new(Config { limits, ..holding("loopbench", LoopLocation::Device) }, Vec::new());
     assert!(rig.run(3.0).sample.output > 30.0);
     [Command::Manual(None), Command::Arm].into_iter().for_each(|command| rig.sim.command(command).unwrap());
     assert_eq!((rig.run(3.0).sample.output, rig.trip()), (20.0, None));
@@ -265,7 +263,7 @@ fn a_heater_may_droop_through_a_lower_limit_that_nobody_gave_but_a_cooler_may_no
     let warm = Plant { initial_output: 40.0, ..heater() };
     let mut rig =
         Rig::armed(&warm, Config { gains: Some(pid(0.5, 0.0, 0.0)), ..holding("loopbench", LoopLocation::Host) });
-    let floor = rig.sim.engine.status().trip_limits.below.unwrap();
+    let floor = rig.sim.status().trip_limits.below.unwrap();
     assert!(rig.run(300.0).sample.measurement < floor - 5.0 && rig.trip().is_none());
 
     let config =
@@ -278,9 +276,9 @@ fn a_heater_may_droop_through_a_lower_limit_that_nobody_gave_but_a_cooler_may_no
 #[test]
 fn arming_late_keeps_the_limit_shown_until_the_setpoint_moves() {
     let mut rig = Rig::new(&Plant { initial_output: 30.0, ..heater() }, holding("loopbench", LoopLocation::Host));
-    let shown = rig.sim.engine.status().trip_limits;
+    let shown = rig.sim.status().trip_limits;
     rig.run(60.0);
-    let mut top_after = |command| rig.sim.command(command).map(|()| rig.sim.engine.status().trip_limits.above).unwrap();
+    let mut top_after = |command| rig.sim.command(command).map(|()| rig.sim.status().trip_limits.above).unwrap();
     assert_eq!([top_after(Command::FixLimits(shown)), top_after(Command::Arm)], [shown.above; 2]);
     assert!(top_after(Command::Setpoint(70.0)) > Some(73.0));
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::follower::{Demand, Follower};
-use super::{Engine, ProgramCommand, ProgramPhase, wait};
+use super::{Loop, ProgramCommand, ProgramPhase, wait};
 use crate::model::Feedforward;
 use crate::run::{Event, EventKind};
 use crate::signal::{Program, Sample};
 use crate::supervisor::USUAL_PATIENCE_S;
 use crate::text::{duration, number, round_to, short};
 
-impl Engine {
+impl Loop {
     pub(super) fn steer_program(&mut self, command: ProgramCommand) -> Result<(), String> {
         let is_closed = self.is_armed() && self.manual().is_none();
         let follower = self.follower.as_mut().filter(|follower| !follower.status.is_over());
@@ -47,7 +47,7 @@ impl Engine {
         self.end_program();
         self.supervisor.follow(Some(program.range()));
         let follower = self.follower.insert(Follower::new(program, holds_at_end));
-        self.config.setpoint = Some(follower.status.setpoint());
+        self.asked_setpoint = Some(follower.status.setpoint());
     }
 
     /// The controller starts again, so that the feedforward goes without a bump.
@@ -90,7 +90,7 @@ impl Engine {
         };
         let (was, passed) = (follower.status.phase, follower.status.next);
         if was == ProgramPhase::Pending {
-            let model = self.config.model.as_ref().filter(|_| self.host_role.law().is_none());
+            let model = self.model.as_ref().filter(|_| self.settings.host_role.law().is_none());
             follower.feedforward =
                 model.and_then(|model| Feedforward::new(model, follower.status.program.range(), period_s));
             (follower.status.phase, follower.status.began_s, dt_s) = (ProgramPhase::Running, Some(time_s), 0.0);
@@ -114,11 +114,8 @@ impl Engine {
         let is_marked = status.phase != was
             || status.next != passed
                 && status.program.points().get(status.next).is_none_or(|next| next.setpoint == setpoint);
-        if !on_device
-            || self.orders.setpoint_pace.is_due(time_s, self.dialect.capabilities().setpoint_every_s)
-            || is_marked
-        {
-            self.config.setpoint = Some(if on_device { round_to(setpoint, 6) } else { setpoint });
+        if !on_device || self.orders.setpoint_pace.is_due(time_s, self.capabilities.setpoint_every_s) || is_marked {
+            self.asked_setpoint = Some(if on_device { round_to(setpoint, 6) } else { setpoint });
         }
         // Swings that the program asks for are no oscillation.
         if has_turned {

@@ -30,7 +30,7 @@ fn following(plant: &Plant, program: &Arc<Program>) -> Config {
 }
 
 fn status(rig: &Rig) -> ProgramStatus {
-    rig.sim.engine.status().program.unwrap()
+    rig.sim.status().program.unwrap()
 }
 
 fn steer(rig: &mut Rig, command: ProgramCommand) {
@@ -42,7 +42,7 @@ fn tracking(plant: &Plant, config: Config) -> Tracking {
     let mut rig = Rig::armed(plant, config);
     rig.run(1.05 * status(&rig).program.duration_s());
     assert_eq!((rig.trip(), status(&rig).phase), (None, ProgramPhase::Finished));
-    assert!(!rig.sim.engine.is_armed() && rig.sim.device.output() == 0.0);
+    assert!(!rig.sim.status().is_armed() && rig.sim.device.output() == 0.0);
     status(&rig).tracking.unwrap()
 }
 
@@ -117,7 +117,7 @@ fn the_clock_waits_pauses_and_skips() {
     rig.sim.command(Command::Arm).unwrap();
     assert!((rig.run(300.0).sample.measurement - 74.0).abs() < 0.2 && status(&rig).phase == ProgramPhase::Paused);
     steer(&mut rig, ProgramCommand::End);
-    assert!(rig.bump(5.0) < 1.0 && rig.sim.engine.is_armed() && rig.trip().is_none());
+    assert!(rig.bump(5.0) < 1.0 && rig.sim.status().is_armed() && rig.trip().is_none());
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn the_trips_cover_the_program_and_still_catch_faults() {
     let plate = Plant::built_in("hotplate").unwrap();
     let config = following(&plate, &program(&REFLOW));
     let mut rig = Rig::armed(&plate, config.clone());
-    assert!(rig.sim.engine.status().trip_limits.above.is_some_and(|above| (260.0..280.0).contains(&above)));
+    assert!(rig.sim.status().trip_limits.above.is_some_and(|above| (260.0..280.0).contains(&above)));
     rig.run(100.0);
     rig.sim.device.fault = Some(Fault::Dead);
     rig.run(150.0);
@@ -229,7 +229,7 @@ fn a_schedule_follows_the_level_without_a_bump() {
             "{location:?} {:?}",
             rig.trip()
         );
-        let p = rig.sim.engine.status().gains.unwrap().pid().unwrap().p;
+        let p = rig.sim.status().gains.unwrap().pid().unwrap().p;
         assert!((p - 4.0).abs() < if location == LoopLocation::Host { 0.01 } else { 0.41 }, "{location:?}: {p}");
     }
 }
@@ -247,7 +247,7 @@ fn a_load_is_added_within_the_limits_and_ends_with_a_stop() {
     assert!((settled.load + 10.0).abs() < 0.5 && settled.sample.error().abs() < 0.2, "{settled:?}");
     assert_eq!(rig.run(2.0).sample.output, 100.0);
     rig.sim.command(Command::Stop).unwrap();
-    assert_eq!((rig.run(1.0).sample.output, rig.sim.engine.status().added_load), (0.0, 0.0));
+    assert_eq!((rig.run(1.0).sample.output, rig.sim.status().added_load), (0.0, 0.0));
 }
 
 #[test]
@@ -255,8 +255,8 @@ fn a_low_pass_calms_the_output_and_comes_in_without_a_bump() {
     let mut rig = Rig::armed(&heater(), Config { location: None, ..holding("loopbench", LoopLocation::Host) });
     rig.run(400.0);
     let rough = rig.bump(20.0);
-    rig.sim.command(Command::Filters(Filters { low_pass_hz: Some(0.3), ..Filters::default() })).unwrap();
-    assert!(rig.bump(20.0) < rough / 5.0 && rig.sim.engine.status().location == LoopLocation::Host);
+    rig.sim.command(rig.low_pass(0.3)).unwrap();
+    assert!(rig.bump(20.0) < rough / 5.0 && rig.sim.status().location == LoopLocation::Host);
 }
 
 #[test]
@@ -267,19 +267,19 @@ fn a_device_runs_an_adrc_that_it_announces_and_is_left_running() {
     let held = rig.run(400.0);
     assert!(held.sample.error().abs() < 0.2 && (held.fhat / -0.008 - 32.5).abs() < 2.0, "{held:?}");
     rig.sim.command(Command::Release).unwrap();
-    assert!(rig.run(100.0).sample.error().abs() < 0.2 && rig.sim.engine.status().device_gains == adrc);
+    assert!(rig.run(100.0).sample.error().abs() < 0.2 && rig.sim.status().device_gains == adrc);
 
     let mut rig = Rig::armed(&heater(), config.clone());
     rig.run(1.0);
-    rig.sim.command(Command::Restore(heater().pid.map(Gains::Pid).unwrap())).unwrap();
+    rig.sim.command(Command::Restore(Box::default(), heater().pid.map(Gains::Pid))).unwrap();
     rig.run(1.0);
-    assert_eq!(rig.sim.engine.status().device_gains, heater().pid.map(Gains::Pid));
+    assert_eq!(rig.sim.status().device_gains, heater().pid.map(Gains::Pid));
 
     // Earlier firmware announces none.
     let mut sim = Simulation::new(&heater(), config, 0).unwrap();
     sim.device.fault = Some(Fault::Terse);
     (0..30).for_each(|_| sim.step());
-    assert_eq!(sim.engine.status().location, LoopLocation::Host);
+    assert_eq!(sim.status().location, LoopLocation::Host);
 }
 
 #[test]
@@ -293,9 +293,9 @@ fn a_step_with_everything_on_allocates_nothing() {
     };
     let (mut rig, mut said) = (Rig::armed(&heater(), config), Vec::new());
     rig.run(100.0);
-    let Simulation { engine, device, .. } = &mut rig.sim;
+    let Simulation { station, device, .. } = &mut rig.sim;
     device.step(&mut said);
-    engine.outbox().reserve(64);
-    assert_eq!(allocation_counter::measure(|| engine.receive(device.plant.time_s(), &said)).count_total, 0);
-    assert!(engine.outbox().starts_with(b"OUT:"));
+    station.outbox().reserve(64);
+    assert_eq!(allocation_counter::measure(|| station.receive(device.plant.time_s(), &said)).count_total, 0);
+    assert!(station.outbox().starts_with(b"OUT:"));
 }

@@ -3,11 +3,11 @@
 use crate::control::{Filters, Schedule};
 use crate::model::Load;
 use crate::signal::{Multisine, Program};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
+use super::{HostRole, LoopLocation, Settings};
 use crate::analysis::Metrics;
-use crate::control::{AdrcGains, ControlLaw, Gains, SomeGains};
+use crate::control::{AdrcGains, Gains, SomeGains};
 use crate::design::staged::Rules;
 use crate::device::{DIALECTS, Entry, Setup, Templates};
 use crate::model::Plant;
@@ -16,34 +16,7 @@ use crate::signal::channels::Choice;
 use crate::signal::{ChannelBatch, Frame, Units};
 use crate::supervisor::{AskedLimits, Budget, ChannelLimits, TripLimits};
 
-/// Who computes the output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum LoopLocation {
-    /// loopbench, which sends an output for every sample
-    Host,
-    /// The device's own PID, which loopbench sends gains and setpoints
-    Device,
-}
-
-/// When the host closes a loop that a device could close itself.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum HostRole {
-    /// Only if the user, the controller or the limits call for it.
-    #[default]
-    AsNeeded,
-    /// Wherever it can, unless the user chose who does, or a device is running a loop that may outpace the host.
-    Preferred,
-    /// Always, and it runs a PID as this law does.
-    StandingIn(ControlLaw),
-}
-
-impl HostRole {
-    pub fn law(self) -> Option<ControlLaw> {
-        if let Self::StandingIn(law) = self { Some(law) } else { None }
-    }
-}
-
+/// What is asked of one loop at the start.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub dialect: Entry,
@@ -72,8 +45,6 @@ pub struct Config {
     pub loads: Vec<Load>,
     /// The label of a channel that disturbs the plant.
     pub disturbance: Option<String>,
-    /// The law of edited firmware, in place of the dialect's.
-    pub law: Option<ControlLaw>,
     /// Labels in place of the device's.
     pub units: Units,
     /// A real device, rather than a simulated one.
@@ -101,7 +72,6 @@ impl Default for Config {
             program: None,
             loads: Vec::new(),
             disturbance: None,
-            law: None,
             units: Units::default(),
             real: true,
         }
@@ -115,14 +85,13 @@ pub enum Command {
     /// Puts these trip limits in force now, or else at the next arming.
     FixLimits(TripLimits),
     Stop,
-    /// Stops, and then gives the device back gains that it has had.
-    Restore(Gains),
+    /// Stops, takes these settings back, and then gives the device back gains that it has had.
+    Restore(Box<Settings>, Option<Gains>),
     /// It also ends a program.
     Setpoint(f64),
     Program(ProgramCommand),
-    Filters(Filters),
-    /// The gains follow it, until other gains are asked for. An empty one leaves them as they are.
-    Schedule(Schedule),
+    /// All of them or none. New gains pass the guardrails, as those of `Gains` do.
+    Settings(Box<Settings>),
     /// Adds this much to the output of a host loop, unknown to its controller, for so long or until a stop.
     Load {
         size: f64,
@@ -139,7 +108,6 @@ pub enum Command {
     Expect(Option<f64>),
     /// Closes the loop again, without a bump.
     Auto,
-
     Host(HostRole),
     /// Lets go of a device whose own PID runs, and leaves it running.
     Release,

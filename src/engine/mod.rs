@@ -1,28 +1,33 @@
-//! The one state machine behind live and simulated runs. It has no clock and does no I/O: a driver gives it bytes,
-//! commands and the time, and takes bytes, frames and events from it.
+//! The one state machine behind live and simulated runs. It has no clock and does no I/O: a driver gives the `Station`
+//! bytes, commands and the time, and takes bytes, frames and events from it.
 //!
-//! `state` holds its state. `commands` changes what is wanted, within the `preconditions`; `receive` reads the device
-//! and `drive` runs the control step, towards the setpoint that `follow` takes from a program; `reconcile` brings the device to what is wanted; `stop` and `restore` leave it safe.
+//! The station wires a device to its loops. Of a `Loop`, `state` holds the state. `commands` and `apply` change what is
+//! wanted, within the `preconditions`; `receive` takes the device's readings, and `drive` runs the control step;
+//! `reconcile` gives the orders that bring the device to what is wanted; `stop` and `restore` leave it safe.
 
+mod apply;
 mod commands;
 mod confirm;
 mod consent;
 mod disturbance;
 mod disturbance_channel;
 mod drive;
-mod driver;
 mod follow;
 mod follower;
+mod interaction;
 mod message;
 mod preconditions;
 mod receive;
 mod reconcile;
 mod restore;
 mod rounding;
+mod settings;
 mod simulation;
 mod state;
+mod station;
 mod status;
 mod stop;
+mod upkeep;
 mod wait;
 
 #[cfg(test)]
@@ -40,15 +45,21 @@ mod follow_tests;
 #[cfg(test)]
 mod sensor_tests;
 #[cfg(test)]
+mod sequence_tests;
+#[cfg(test)]
+mod station_tests;
+#[cfg(test)]
 pub mod takeover_tests;
 #[cfg(test)]
 pub mod tests;
 
-pub use driver::stale_after_s;
 pub use follower::{ProgramPhase, ProgramStatus};
-pub use message::{Command, Config, HostRole, LoopLocation, ProgramCommand, Update};
+pub use message::{Command, Config, ProgramCommand, Update};
 pub use preconditions::NO_TAKEOVER;
+pub use settings::{HostRole, LoopLocation, Settings};
 pub use simulation::{Simulation, blind, informed};
-pub use state::Engine;
+use state::Loop;
+pub use station::Station;
 pub use status::{Counts, GainState, Link, Status, StopState};
 pub use stop::MAX_STOP_TRIES;
+pub use upkeep::stale_after_s;

@@ -1,8 +1,7 @@
 //! The terms on which a device may be driven: its limits, who closes the loop, and what stands in the way.
 
-use super::message::HostRole;
-use super::{Engine, Link, LoopLocation};
-use crate::control::{Adrc, Filter, Gains, OutputLimits, ParameterError, require};
+use super::{HostRole, Link, Loop, LoopLocation};
+use crate::control::{Adrc, ControlLaw, Filter, Gains, OutputLimits, ParameterError, require};
 use crate::device::Mode;
 use crate::signal::Sample;
 use crate::supervisor::{Limits, TripLimits};
@@ -14,10 +13,10 @@ pub const NO_TAKEOVER: &str = "the device's own loop may run faster than it prin
 const UNKNOWN_RANGE: &str =
     "the output's range is unknown; give --output-min and --output-max, or a profile's [limits]";
 
-impl Engine {
+impl Loop {
     /// The user's limits within the device's.
     pub(super) fn limits(&self) -> Result<Limits, ParameterError> {
-        let (capabilities, asked) = (self.dialect.capabilities(), &self.config.limits);
+        let (capabilities, asked) = (&self.capabilities, &self.settings.limits);
         let wanted = asked.over(capabilities.range)?;
         let range = if capabilities.range_is_assumed { wanted } else { capabilities.range };
         let overlap = OutputLimits::new(range.clamp(wanted.min), range.clamp(wanted.max)).map_err(|_| {
@@ -37,27 +36,29 @@ impl Engine {
         require(capabilities.fixed_safe.unwrap_or(holdable.clamp(safe)) == safe, "--output-safe", safe, &rule)?;
         let output = OutputLimits { min: overlap.min, max: overlap.max, ..wanted };
         let bounds_device = !capabilities.range_is_assumed && overlap != range;
-        let limits = Limits::new(asked, output, safe, self.config.real);
+        let limits = Limits::new(asked, output, safe, self.facts.real);
         let is_range_known = limits.is_range_known && (!capabilities.range_is_assumed || asked.output_max.is_some());
         Ok(Limits { bounds_device, is_range_known, ..limits })
     }
 
-    pub(super) fn location(&self) -> LoopLocation {
-        let capabilities = self.dialect.capabilities();
-        let gains_suit_host = self.config.gains.is_some() || !self.may_outpace_host();
+    /// Who should close the loop, as things stand.
+    pub(super) fn choose_location(&self) -> LoopLocation {
+        let capabilities = &self.capabilities;
+        let gains_suit_host = self.asked_gains().is_some() || !self.may_outpace_host();
         // Only the host can keep to a narrower range or a rate, add feedforward, or change the gains at every sample.
         let needs_host = self.supervisor.limits.bounds_device
-            || self.config.limits.output_rate.is_some()
-            || self.host_role == HostRole::Preferred
+            || self.settings.limits.output_rate.is_some()
+            || self.settings.host_role == HostRole::Preferred
             || self.has_host_work()
-            || self.follower.is_some() && self.config.model.is_some() && gains_suit_host
+            || self.additions.loads_s > 0.0
+            || self.follower.is_some() && self.model.is_some() && gains_suit_host
             || self.can_feed_disturbance() && gains_suit_host
-            || !self.config.schedule.is_empty();
-        match self.config.location {
+            || !self.settings.schedule.is_empty();
+        match self.settings.location {
             _ if self.gains().and_then(|gains| gains.adrc()).is_some_and(|adrc| !capabilities.runs(adrc)) => {
                 LoopLocation::Host
             }
-            _ if self.host_role.law().is_some() => LoopLocation::Host,
+            _ if self.settings.host_role.law().is_some() => LoopLocation::Host,
             Some(location) => location,
             None if capabilities.law.is_none() || (capabilities.manual && needs_host && !self.stays_on_device()) => {
                 LoopLocation::Host
@@ -66,9 +67,17 @@ impl Engine {
         }
     }
 
+    /// The law by which a PID runs, where the loop is closed.
+    pub(super) fn law(&self) -> ControlLaw {
+        let is_read_only = self.link == Link::Ready && self.capabilities.takes_nothing();
+        let unnamed = if is_read_only { ControlLaw::USUAL } else { ControlLaw::OURS };
+        let device_law = self.capabilities.law.filter(|_| self.location == LoopLocation::Device);
+        device_law.or(self.settings.host_role.law()).unwrap_or(unnamed)
+    }
+
     /// Whether the device's own loop may run faster than it prints. Gains that suit it could be unstable on the host.
     fn may_outpace_host(&self) -> bool {
-        self.config.real && !self.dialect.capabilities().prints_every_step
+        self.facts.real && !self.capabilities.prints_every_step
     }
 
     /// Whether such a loop is running now.
@@ -77,33 +86,33 @@ impl Engine {
     }
 
     fn has_host_work(&self) -> bool {
-        !(self.config.filters.is_empty() && self.config.loads.is_empty())
+        !(self.settings.filters.is_empty() && self.additions.loads.is_empty())
     }
 
     /// Why the filters, the loads or the schedule cannot be had.
     pub(super) fn host_objection(&self) -> Option<String> {
-        let (capabilities, on_device) = (self.capabilities(), self.location() == LoopLocation::Device);
+        let (capabilities, on_device) = (&self.capabilities, self.location == LoopLocation::Device);
         let (name, law) = (capabilities.name, capabilities.law.filter(|_| on_device));
         if self.has_host_work() && on_device {
-            let fix = match self.config.location {
+            let fix = match self.settings.location {
                 _ if !capabilities.manual => format!("a {name} device takes no output from it"),
                 Some(_) => "leave out --loop device".into(),
                 None => NO_TAKEOVER.into(),
             };
             return Some(format!("a filter or a load needs loopbench to close the loop; {fix}"));
         }
-        if !self.config.schedule.is_empty() && law.is_some_and(|law| law.clears_on_set) {
+        if !self.settings.schedule.is_empty() && law.is_some_and(|law| law.clears_on_set) {
             return Some(format!(
                 "a {name} device empties its integrator at new gains, so it cannot follow a schedule; give --p, --i and --d"
             ));
         }
-        let scheduled = self.config.schedule.0.iter().find_map(|entry| self.objection(Some(Gains::Pid(entry.pid))));
-        scheduled.or_else(|| Some(self.config.filters.validate(self.period_s()?).err()?.0))
+        let scheduled = self.settings.schedule.0.iter().find_map(|entry| self.objection(Some(Gains::Pid(entry.pid))));
+        scheduled.or_else(|| Some(self.settings.filters.validate(self.period_s()?).err()?.0))
     }
 
     /// Whether the device's gains could be sent back just as they are.
     pub(super) fn knows_device_gains(&self) -> bool {
-        let has_shaping = self.capabilities().law.is_some_and(|law| law.weighted || law.filter == Filter::Settable);
+        let has_shaping = self.capabilities.law.is_some_and(|law| law.weighted || law.filter == Filter::Settable);
         !has_shaping
             || self.device.shaping.is_some()
             || self.device.gains.is_none_or(|(pid, _)| !Gains::Pid(pid).acts())
@@ -111,14 +120,14 @@ impl Engine {
 
     /// Why the host may send no output, in open loop or closed.
     pub(super) fn output_objection(&self) -> Option<String> {
-        (self.config.real && !self.supervisor.limits.output.span().is_finite()).then(|| UNKNOWN_RANGE.into())
+        (self.facts.real && !self.supervisor.limits.output.span().is_finite()).then(|| UNKNOWN_RANGE.into())
     }
 
     /// Why the device cannot be told to run `gains` now.
     pub(super) fn objection(&self, gains: Option<Gains>) -> Option<String> {
-        let capabilities = self.capabilities();
+        let capabilities = &self.capabilities;
         let name = capabilities.name;
-        let on_host = self.location() == LoopLocation::Host;
+        let on_host = self.location == LoopLocation::Host;
         let why = match (gains, capabilities.law) {
             (Some(gains), _) if gains.validate().is_err() => gains.validate().err()?.to_string(),
             _ if on_host && !capabilities.manual => {
@@ -133,16 +142,16 @@ impl Engine {
             (None, _) if on_host => "there are no gains yet; give --p, --i and --d, or --adrc, or drive by hand".into(),
             _ if on_host => return None,
             (_, None) => format!("a {name} device has no PID of its own; use --loop host"),
-            _ if self.config.limits.output_rate.is_some() => {
+            _ if self.settings.limits.output_rate.is_some() => {
                 format!("a {name} device's own PID knows nothing of --output-rate; leave it out, or use --loop host")
             }
             (Some(Gains::Pid(pid)), Some(law))
-                if self.config.shaping.1 == Some(pid.b) && law.effective(pid).b != pid.b =>
+                if self.facts.shaping.1 == Some(pid.b) && law.effective(pid).b != pid.b =>
             {
                 format!("a {name} device has no setpoint weight; leave out --b, and design with --dialect {name}")
             }
             (Some(Gains::Pid(pid)), Some(law))
-                if self.config.shaping.0 == Some(pid.tf) && (law.effective(pid).tf - pid.tf).abs() > 0.01 * pid.tf =>
+                if self.facts.shaping.0 == Some(pid.tf) && (law.effective(pid).tf - pid.tf).abs() > 0.01 * pid.tf =>
             {
                 format!(
                     "a {name} device's derivative filter cannot be set; leave out --tf, and design with --dialect {name}"
@@ -165,8 +174,8 @@ impl Engine {
 
     /// Why the device cannot be told to go to `setpoint`.
     pub(super) fn setpoint_objection(&self, setpoint: f64) -> Option<String> {
-        let (capabilities, limits, shown) = (self.dialect.capabilities(), &self.config.limits, number(setpoint));
-        let on_device = self.location() == LoopLocation::Device;
+        let (capabilities, limits, shown) = (&self.capabilities, &self.settings.limits, number(setpoint));
+        let on_device = self.location == LoopLocation::Device;
         let (low, high) = capabilities.setpoint_range;
         Some(if !setpoint.is_finite() {
             "the setpoint must be a finite number".into()
@@ -196,7 +205,7 @@ impl Engine {
 
     /// Why it cannot be armed.
     pub(super) fn obstacle(&self) -> Option<String> {
-        let capabilities = self.dialect.capabilities();
+        let capabilities = &self.capabilities;
         match (&self.link, self.last) {
             (Link::Lost(why), _) => Some(format!("the link was lost: {why}")),
             _ if capabilities.obstacle.is_some() => capabilities.obstacle.clone(),
@@ -213,7 +222,7 @@ impl Engine {
                 "the sensor stands at {}, which is a fault; check it and its wiring",
                 number(last.sample.measurement)
             )),
-            _ if let Err(trip) = self.channel_watch.check(self.wire.now_s, self.period_s().unwrap_or(0.0)) => {
+            _ if let Err(trip) = self.channel_watch.check(self.now_s, self.period_s().unwrap_or(0.0)) => {
                 Some(trip.to_string())
             }
             _ if let Some(why) = self.disturbance_objection() => Some(why),
@@ -237,9 +246,9 @@ impl Engine {
     /// Why a device may not be driven with nothing to take a trip limit from.
     fn unbounded(&self) -> Option<String> {
         // In open loop the setpoint that a device happens to print is no word from the user.
-        let setpoint = if self.manual().is_some() { self.config.setpoint } else { self.setpoint() };
-        let limits = &self.config.limits;
-        if !self.config.real || limits.trip_above.or(limits.trip_below).is_some() {
+        let setpoint = if self.manual().is_some() { self.asked_setpoint } else { self.setpoint() };
+        let limits = &self.settings.limits;
+        if !self.facts.real || limits.trip_above.or(limits.trip_below).is_some() {
             return None;
         }
         match setpoint {
@@ -258,9 +267,9 @@ impl Engine {
         self.objection(self.gains())
             .or_else(|| self.host_objection())
             .or_else(|| self.program_objection(self.program()?))
-            .or_else(|| match (self.config.setpoint, self.setpoint()) {
+            .or_else(|| match (self.asked_setpoint, self.setpoint()) {
                 (Some(setpoint), _) => self.setpoint_objection(setpoint),
-                (_, None) if self.location() == LoopLocation::Host => {
+                (_, None) if self.location == LoopLocation::Host => {
                     Some("there is no setpoint yet; give --setpoint".into())
                 }
                 _ => None,

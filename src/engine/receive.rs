@@ -1,8 +1,10 @@
-//! From the device's bytes to frames.
+//! From what the device says to frames.
+
+use std::sync::Arc;
 
 use super::rounding::reads_as;
 use super::state::DeviceState;
-use super::{Engine, Link, LoopLocation, StopState, Update};
+use super::{Link, Loop, LoopLocation, StopState, Update};
 use crate::control::PidGains;
 use crate::device::{Mode, Reading, Received, Tick};
 use crate::run::{Event, EventKind};
@@ -18,71 +20,61 @@ const MESSAGES_PER_S: f64 = 5.0;
 const RUNNING_SAMPLES: u32 = 50;
 const BALANCED_SHARE: f64 = 0.001;
 
-impl Engine {
-    pub fn receive(&mut self, now_s: f64, bytes: &[u8]) {
-        self.wire.now_s = now_s;
-        self.inlet.counts.bytes += bytes.len() as u64;
-        let Self { inlet, dialect, wire, .. } = self;
-        inlet.framer.push(dialect.framing(), bytes, |frame| {
-            match frame {
-                Some(frame) => dialect.decode(frame, wire),
-                None => wire.received.push(Received::Skipped),
-            }
-            if let Some(successor) = dialect.successor() {
-                *dialect = successor;
-            }
-        });
-        self.process();
-    }
-
-    /// Acts on all that the dialect has heard.
-    pub(super) fn process(&mut self) {
-        let mut received = std::mem::take(&mut self.wire.received);
-        if self.wire.labels.len() > self.inlet.others.len() {
-            self.inlet.others.resize(self.wire.labels.len(), f64::NAN);
-            self.channel_watch.find(&self.wire.labels);
-            self.disturbance.find(self.config.disturbance.as_deref(), &self.wire.labels);
-            self.updates.push(Update::Labels(self.wire.labels.as_slice().into()));
-        }
-        let mut readings = received.iter().filter(|received| matches!(received, Received::Reading(_))).count();
-        let now_s = self.wire.now_s;
-        // Readings that came in one lump were taken over the time since the last.
-        let spacing_s = self.age_s().map_or(0.0, |age_s| age_s / readings.max(1) as f64);
-        for received in received.drain(..) {
-            match received {
-                Received::Reading(reading) => {
-                    readings -= 1;
-                    let early_s = if reading.stamp.is_none() { readings as f64 * spacing_s } else { 0.0 };
-                    self.on_reading(reading, now_s - early_s);
-                }
-                Received::Channel(place, value) => {
-                    self.inlet.others[place] = value;
-                    self.channel_watch.hear(place, value, now_s);
-                    self.disturbance.hear(place, value);
-                    continue;
-                }
-                received if self.confirm(&received) || self.confirms_restoring(&received) => {}
-                received => self.on_received(received),
-            }
-            self.reconcile();
-        }
-        self.wire.received = received;
-        if self.link == Link::Waiting && self.dialect.is_ready() && self.last.is_some() && self.period_s().is_some() {
-            self.on_connected();
+impl Loop {
+    pub(super) fn take_labels(&mut self, labels: &[String]) {
+        if labels.len() > self.labels.len() {
+            self.labels = labels.into();
+            self.inlet.others.resize(labels.len(), f64::NAN);
+            self.channel_watch.find(labels);
+            self.disturbance.find(self.facts.disturbance.as_deref(), labels);
+            self.updates.push(Update::Labels(Arc::clone(&self.labels)));
         }
     }
 
-    fn on_connected(&mut self) {
+    /// Readings that come in one lump were taken over the time since the last.
+    pub(super) fn expect_readings(&mut self, count: usize) {
+        self.inlet.readings_left = count;
+        self.inlet.spacing_s = self.age_s().map_or(0.0, |age_s| age_s / count.max(1) as f64);
+    }
+
+    pub(super) fn hear(&mut self, received: &Received) {
+        match *received {
+            Received::Reading(reading) => {
+                self.inlet.readings_left -= 1;
+                let early_s =
+                    if reading.stamp.is_none() { self.inlet.readings_left as f64 * self.inlet.spacing_s } else { 0.0 };
+                self.on_reading(reading, self.now_s - early_s);
+            }
+            Received::Channel(place, value) => {
+                self.inlet.others[place] = value;
+                self.channel_watch.hear(place, value, self.now_s);
+                self.disturbance.hear(place, value);
+            }
+            _ if self.confirm(received) || self.confirms_restoring(received) => {}
+            _ => self.on_received(received.clone()),
+        }
+    }
+
+    /// Takes the link for ready if it was awaited and samples have come, and says whether it did.
+    pub(super) fn connect(&mut self) -> bool {
+        if self.link != Link::Waiting || self.last.is_none() || self.period_s().is_none() {
+            return false;
+        }
         self.link = Link::Ready;
         self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
-        let status = self.status();
-        self.emit(status.connection());
-        if !self.config.filters.is_empty() {
+        self.location = self.choose_location();
+        true
+    }
+
+    /// `connection` is the event that says what the device is.
+    pub(super) fn on_connected(&mut self, connection: Event) {
+        self.emit(connection);
+        if !self.settings.filters.is_empty() {
             self.announce_filters();
         }
         // A stop that a lost link swallowed is still owed.
         if self.stop.is_in_doubt() {
-            self.send_stop(1);
+            self.request_stop(1);
         }
     }
 
@@ -118,14 +110,14 @@ impl Engine {
             Received::Message(text) => self.rate_limited(Event::new(EventKind::Message, text)),
             Received::Skipped => self.inlet.counts.bad_lines += 1,
             Received::Unassigned(labels, why) => self.inlet.unassigned = Some((labels, why)),
-            Received::Reading(_) | Received::Channel(..) | Received::Safe(_) => {}
+            Received::Loop(_) | Received::Reading(_) | Received::Channel(..) | Received::Safe(_) => {}
         }
     }
 
     fn rate_limited(&mut self, event: Event) {
         // A bucket that holds four seconds' worth, so that a boot banner comes through whole.
-        let next_s = self.inlet.messages_spent_s.max(self.wire.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
-        if next_s <= self.wire.now_s {
+        let next_s = self.inlet.messages_spent_s.max(self.now_s - 4.0) + 1.0 / MESSAGES_PER_S;
+        if next_s <= self.now_s {
             self.inlet.messages_spent_s = next_s;
             self.emit(event);
         }
@@ -143,7 +135,7 @@ impl Engine {
         self.trip(Trip::Reboot);
         // Some firmware boots with its loop running.
         if was_driven {
-            self.send_stop(1);
+            self.request_stop(1);
         }
         self.device = DeviceState::default();
         self.mark_gap();
@@ -174,7 +166,7 @@ impl Engine {
         });
         let is_stopped = !matches!(self.stop, StopState::NotAsked | StopState::Released);
         self.device.running_samples = match finite(reading.output) {
-            _ if is_stopped || !self.dialect.capabilities().manual => 0,
+            _ if is_stopped || !self.capabilities.manual => 0,
             Some(output) if output != limits.safe || is_balanced => RUNNING_SAMPLES,
             _ => self.device.running_samples.saturating_sub(1),
         };
@@ -182,7 +174,7 @@ impl Engine {
 
     /// Whether the device's own loop is open, so that the setpoint it prints means nothing.
     fn is_idle(&mut self, reading: &Reading) -> bool {
-        let capabilities = self.dialect.capabilities();
+        let capabilities = &self.capabilities;
         // A device that has modes but has not named one is stopped, as at boot, until it shows otherwise.
         if self.device.mode.is_none() && (reading.setpoint != 0.0 || self.device.running_samples > 0) {
             self.device.mode = Some(Mode::Run);
@@ -199,25 +191,28 @@ impl Engine {
         let measurement = finite(reading.measurement).unwrap_or(f64::NAN);
         self.inlet.counts.samples += 1;
         self.inlet.counts.not_finite += u64::from(measurement.is_nan());
-        finite(reading.setpoint).into_iter().for_each(|setpoint| self.on_setpoint(setpoint));
+        if let Some(setpoint) = finite(reading.setpoint) {
+            self.on_setpoint(setpoint);
+        }
         self.check_setpoint(time_s);
         let last = self.last.map_or(Sample::gap(time_s), |last| last.sample);
         let dt_s = time_s - last.time_s;
         let reported = finite(reading.output);
-        let trusted = self.host_drives() && self.dialect.capabilities().reports_applied;
+        let trusted = self.host_drives() && self.capabilities.reports_applied;
         let applied = reported.filter(|_| trusted).unwrap_or(last.output);
 
         self.note_running(&reading);
         let idle = self.is_idle(&reading);
-        let (demand, load) = (self.follow(time_s, dt_s, measurement), self.additions.load);
+        let demand = self.follow(time_s, dt_s, measurement);
+        let load = self.additions.load;
         let setpoint = match self.host_drives() {
-            true if self.manual().is_none() => self.orders.hold.or(self.config.setpoint),
+            true if self.manual().is_none() => self.orders.hold.or(self.asked_setpoint),
             true => None,
             false => self.device.setpoint.filter(|_| !idle),
         };
         let mut sample = Sample { time_s, setpoint: setpoint.unwrap_or(f64::NAN), measurement, output: last.output };
         // An output from before a takeover is not ours to answer for.
-        let is_ours = self.manual().is_some() || self.location() == LoopLocation::Host;
+        let is_ours = self.manual().is_some() || self.location == LoopLocation::Host;
         let output = if is_ours { self.supervisor.limits.output.clamp(last.output) } else { last.output };
         let heats = self.gains().is_some_and(|gains| gains.acts() && gains.direction() > 0.0);
         let arrival = Arrival { arrival_s, period_s: self.period_s().unwrap_or(dt_s), heats };
@@ -232,9 +227,7 @@ impl Engine {
         }
         if self.owes_stop() {
             let given = if self.is_armed() { Ok(()) } else { self.supervisor.check_given_limits(measurement) };
-            given
-                .and(self.channel_watch.check(self.wire.now_s, arrival.period_s))
-                .unwrap_or_else(|trip| self.trip(trip));
+            given.and(self.channel_watch.check(self.now_s, arrival.period_s)).unwrap_or_else(|trip| self.trip(trip));
         }
         let told_to_stop = self.stop == StopState::Confirmed || self.stop.is_awaited();
         sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);

@@ -1,13 +1,13 @@
 //! Brings the device to the state asked for, one confirmed order at a time.
 
 use super::rounding::{reads_as, within};
-use super::state::{Awaited, Control, Orders};
+use super::state::{Awaited, Control, Orders, Restore};
 use super::status::StopState;
-use super::{Engine, GainState, LoopLocation};
+use super::{GainState, Loop, LoopLocation};
 use crate::control::{Gains, PidGains};
 use crate::device::{Mode, Received, Reply};
 use crate::run::{Event, EventKind};
-use crate::supervisor::{Order, Trip};
+use crate::supervisor::{Cleared, Order, Trip};
 use crate::text::number;
 
 /// How long an order waits for its confirmation before it is sent again, and how often it is sent.
@@ -15,9 +15,9 @@ const PATIENCE_S: f64 = 1.2;
 const TRIES: u32 = 2;
 const KEEP_ALIVE_S: f64 = 0.2;
 
-impl Engine {
+impl Loop {
     pub(super) fn device_closes(&self) -> bool {
-        self.manual().is_none() && self.location() == LoopLocation::Device
+        self.manual().is_none() && self.location == LoopLocation::Device
     }
 
     fn next_order(&self) -> Option<Order> {
@@ -26,13 +26,13 @@ impl Engine {
             return Some(Order::Safe(self.supervisor.limits.safe));
         }
         if self.device_closes() {
-            let capabilities = self.dialect.capabilities();
-            if let Some(gains) = self.config.gains.filter(|&gains| orders.gains.map(|(told, _)| told) != Some(gains)) {
+            let capabilities = &self.capabilities;
+            if let Some(gains) = self.asked_gains().filter(|&gains| orders.gains.map(|(told, _)| told) != Some(gains)) {
                 return Some(Order::to_run(gains));
             }
             let setpoint = orders
                 .hold
-                .or(self.config.setpoint)
+                .or(self.asked_setpoint)
                 .map(|setpoint| capabilities.setpoint(setpoint + self.excitation(self.inlet.clock.time_s())));
             if let Some(setpoint) =
                 setpoint.filter(|&setpoint| capabilities.takes_setpoint && orders.setpoint != Some(setpoint))
@@ -86,26 +86,65 @@ impl Engine {
         PATIENCE_S.max(3.0 * self.period_s().unwrap_or(0.0))
     }
 
-    pub(super) fn reconcile(&mut self) {
+    /// The next order for the device, and the same as the supervisor has cleared it. This is the only way by which one
+    /// leaves the loop. `on_sent` must follow.
+    pub(super) fn poll_order(&mut self) -> Option<(Order, Cleared)> {
+        if !self.is_closed() {
+            self.location = self.choose_location();
+        }
+        if !self.is_armed() {
+            return self.restoring_order().map(|cleared| (cleared.order(), cleared));
+        }
+        let output = self.orders.output.take().map(Order::Output);
+        let order = output.or_else(|| self.order_to_confirm()).or_else(|| self.keep_alive())?;
+        let Some(cleared) = self.supervisor.clear(order) else {
+            self.trip(Trip::Internal("an order was not a finite number"));
+            return None;
+        };
+        self.orders.spoke_s = self.now_s;
+        if order.gains().is_some() {
+            if let Some(old) = self.device.controller() {
+                self.remember(old);
+            }
+            self.device.unsure = true;
+        }
+        Some((order, cleared))
+    }
+
+    pub(super) fn on_sent(&mut self, order: Order, reply: Reply) {
+        match (reply, &self.restore) {
+            (Reply::None, &Restore::Sent { gains, .. }) => self.end_restoring(gains, true),
+            (Reply::Expected, Restore::Sent { .. }) => {}
+            (Reply::None, _) => self.taken(order, false),
+            (Reply::Expected, _) => {
+                let tries = self.orders.awaited.map_or(1, |awaited| awaited.tries + 1);
+                self.orders.awaited = Some(Awaited { order, sent_s: self.now_s, tries, is_answered: false });
+            }
+        }
+    }
+
+    /// An order whose confirmation is overdue or, if none is awaited, the next.
+    fn order_to_confirm(&mut self) -> Option<Order> {
         if let Some(Awaited { order, sent_s, tries, .. }) = self.orders.awaited {
-            if self.wire.now_s - sent_s <= self.confirmation_wait_s() {
-                return;
+            if self.now_s - sent_s <= self.confirmation_wait_s() {
+                return None;
             }
             if tries < TRIES {
-                self.send(order, tries + 1);
-            } else if !self.confirm_unmoved(order) {
-                return self.trip(Trip::Unconfirmed(describe(order)));
+                return Some(order);
+            }
+            if !self.confirm_unmoved(order) {
+                self.trip(Trip::Unconfirmed(describe(order)));
             }
         }
-        while self.is_armed() && self.orders.awaited.is_none() {
-            match self.next_order() {
+        while self.is_armed() {
+            match self.next_order()? {
                 // Firmware that empties its integrator on every SET is spared one that changes nothing, and so is a
                 // device whose own filter and weight are not known, and would be lost.
-                Some(order @ Order::Gains(gains)) if self.already_has(gains) => self.taken(order, true),
-                Some(order) => self.send(order, 1),
-                None => break,
+                order @ Order::Gains(gains) if self.already_has(gains) => self.taken(order, true),
+                order => return Some(order),
             }
         }
+        None
     }
 
     /// Trips if the device keeps to a setpoint other than the one that it took. One garbled or late line does not count.
@@ -123,39 +162,19 @@ impl Engine {
     }
 
     fn already_has(&self, asked: PidGains) -> bool {
-        let clears = self.dialect.capabilities().law.is_some_and(|law| law.clears_on_set);
+        let clears = self.capabilities.law.is_some_and(|law| law.clears_on_set);
         self.device.gains.filter(|_| self.device.adrc.is_none()).is_some_and(|(printed, rounding)| {
             let sizes = [asked.p, asked.i, asked.d];
-            let is_kept = printed == asked && !self.knows_device_gains() && self.config.shaping == (None, None);
+            let is_kept = printed == asked && !self.knows_device_gains() && self.facts.shaping == (None, None);
             is_kept
                 || clears && within(asked, printed, std::array::from_fn(|k| rounding[k].min(0.005 * sizes[k].abs())))
         })
     }
 
-    /// The only way by which an order reaches the dialect.
-    pub(super) fn send(&mut self, order: Order, tries: u32) {
-        let Some(cleared) = self.supervisor.clear(order) else {
-            return self.trip(Trip::Internal("an order was not a finite number"));
-        };
-        self.orders.spoke_s = self.wire.now_s;
-        if order.gains().is_some() {
-            self.device.controller().into_iter().for_each(|old| self.remember(old));
-            self.device.unsure = true;
-        }
-        match self.dialect.order(cleared, &mut self.wire) {
-            Reply::Expected => {
-                self.orders.awaited = Some(Awaited { order, sent_s: self.wire.now_s, tries, is_answered: false })
-            }
-            Reply::None => self.taken(order, false),
-        }
-    }
-
-    /// It comes from the engine, so that a hung engine lets the device's watchdog lapse.
-    pub(super) fn keep_alive(&mut self) {
-        let every_s = self.dialect.capabilities().watchdog_s.map(|watchdog_s| KEEP_ALIVE_S.min(watchdog_s / 4.0));
-        if self.is_armed() && every_s.is_some_and(|every_s| self.wire.now_s - self.orders.spoke_s >= every_s) {
-            self.send(Order::KeepAlive, 1);
-        }
+    /// It comes from the loop, so that a hung engine lets the device's watchdog lapse.
+    fn keep_alive(&self) -> Option<Order> {
+        let every_s = KEEP_ALIVE_S.min(self.capabilities.watchdog_s? / 4.0);
+        (self.is_armed() && self.now_s - self.orders.spoke_s >= every_s).then_some(Order::KeepAlive)
     }
 
     /// Settles the awaited order, if `received` confirms it.
@@ -192,10 +211,13 @@ impl Engine {
         self.device.shaping = self.device.shaping.filter(|_| self.device.gains.is_none());
         let pid = self.device.shaping.map_or(pid, |(tf, b)| PidGains { tf, b, ..pid });
         self.device.gains = Some((pid, rounding));
-        let amended = std::mem::take(&mut self.config.amend).over(Some(pid)).filter(|_| !self.is_armed());
-        self.config.gains = amended.map(Gains::Pid).or(self.config.gains);
+        let amended = std::mem::take(&mut self.amend).over(Some(pid)).filter(|_| !self.is_armed());
+        if let Some(amended) = amended {
+            self.settings.gains = Some(Gains::Pid(amended));
+        }
         if self.orders.awaited.is_none() && self.orders.gains.take().is_some() && self.device_closes() {
-            self.config.gains = None;
+            self.settings.gains = None;
+            self.scheduled = None;
             self.emit(Event::new(EventKind::Confirmation(Gains::Pid(pid)), format!("The device changed to {pid}.")));
         }
     }
@@ -220,7 +242,8 @@ impl Engine {
                 self.end_controller();
             }
             Order::Setpoint(setpoint) => {
-                (self.orders.setpoint, self.device.setpoint) = (Some(setpoint), Some(setpoint))
+                self.orders.setpoint = Some(setpoint);
+                self.device.setpoint = Some(setpoint);
             }
             Order::Gains(pid) => {
                 self.device.shaping = self.device.unsure.then_some((pid.tf, pid.b)).or(self.device.shaping);
@@ -229,7 +252,8 @@ impl Engine {
             Order::Adrc(adrc) => self.gains_taken(Gains::Adrc(adrc), confirmed),
             Order::Run => {
                 self.supervisor.disarm();
-                (self.orders, self.stop) = (Orders::default(), StopState::Released);
+                self.orders = Orders::default();
+                self.stop = StopState::Released;
                 self.emit(Event::new(EventKind::Mode, "The device was left running, with no supervisor."));
             }
             Order::KeepAlive => {}

@@ -2,45 +2,45 @@
 //! so it waits until the device has confirmed that its output is off.
 
 use super::state::Restore;
-use super::{Engine, Link, StopState};
+use super::{Link, Loop, Settings, StopState};
 use crate::control::Gains;
-use crate::device::{Received, Reply};
+use crate::device::Received;
 use crate::run::{Event, EventKind, GainChange};
+use crate::supervisor::Cleared;
 
-impl Engine {
-    pub(super) fn restore(&mut self, gains: Gains) -> Result<(), String> {
+impl Loop {
+    /// Stops, takes `settings` back, and sets about giving the device its old gains.
+    pub(super) fn restore(&mut self, mut settings: Settings, device_gains: Option<Gains>) -> Result<(), String> {
         self.stop();
-        if self.device.controller() == Some(gains) && !self.device.unsure {
-            // Nothing is to be sent, now or at the next arming.
-            self.config.gains = None;
-        } else if self.proven.contains(&gains) {
-            (self.config.gains, self.restore) = (Some(gains), Restore::AwaitingStop(gains));
-            self.go_on_restoring();
-        } else {
-            return Err("only gains that the device has had can be restored".into());
+        let lost = device_gains.filter(|&gains| self.device.controller() != Some(gains) || self.device.unsure);
+        let restorable = lost.filter(|gains| self.proven.contains(gains));
+        if let Some(gains) = restorable {
+            self.restore = Restore::AwaitingStop(gains);
         }
-        Ok(())
+        // Should that fail, the next arming sends them.
+        settings.gains = settings.gains.or(restorable);
+        self.apply(settings)?;
+        if lost == restorable { Ok(()) } else { Err("only gains that the device has had can be restored".into()) }
     }
 
-    pub(super) fn go_on_restoring(&mut self) {
+    /// The order that gives the device its old gains, once that is due.
+    pub(super) fn restoring_order(&mut self) -> Option<Cleared> {
         let is_ready = self.link == Link::Ready;
         match self.restore {
             Restore::NotAsked | Restore::Over(_) => {}
             _ if is_ready && self.stop.is_awaited() => {}
-            Restore::Sent { sent_s, .. }
-                if is_ready && self.wire.now_s - sent_s <= 2.0 * self.confirmation_wait_s() => {}
+            Restore::Sent { sent_s, .. } if is_ready && self.now_s - sent_s <= 2.0 * self.confirmation_wait_s() => {}
             Restore::AwaitingStop(gains)
                 if is_ready
                     && self.stop == StopState::Confirmed
                     && let Some(cleared) = self.supervisor.clear_while_stopped(gains) =>
             {
-                self.restore = Restore::Sent { gains, sent_s: self.wire.now_s };
-                if self.dialect.order(cleared, &mut self.wire) == Reply::None {
-                    self.end_restoring(gains, true);
-                }
+                self.restore = Restore::Sent { gains, sent_s: self.now_s };
+                return Some(cleared);
             }
             Restore::AwaitingStop(gains) | Restore::Sent { gains, .. } => self.end_restoring(gains, false),
         }
+        None
     }
 
     /// Whether `received` confirms the gains being restored.
@@ -54,7 +54,7 @@ impl Engine {
         }
     }
 
-    fn end_restoring(&mut self, gains: Gains, done: bool) {
+    pub(super) fn end_restoring(&mut self, gains: Gains, done: bool) {
         let text = if done {
             self.device.take(gains);
             self.device.shaping = gains.pid().map(|pid| (pid.tf, pid.b)).or(self.device.shaping);

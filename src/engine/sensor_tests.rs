@@ -211,7 +211,7 @@ fn open_loop_needs_a_setpoint_or_a_limit_and_always_has_a_top() {
     let armed = |setpoint, limits| {
         let mut rig = Rig::new(&heater(), Config { setpoint, limits, ..holding("loopbench", LoopLocation::Host) });
         rig.sim.command(Command::Manual(Some(50.0))).unwrap();
-        rig.sim.command(Command::Arm).map(|()| rig.sim.engine.status().trip_limits.above.unwrap().round())
+        rig.sim.command(Command::Arm).map(|()| rig.sim.status().trip_limits.above.unwrap().round())
     };
     assert!(armed(None, AskedLimits::default()).unwrap_err().contains("--trip-above"));
     assert_eq!(armed(None, AskedLimits { trip_above: Some(70.0), ..AskedLimits::default() }), Ok(70.0));
@@ -225,7 +225,7 @@ fn a_sketch_that_cannot_be_stopped_by_its_setpoint_loses_its_gains() {
         rig.run(100.0);
         rig.sim.device.false_reading = Some(code);
         rig.run(5.0);
-        assert!(rig.sim.device.output() < 0.001 && rig.sim.engine.status().failed_stop().is_some(), "{code}");
+        assert!(rig.sim.device.output() < 0.001 && rig.sim.status().failed_stop().is_some(), "{code}");
     }
 }
 

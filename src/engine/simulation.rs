@@ -2,12 +2,12 @@
 
 use crate::control::{Gains, ParameterError};
 use crate::device::{self, Reporting, VirtualDevice};
-use crate::engine::{Command, Config, Engine, LoopLocation};
+use crate::engine::{Command, Config, LoopLocation, Station, Status, Update};
 use crate::model::Plant;
 
-/// An engine and its virtual device.
+/// A station of one loop, and its virtual device.
 pub struct Simulation {
-    pub engine: Engine,
+    pub station: Station,
     pub device: VirtualDevice,
     said: Vec<u8>,
 }
@@ -53,7 +53,7 @@ impl Simulation {
         }
         Ok(Self {
             device: VirtualDevice::new(plant, config.dialect, seed)?,
-            engine: Engine::new(config),
+            station: Station::new(config, Vec::new()),
             said: Vec::new(),
         })
     }
@@ -62,16 +62,24 @@ impl Simulation {
         self.device.plant.time_s()
     }
 
+    pub fn status(&self) -> Status {
+        self.station.status(0)
+    }
+
+    pub fn updates(&mut self) -> std::vec::Drain<'_, Update> {
+        self.station.updates(0)
+    }
+
     /// Lets one period pass.
     pub fn step(&mut self) {
         self.device.step(&mut self.said);
         self.exchange();
-        self.engine.tick(self.time_s());
+        self.station.tick(self.time_s());
         self.exchange();
     }
 
     pub fn command(&mut self, command: Command) -> Result<(), String> {
-        let outcome = self.engine.command(self.time_s(), command);
+        let outcome = self.station.command(0, self.time_s(), command);
         self.exchange();
         outcome
     }
@@ -79,12 +87,12 @@ impl Simulation {
     /// Carries bytes both ways, in no time, until both sides are silent.
     pub fn exchange(&mut self) {
         loop {
-            self.device.receive(self.engine.outbox(), &mut self.said);
-            self.engine.outbox().clear();
+            self.device.receive(self.station.outbox(), &mut self.said);
+            self.station.outbox().clear();
             if self.said.is_empty() {
                 return;
             }
-            self.engine.receive(self.time_s(), &self.said);
+            self.station.receive(self.time_s(), &self.said);
             self.said.clear();
         }
     }

@@ -1,37 +1,53 @@
-//! The engine's state. The files beside this one hold its transitions.
+//! A loop's state. The files beside this one hold its transitions.
 
 use super::disturbance_channel::DisturbanceChannel;
 use super::follower::Follower;
 use super::rounding::DeviceSteps;
-use super::{Config, Counts, HostRole, Link, StopState, Update};
+use super::{Config, Counts, HostRole, Link, LoopLocation, Settings, StopState, Update};
 use crate::analysis::Estimator;
 use crate::control::{AdrcGains, MeasurementFilter};
-use crate::control::{Controller, Gains, OutputLimits, PidGains};
-use crate::device::{Clock, Dialect, Framer, Mode, Tick, Wire};
-use crate::signal::Frame;
-use crate::signal::Multisine;
+use crate::control::{Controller, Gains, OutputLimits, PidGains, SomeGains};
+use crate::design::staged::Rules;
+use crate::device::{Capabilities, Clock, Mode, Tick};
+use crate::model::{Load, Plant};
+use crate::run::Event;
 use crate::signal::channels::AssignError;
-use crate::supervisor::{BudgetWatch, ChannelWatch, Limits, Order, Supervisor};
+use crate::signal::{Frame, Multisine, Units};
+use crate::supervisor::{Budget, BudgetWatch, ChannelWatch, Limits, Order, Supervisor, Trip};
 use std::sync::Arc;
 
-pub struct Engine {
+pub struct Loop {
+    pub(super) facts: LoopFacts,
+    /// The host's time.
+    pub(super) now_s: f64,
     /// What is wanted.
-    pub(super) config: Config,
-    pub(super) host_role: HostRole,
+    pub(super) settings: Settings,
+    /// Who closes the loop, or would. While it is closed, only a checked change moves it.
+    pub(super) location: LoopLocation,
+    /// The schedule's gains for where the plant is.
+    pub(super) scheduled: Option<PidGains>,
+    /// To lay over the device's own gains, once those are known.
+    pub(super) amend: SomeGains,
+    pub(super) asked_setpoint: Option<f64>,
+    pub(super) model: Option<Plant>,
     pub(super) control: Control,
     pub(super) follower: Option<Follower>,
     pub(super) additions: Additions,
     pub(super) disturbance: DisturbanceChannel,
     /// What the device has said and taken.
     pub(super) link: Link,
+    pub(super) capabilities: Capabilities,
+    /// Of its other channels.
+    pub(super) labels: Arc<[String]>,
     pub(super) device: DeviceState,
     pub(super) orders: Orders,
     pub(super) stop: StopState,
+    /// It has been armed, or typed to.
+    pub(super) was_driven: bool,
+    pub(super) stop_request: Option<StopRequest>,
     pub(super) restore: Restore,
     /// Gains that have been in force, oldest first.
     pub(super) proven: Vec<Gains>,
-    pub(super) dialect: Box<dyn Dialect>,
-    pub(super) wire: Wire,
     pub(super) inlet: Inlet,
     pub(super) supervisor: Supervisor,
     pub(super) estimator: Estimator,
@@ -41,7 +57,30 @@ pub struct Engine {
     pub(super) updates: Vec<Update>,
 }
 
-#[allow(clippy::large_enum_variant, reason = "an engine has one, and the control step is not to allocate")]
+/// What does not change while a loop lasts.
+pub(super) struct LoopFacts {
+    /// Which of its device's loops it is, where that has several.
+    pub target: Option<String>,
+    pub budget: Budget,
+    pub rules: Rules,
+    /// The `tf` and `b` that the user gave, which a device's law must not pass over.
+    pub shaping: (Option<f64>, Option<f64>),
+    /// The label of a channel that disturbs the plant.
+    pub disturbance: Option<String>,
+    /// Labels in place of the device's.
+    pub units: Units,
+    pub real: bool,
+}
+
+/// A stop that the station is to send.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum StopRequest {
+    /// The loop was being driven until now, and has been stopped or has tripped.
+    First(Option<Trip>),
+    Repeat,
+}
+
+#[allow(clippy::large_enum_variant, reason = "a loop has one, and the control step is not to allocate")]
 pub(super) enum Control {
     /// The loop is open, and this output is asked for.
     Manual(f64),
@@ -57,7 +96,8 @@ pub(super) struct Additions {
     pub load: f64,
     /// Until that load ends, if it has an end.
     pub load_left_s: Option<f64>,
-    /// The clock of the loads that are still to come.
+    /// The loads that are still to come, and their clock.
+    pub loads: Vec<Load>,
     pub loads_s: f64,
     pub multisine: Option<Arc<Multisine>>,
     /// The feedforward, the load and the multisine in the last output.
@@ -76,12 +116,14 @@ pub(super) enum Restore {
     Over(String),
 }
 
-/// What turns the device's bytes into timed samples.
+/// What turns the device's readings into timed samples.
 pub(super) struct Inlet {
-    pub framer: Framer,
     pub clock: Clock,
     /// Kept only so that a sample needs no allocation.
     pub ticks: Vec<Tick>,
+    /// Of the lump that is being taken: the readings still to come, and the time between two.
+    pub readings_left: usize,
+    pub spacing_s: f64,
     pub counts: Counts,
     /// The other channels' values since the last frame: one for each label that has been announced.
     pub others: Vec<f64>,
@@ -114,6 +156,8 @@ pub(super) struct DeviceState {
 pub(super) struct Orders {
     /// The setpoint that stands in, equal to the measurement, until the loop is closed.
     pub hold: Option<f64>,
+    /// The host's newest output, until it is sent.
+    pub output: Option<f64>,
     pub releasing: bool,
     pub safe: bool,
     /// `None` until it is awake.
@@ -147,7 +191,8 @@ impl DeviceState {
 
     /// It has taken `gains`, exactly.
     pub fn take(&mut self, gains: Gains) {
-        (self.adrc, self.unsure) = (gains.adrc(), false);
+        self.adrc = gains.adrc();
+        self.unsure = false;
         self.gains = gains.pid().map(|pid| (pid, [0.0; 3])).or(self.gains);
     }
 }
@@ -170,49 +215,127 @@ impl Orders {
     }
 }
 
-impl Engine {
-    pub fn new(mut config: Config) -> Self {
-        config.gains = config.schedule.at(config.setpoint.unwrap_or(f64::NAN)).map(Gains::Pid).or(config.gains);
+impl Loop {
+    pub(super) fn new(config: Config, capabilities: &Capabilities) -> Self {
+        let scheduled = config.schedule.at(config.setpoint.unwrap_or(f64::NAN));
         let mut estimator = Estimator::new(config.observer, config.model.clone());
-        config.gains.and_then(|gains| gains.adrc()).into_iter().for_each(|gains| estimator.follow(gains));
+        if let (None, Some(Gains::Adrc(gains))) = (scheduled, config.gains) {
+            estimator.follow(gains);
+        }
         let mut supervisor = Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real));
         supervisor.set_model(config.model.clone());
         let inlet = Inlet {
-            framer: Framer::new(),
             clock: Clock::default(),
             ticks: Vec::new(),
+            readings_left: 0,
+            spacing_s: 0.0,
             counts: Counts::default(),
             others: Vec::new(),
             messages_spent_s: f64::NEG_INFINITY,
             ticked_s: 0.0,
             unassigned: None,
         };
-        let program = config.program.take();
-        let mut engine = Self {
+        let facts = LoopFacts {
+            target: config.dialect.targets_of(&config.setup).first().map(|&target| target.into()),
+            budget: config.budget,
+            rules: config.rules,
+            shaping: config.shaping,
+            disturbance: config.disturbance,
+            units: config.units,
+            real: config.real,
+        };
+        let settings = Settings {
+            gains: config.gains,
+            schedule: config.schedule,
+            filters: config.filters,
+            location: config.location,
             host_role: HostRole::default(),
+            limits: config.limits,
+            channel_limits: config.channel_limits,
+        };
+        let mut new = Self {
+            facts,
+            now_s: 0.0,
+            channel_watch: ChannelWatch::new(&settings.channel_limits, &[]),
+            settings,
+            location: LoopLocation::Host,
+            scheduled,
+            amend: config.amend,
+            asked_setpoint: config.setpoint,
+            model: config.model,
             control: Control::Auto,
             follower: None,
-            additions: Additions::default(),
+            additions: Additions { loads: config.loads, ..Additions::default() },
             disturbance: DisturbanceChannel::default(),
             link: Link::Waiting,
+            capabilities: capabilities.clone(),
+            labels: Arc::default(),
             device: DeviceState::default(),
             orders: Orders::default(),
             stop: StopState::NotAsked,
+            was_driven: false,
+            stop_request: None,
             restore: Restore::NotAsked,
             proven: Vec::new(),
-            dialect: (config.dialect.host)(&config.setup),
-            wire: Wire::default(),
             inlet,
             supervisor,
             estimator,
             budget: BudgetWatch::default(),
-            channel_watch: ChannelWatch::new(&config.channel_limits, &[]),
             last: None,
             updates: Vec::new(),
-            config,
         };
-        program.into_iter().for_each(|program| engine.load_program(program, false));
-        engine
+        new.take_capabilities(capabilities);
+        if let Some(program) = config.program {
+            new.load_program(program, false);
+        }
+        new
+    }
+
+    /// The user's units outrank the device's.
+    pub(super) fn take_capabilities(&mut self, capabilities: &Capabilities) {
+        self.capabilities.clone_from(capabilities);
+        let Units { measurement, output } = &mut self.capabilities.units;
+        for (unit, given) in [(measurement, &self.facts.units.measurement), (output, &self.facts.units.output)] {
+            if !given.is_empty() {
+                unit.clone_from(given);
+            }
+        }
+    }
+
+    pub(super) fn emit(&mut self, event: Event) {
+        let time_s = self.last.map_or(self.inlet.clock.time_s(), |last| last.sample.time_s);
+        self.updates.push(Update::Event(Box::new(Event { time_s, ..event })));
+    }
+
+    pub(super) fn is_armed(&self) -> bool {
+        self.supervisor.is_armed()
+    }
+
+    /// Armed, and not driven by hand.
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_armed() && self.manual().is_none()
+    }
+
+    /// Those of the schedule or the settings.
+    pub(super) fn asked_gains(&self) -> Option<Gains> {
+        self.scheduled.map(Gains::Pid).or(self.settings.gains)
+    }
+
+    pub(super) fn gains(&self) -> Option<Gains> {
+        self.asked_gains().or(self.device.controller())
+    }
+
+    pub(super) fn setpoint(&self) -> Option<f64> {
+        self.asked_setpoint.or(self.device.setpoint)
+    }
+
+    pub(super) fn period_s(&self) -> Option<f64> {
+        self.inlet.clock.period_s().or(self.capabilities.period_s)
+    }
+
+    /// Since the newest sample arrived.
+    pub(super) fn age_s(&self) -> Option<f64> {
+        self.inlet.clock.last_arrival_s().map(|arrival_s| (self.now_s - arrival_s).max(0.0))
     }
 
     /// The output asked for, in open loop.

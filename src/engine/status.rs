@@ -1,14 +1,13 @@
-//! The engine's state as others see it. It is republished whole, so a lost event cannot hide a trip.
+//! A loop's state as others see it. It is republished whole, so a lost event cannot hide a trip.
 
-use super::LoopLocation;
-use super::ProgramStatus;
-use crate::control::{AdrcGains, ControlLaw, Filters, Gains, Schedule};
+use super::{LoopLocation, ProgramStatus, Settings};
+use crate::control::{AdrcGains, ControlLaw, Gains};
 use crate::design::Rig;
 use crate::device::{Capabilities, Framing};
 use crate::run::{Connection, Event, EventKind};
 use crate::signal::channels::AssignError;
 use crate::signal::{Frame, finite};
-use crate::supervisor::{ChannelLimits, Limits, State, TripLimits};
+use crate::supervisor::{Limits, State, TripLimits};
 use crate::text::duration;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +63,30 @@ impl StopState {
     pub fn is_in_doubt(self) -> bool {
         matches!(self, Self::Sent | Self::Unconfirmed | Self::Unsent | Self::NoCommand)
     }
+
+    /// Whether the output may be on, though the loop is not armed.
+    pub fn may_be_on(self) -> bool {
+        self.is_awaited() || self.is_in_doubt() || self == Self::Released
+    }
+
+    /// How the device was left, if it was ever driven.
+    pub fn report(self, watchdog_s: Option<f64>) -> Option<String> {
+        let then = match watchdog_s {
+            Some(watchdog_s) => format!("Its watchdog should stop it within {}; check the rig.", duration(watchdog_s)),
+            None => "THE OUTPUT MAY STILL BE ON: check the rig.".into(),
+        };
+        Some(match self {
+            Self::Released => "The device was left running, with no supervisor.".into(),
+            Self::NotAsked => return None,
+            Self::Confirmed => "The device confirmed the stop.".into(),
+            Self::Sent => "The stop was sent. This device has no way to confirm it, so check the rig.".into(),
+            Self::NoCommand => "A line was typed to the device, and no stop was sent, since no command for one is known; check the rig.".into(),
+            Self::Unsent => format!("THE STOP COULD NOT BE SENT. {then}"),
+            Self::Awaited { .. } | Self::Unconfirmed | Self::Typed => {
+                format!("THE DEVICE DID NOT CONFIRM THE STOP. {then}")
+            }
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,18 +99,31 @@ pub struct Counts {
     pub bytes: u64,
 }
 
+/// A loop that runs beside this one, on the same device.
+#[derive(Clone, Debug)]
+pub struct OtherLoop {
+    pub target: String,
+    pub may_be_on: bool,
+    /// How it has moved since this loop's test began, if it was at rest then.
+    pub movement: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Status {
+    /// Which of its device's loops it is, where that has several.
+    pub target: Option<String>,
+    pub other_loops: Vec<OtherLoop>,
     pub link: Link,
     pub capabilities: Capabilities,
     pub framing: Framing,
     pub state: State,
     /// Armed, and the device has taken everything asked of it.
     pub is_in_sync: bool,
+    pub settings: Settings,
     /// Who closes the loop, or would.
     pub location: LoopLocation,
-    /// The law that the host runs in place of its own.
-    pub host_law: Option<ControlLaw>,
+    /// The law by which a PID runs there.
+    pub law: ControlLaw,
     /// The output asked for, in open loop.
     pub manual: Option<f64>,
     /// The device's own loop has lately shown itself to be running, though its output may be at the safe value now.
@@ -97,13 +133,9 @@ pub struct Status {
     pub can_stop: bool,
     /// What became of the last `Command::Restore` that had anything to do.
     pub restored: Option<String>,
-
     /// Those asked for, or else the device's.
     pub gains: Option<Gains>,
     pub gain_state: GainState,
-    /// The gains follow the measurement along it, unless it is empty.
-    pub schedule: Schedule,
-    pub filters: Filters,
     /// What loopbench adds to the output as a load.
     pub added_load: f64,
     /// What becomes of a measured disturbance, in words.
@@ -118,7 +150,6 @@ pub struct Status {
     pub limits: Limits,
     /// The trip limits in force, or those that arming now would bring.
     pub trip_limits: TripLimits,
-    pub channel_limits: ChannelLimits,
     /// Why it cannot be armed as it stands, with the fix.
     pub obstacle: Option<String>,
     /// The observer behind fhat, if one runs.
@@ -148,7 +179,31 @@ impl Status {
     }
 
     pub fn is_scheduled(&self) -> bool {
-        !self.schedule.is_empty()
+        !self.settings.schedule.is_empty()
+    }
+
+    /// Its target, unless that is the one which a dialect has when none is named.
+    pub fn named_target(&self) -> Option<&str> {
+        let default = crate::device::find(self.capabilities.name).ok().and_then(|entry| entry.targets.first().copied());
+        self.target.as_deref().filter(|&target| Some(target) != default)
+    }
+
+    /// Whether the output of any of the device's loops may be on.
+    pub fn may_be_driven(&self) -> bool {
+        self.is_armed() || self.stop.may_be_on() || self.other_loops.iter().any(|other| other.may_be_on)
+    }
+
+    /// A sentence for each loop that has moved during this one's test.
+    pub fn interactions(&self) -> Vec<String> {
+        let sentence = |OtherLoop { target, movement, .. }: &OtherLoop| {
+            Some(format!("Since this loop's test began, loop {target}'s {}.", movement.as_ref()?))
+        };
+        self.other_loops.iter().filter_map(sentence).collect()
+    }
+
+    /// The law that the host runs in place of its own.
+    pub fn host_law(&self) -> Option<ControlLaw> {
+        self.settings.host_role.law()
     }
 
     /// Whether the device is running a loop that may be faster than it prints, which the host must not take over.
@@ -176,21 +231,19 @@ impl Status {
             output_max: finite(output.max),
             simulated: Some(!self.limits.real),
             gains: self.gains,
-            law: Some(self.rig().law),
+            law: Some(self.law),
         };
         Event::new(EventKind::Link(Some(Box::new(connection))), format!("The device speaks {name}."))
     }
 
     /// The loop as the tuning rules need to know it.
     pub fn rig(&self) -> Rig {
-        let unnamed = if self.is_read_only() { ControlLaw::USUAL } else { ControlLaw::OURS };
-        let law = self
-            .capabilities
-            .law
-            .filter(|_| self.location == LoopLocation::Device)
-            .or(self.host_law)
-            .unwrap_or(unnamed);
-        Rig { law, limits: self.limits.output, period_s: self.period_s.unwrap_or(0.0), is_device: self.limits.real }
+        Rig {
+            law: self.law,
+            limits: self.limits.output,
+            period_s: self.period_s.unwrap_or(0.0),
+            is_device: self.limits.real,
+        }
     }
 
     /// 1 if the output now holds the measurement above where it would rest, or would, and −1 if below.
@@ -235,20 +288,6 @@ impl Status {
 
     /// How the device was left, if it was ever driven.
     pub fn stop_report(&self) -> Option<String> {
-        let then = match self.capabilities.watchdog_s {
-            Some(watchdog_s) => format!("Its watchdog should stop it within {}; check the rig.", duration(watchdog_s)),
-            None => "THE OUTPUT MAY STILL BE ON: check the rig.".into(),
-        };
-        Some(match self.stop {
-            StopState::Released => "The device was left running, with no supervisor.".into(),
-            StopState::NotAsked => return None,
-            StopState::Confirmed => "The device confirmed the stop.".into(),
-            StopState::Sent => "The stop was sent. This device has no way to confirm it, so check the rig.".into(),
-            StopState::NoCommand => "A line was typed to the device, and no stop was sent, since no command for one is known; check the rig.".into(),
-StopState::Unsent => format!("THE STOP COULD NOT BE SENT. {then}"),
-            StopState::Awaited { .. } | StopState::Unconfirmed | StopState::Typed => {
-                format!("THE DEVICE DID NOT CONFIRM THE STOP. {then}")
-            }
-        })
+        self.stop.report(self.capabilities.watchdog_s)
     }
 }

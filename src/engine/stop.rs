@@ -1,9 +1,9 @@
-//! Stopping the output, and repeating the stop until the device confirms it.
+//! Stopping the output, and repeating the stop until the device confirms it. A loop only asks for its stop, and the
+//! station sends it.
 
-use super::follower::Follower;
-use super::state::{Engine, Orders};
+use super::state::{Loop, Orders, Restore, StopRequest};
 use super::{Link, StopState};
-use crate::device::Reply;
+use crate::device::StopSent;
 use crate::run::{Event, EventKind, StopReport};
 use crate::supervisor::Trip;
 
@@ -12,61 +12,100 @@ const STOP_TRIES: u32 = 4;
 /// A device that is stopped through its own PID takes a while to wind down, and is waited for while it does.
 pub const MAX_STOP_TRIES: u32 = 20;
 
-impl Engine {
-    /// Stops the output for a fault. It does nothing unless we may have moved it.
-    pub fn trip(&mut self, trip: Trip) {
-        if self.owes_stop() {
-            self.emit(Event::new(EventKind::Trip, format!("Tripped: {trip}.")));
-            if trip.may_be_the_sensor() {
-                self.dialect.sensor_failed();
-            }
-            self.supervisor.trip(trip);
-            self.halt();
+impl Loop {
+    /// Armed, or typed to since the last stop.
+    pub(super) fn owes_stop(&self) -> bool {
+        self.is_armed() || self.stop == StopState::Typed
+    }
+
+    /// That, or stopped so lately that the device has yet to answer.
+    pub(super) fn is_driving(&self) -> bool {
+        self.owes_stop()
+            || self.stop.is_awaited()
+            || matches!(self.restore, Restore::AwaitingStop(_) | Restore::Sent { .. })
+    }
+
+    pub(super) fn note_typed_line(&mut self) {
+        self.was_driven = true;
+        if !self.is_armed() {
+            self.stop = StopState::Typed;
         }
     }
 
-    pub fn stop(&mut self) {
+    /// What a stop gives it. Another loop's stop must not switch on a heater whose safe output nobody has agreed to.
+    pub(super) fn stopped_output(&self) -> f64 {
+        if self.was_driven { self.supervisor.limits.safe } else { 0.0 }
+    }
+
+    /// Stops the output for a fault. It does nothing unless we may have moved it.
+    pub(super) fn trip(&mut self, trip: Trip) {
+        if self.owes_stop() {
+            self.emit(Event::new(EventKind::Trip, format!("Tripped: {trip}.")));
+            self.supervisor.trip(trip.clone());
+            self.halt(Some(trip));
+        }
+    }
+
+    pub(super) fn stop(&mut self) {
         self.supervisor.fix_limits(None);
         // Space also takes back a device that was left running.
         if self.owes_stop() || self.stop == StopState::Released {
             self.supervisor.disarm();
-            self.halt();
+            self.halt(None);
         } else if matches!(self.stop, StopState::Sent | StopState::Unconfirmed | StopState::NoCommand) {
-            self.send_stop(1);
+            self.request_stop(1);
         }
     }
 
-    fn halt(&mut self) {
+    /// Another loop is stopping the device, as its `request` says.
+    pub(super) fn join_stop(&mut self, request: &StopRequest) {
+        match request {
+            _ if self.stop_request.is_some() || self.stop.is_awaited() => {}
+            StopRequest::First(Some(trip)) if self.owes_stop() => self.trip(trip.clone()),
+            _ if self.owes_stop() || self.stop == StopState::Released => self.stop(),
+            StopRequest::First(_) => self.request_stop(1),
+            // Loops that took up each other's repeats would never end.
+            StopRequest::Repeat => {}
+        }
+    }
+
+    fn halt(&mut self, trip: Option<Trip>) {
         self.end_controller();
-        (self.orders, self.additions) = (Orders::default(), Default::default());
-        self.follower.iter_mut().for_each(Follower::stop);
-        self.config.loads.clear();
-        self.wire.out.clear();
-        self.send_stop(1);
+        self.orders = Orders::default();
+        self.additions = Default::default();
+        if let Some(follower) = &mut self.follower {
+            follower.stop();
+        }
+        self.stop_request = Some(StopRequest::First(trip));
+        self.request_stop(1);
     }
 
-    pub(super) fn send_stop(&mut self, tries: u32) {
-        self.stop = StopState::Awaited { sent_s: self.wire.now_s, tries, drive: self.drive_now() };
-        if matches!(self.link, Link::Lost(_)) {
-            return self.settle_stop(StopState::Unsent);
+    pub(super) fn request_stop(&mut self, tries: u32) {
+        self.stop = StopState::Awaited { sent_s: self.now_s, tries, drive: self.drive_now() };
+        self.stop_request.get_or_insert(StopRequest::Repeat);
+    }
+
+    /// `sent` is `None` if the link was already gone.
+    pub(super) fn on_stop_sent(&mut self, sent: Option<StopSent>) {
+        self.stop_request = None;
+        match sent {
+            None => self.settle_stop(StopState::Unsent),
+            Some(StopSent::NoCommand) => self.settle_stop(StopState::NoCommand),
+            Some(StopSent::Unanswerable) => self.settle_stop(StopState::Sent),
+            Some(StopSent::Awaited) => {}
         }
-        if self.stop_frame().is_empty() {
-            return self.settle_stop(StopState::NoCommand);
-        }
-        self.dialect.write_stop(self.supervisor.limits.safe, &mut self.wire);
-        if self.dialect.stopping() == Reply::None {
-            // With no answer to wait for, a second copy is the only guard against a garbled first.
-            self.dialect.write_stop(self.supervisor.limits.safe, &mut self.wire);
-            self.settle_stop(StopState::Sent);
-        }
+    }
+
+    pub(super) fn is_link_lost(&self) -> bool {
+        matches!(self.link, Link::Lost(_))
     }
 
     pub(super) fn repeat_stop(&mut self) {
         if let StopState::Awaited { sent_s, tries, drive } = self.stop
-            && self.wire.now_s - sent_s > STOP_REPEAT_S.max(self.period_s().unwrap_or(0.0))
+            && self.now_s - sent_s > STOP_REPEAT_S.max(self.period_s().unwrap_or(0.0))
         {
             let most = if self.drive_now() < drive { MAX_STOP_TRIES } else { STOP_TRIES };
-            if tries < most { self.send_stop(tries + 1) } else { self.settle_stop(StopState::Unconfirmed) }
+            if tries < most { self.request_stop(tries + 1) } else { self.settle_stop(StopState::Unconfirmed) }
         }
     }
 
@@ -76,7 +115,10 @@ impl Engine {
 
     pub(super) fn settle_stop(&mut self, state: StopState) {
         self.stop = state;
-        let text = if self.config.real { self.status().stop_report().unwrap_or_default() } else { "Stopped.".into() };
+        let text = match self.facts.real {
+            true => state.report(self.capabilities.watchdog_s).unwrap_or_default(),
+            false => "Stopped.".into(),
+        };
         self.emit(Event::new(EventKind::Stopped(Some(StopReport { confirmed: state == StopState::Confirmed })), text));
     }
 }

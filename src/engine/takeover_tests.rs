@@ -2,7 +2,7 @@
 
 use super::tests::{Rig, heater, holding, pid};
 use super::*;
-use crate::control::{ControlLaw, Filters};
+use crate::control::ControlLaw;
 use crate::device::{self, Entry};
 use crate::model::Plant;
 use crate::signal::{Program, Waypoint};
@@ -46,13 +46,13 @@ fn a_loop_that_may_outpace_the_host_stays_on_its_device() {
     for (command, is_taken) in [
         (Command::Host(HostRole::Preferred), true),
         (Command::Host(HostRole::StandingIn(ControlLaw::USUAL)), false),
-        (Command::Filters(Filters { low_pass_hz: Some(1.0), ..Filters::default() }), false),
+        (rig.low_pass(1.0), false),
         (Command::Load { size: -10.0, for_s: None }, false),
         (Command::Program(ProgramCommand::Start { program: ramp.into(), holds_at_end: true }), true),
     ] {
         assert_eq!(rig.sim.command(command.clone()).is_ok(), is_taken, "{command:?}");
         rig.run(2.0);
-        assert_eq!((rig.sim.engine.status().location, rig.trip()), (LoopLocation::Device, None), "{command:?}");
+        assert_eq!((rig.sim.status().location, rig.trip()), (LoopLocation::Device, None), "{command:?}");
     }
 }
 
@@ -60,7 +60,7 @@ fn a_loop_that_may_outpace_the_host_stays_on_its_device() {
 fn an_output_of_unknown_range_is_not_sent_after_arming_either() {
     let mut rig = running(sketch(&heater(), None));
     assert!(rig.sim.command(Command::Manual(Some(-125.0))).unwrap_err().contains("range is unknown"));
-    assert!(rig.run(5.0).sample.error().abs() < 0.5 && rig.sim.engine.status().manual.is_none());
+    assert!(rig.run(5.0).sample.error().abs() < 0.5 && rig.sim.status().manual.is_none());
 }
 
 #[test]
@@ -97,5 +97,5 @@ fn a_setpoint_that_a_sketch_is_printing_already_counts_as_confirmed() {
     let mut rig = running(sketch(&heater(), Some(100.0)));
     rig.sim.command(Command::Setpoint(60.003)).unwrap();
     rig.run(5.0);
-    assert!(rig.sim.engine.status().is_in_sync, "{:?}", rig.trip());
+    assert!(rig.sim.status().is_in_sync, "{:?}", rig.trip());
 }

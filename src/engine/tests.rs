@@ -1,7 +1,7 @@
 //! The engine against virtual devices, through the real codecs.
 
 use super::*;
-use crate::control::{AdrcGains, AdrcOrder, Gains, PidGains};
+use crate::control::{AdrcGains, AdrcOrder, Filters, Gains, PidGains};
 use crate::device;
 use crate::engine::{GainState, Link, StopState, Update};
 use crate::model::Plant;
@@ -45,7 +45,7 @@ impl Rig {
     pub fn new(plant: &Plant, config: Config) -> Self {
         let mut rig = Self { sim: Simulation::new(plant, config, 1).unwrap(), frames: Vec::new(), events: Vec::new() };
         rig.run(30.0 * plant.period_s());
-        assert_eq!(rig.sim.engine.status().link, Link::Ready);
+        assert_eq!(rig.sim.status().link, Link::Ready);
         rig
     }
 
@@ -59,7 +59,7 @@ impl Rig {
         let end_s = self.sim.time_s() + duration_s;
         while self.sim.time_s() < end_s {
             self.sim.step();
-            for event in self.sim.engine.updates() {
+            for event in self.sim.updates() {
                 match event {
                     Update::Frame(frame) => self.frames.push(frame),
                     Update::Event(event) => self.events.push(*event),
@@ -70,8 +70,14 @@ impl Rig {
         *self.frames.last().unwrap()
     }
 
+    /// The command that adds a low-pass filter to its settings.
+    pub fn low_pass(&self, hz: f64) -> Command {
+        let filters = Filters { low_pass_hz: Some(hz), ..Filters::default() };
+        Command::Settings(Box::new(Settings { filters, ..self.sim.status().settings }))
+    }
+
     pub fn trip(&self) -> Option<Trip> {
-        match self.sim.engine.status().state {
+        match self.sim.status().state {
             State::Tripped(trip) => Some(trip),
             _ => None,
         }
@@ -99,12 +105,12 @@ fn nothing_moves_before_arming_and_a_stop_is_confirmed() {
     {
         let mut rig = Rig::new(&heater(), with_room(holding(dialect, location)));
         rig.sim.command(Command::Gains(pid(2.4, 0.4, 0.0), None)).unwrap();
-        assert_eq!((rig.run(5.0).sample.output, rig.sim.engine.status().gain_state), (0.0, GainState::Pending));
+        assert_eq!((rig.run(5.0).sample.output, rig.sim.status().gain_state), (0.0, GainState::Pending));
         rig.sim.command(Command::Arm).unwrap();
         assert!((rig.run(600.0).sample.measurement - 60.0).abs() < 0.2, "{dialect} {location:?} {:?}", rig.trip());
-        assert_eq!(rig.sim.engine.status().gain_state, GainState::InForce);
+        assert_eq!(rig.sim.status().gain_state, GainState::InForce);
         rig.sim.command(Command::Stop).unwrap();
-        assert_eq!((rig.run(1.0).sample.output, rig.sim.engine.status().stop), (0.0, StopState::Confirmed));
+        assert_eq!((rig.run(1.0).sample.output, rig.sim.status().stop), (0.0, StopState::Confirmed));
     }
 }
 
@@ -144,7 +150,7 @@ fn takeovers_and_new_controllers_are_bumpless() {
             [Command::Manual(None), Command::Auto, gains(pid(5.0, 0.1, 0.0)), gains(adrc), gains(pid(2.0, 0.05, 0.0))]
         {
             rig.sim.command(command.clone()).unwrap();
-            assert!(rig.bump(2.0) < 0.2 && rig.sim.engine.status().is_in_sync, "{location:?} {command:?}");
+            assert!(rig.bump(2.0) < 0.2 && rig.sim.status().is_in_sync, "{location:?} {command:?}");
         }
     }
 }
@@ -156,7 +162,7 @@ fn guardrails_bind_a_running_loop_but_not_a_rollback() {
     let mut ask = |gains| {
         rig.sim.command(Command::Gains(gains, None)).unwrap();
         rig.run(1.0);
-        rig.sim.engine.status().device_gains.unwrap().pid().unwrap().p
+        rig.sim.status().device_gains.unwrap().pid().unwrap().p
     };
     assert_eq!(ask(pid(0.1, 0.06, 0.0)), 0.1);
     assert!((ask(pid(50.0, 0.06, 0.0)) - 0.3).abs() < 1e-9);
@@ -168,7 +174,7 @@ fn guardrails_bind_a_running_loop_but_not_a_rollback() {
 fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
     let mut rig = Rig::armed(&heater(), Config { model: Some(heater()), ..holding("loopbench", LoopLocation::Device) });
     rig.sim.device.plant.load = -8.0;
-    let (last, b0) = (rig.run(600.0), rig.sim.engine.status().observer.unwrap().b0);
+    let (last, b0) = (rig.run(600.0), rig.sim.status().observer.unwrap().b0);
     assert!((last.fhat / (-b0 * 40.5) - 1.0).abs() < 0.02, "{last:?}");
     let mean_load = (0..100).map(|_| rig.run(1.0).load).sum::<f64>() / 100.0;
     assert!((mean_load + 8.0).abs() < 0.3, "{mean_load}");
@@ -205,7 +211,7 @@ fn a_released_device_runs_on_until_it_is_taken_back() {
     let mut rig = Rig::armed(&heater(), holding("loopbench", LoopLocation::Device));
     rig.run(5.0);
     rig.sim.command(Command::Release).unwrap();
-    assert!((rig.run(400.0).sample.measurement - 60.0).abs() < 0.2 && !rig.sim.engine.is_armed());
+    assert!((rig.run(400.0).sample.measurement - 60.0).abs() < 0.2 && !rig.sim.status().is_armed());
     rig.sim.command(Command::Stop).unwrap();
     assert_eq!(rig.sim.device.output(), 0.0);
 }
@@ -219,15 +225,15 @@ fn a_control_step_does_not_allocate() {
         (0..20).for_each(|_| simulation.step());
         simulation.command(Command::Arm).unwrap();
         (0..200).for_each(|_| simulation.step());
-        let (Simulation { engine, device, .. }, mut said) = (&mut simulation, Vec::new());
+        let (Simulation { station, device, .. }, mut said) = (&mut simulation, Vec::new());
         for _ in 0..2000 {
-            engine.updates().for_each(drop);
+            station.updates(0).for_each(drop);
             device.step(&mut said);
-            let counted = allocation_counter::measure(|| engine.receive(device.plant.time_s(), &said));
-            assert_eq!((counted.count_total, engine.outbox().starts_with(b"OUT:")), (0, true));
+            let counted = allocation_counter::measure(|| station.receive(device.plant.time_s(), &said));
+            assert_eq!((counted.count_total, station.outbox().starts_with(b"OUT:")), (0, true));
             said.clear();
-            device.receive(engine.outbox(), &mut said);
-            engine.outbox().clear();
+            device.receive(station.outbox(), &mut said);
+            station.outbox().clear();
         }
     }
 }

@@ -129,7 +129,6 @@ pub fn sweep_for_model(
     let start = experiment.status();
     let swept = sweep_test(experiment, setpoint, known.as_ref().map(|model| model.plant.clone()));
     if start.is_running() && experiment.status().is_armed() {
-        experiment.send(Command::Host(HostRole::AsNeeded))?;
         resume(experiment, &start)?;
     } else {
         put_back(experiment, &start);

@@ -47,6 +47,7 @@ pub use contest::{Contest, ContestRun};
 pub use excite::{aim, plan, stays_closed, step_test};
 pub use frequency_test::{Swept, sweep_for_model, sweep_objection, sweep_plan, sweep_test};
 pub use history::{TuneResult, TuningHistory};
+pub use put_back::put_back;
 pub use recorded::{Activity, Experiment};
 pub use request::{Afterwards, TuneRequest};
 pub use rounds::{FIRST_P_SHARE, HOLD_SAMPLES, RoundPlan, Sequencer};

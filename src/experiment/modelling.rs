@@ -21,7 +21,7 @@ pub fn model(fit: &Fit, experiment: &Experiment, setpoint: f64) -> Model {
     let noise = (sensor.sigma.powi(2) - resolution.powi(2) / 12.0).max(0.0).sqrt();
     let plant =
         Plant { noise, resolution, units, sample_s: status.period_s, setpoint: Some(setpoint), ..fit.plant.clone() };
-    let plant = Plant { filters: status.filters, ..plant };
+    let plant = Plant { filters: status.settings.filters, ..plant };
     Model::fitted(plant.with_limits(status.limits.output), fit, &status.rig(), ModelSource::Tuned)
 }
 
@@ -45,7 +45,7 @@ pub fn problem(
     let (status, samples) = (experiment.status(), &experiment.samples);
     let rig = status.rig();
     let mut law = spec.narrow(scaling.law(rules.cap(rig.law)));
-    if status.host_law.is_none() {
+    if status.host_law().is_none() {
         law.linear_range = linear_range(samples, law.linear_range, rig.limits);
     }
     let problem = Problem::new(model, &Rig { law, ..rig });

@@ -1,34 +1,22 @@
-//! Giving a loop back the settings that it had before an experiment. No experiment changes its filters.
+//! Giving a loop back the settings that it had before an experiment.
 
 use super::{Bench, Experiment, Halt};
-use crate::control::Schedule;
-use crate::engine::{Command, HostRole, Status};
+use crate::engine::{Command, Settings, Status};
 
-/// Stops, and puts back the gains or the schedule that there were at the `start`.
+/// Stops, and puts back the settings and the device's gains that there were at the `start`.
 pub fn put_back(experiment: &mut Experiment, start: &Status) {
-    // A schedule would outrank the gains that are restored. The engine reports whatever it refuses.
-    let _ = experiment.send(Command::Schedule(Schedule::default()));
-    experiment.restore(start.device_gains);
-    let _ = experiment.send(Command::Host(HostRole::AsNeeded));
-    // Gains that were only ever the host's go back too.
-    if start.is_scheduled() || start.gains != start.device_gains {
-        let _ = ask_for_controller(experiment, start);
-    }
+    // The engine reports what it could not do.
+    let _ = experiment.send(Command::Restore(Box::new(start.settings.clone()), start.device_gains));
 }
 
-/// Puts back the gains or the schedule, and the setpoint, of a loop that is still closed.
+/// Puts back the settings and the setpoint of a loop that is still closed.
 pub fn resume(experiment: &mut Experiment, start: &Status) -> Result<(), Halt> {
     experiment.lift_time_limit();
-    ask_for_controller(experiment, start)?;
-    start.last.map_or(Ok(()), |last| experiment.send(Command::Setpoint(last.sample.setpoint)))?;
-    experiment.until_in_sync()
-}
-
-fn ask_for_controller(experiment: &mut Experiment, start: &Status) -> Result<(), Halt> {
-    let now = experiment.status();
-    match start.gains {
-        _ if start.is_scheduled() => experiment.send(Command::Schedule(start.schedule.clone())),
-        Some(gains) if now.gains != start.gains || now.is_scheduled() => experiment.send(Command::Gains(gains, None)),
-        _ => Ok(()),
+    // The device's own gains of then have to be asked for, if it has been sent others since.
+    let gains = start.settings.gains.or(start.gains.filter(|_| experiment.status().gains != start.gains));
+    experiment.send(Command::Settings(Box::new(Settings { gains, ..start.settings.clone() })))?;
+    if let Some(last) = start.last {
+        experiment.send(Command::Setpoint(last.sample.setpoint))?;
     }
+    experiment.until_in_sync()
 }

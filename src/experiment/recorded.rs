@@ -1,6 +1,5 @@
 //! An `Experiment`: a bench with everything that it has measured, its time budget and its progress.
 
-use crate::control::Gains;
 use crate::engine::{Command, Status};
 use crate::experiment::{Bench, Halt};
 
@@ -109,12 +108,6 @@ impl<'a> Experiment<'a> {
         let status = self.status();
         let elapsed_s = status.last.zip(self.start_s).map(|(last, start_s)| last.sample.time_s - start_s);
         !status.is_armed() || elapsed_s >= Some(self.max_time_s)
-    }
-
-    /// Stops, and gives the device back the gains that it had `before`, if it had any.
-    pub fn restore(&mut self, before: Option<Gains>) {
-        // The engine reports what it could not do.
-        let _ = self.send(before.map_or(Command::Stop, Command::Restore));
     }
 }
 

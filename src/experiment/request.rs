@@ -75,7 +75,11 @@ impl TuneRequest {
                 later.join(" and ")
             )
         };
-        let behind = if status.filters.is_empty() { String::new() } else { format!(" behind {}", status.filters) };
+        let behind = if status.settings.filters.is_empty() {
+            String::new()
+        } else {
+            format!(" behind {}", status.settings.filters)
+        };
         let replacing = if status.is_scheduled() { ", in place of the schedule" } else { "" };
         let first = if status.following().is_some() { "End the program. " } else { "" };
         vec![
@@ -103,13 +107,13 @@ impl TuneRequest {
             Err(why) => return Some(why),
         };
         // In open loop the engine would find these out only once the test is over.
-        if let Some(error) = status.period_s.and_then(|period_s| status.filters.validate(period_s).err()) {
+        if let Some(error) = status.period_s.and_then(|period_s| status.settings.filters.validate(period_s).err()) {
             return Some(error.to_string());
         }
-        if location == LoopLocation::Device && !status.filters.is_empty() {
+        if location == LoopLocation::Device && !status.settings.filters.is_empty() {
             return Some(format!(
                 "the device's own PID cannot run {}; remove that, or use --loop host",
-                status.filters
+                status.settings.filters
             ));
         }
         Some(match location {

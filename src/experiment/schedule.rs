@@ -12,7 +12,7 @@ use crate::analysis::StepStatus;
 use crate::analysis::metrics::measure;
 use crate::control::{Gains, PidGains, Schedule, ScheduledGains};
 use crate::design::{Model, Problem, margins};
-use crate::engine::Command;
+use crate::engine::{Command, Settings};
 use crate::run::ReasonCode;
 use crate::text::{number, round_to, significant};
 
@@ -204,7 +204,10 @@ fn prove(
         match schedule.at(level) {
             // Such a device cannot follow a schedule, so it runs the gains that the schedule has there.
             Some(pid) if status.rig().law.clears_on_set => trial::put_in_force(experiment, Gains::Pid(pid))?,
-            _ => experiment.send(Command::Schedule(schedule.clone()))?,
+            _ => {
+                let settings = Settings { schedule: schedule.clone(), ..experiment.status().settings };
+                experiment.send(Command::Settings(Box::new(settings)))?;
+            }
         }
         experiment.catch_up()?;
         let stepped = step(experiment, Some(level), None, None);

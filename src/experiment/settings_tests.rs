@@ -21,7 +21,7 @@ fn a_tuning_keeps_the_notch_on_and_designs_for_it() {
     let request = TuneRequest { afterwards: Afterwards::Hold, ..request(&belt, &config) };
     let (tuned, status) = on_bench(&belt, config, true, |experiment| (tune(experiment, &request), experiment.status()));
     assert_eq!(tuned.status, TuneStatus::Done, "{}", tuned.reason);
-    assert_eq!([status.filters, tuned.filters, tuned.model.unwrap().plant.filters], [filters; 3]);
+    assert_eq!([status.settings.filters, tuned.filters, tuned.model.unwrap().plant.filters], [filters; 3]);
     let ms = design::margins(&own(&belt).filtered(filters), tuned.gains.unwrap()).ms;
     assert!(ms < 1.8 && (tuned.margins.unwrap().ms / ms - 1.0).abs() < 0.1, "{ms} against {:?}", tuned.margins);
 }
@@ -39,12 +39,18 @@ fn a_schedule_and_filters_outlast_a_tuning_that_fails_and_a_sweep() {
             let tuned = tune(experiment, &request);
             assert!(tuned.status == TuneStatus::NotConverged && tuned.rounds.len() == 1, "{}", tuned.reason);
             let status = experiment.status();
-            assert_eq!((status.is_armed(), status.filters, &status.schedule), (is_running, filters, &schedule));
+            assert_eq!(
+                (status.is_armed(), status.settings.filters, &status.settings.schedule),
+                (is_running, filters, &schedule)
+            );
         });
         on_bench(&heater(), config.clone(), is_running, |experiment| {
             sweep_for_model(experiment, Some(60.0), None).unwrap();
             let status = experiment.status();
-            assert_eq!((status.is_armed(), status.filters, &status.schedule), (is_running, filters, &schedule));
+            assert_eq!(
+                (status.is_armed(), status.settings.filters, &status.settings.schedule),
+                (is_running, filters, &schedule)
+            );
         });
     }
 }
@@ -96,7 +102,11 @@ fn a_schedule_is_robust_between_its_levels_and_gains_those_that_it_needs() {
     let request = TuneRequest { levels: vec![4.0, 70.0], ..request(&valve, &config) };
     let (tuned, status) = super::tests::run(&valve, config, &request, None);
     assert_eq!((tuned.status, tuned.setpoint), (TuneStatus::Done, Some(70.0)), "{}", tuned.reason);
-    assert!((3..=6).contains(&tuned.schedule.0.len()) && status.schedule == tuned.schedule, "{:?}", tuned.schedule);
+    assert!(
+        (3..=6).contains(&tuned.schedule.0.len()) && status.settings.schedule == tuned.schedule,
+        "{:?}",
+        tuned.schedule
+    );
     for level in (4..=70).step_by(2).map(f64::from) {
         let problem = design::Problem { step: Some((0.0, level)), ..own(&valve) };
         let ms = design::margins(&problem, Gains::Pid(tuned.schedule.at(level).unwrap())).ms;

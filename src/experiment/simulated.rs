@@ -34,10 +34,10 @@ impl<'a> SimulatedBench<'a> {
 
     /// Stops the output, lets the device answer, and gives the last status.
     pub fn close(mut self) -> Status {
-        if self.simulation.engine.is_armed() {
+        if self.simulation.station.owes_stop() {
             let _ = self.send(Command::Stop);
         }
-        while self.simulation.engine.is_driving() {
+        while self.simulation.station.is_driving() {
             self.simulation.step();
             self.collect();
         }
@@ -46,18 +46,18 @@ impl<'a> SimulatedBench<'a> {
 
     fn collect(&mut self) {
         let mut failure = None;
-        for event in self.simulation.engine.updates() {
+        for event in self.simulation.updates() {
             failure = failure.or((self.observer)(&event).err());
             if let Update::Frame(frame) = event {
                 self.frames.push_back(frame);
             }
         }
         if let Some(trip) = failure.filter(|_| self.halted.is_none()) {
-            self.simulation.engine.trip(trip.clone());
+            self.simulation.station.trip(&trip);
             self.simulation.exchange();
             self.halted = Some(Halt::Tripped(trip));
         }
-        if self.driving && self.halted.is_none() && !self.simulation.engine.is_armed() {
+        if self.driving && self.halted.is_none() && !self.simulation.station.owes_stop() {
             self.halted = Some(Halt::of(&self.status()));
         }
     }
@@ -67,7 +67,7 @@ impl Bench for SimulatedBench<'_> {
     fn send(&mut self, command: Command) -> Result<(), Halt> {
         let driving = match command {
             Command::Arm => self.halted.clone().map_or(Ok(true), Err)?,
-            Command::Stop | Command::Restore(_) | Command::Release => false,
+            Command::Stop | Command::Restore(..) | Command::Release => false,
             _ => self.driving,
         };
         let outcome = self.simulation.command(command).map(|()| self.driving = driving);
@@ -88,6 +88,6 @@ impl Bench for SimulatedBench<'_> {
     }
 
     fn status(&self) -> Status {
-        self.simulation.engine.status()
+        self.simulation.status()
     }
 }

@@ -34,8 +34,8 @@ pub fn host_law(target: Target, status: &Status) -> Result<Option<ControlLaw>, S
     if rig.law != law && status.stays_on_device() {
         return Err(format!("only loopbench can run the PID of {target}, and {NO_TAKEOVER}"));
     }
-    if target != Target::C && !status.filters.is_empty() {
-        return Err(format!("{target} cannot run {}; remove that, or tune --to c", status.filters));
+    if target != Target::C && !status.settings.filters.is_empty() {
+        return Err(format!("{target} cannot run {}; remove that, or tune --to c", status.settings.filters));
     }
     Ok((rig.law != law).then_some(ControlLaw { period_s: law.period_s.zip(sample_s).map(paced), ..law }))
 }

@@ -345,7 +345,7 @@ fn gains_for_another_firmware_never_reach_the_device() {
     let (tuned, status) = run(&plant, config.clone(), &TuneRequest { spec, ..request(&plant, &config) }, None);
     assert_eq!(tuned.status, TuneStatus::Done, "{}", tuned.reason);
     assert_eq!(
-        (status.device_gains, status.gains, status.host_law),
+        (status.device_gains, status.gains, status.host_law()),
         (plant.pid.map(Gains::Pid), plant.pid.map(Gains::Pid), None)
     );
     assert!(!status.is_armed());

@@ -41,7 +41,7 @@ fn conduct(
 ) -> TuneResult {
     let start = experiment.status();
     let mut history = TuningHistory::new(request.max_rounds);
-    history.tuned.filters = start.filters;
+    history.tuned.filters = start.settings.filters;
     let role = request.host_law(&start).map_err(Halt::Refused).map(|law| match law {
         Some(law) => HostRole::StandingIn(law),
         None if start.knows_device_gains => HostRole::AsNeeded,
@@ -53,6 +53,7 @@ fn conduct(
     let outcome = commands
         .and_then(|commands| commands.into_iter().try_for_each(|command| experiment.send(command)))
         .and_then(|()| strategy(experiment, &mut history));
+    history.tuned.warnings.extend(experiment.status().interactions());
     let afterwards = if host_law.is_some() { Afterwards::Stop } else { request.afterwards };
     let outcome = outcome.and_then(|reason| leave(experiment, &history.rounds, afterwards).map(|()| reason));
     if let Some(law) = host_law {
@@ -77,9 +78,9 @@ fn conduct(
 }
 
 fn leave(experiment: &mut Experiment, rounds: &Sequencer, afterwards: Afterwards) -> Result<(), Halt> {
-    let Status { location, host_law, .. } = experiment.status();
-    experiment.send(Command::Host(host_law.map_or(HostRole::AsNeeded, HostRole::StandingIn)))?;
-    if experiment.status().location != location {
+    let status = experiment.status();
+    experiment.send(Command::Host(status.host_law().map_or(HostRole::AsNeeded, HostRole::StandingIn)))?;
+    if experiment.status().location != status.location {
         experiment.begin("Handing the gains to the device", None);
         experiment.until_in_sync()?;
         rounds.run(experiment, RoundPlan::Hold { duration_s: 0.0 }).halt.map_or(Ok(()), Err)?;

@@ -1,8 +1,10 @@
-//! Making files. Nothing is ever written over.
+//! Making files. None of the user's is ever written over.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
 
 use crate::model::Plant;
 
@@ -33,6 +35,36 @@ pub fn write_new(path: &Path, contents: &[u8]) -> Result<(), FileError> {
         let _ = std::fs::remove_file(path);
         FileError::Write(path.into(), error)
     })
+}
+
+/// A file that takes its name only once it is whole, so that a failure leaves what was there.
+pub struct NewFile {
+    pub file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl NewFile {
+    pub fn new(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let mut file = NamedTempFile::new_in(path.with_file_name(""))?;
+        file.write_all(contents)?;
+        Ok(Self { file, path })
+    }
+
+    /// Fails with `AlreadyExists` if there is a file of that name, unless it `may_replace` one.
+    pub fn finish(self, may_replace: bool) -> io::Result<File> {
+        self.file.as_file().sync_all()?;
+        let file = if may_replace { self.file.persist(&self.path) } else { self.file.persist_noclobber(&self.path) }?;
+        // Where a folder can be synced, that makes the new name outlive a power cut.
+        let _ = File::open(self.path.with_file_name("")).and_then(|folder| folder.sync_all());
+        Ok(file)
+    }
+}
+
+/// Replaces one of loopbench's own files whole.
+pub fn replace_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    let text = serde_json::to_string_pretty(value)? + "\n";
+    NewFile::new(path, text.as_bytes())?.finish(true).map(drop)
 }
 
 pub fn trace_path(recording: &Path) -> PathBuf {

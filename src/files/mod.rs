@@ -3,7 +3,6 @@
 mod create;
 pub mod history;
 pub mod logs;
-pub mod memory;
 mod open;
 pub mod profile;
 pub mod recording;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::{AppStrategy, AppStrategyArgs};
 use serde::{Deserialize, Serialize};
 
+use super::create::NewFile;
 use crate::control::{AdrcGains, Filters, ParameterError, PidGains, require};
 use crate::design::staged::Rules;
 use crate::device::{self, Address, CharacterFormat, RegisterMap, Reporting, Templates};
@@ -164,7 +165,7 @@ impl Profile {
     }
 
     pub fn save(mut self, name: &str, may_replace: bool) -> Result<(), ParameterError> {
-        use std::io::{Error, ErrorKind, Write};
+        use std::io::{Error, ErrorKind};
         if name.is_empty() || name.starts_with('-') || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
             return Err(ParameterError("a profile's name takes letters, digits, - and _, such as oven-2".into()));
         }
@@ -176,8 +177,7 @@ impl Profile {
                 *model = std::path::absolute(&model)?.to_string_lossy().into_owned();
             }
             std::fs::create_dir_all(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(toml::to_string(&self).map_err(Error::other)?.as_bytes())?;
+            let mut text = toml::to_string(&self).map_err(Error::other)?;
             let takes_templates = self
                 .link
                 .dialect
@@ -185,9 +185,9 @@ impl Profile {
                 .and_then(|name| device::find(name).ok())
                 .is_some_and(|it| it.reporting == Reporting::Columns);
             if takes_templates && is_default(&self.commands) {
-                file.write_all(COMMANDS_TO_FILL_IN.as_bytes())?;
+                text.push_str(COMMANDS_TO_FILL_IN);
             }
-            if may_replace { file.persist(&path) } else { file.persist_noclobber(&path) }.map(drop).map_err(Error::from)
+            NewFile::new(&path, text.as_bytes())?.finish(may_replace).map(drop)
         };
         write().map_err(|error| {
             ParameterError(match error.kind() {

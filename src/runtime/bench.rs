@@ -115,7 +115,7 @@ impl Bench for LiveBench {
         let driving = match command {
             Command::Arm => self.check().map(|()| true)?,
             // Stopping hides a trip that came just before, which must still end the experiment.
-            Command::Stop | Command::Restore(_) | Command::Release => {
+            Command::Stop | Command::Restore(..) | Command::Release => {
                 self.pulls = self.pulls.wrapping_sub(u64::from(self.check().is_err()));
                 false
             }

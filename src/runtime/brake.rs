@@ -66,6 +66,14 @@ impl Brake {
         self.wake.notify_one();
     }
 
+    /// Counts a stop that the engine has made itself, so that an experiment which has yet to arm ends too.
+    pub fn count_stop(&self) {
+        if !self.latched.load(SeqCst) {
+            *lock(&self.reason) = None;
+        }
+        self.pulls.fetch_add(1, SeqCst);
+    }
+
     pub fn pulls(&self) -> u64 {
         self.pulls.load(SeqCst)
     }

@@ -30,10 +30,11 @@ pub enum SessionRequest {
     Close,
 }
 
-/// Reaches a session from any thread. Nothing here waits for the engine.
+/// Reaches one loop of a session from any thread. Nothing here waits for the engine.
 #[derive(Clone)]
 pub struct Handle {
-    pub(super) requests: UnboundedSender<SessionRequest>,
+    pub loop_index: usize,
+    pub(super) requests: UnboundedSender<(usize, SessionRequest)>,
     pub(super) snapshot: Arc<Mutex<Snapshot>>,
     pub(super) brake: Arc<Brake>,
     pub(super) traffic: Arc<Mutex<Traffic>>,
@@ -42,7 +43,7 @@ pub struct Handle {
 impl Handle {
     pub(super) fn request(&self, request: SessionRequest) {
         // An engine that has gone has stopped the output, and its status says so.
-        let _ = self.requests.send(request);
+        let _ = self.requests.send((self.loop_index, request));
     }
 
     /// A refusal comes back as an event.
@@ -50,7 +51,7 @@ impl Handle {
         self.request(SessionRequest::Command(command, self.brake.pulls(), None));
     }
 
-    /// Sends the safe output from this very thread, then tells the engine. It also ends any experiment.
+    /// Sends every loop's safe output from this very thread, then tells the engine. It also ends any experiment.
     pub fn stop(&self) {
         self.brake.pull(None);
     }

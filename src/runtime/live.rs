@@ -14,7 +14,7 @@ use super::link::{Port, PortSettings};
 use super::mutex::lock;
 use super::reconnect::Reconnector;
 use super::traffic::Direction;
-use crate::engine::{Engine, Link, StopState, stale_after_s};
+use crate::engine::{Link, Station, Status, StopState, stale_after_s};
 use crate::run::{Event, EventKind};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -65,7 +65,7 @@ fn write(hub: &Hub, now_s: f64, outbox: &mut Vec<u8>) -> Result<(), String> {
 
 /// The engine with its port, and all that lasts from one turn of its loop to the next.
 struct PortDriver {
-    engine: Engine,
+    station: Station,
     hub: Hub,
     began: Instant,
     ticks: Interval,
@@ -80,24 +80,24 @@ struct PortDriver {
     lost_period_s: f64,
 }
 
-pub async fn run(engine: Engine, port: Box<dyn Port>, settings: PortSettings, hub: Hub) {
-    let mut driver = PortDriver::new(engine, port, settings, hub);
+pub async fn run(station: Station, port: Box<dyn Port>, settings: PortSettings, hub: Hub) {
+    let mut driver = PortDriver::new(station, port, settings, hub);
     driver.until_closed().await;
     if driver.has_lost_stop() {
         driver.reopen_for_stop().await;
     }
-    driver.hub.finish(&mut driver.engine);
+    driver.hub.finish(&mut driver.station);
 }
 
 impl PortDriver {
-    fn new(engine: Engine, port: Box<dyn Port>, settings: PortSettings, hub: Hub) -> Self {
+    fn new(station: Station, port: Box<dyn Port>, settings: PortSettings, hub: Hub) -> Self {
         *lock(&hub.brake.port) = Some(port);
         let began = Instant::now();
-        let may_search = settings.baud.is_none() && settings.address().is_serial() && engine.speaks_text_unasked();
+        let may_search = settings.baud.is_none() && settings.address().is_serial() && station.speaks_text_unasked();
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self {
-            engine,
+            station,
             hub,
             began,
             ticks,
@@ -112,33 +112,34 @@ impl PortDriver {
     }
 
     async fn until_closed(&mut self) {
-        while !self.hub.closing || self.engine.is_driving() || !self.engine.outbox().is_empty() {
+        while !self.hub.closing || self.station.is_driving() || !self.station.outbox().is_empty() {
             self.turn().await;
         }
     }
 
     /// Whether the stop is in doubt because of the link. A connection may fail without closing; a serial port does not.
     fn has_lost_stop(&self) -> bool {
-        let status = self.engine.status();
-        let is_silent = status.age_s.is_some_and(|age_s| age_s > stale_after_s(status.period_s.unwrap_or(0.0)));
-        let has_failed = status.link != Link::Ready || is_silent && !self.reconnector.settings.address().is_serial();
-        has_failed
-            && status.stop.is_in_doubt()
-            && status.stop != StopState::NoCommand
-            && self.reconnector.knows_device()
+        let is_lost = |status: Status| {
+            let is_silent = status.age_s.is_some_and(|age_s| age_s > stale_after_s(status.period_s.unwrap_or(0.0)));
+            let has_failed =
+                status.link != Link::Ready || is_silent && !self.reconnector.settings.address().is_serial();
+            has_failed && status.stop.is_in_doubt() && status.stop != StopState::NoCommand
+        };
+        self.reconnector.knows_device()
+            && (0..self.station.loop_count()).any(|index| is_lost(self.station.status(index)))
     }
 
     /// The engine sends the stop that it owes as soon as the device makes sense again.
     async fn reopen_for_stop(&mut self) {
-        if self.engine.status().link == Link::Ready {
+        if self.station.status(0).link == Link::Ready {
             self.lose_link("it fell silent");
         }
-        if matches!(self.engine.status().link, Link::Lost(_)) {
+        if matches!(self.station.status(0).link, Link::Lost(_)) {
             self.reconnector.try_again();
         }
         let began = Instant::now();
         loop {
-            let patience_s = match self.engine.status().link {
+            let patience_s = match self.station.status(0).link {
                 Link::Ready => return self.until_closed().await,
                 Link::Lost(_) if !self.reconnector.is_opening() => REOPENING_S,
                 _ => reopening_limit_s(self.lost_period_s),
@@ -153,78 +154,80 @@ impl PortDriver {
     }
 
     fn lose_link(&mut self, why: &str) {
-        let status = self.engine.status();
+        let status = self.station.status(0);
         if status.link == Link::Ready {
-            self.lost_stop = self.engine.stop_frame();
+            self.lost_stop = self.station.stop_frame();
             self.lost_period_s = status.period_s.unwrap_or(0.0);
         }
         let port = lock(&self.hub.brake.port).take();
         self.reconnector.lost(port, status.link == Link::Ready);
-        self.engine.link_lost(why);
+        self.station.link_lost(why);
     }
 
     /// Waits for bytes, a request or the timer, and acts on it.
     async fn turn(&mut self) {
-        let Self { engine, hub, began, search, opened, buffer, .. } = self;
+        let Self { station, hub, began, search, opened, buffer, .. } = self;
         let mut outcome = Ok(());
         tokio::select! {
             biased;
             count = read(&hub.brake, buffer) => outcome = count.map(|count| {
                 if opened.take().is_some_and(|opened| opened.elapsed() < MID_LINE) {
-                    engine.expect_torn_line();
+                    station.expect_torn_line();
                 }
-                hub.apply_brake(engine);
+                hub.apply_brake(station);
                 let (now_s, bytes) = (began.elapsed().as_secs_f64(), &buffer[..count]);
-                engine.receive(now_s, bytes);
+                station.receive(now_s, bytes);
                 hub.note_traffic(now_s, Direction::Received, bytes);
                 search.iter_mut().for_each(|search| search.hear(bytes));
             }),
             () = hub.brake.wake.notified() => {}
-            request = hub.requests.recv(), if !hub.closing => drop(hub.handle(engine, began.elapsed().as_secs_f64(), request)),
+            request = hub.requests.recv(), if !hub.closing => drop(hub.handle(station, began.elapsed().as_secs_f64(), request)),
             _ = self.ticks.tick() => {}
         }
         let now = Instant::now();
         let now_s = (now - *began).as_secs_f64();
-        hub.apply_brake(engine);
-        hub.brake.heartbeat(now, engine.is_driving(), || engine.stop_frame());
-        *opened = opened.filter(|_| engine.outbox().is_empty());
-        outcome = outcome.and_then(|()| write(hub, now_s, engine.outbox()));
+        hub.apply_brake(station);
+        hub.brake.heartbeat(now, station.is_driving(), || station.stop_frame());
+        *opened = opened.filter(|_| station.outbox().is_empty());
+        outcome = outcome.and_then(|()| write(hub, now_s, station.outbox()));
 
         // A flood keeps the port ready, so the timer and the requests cannot count on being chosen above.
         if now - self.ticked >= TICK / 2 {
             self.ticked = now;
             while let Ok(request) = hub.requests.try_recv() {
-                hub.handle(engine, now_s, Some(request));
+                hub.handle(station, now_s, Some(request));
             }
-            engine.tick(now_s);
-            hub.publish(engine, false);
-            outcome = outcome.and_then(|()| write(hub, now_s, engine.outbox()));
-            if hub.closing && !engine.is_driving() {
-                engine.outbox().clear();
+            station.tick(now_s);
+            hub.publish(station, false);
+            outcome = outcome.and_then(|()| write(hub, now_s, station.outbox()));
+            if hub.closing && !station.is_driving() {
+                station.outbox().clear();
             }
             self.search_baud(now_s);
             if let Some(port) = self.reconnector.poll().await {
                 *lock(&self.hub.brake.port) = Some(port);
                 self.opened = Some(Instant::now());
-                self.engine.reconnected();
+                self.station.reconnected();
             }
         }
         if let Err(why) = outcome {
             self.lose_link(&why);
         }
-        self.hub.distribute(&mut self.engine);
+        self.hub.distribute(&mut self.station);
     }
 
     fn search_baud(&mut self, now_s: f64) {
-        self.search.take_if(|_| self.engine.has_made_sense() || self.engine.is_driving());
+        self.search.take_if(|_| self.station.has_made_sense() || self.station.is_driving());
         if let Some(baud) = self.search.as_mut().and_then(|search| search.next(now_s))
             && lock(&self.hub.brake.port).as_mut().is_some_and(|port| port.set_baud(baud).is_ok())
         {
             self.reconnector.settings.baud = Some(baud);
             self.hub.found_baud = Some(baud);
-            self.engine.expect_torn_line();
+            self.station.expect_torn_line();
             let text = format!("Only noise came, so it listens at {baud} baud.");
-            self.engine.emit(Event::new(EventKind::Link(None), text));
+            for index in 0..self.station.loop_count() {
+                self.station.emit(index, Event::new(EventKind::Link(None), &text));
+            }
         }
     }
 }

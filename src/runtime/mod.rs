@@ -13,6 +13,7 @@ mod link;
 mod live;
 pub mod metrics;
 mod mutex;
+mod outlet;
 mod paced;
 pub mod ports;
 pub mod probe;

@@ -22,7 +22,7 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
         let request = tokio::select! {
             biased;
             () = brake.wake.notified() => None,
-            request = hub.requests.recv() => hub.handle(&mut simulation.engine, simulation.device.plant.time_s(), request),
+            request = hub.requests.recv() => hub.handle(&mut simulation.station, simulation.device.plant.time_s(), request),
             () = tokio::time::sleep(TICK) => None,
         };
         match request {
@@ -35,7 +35,7 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
             Some(SessionRequest::Credit) => credit = credit.map(|_| true),
             _ => {}
         }
-        hub.apply_brake(&mut simulation.engine);
+        hub.apply_brake(&mut simulation.station);
         simulation.exchange();
 
         let now = Instant::now();
@@ -47,15 +47,15 @@ pub async fn run(mut simulation: Simulation, mut pace: Pace, mut hub: Hub) {
             }
             simulation.step();
             owed_s -= period_s;
-            credit = credit.map(|_| !simulation.engine.has_frames());
+            credit = credit.map(|_| !simulation.station.has_frames(0));
         }
         (hub.pace, hub.load) = (Some(pace), simulation.device.plant.load);
-        brake.heartbeat(now, simulation.engine.is_driving(), Vec::new);
+        brake.heartbeat(now, simulation.station.is_driving(), Vec::new);
         if credit.is_some() || now - published >= TICK / 2 {
             published = now;
-            hub.publish(&mut simulation.engine, credit.is_some());
+            hub.publish(&mut simulation.station, credit.is_some());
         }
-        hub.distribute(&mut simulation.engine);
+        hub.distribute(&mut simulation.station);
     }
-    hub.finish(&mut simulation.engine);
+    hub.finish(&mut simulation.station);
 }

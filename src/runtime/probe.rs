@@ -1,4 +1,4 @@
-//! Listens to a port to learn what is on it. Its engine is never armed, so it cannot drive.
+//! Listens to a port to learn what is on it. Its station is never armed, so it cannot drive.
 
 use std::io::{ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::baud::{ByteCounts, EACH_BAUD_S, USUAL_BAUDS};
 use super::link::{self, Port, PortSettings};
 use crate::device::{Framer, Framing};
-use crate::engine::{Config, Engine, Link, Status, Update};
+use crate::engine::{Config, Link, Station, Status, Update};
 use crate::run::EventKind;
 use crate::signal::channels::{Line, Telemetry};
 use crate::text::printable;
@@ -102,8 +102,9 @@ pub fn listen(
 }
 
 fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) -> ProbeResult {
-    let (mut engine, mut framer, mut telemetry) = (Engine::new(config), Framer::new(), Telemetry::default());
-    let is_text = engine.status().framing != Framing::Raw;
+    let (mut station, mut framer, mut telemetry) =
+        (Station::new(config, Vec::new()), Framer::new(), Telemetry::default());
+    let is_text = station.status(0).framing != Framing::Raw;
     let (mut counts, mut lines, mut messages) = (ByteCounts::default(), Vec::new(), Vec::new());
     let (began, mut buffer) = (Instant::now(), [0; 4096]);
     let (mut until, mut understood, mut lost) = (patience, false, None);
@@ -113,7 +114,7 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
         let bytes = read(port, &mut buffer).map_err(|error| lost = Some(error.to_string())).unwrap_or_default();
         let now_s = began.elapsed().as_secs_f64();
         if counts.bytes == 0 && !bytes.is_empty() && began.elapsed() < super::live::MID_LINE {
-            engine.expect_torn_line();
+            station.expect_torn_line();
             framer.tear();
         }
         counts.add(bytes);
@@ -125,23 +126,23 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
             }
             keep(&mut lines, printable(&line));
         });
-        engine.receive(now_s, bytes);
-        engine.tick(now_s);
+        station.receive(now_s, bytes);
+        station.tick(now_s);
         // Greetings and polls. A device that does not read them can still be heard.
-        let _ = port.write_all(&std::mem::take(engine.outbox()));
-        for update in engine.updates() {
+        let _ = port.write_all(&std::mem::take(station.outbox()));
+        for update in station.updates(0) {
             if let Update::Event(event) = update
                 && event.kind == EventKind::Message
             {
                 keep(&mut messages, event.text);
             }
         }
-        let status = engine.status();
+        let status = station.status(0);
         if !understood && (status.link == Link::Ready || status.unassigned.is_some()) {
             (understood, until) = (true, began.elapsed() + TIMING);
         }
     }
-    let status = engine.status();
+    let status = station.status(0);
     ProbeResult {
         is_noise: is_text && !understood && status.counts.samples == 0 && counts.is_noise(),
         listened_s: began.elapsed().as_secs_f64(),

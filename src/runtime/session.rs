@@ -13,9 +13,10 @@ use super::brake::{Brake, PANIC};
 use super::handle::SessionRequest;
 use super::hub::Hub;
 use super::mutex::lock;
+use super::outlet::Outlet;
 use super::recorder::{QUEUE_UPDATES, Recorder};
 use super::{Handle, Pace, PortSettings, Snapshot, StartError, guard, link, live, metrics, paced, ports};
-use crate::engine::{Config, Engine, MAX_STOP_TRIES, Simulation, Status, Update};
+use crate::engine::{Config, Link, MAX_STOP_TRIES, Simulation, Station, Status, Update};
 use crate::files;
 use crate::files::recording::{Keep, Writer, new_header};
 
@@ -26,11 +27,12 @@ const LOST_PORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A running engine. Dropping it stops the output.
 pub struct Session {
-    handle: Handle,
+    /// One for each loop.
+    handles: Vec<Handle>,
     thread: Option<JoinHandle<()>>,
 }
 
-/// What a session does from its very first sample.
+/// What a session does with a loop from its very first sample.
 #[derive(Debug, Default)]
 pub struct Outputs {
     pub recording: Option<PathBuf>,
@@ -52,15 +54,19 @@ impl Outputs {
 
 impl Session {
     pub fn open(settings: PortSettings, config: Config, outputs: Outputs) -> Result<Self, StartError> {
+        Self::open_loops(settings, Station::new(config, Vec::new()), vec![outputs])
+    }
+
+    /// `outputs` has an entry for each of the station's loops.
+    pub fn open_loops(settings: PortSettings, station: Station, outputs: Vec<Outputs>) -> Result<Self, StartError> {
         // Opening resets many boards, so what can fail without it fails first.
-        outputs.recording.as_deref().map_or(Ok(()), files::check_free)?;
+        outputs.iter().filter_map(|outputs| outputs.recording.as_deref()).try_for_each(files::check_free)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let port = runtime.block_on(async { link::open(&settings) }).map_err(StartError::Port)?;
-        let archive = |folder| Recorder::start(Archive::new(folder, ports::name(&settings.path)), None);
-        let archive = history::folder().ok().filter(|_| outputs.is_archived).map(archive).transpose()?;
-        let engine = Engine::new(config);
-        Self::start(engine.status(), None, (outputs, archive), move |hub| {
-            runtime.block_on(live::run(engine, port, settings, hub));
+        let snapshots = (0..station.loop_count()).map(|index| Snapshot::new(station.status(index)));
+        let loops = snapshots.zip(outputs).collect();
+        Self::start(loops, &ports::name(&settings.path), move |hub| {
+            runtime.block_on(live::run(station, port, settings, hub));
             runtime.shutdown_timeout(LOST_PORT_TIMEOUT);
         })
     }
@@ -69,72 +75,93 @@ impl Session {
     pub fn simulate(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
         const MAX_GREETING_STEPS: usize = 1000;
         for _ in 0..MAX_GREETING_STEPS {
-            if simulation.engine.status().link == crate::engine::Link::Waiting {
+            if simulation.status().link == Link::Waiting {
                 simulation.step();
             }
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        Self::start(simulation.engine.status(), Some(pace), (outputs, None), move |hub| {
-            runtime.block_on(paced::run(simulation, pace, hub))
-        })
+        let snapshot = Snapshot { pace: Some(pace), ..Snapshot::new(simulation.status()) };
+        let loops = vec![(snapshot, Outputs { is_archived: false, ..outputs })];
+        Self::start(loops, "", move |hub| runtime.block_on(paced::run(simulation, pace, hub)))
     }
 
     fn start(
-        engine: Status,
-        pace: Option<Pace>,
-        (outputs, archive): (Outputs, Option<Recorder>),
+        loops: Vec<(Snapshot, Outputs)>,
+        device_name: &str,
         run: impl FnOnce(Hub) + Send + 'static,
     ) -> Result<Self, StartError> {
         let (requests, inbox) = unbounded_channel();
-        let snapshot = Snapshot {
-            engine,
-            recording: None,
-            archive: None,
-            trips: 0,
-            dropped: 0,
-            pace,
-            load: 0.0,
-            found_baud: None,
-            taken: Instant::now(),
-        };
-        let handle = Handle {
-            requests,
-            snapshot: Arc::new(Mutex::new(snapshot)),
-            brake: Arc::new(Brake::new()),
-            traffic: Arc::default(),
-        };
-        let writer = outputs.recording.map(|path| Writer::create(&path, &new_header(), outputs.keep)).transpose()?;
-        let recorder = writer.map(|writer| Recorder::start(writer, outputs.duration_s)).transpose()?;
-        guard::watch(&handle.brake)?;
-        let hub = Hub::new(inbox, &handle, [recorder, archive], outputs.updates);
-        metrics::watch(&handle);
-        Ok(Self { handle, thread: Some(std::thread::Builder::new().name("engine".into()).spawn(|| run(hub))?) })
+        let brake = Arc::new(Brake::new());
+        let mut handles = Vec::new();
+        let mut outlets = Vec::new();
+        for (loop_index, (snapshot, outputs)) in loops.into_iter().enumerate() {
+            let history_name = history_name(device_name, &snapshot);
+            let handle = Handle {
+                loop_index,
+                requests: requests.clone(),
+                snapshot: Arc::new(Mutex::new(snapshot)),
+                brake: Arc::clone(&brake),
+                traffic: Arc::default(),
+            };
+            let mut outlet = Outlet::new(&handle, outputs.updates);
+            if let Some(path) = outputs.recording {
+                let writer = Writer::create(&path, &new_header(), outputs.keep)?;
+                outlet.record(Some(Recorder::start(writer, outputs.duration_s)?));
+            }
+            if let Some(folder) = history::folder().ok().filter(|_| outputs.is_archived) {
+                outlet.keep_history(Recorder::start(Archive::new(folder, history_name), None)?);
+            }
+            handles.push(handle);
+            outlets.push(outlet);
+        }
+        guard::watch(&brake)?;
+        metrics::watch(&handles[0]);
+        let hub = Hub::new(inbox, brake, outlets);
+        let thread = std::thread::Builder::new().name("engine".into()).spawn(|| run(hub))?;
+        Ok(Self { handles, thread: Some(thread) })
     }
 
+    /// That of the first loop.
     pub fn handle(&self) -> Handle {
-        self.handle.clone()
+        self.handles[0].clone()
     }
 
-    /// Stops the output unless it was released, waits for the device's word and closes the recording.
+    pub fn handles(&self) -> &[Handle] {
+        &self.handles
+    }
+
+    /// Stops the output unless it was released, waits for the device's word and closes the recordings. Gives the first
+    /// loop's last status.
     pub fn close(mut self) -> Snapshot {
         self.finish();
-        self.handle.status()
+        self.handles[0].status()
     }
 
     fn finish(&mut self) {
         let Some(thread) = self.thread.take() else { return };
+        let first = &self.handles[0];
         if std::thread::panicking() {
-            self.handle.brake.pull(Some(PANIC));
+            first.brake.pull(Some(PANIC));
         }
-        self.handle.request(SessionRequest::Close);
+        first.request(SessionRequest::Close);
         let began = Instant::now();
         // A slow device may read its commands only once a sample.
-        let period_s = self.handle.status().period_s.unwrap_or(0.0);
+        let period_s = first.status().period_s.unwrap_or(0.0);
         let tries_s = f64::from(MAX_STOP_TRIES) * period_s + live::reopening_limit_s(period_s);
         while !thread.is_finished() && began.elapsed().as_secs_f64() < CLOSE_TIMEOUT.as_secs_f64() + tries_s {
             std::thread::sleep(Duration::from_millis(1));
         }
-        self.handle.brake.trip_if_still_driving(&mut lock(&self.handle.snapshot).engine);
+        for handle in &self.handles {
+            handle.brake.trip_if_still_driving(&mut lock(&handle.snapshot).engine);
+        }
+    }
+}
+
+/// What the history files a loop's runs under. A device's first loop goes by the device's name alone.
+fn history_name(device_name: &str, status: &Status) -> String {
+    match status.named_target() {
+        Some(target) => format!("{device_name}, loop {target}"),
+        None => device_name.into(),
     }
 }
 

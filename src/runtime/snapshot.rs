@@ -1,4 +1,4 @@
-//! The state of a session, as other threads see it.
+//! The state of a session's loop, as other threads see it.
 
 use std::time::Instant;
 
@@ -33,6 +33,20 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    pub(super) fn new(engine: Status) -> Self {
+        Self {
+            engine,
+            recording: None,
+            archive: None,
+            trips: 0,
+            dropped: 0,
+            pace: None,
+            load: 0.0,
+            found_baud: None,
+            taken: Instant::now(),
+        }
+    }
+
     /// With the time since it was taken added to its sample's age.
     pub(super) fn aged(mut self) -> Self {
         if self.pace.is_none() {

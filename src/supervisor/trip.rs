@@ -66,6 +66,8 @@ pub enum Trip {
     Recording(String),
     #[error("the disturbance stayed over its budget of {}", number(*.0))]
     Budget(f64),
+    #[error("loop {0} tripped, which stops every loop; press N to see why")]
+    OtherLoop(String),
     #[error("stopped by {0}")]
     Signal(&'static str),
     #[error("loopbench failed ({0}), so it stopped the output")]

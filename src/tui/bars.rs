@@ -54,6 +54,23 @@ pub fn header(app: &App, width: u16) -> Line<'static> {
     line
 }
 
+/// Each of a device's loops, with its state and its reading.
+pub fn loops(app: &App) -> Line<'static> {
+    let mut all: Vec<&Workspace> = app.loops().collect();
+    all.sort_by_key(|workspace| workspace.loop_index());
+    let mut line = Line::default();
+    for (workspace, status) in all.into_iter().filter_map(|workspace| Some((workspace, workspace.status()?))) {
+        let is_shown = workspace.loop_index() == app.workspace.loop_index();
+        let name = format!(" {} {} ", if is_shown { '▸' } else { ' ' }, status.target.as_deref().unwrap_or_default());
+        let measurement = status.last.map_or(f64::NAN, |last| round_to(last.sample.measurement, 4));
+        line.push_span(Span::styled(name, if is_shown { theme::STRONG } else { theme::PLAIN }));
+        line.push_span(badge(status));
+        line.push_span(format!(" {} ", words::quantity(measurement, &status.capabilities.units.measurement)));
+    }
+    line.extend(words::hint("N", "next loop"));
+    line
+}
+
 /// A device's newest measurement and output.
 fn reading(workspace: &Workspace) -> Option<String> {
     let status = workspace.status().filter(|status| status.limits.real)?;
@@ -78,7 +95,9 @@ fn badge(status: &Status) -> Span<'static> {
 
 /// What must not be missed, with the colour of its block.
 pub fn banner(app: &App, width: u16) -> (Vec<Line<'static>>, Style) {
-    let alarm = alarm(&app.workspace, width);
+    // A stop in doubt counts most, even on a loop that is not shown.
+    let in_doubt = app.loops().find(|each| each.status().is_some_and(|status| status.stop.is_in_doubt()));
+    let alarm = alarm(in_doubt.unwrap_or(&app.workspace), width);
     let Some(Banner { title, text, style }) = app.page().banner(&app.workspace).filter(|_| alarm.is_empty()) else {
         return (alarm, theme::ALARM);
     };
@@ -94,7 +113,11 @@ fn alarm(workspace: &Workspace, width: u16) -> Vec<Line<'static>> {
     if status.stop == StopState::Typed {
         return Vec::new();
     }
-    let stop_report = status.stop_report().filter(|_| !status.stop.is_awaited()).unwrap_or_default();
+    let mut stop_report = status.stop_report().filter(|_| !status.stop.is_awaited()).unwrap_or_default();
+    if let Some(target) = status.target.as_ref().filter(|_| status.stop.is_in_doubt() && !status.other_loops.is_empty())
+    {
+        stop_report = format!("Loop {target}: {stop_report}");
+    }
     let (title, cause, then) = match (&status.state, &status.link) {
         (State::Tripped(trip), Link::Ready) => ("TRIPPED", trip.to_string(), "Press a to arm again."),
         (State::Tripped(trip), _) => ("TRIPPED", trip.to_string(), ""),

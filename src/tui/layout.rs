@@ -1,4 +1,4 @@
-//! The whole frame: the header, the tabs, a banner, the page, its message and the keys.
+//! The whole frame: the header, the tabs, a device's loops, a banner, the page, its message and the keys.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -19,13 +19,16 @@ pub fn draw(app: &App, frame: &mut Frame) {
     let banner_rows = (banner.len() as u16).min(height.saturating_sub(2));
     let message_rows = (message.len() as u16).min(height.saturating_sub(2 + banner_rows));
     let tab_rows = u16::from(height >= MIN_SIZE.1);
-    let heights = [Length(1), Length(tab_rows), Length(banner_rows), Fill(1), Length(message_rows), Length(1)];
-    let [header_area, tab_area, banner_area, body, message_area, footer_area] =
+    let loop_rows = u16::from(app.has_several_loops() && height >= MIN_SIZE.1);
+    let heights =
+        [Length(1), Length(tab_rows), Length(loop_rows), Length(banner_rows), Fill(1), Length(message_rows), Length(1)];
+    let [header_area, tab_area, loop_area, banner_area, body, message_area, footer_area] =
         frame.area().layout(&Layout::vertical(heights));
     frame.render_widget(bars::header(app, width), header_area);
     let tab_keys = app.tab_keys();
     let can_open = |name: &str| name == tabs::TABS[0] || tab_keys.iter().any(|tab| tab.0 == name);
     frame.render_widget(tabs::line(app.page().tab(), can_open, width), tab_area);
+    frame.render_widget(bars::loops(app), loop_area);
     frame.render_widget(Paragraph::new(banner).style(banner_style.not_bold().reversed()), banner_area);
     frame.render_widget(Paragraph::new(message), message_area);
     frame.render_widget(bars::footer(app, width), footer_area);

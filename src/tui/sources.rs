@@ -44,8 +44,8 @@ pub trait Sources {
     /// Stops and closes the present session, and opens none.
     fn leave(&mut self);
 
-    /// A profile that would open the present source again.
-    fn profile(&mut self) -> &mut Profile;
+    /// A profile that would open this loop of the present source again.
+    fn profile(&mut self, loop_index: usize) -> &mut Profile;
 
     /// Keeps an export, to print once the screen has gone.
     fn keep_export(&mut self, exported: Exported);
@@ -57,18 +57,15 @@ pub trait Sources {
 /// The session that a stop goes to. The key thread shares it, so that it follows a switch at once.
 #[derive(Clone, Default)]
 pub struct Stopper {
-    handle: Arc<Mutex<Option<Handle>>>,
+    handles: Arc<Mutex<Vec<Handle>>>,
     /// A page is taking text, in which `q` is a letter.
     is_typing: Arc<AtomicBool>,
 }
 
 impl Stopper {
-    pub fn aim(&self, handle: Option<Handle>) {
-        *lock(&self.handle) = handle;
-    }
-
-    fn handle(&self) -> Option<Handle> {
-        lock(&self.handle).clone()
+    /// `handles` has one for each of the session's loops.
+    pub fn aim(&self, handles: Vec<Handle>) {
+        *lock(&self.handles) = handles;
     }
 
     pub fn set_typing(&self, is_typing: bool) {
@@ -79,17 +76,24 @@ impl Stopper {
         self.is_typing.load(Ordering::SeqCst)
     }
 
+    /// One loop's stop is of them all.
     pub fn stop(&self) {
-        self.handle().iter().for_each(Handle::stop);
+        let first = lock(&self.handles).first().cloned();
+        if let Some(handle) = first {
+            handle.stop();
+        }
     }
 
-    /// Stops, unless the device was left running on purpose.
+    /// Stops, unless the device was left running on purpose and none of its loops is armed.
     pub fn leave(&self) {
-        self.handle().iter().filter(|handle| !handle.status().is_released()).for_each(Handle::stop);
+        let statuses: Vec<_> = lock(&self.handles).iter().map(Handle::status).collect();
+        if statuses.iter().any(|status| status.is_armed()) || !statuses.iter().any(|status| status.is_released()) {
+            self.stop();
+        }
     }
 }
 
-/// How the workstation is opened on a session.
+/// How the workstation is opened on a loop of a session.
 pub struct Opening {
     pub name: String,
     pub handle: Handle,
@@ -101,6 +105,8 @@ pub struct Opening {
     pub model: Option<Plant>,
     /// Arming needs no question.
     pub consented: bool,
+    /// The same for each of the device's other loops.
+    pub others: Vec<Opening>,
 }
 
 /// A response takes about this many of its plant's time scales.

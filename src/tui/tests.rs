@@ -19,8 +19,8 @@ use crate::design::staged::Rules;
 use crate::design::{Design, DesignSpec, Model, ModelSource, Problem, Rig};
 use crate::engine::{Command, Config, Link, Simulation, StopState, Update, blind, informed};
 use crate::experiment::{self, Activity, Afterwards, Experiment, SimulatedBench, TuneRequest, TuningHistory};
+use crate::files::history::Remembered;
 use crate::files::logs::{self, Options};
-use crate::files::memory::Remembered;
 use crate::identify::Quality;
 use crate::model::Plant;
 use crate::run::Run;
@@ -84,7 +84,7 @@ pub const OVEN: &str = "num = [2.0]\nden = [8.0, 1.0]\ndelay_s = 1.0\noffset = 2
 fn after_two_steps(samples: usize) -> (App, Session) {
     let model = Plant::parse(OVEN).unwrap();
     let mut simulation = Simulation::new(&model, informed(Config::default(), &model), 0).unwrap();
-    while simulation.engine.status().link != Link::Ready {
+    while simulation.status().link != Link::Ready {
         simulation.step();
     }
     for command in [Command::Arm, Command::Setpoint(70.0)] {
@@ -92,7 +92,7 @@ fn after_two_steps(samples: usize) -> (App, Session) {
         (0..samples).for_each(|_| simulation.step());
     }
     let (sender, events) = std::sync::mpsc::channel::<Update>();
-    simulation.engine.updates().for_each(|event| sender.send(event).unwrap());
+    simulation.updates().for_each(|event| sender.send(event).unwrap());
     let session = Session::simulate(simulation, Pace { speed: 1.0, paused: true }, Outputs::default()).unwrap();
     let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
     let mut app = App::new(
@@ -104,6 +104,7 @@ fn after_two_steps(samples: usize) -> (App, Session) {
             plant: Some(model),
             model: None,
             consented: false,
+            others: Vec::new(),
         }),
         None,
     );
@@ -407,6 +408,7 @@ fn running() -> (App, Session) {
             plant: Some(plant),
             model: None,
             consented: false,
+            others: Vec::new(),
         }),
         None,
     );
@@ -440,8 +442,8 @@ fn a_recall_brings_the_schedule_and_the_filters_and_its_model_does_not_judge_a_n
     let plant = Plant::parse(&OVEN.replace("[2.0]", "[20.0]")).ok();
     app.workspace.live_mut().unwrap().remembered = Some(Remembered { plant, ..entry.clone() });
     press(&mut app, "R");
-    until(&mut app, |workspace| workspace.status().is_some_and(|status| status.schedule == entry.schedule));
-    assert_eq!(app.workspace.status().unwrap().filters, entry.filters);
+    until(&mut app, |workspace| workspace.status().is_some_and(|status| status.settings.schedule == entry.schedule));
+    assert_eq!(app.workspace.status().unwrap().settings.filters, entry.filters);
 
     press(&mut app, "t\n");
     // The engine estimates a load for as long as it has a model.
@@ -596,7 +598,7 @@ fn the_disturbance_in_output_units_does_not_jump_with_the_controller() {
     let mut after = |command, samples| {
         simulation.command(command).unwrap();
         (0..samples).for_each(|_| simulation.step());
-        simulation.engine.status().last.unwrap()
+        simulation.status().last.unwrap()
     };
     let (pid, adrc) = (after(Command::Arm, 1500), after(Command::Gains(Gains::Adrc(adrc), None), 10));
     assert!(

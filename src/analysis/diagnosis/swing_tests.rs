@@ -36,7 +36,7 @@ enum Load {
 
 /// A well tuned loop around a measurement of 50 and an output of 50. Its times are in rows until it is logged.
 #[derive(Clone)]
-struct Loop {
+struct SwingingLoop {
     seed: u64,
     gain: f64,
     is_integrating: bool,
@@ -55,7 +55,7 @@ struct Loop {
     output_unit: f64,
 }
 
-impl Loop {
+impl SwingingLoop {
     fn drawn(seed: u64) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut between = |low: f64, high: f64| Uniform::new(low, high).unwrap().sample(&mut random);
@@ -152,8 +152,8 @@ impl Loop {
 
 /// No loop is given a cause but those `allowed`, and at least so many are given one of them.
 #[track_caller]
-fn assert_named(allowed: &[Kind], at_least: usize, with_fault: impl Fn(Loop) -> Loop) {
-    let found: Vec<Vec<Kind>> = (0..SEEDS).map(|seed| with_fault(Loop::drawn(seed)).kinds()).collect();
+fn assert_named(allowed: &[Kind], at_least: usize, with_fault: impl Fn(SwingingLoop) -> SwingingLoop) {
+    let found: Vec<Vec<Kind>> = (0..SEEDS).map(|seed| with_fault(SwingingLoop::drawn(seed)).kinds()).collect();
     let is_wrong = |kind: &Kind| CAUSES.contains(kind) && !allowed.contains(kind);
     let named = found.iter().filter(|kinds| kinds.iter().any(|kind| allowed.contains(kind))).count();
     assert!(!found.iter().flatten().any(is_wrong) && named >= at_least, "{named} named: {found:?}");
@@ -166,20 +166,26 @@ fn sine(period_rows: f64) -> Load {
 #[test]
 fn a_well_tuned_loop_has_no_fault_even_under_a_wandering_load() {
     assert_named(&[], 0, |healthy| healthy);
-    assert_named(&[], 0, |healthy| Loop { load: Load::Wandering(2.0), ..healthy });
-    assert_named(&[], 0, |healthy| Loop { load: Load::Wandering(2.0), step: 0.0, ..healthy });
+    assert_named(&[], 0, |healthy| SwingingLoop { load: Load::Wandering(2.0), ..healthy });
+    assert_named(&[], 0, |healthy| SwingingLoop { load: Load::Wandering(2.0), step: 0.0, ..healthy });
 }
 
 #[test]
 fn too_much_gain_is_a_limit_cycle() {
     assert_named(&[Kind::LimitCycle], 19, |healthy| healthy.at_share_of_ultimate(1.4));
-    assert_named(&[Kind::LimitCycle], 19, |healthy| Loop { step: 0.0, ..healthy.at_share_of_ultimate(1.4) });
+    assert_named(&[Kind::LimitCycle], 19, |healthy| SwingingLoop { step: 0.0, ..healthy.at_share_of_ultimate(1.4) });
 }
 
 #[test]
 fn a_limit_cycle_shows_within_five_cycles_of_a_long_rise() {
     for seed in 0..SEEDS {
-        let slow = Loop { is_integrating: true, lag_rows: 300.0, integral_rows: 1e9, step: 20.0, ..Loop::drawn(seed) };
+        let slow = SwingingLoop {
+            is_integrating: true,
+            lag_rows: 300.0,
+            integral_rows: 1e9,
+            step: 20.0,
+            ..SwingingLoop::drawn(seed)
+        };
         let log = slow.at_share_of_ultimate(5.0).log();
         let stepped = &log[log.len() / 3..];
         let crosses = |row: &usize| stepped[row - 1].error() * stepped[*row].error() < 0.0;
@@ -192,7 +198,7 @@ fn a_limit_cycle_shows_within_five_cycles_of_a_long_rise() {
 #[test]
 fn a_swing_that_has_not_reached_a_limit_yet_is_an_instability() {
     for seed in 0..SEEDS {
-        let mut log = Loop::drawn(seed).at_share_of_ultimate(1.25).log();
+        let mut log = SwingingLoop::drawn(seed).at_share_of_ultimate(1.25).log();
         let is_small = |sample: &Sample| (sample.output / log[0].output - 1.0).abs() < 0.7;
         let rows = log.iter().position(|sample| !is_small(sample)).unwrap();
         log.truncate(rows);
@@ -206,8 +212,12 @@ fn a_swing_that_has_not_reached_a_limit_yet_is_an_instability() {
 
 #[test]
 fn a_sticking_valve_is_stiction() {
-    assert_named(&[Kind::Stiction], 17, |healthy| Loop { sticking_band: 3.0, ..healthy });
-    assert_named(&[Kind::Stiction], 15, |healthy| Loop { sticking_band: 3.0, load: Load::Wandering(0.5), ..healthy });
+    assert_named(&[Kind::Stiction], 17, |healthy| SwingingLoop { sticking_band: 3.0, ..healthy });
+    assert_named(&[Kind::Stiction], 15, |healthy| SwingingLoop {
+        sticking_band: 3.0,
+        load: Load::Wandering(0.5),
+        ..healthy
+    });
 }
 
 #[test]
@@ -219,7 +229,7 @@ fn a_swing_that_keeps_its_phase_through_steps_is_a_load() {
 
 #[test]
 fn a_sine_under_one_setpoint_is_given_no_cause() {
-    let unstepped = |healthy: Loop| Loop { step: 0.0, ..healthy.loaded(sine, 30.0) };
+    let unstepped = |healthy: SwingingLoop| SwingingLoop { step: 0.0, ..healthy.loaded(sine, 30.0) };
     assert_named(&[Kind::Oscillation], 20, unstepped);
 }
 
@@ -227,14 +237,14 @@ fn a_sine_under_one_setpoint_is_given_no_cause() {
 fn recoveries_from_loads_are_not_blamed_on_the_gains() {
     for step in [0.0, 6.0] {
         let shots = |period_rows| Load::Shots { period_rows };
-        assert_named(&[Kind::PeriodicLoad], 14, |healthy| Loop { step, ..healthy.loaded(shots, 80.0) });
+        assert_named(&[Kind::PeriodicLoad], 14, |healthy| SwingingLoop { step, ..healthy.loaded(shots, 80.0) });
     }
 }
 
 #[test]
 fn a_ripple_that_follows_the_speed_is_a_load() {
     let cogging = |period_rows| Load::Cogging { period_rows };
-    assert_named(&[Kind::PeriodicLoad], 19, |healthy| Loop { step: 15.0, ..healthy.loaded(cogging, 12.0) });
+    assert_named(&[Kind::PeriodicLoad], 19, |healthy| SwingingLoop { step: 15.0, ..healthy.loaded(cogging, 12.0) });
 }
 
 #[test]
@@ -244,9 +254,9 @@ fn a_loop_near_its_ultimate_gain_rings() {
 
 #[test]
 fn a_loop_far_slower_than_its_plant_is_sluggish() {
-    let slow = |healthy: Loop| {
+    let slow = |healthy: SwingingLoop| {
         let lag_rows = 2.0 * healthy.delay_rows as f64;
-        Loop { is_integrating: false, lag_rows, integral_rows: lag_rows, p: 0.08 / healthy.gain, ..healthy }
+        SwingingLoop { is_integrating: false, lag_rows, integral_rows: lag_rows, p: 0.08 / healthy.gain, ..healthy }
     };
     assert_named(&[Kind::Sluggish], 19, slow);
 }

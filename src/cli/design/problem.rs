@@ -49,7 +49,7 @@ fn device(args: &Args) -> Result<Option<Capabilities>> {
     let Some(name) = args.dialect.as_deref().filter(|&name| name != device::DIALECTS[0].name) else {
         return Ok(None);
     };
-    let capabilities = (device::find(name)?.host)(&Setup::default()).capabilities().clone();
+    let capabilities = (device::find(name)?.host)(&Setup::default()).capabilities(0).clone();
     if args.spec.controller == ControllerKind::Adrc && capabilities.law.is_some() && !capabilities.manual {
         return Err(misuse(format!("a {name} device takes no output from loopbench, so it cannot run an ADRC")));
     }

@@ -1,16 +1,17 @@
 //! One Modbus transaction at a time, over RTU or TCP.
 
+use std::sync::Arc;
+
 use rmodbus::client::ModbusRequest;
 use rmodbus::{ErrorKind, ModbusProto, guess_response_frame_len};
 
 use super::registers::{DataTable, RegisterBlock};
 use crate::device::Wire;
+use crate::device::exchange::Exchange;
 
 /// RTU parts frames by a silence of 3.5 characters, of 11 bits each.
 const FRAME_GAP_BITS: f64 = 38.5;
 const MIN_FRAME_GAP_S: f64 = 0.005;
-/// A reply counts as lost, and no longer as late, after this many time-outs.
-const LOST_AFTER_TIMEOUTS: f64 = 20.0;
 /// How long an abandoned request is given to be answered, so that the next does not collide with that.
 const CLEARING_S: f64 = 0.08;
 /// A TCP frame's header, before the unit.
@@ -39,11 +40,11 @@ pub enum ModbusReply {
     Silence,
 }
 
+#[derive(Clone)]
 struct SentRequest {
     transaction: Transaction,
-    request: ModbusRequest,
+    request: Arc<ModbusRequest>,
     bytes: Vec<u8>,
-    sent_s: f64,
     has_echoed: bool,
 }
 
@@ -53,10 +54,9 @@ pub struct ModbusClient {
     timeout_s: f64,
     frame_gap_s: f64,
     id: u16,
-    in_flight: Option<SentRequest>,
-    /// The RTU requests that may still be answered, oldest first. RTU has no number to tell a reply by, but a
-    /// controller answers in order, so a reply belongs to the oldest request that it fits.
-    unanswered: Vec<SentRequest>,
+    /// RTU has no number to tell a reply by, but a controller answers in order, so a reply belongs to the oldest request
+    /// that it fits.
+    exchange: Exchange<SentRequest>,
     heard: Vec<u8>,
     /// When the last reply came.
     replied_s: f64,
@@ -76,8 +76,7 @@ impl ModbusClient {
             timeout_s,
             frame_gap_s: baud.map_or(0.0, |baud| FRAME_GAP_BITS / f64::from(baud)).max(MIN_FRAME_GAP_S),
             id: 0,
-            in_flight: None,
-            unanswered: Vec::new(),
+            exchange: Exchange::new(),
             heard: Vec::new(),
             replied_s: f64::NEG_INFINITY,
             echoes: false,
@@ -117,14 +116,12 @@ impl ModbusClient {
     }
 
     pub fn is_free(&mut self, now_s: f64) -> bool {
-        now_s >= *self.quiet_until_s.get_or_insert(now_s + CLEARING_S) && self.in_flight.is_none()
+        now_s >= *self.quiet_until_s.get_or_insert(now_s + CLEARING_S) && self.exchange.is_idle()
     }
 
     /// False if it has to wait for a flush, so that `transaction` is still to be sent.
     pub fn send(&mut self, transaction: Transaction, wire: &mut Wire) -> bool {
-        let oldest_s = wire.now_s - LOST_AFTER_TIMEOUTS * self.timeout_s;
-        self.unanswered.retain(|earlier| earlier.sent_s > oldest_s);
-        let flush = self.flush_before(&transaction);
+        let flush = self.flush_before(&transaction).filter(|_| self.is_rtu());
         // While replies still come, a flush would only leave a slow controller further behind.
         if flush.is_some() && wire.now_s <= self.replied_s + self.timeout_s {
             return false;
@@ -133,9 +130,10 @@ impl ModbusClient {
         let transaction = flush.unwrap_or(transaction);
         self.id = (self.id + 1) % UNANSWERED_ID;
         let (request, bytes) = self.encode(&transaction, self.id);
-        wire.out.extend_from_slice(&bytes);
         self.heard.clear();
-        self.in_flight = Some(SentRequest { transaction, request, bytes, sent_s: wire.now_s, has_echoed: false });
+        let sent = SentRequest { transaction, request: Arc::new(request), bytes: bytes.clone(), has_echoed: false };
+        self.exchange.push_bytes(sent, bytes);
+        self.exchange.send_next(self.timeout_s, wire);
         is_sent
     }
 
@@ -149,27 +147,17 @@ impl ModbusClient {
             _ => false,
         };
         let count = if block.count > 1 { block.count - 1 } else { 2 };
-        self.unanswered.iter().any(looks_alike).then_some(Transaction::Flush(RegisterBlock { count, ..block }))
+        self.exchange.outstanding().any(looks_alike).then_some(Transaction::Flush(RegisterBlock { count, ..block }))
     }
 
     /// Gives up the request in flight, and lets the line clear.
     pub fn abandon(&mut self) {
-        self.give_up();
+        self.exchange.give_up();
         self.quiet_until_s = self.quiet_until_s.filter(|_| !self.is_rtu());
     }
 
-    fn give_up(&mut self) -> Option<Transaction> {
-        let request = self.in_flight.take()?;
-        let transaction = request.transaction.clone();
-        if self.is_rtu() {
-            self.unanswered.push(request);
-        }
-        Some(transaction)
-    }
-
     pub fn expire(&mut self, now_s: f64) -> Option<(Transaction, ModbusReply)> {
-        self.in_flight.as_ref().filter(|in_flight| now_s > in_flight.sent_s + self.timeout_s)?;
-        Some((self.give_up()?, ModbusReply::Silence))
+        Some((self.exchange.expire(now_s)?.transaction, ModbusReply::Silence))
     }
 
     /// The request in flight and its reply, once that has come.
@@ -177,7 +165,8 @@ impl ModbusClient {
         self.heard.extend_from_slice(bytes);
         self.heard.drain(..self.heard.len().saturating_sub(MAX_HEARD_BYTES));
         self.keep_quiet(now_s + self.frame_gap_s);
-        if let Some(SentRequest { transaction, bytes: sent, has_echoed: has_echoed @ false, .. }) = &mut self.in_flight
+        if let Some(SentRequest { transaction, bytes: sent, has_echoed: has_echoed @ false, .. }) =
+            self.exchange.awaited_mut()
             && let Some(at) = memchr::memmem::find(&self.heard, sent)
             && (self.echoes || matches!(transaction, Transaction::Read(_)))
         {
@@ -199,7 +188,7 @@ impl ModbusClient {
         let (end, found) = (0..self.heard.len()).find_map(|at| {
             let bytes = &self.heard[at..];
             let frame = bytes.get(..guess_response_frame_len(bytes, self.protocol).ok()?.into())?;
-            let mut awaited = self.unanswered.iter().chain(&self.in_flight).enumerate();
+            let mut awaited = self.exchange.outstanding().enumerate();
             let found = awaited.find_map(|(place, request)| Some((place, self.reply_to(request, frame)?)))?;
             Some((at + frame.len(), found))
         })?;
@@ -209,18 +198,18 @@ impl ModbusClient {
 
     /// The request at `place` has had its `reply`, and those before it never will.
     fn settle(&mut self, place: usize, reply: ModbusReply) -> Option<(Transaction, ModbusReply)> {
-        let transaction = if place == self.unanswered.len() {
-            self.unanswered.clear();
-            self.in_flight.take()?.transaction
-        } else {
-            let late = self.unanswered.drain(..=place).next_back()?;
-            let now = self.in_flight.as_ref()?;
-            // A repeated request may have the first one's reply, and a flush has done its work with any exception.
-            let is_flushed = matches!((&now.transaction, &reply), (Transaction::Flush(_), ModbusReply::Exception(_)));
-            if late.bytes != now.bytes && !is_flushed {
-                return None;
+        let transaction = match self.exchange.discard_late(place) {
+            None => self.exchange.finish()?.transaction,
+            Some(late) => {
+                let now = self.exchange.awaited()?;
+                // A repeated request may have the first one's reply, and a flush has done its work with any exception.
+                let is_flushed =
+                    matches!((&now.transaction, &reply), (Transaction::Flush(_), ModbusReply::Exception(_)));
+                if late.bytes != now.bytes && !is_flushed {
+                    return None;
+                }
+                self.exchange.give_up()?.transaction
             }
-            self.give_up()?
         };
         self.writes_by_16 ^= matches!((&transaction, &reply), (Transaction::WriteOtherWay(..), ModbusReply::Words(_)));
         Some((transaction, reply))

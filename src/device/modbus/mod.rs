@@ -25,6 +25,7 @@ pub const ENTRY: Entry = Entry {
     name: "modbus",
     about: "a controller on Modbus RTU or TCP, by a profile's [registers]: its own PID, and no watchdog",
     targets: &[],
+    runs_targets_together: false,
     reporting: Reporting::Registers,
     host: |setup| Box::new(Modbus::new(&setup.modbus)),
     firmware: firmware::PanelFirmware::boot,
@@ -42,6 +43,17 @@ const MAX_BLOCK_REGISTERS: u16 = 8;
 /// The exception for a function that a controller lacks, and also for one that its present state forbids.
 const ILLEGAL_FUNCTION: u8 = 0x01;
 
+/// Where the reading of the settings stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ReadBack {
+    /// They are read now and then.
+    UpToDate,
+    /// They have yet to be read, or an order has yet to be read back.
+    Owed,
+    /// The poll under way reads them, and no order has come since it began.
+    UnderWay,
+}
+
 struct Modbus {
     capabilities: Capabilities,
     map: RegisterMap,
@@ -52,10 +64,7 @@ struct Modbus {
     words: BTreeMap<(DataTable, u16), u16>,
     /// What is left of the poll under way.
     reads: VecDeque<RegisterBlock>,
-    /// That poll reads the settings too, and no order has come since it began.
-    is_auditing: bool,
-    /// An order has yet to be read back.
-    owes_audit: bool,
+    read_back: ReadBack,
     /// Ahead of any poll, but never two in a row while a sample is due.
     urgent: VecDeque<Transaction>,
     was_urgent: bool,
@@ -151,8 +160,7 @@ impl Modbus {
             map,
             words: BTreeMap::new(),
             reads: VecDeque::new(),
-            is_auditing: false,
-            owes_audit: true,
+            read_back: ReadBack::Owed,
             urgent: VecDeque::new(),
             was_urgent: false,
             polls: PollTimer::default(),
@@ -209,11 +217,14 @@ impl Modbus {
         }
         let may_poll = self.reads.is_empty() && (self.urgent.is_empty() || self.was_urgent && !self.stopping);
         if may_poll && self.polls.is_due(wire.now_s, self.capabilities.period_s.unwrap_or(USUAL_PERIOD_S)) {
-            let is_all = self.owes_audit
+            let is_all = self.read_back != ReadBack::UpToDate
                 || self.blocks.iter().all(|block| block.1)
                 || self.audits.is_due(wire.now_s, SETTINGS_EVERY_S);
-            self.is_auditing = is_all && self.urgent.is_empty();
-            self.reads = self.blocks.iter().filter(|block| block.1 || self.is_auditing).map(|block| block.0).collect();
+            if is_all {
+                self.read_back = if self.urgent.is_empty() { ReadBack::UnderWay } else { ReadBack::Owed };
+            }
+            let is_read = |(_, is_signal): &&(RegisterBlock, bool)| *is_signal || self.read_back == ReadBack::UnderWay;
+            self.reads = self.blocks.iter().filter(is_read).map(|(block, _)| *block).collect();
         }
         self.was_urgent = !self.urgent.is_empty() && (self.reads.is_empty() || self.stopping);
         let next = if self.was_urgent {
@@ -288,8 +299,9 @@ impl Modbus {
         self.capabilities.obstacle =
             is_on_off.then(|| "the band is 0, which is on/off control; set a band on the panel first".into());
         let setpoint = self.value(self.map.setpoint);
-        if std::mem::take(&mut self.is_auditing) {
-            (self.owes_audit, self.is_ready) = (false, true);
+        if self.read_back == ReadBack::UnderWay {
+            self.read_back = ReadBack::UpToDate;
+            self.is_ready = true;
             // The mode comes first, since each confirmation brings the next order, and with it a newer mode.
             let mode = |run: registers::RunSwitch| {
                 if self.held(run.block()) == Some(vec![run.on]) {
@@ -325,7 +337,7 @@ impl Modbus {
 }
 
 impl Dialect for Modbus {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -351,7 +363,7 @@ impl Dialect for Modbus {
         self.send_next(wire);
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
+    fn order(&mut self, _loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
         if std::mem::take(&mut self.stopping) {
             // A stop that is still queued goes first, so the state that was last read no longer holds.
             self.map
@@ -375,22 +387,24 @@ impl Dialect for Modbus {
             Ok(writes) => writes.into_iter().for_each(|(block, words)| self.write(block, words)),
             Err(why) => wire.received.push(Received::Refused(why)),
         }
-        (self.is_auditing, self.owes_audit) = (false, true);
+        self.read_back = ReadBack::Owed;
         Reply::Expected
     }
 
-    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, _safe: &[f64]) -> Vec<u8> {
         self.map.stop().map_or(Vec::new(), |(block, words)| self.client.frame(&Transaction::Write(block, words)))
     }
 
     /// Frames that follow each other without a pause are one bad frame, so the stop waits for the line to clear.
-    fn write_stop(&mut self, _safe: f64, wire: &mut Wire) {
+    fn write_stop(&mut self, _safe: &[f64], wire: &mut Wire) {
         let Some((block, words)) = self.map.stop() else { return };
         if !std::mem::replace(&mut self.stopping, true) {
             self.client.abandon();
         }
         self.urgent = [Transaction::Write(block, words), Transaction::Read(block)].into();
-        self.is_auditing = false;
+        if self.read_back == ReadBack::UnderWay {
+            self.read_back = ReadBack::Owed;
+        }
         self.send_next(wire);
     }
 

@@ -7,7 +7,7 @@ use rmodbus::{ErrorKind, ModbusProto};
 use super::*;
 use crate::control::Gains;
 use crate::device::Setup;
-use crate::engine::{Command, Config, Engine, StopState, Update};
+use crate::engine::{Command, Config, Station, StopState, Update};
 use crate::run::EventKind;
 use crate::signal::Sample;
 use crate::supervisor::{State, Trip};
@@ -40,7 +40,7 @@ struct Habits {
 }
 
 struct Panel {
-    engine: Engine,
+    station: Station,
     habits: Habits,
     storage: ModbusStorage<2, 0, 22, 34>,
     now_s: f64,
@@ -67,7 +67,7 @@ impl Panel {
         // −20.5 is 0xc1a40000.
         (storage.inputs[11], storage.holdings[30], storage.holdings[31], storage.coils[1]) = (0xc1a4, 400, 120, true);
         let mut panel = Self {
-            engine: Engine::new(config),
+            station: Station::new(config, Vec::new()),
             habits,
             storage,
             now_s: 0.0,
@@ -108,13 +108,13 @@ impl Panel {
         let (end_s, mut reply) = (self.now_s + duration_s, Vec::new());
         while self.now_s < end_s || !reply.is_empty() {
             self.now_s += 0.02;
-            self.engine.tick(self.now_s);
-            assert!(reply.is_empty() || self.engine.outbox().is_empty() || self.habits.is_tcp, "a collision");
-            reply.drain(..).for_each(|byte| self.engine.receive(self.now_s, &[byte]));
-            let request = std::mem::take(self.engine.outbox());
+            self.station.tick(self.now_s);
+            assert!(reply.is_empty() || self.station.outbox().is_empty() || self.habits.is_tcp, "a collision");
+            reply.drain(..).for_each(|byte| self.station.receive(self.now_s, &[byte]));
+            let request = std::mem::take(self.station.outbox());
             if !request.is_empty() {
                 self.requests += 1;
-                self.engine.receive(self.now_s, if self.habits.echoes { &request } else { b"\0" });
+                self.station.receive(self.now_s, if self.habits.echoes { &request } else { b"\0" });
                 reply = self.reply(&request);
                 reply.retain(|_| self.habits.loses.is_none_or(|every| !self.requests.is_multiple_of(every)));
                 if let Some((every, late_s)) = self.habits.delays {
@@ -123,11 +123,11 @@ impl Panel {
                 }
             }
             if let Some((_, late)) = self.held_up.pop_front_if(|reply| reply.0 <= self.now_s) {
-                self.engine.receive(self.now_s, &late);
+                self.station.receive(self.now_s, &late);
                 // The next one takes a while too.
                 self.held_up.iter_mut().for_each(|reply| reply.0 = reply.0.max(self.now_s + 0.4));
             }
-            for update in self.engine.updates() {
+            for update in self.station.updates(0) {
                 match update {
                     Update::Event(event) if event.kind == EventKind::Refusal => self.refusals.push(event.text),
                     Update::Frame(frame) => self.samples.push(frame.sample),
@@ -138,7 +138,7 @@ impl Panel {
     }
 
     fn ask(&mut self, command: Command) {
-        self.engine.command(self.now_s, command).unwrap();
+        self.station.command(0, self.now_s, command).unwrap();
         self.run(6.0);
     }
 }
@@ -154,7 +154,7 @@ fn settings_are_written_once_read_back_and_stopped_whatever_the_line() {
         Habits { loses: Some(23), ..usual },
     ] {
         let mut panel = Panel::new(MAP, habits);
-        let status = panel.engine.status();
+        let status = panel.station.status(0);
         assert_eq!((status.last.unwrap().sample.measurement, panel.writes), (-20.5, 0), "{habits:?}");
         assert_eq!(
             status.device_gains.and_then(|gains| gains.pid()).map(|pid| [pid.p, pid.i, pid.d]),
@@ -164,14 +164,14 @@ fn settings_are_written_once_read_back_and_stopped_whatever_the_line() {
         // The band stays at 40, Ti is 62.7 s and Td 4.2 s.
         panel.ask(Command::Gains(Gains::Pid(PidGains::new(2.5, 2.5 / 62.7, 10.5)), None));
         panel.ask(Command::Arm);
-        assert!(panel.engine.status().is_in_sync, "{habits:?}: {:?}", panel.engine.status().state);
+        assert!(panel.station.status(0).is_in_sync, "{habits:?}: {:?}", panel.station.status(0).state);
         assert_eq!((&panel.storage.holdings[30..], panel.storage.coils[1]), (&[400, 63, 0, 4][..], false));
         assert_eq!(panel.storage.holdings[2..4], [0xffff, 0xfb1e]);
         // Ti, Td, the setpoint at the measurement, run, and the setpoint.
         assert_eq!(panel.writes, 5, "{habits:?}");
 
         panel.ask(Command::Stop);
-        assert_eq!((panel.storage.coils[1], panel.engine.status().stop), (true, StopState::Confirmed), "{habits:?}");
+        assert_eq!((panel.storage.coils[1], panel.station.status(0).stop), (true, StopState::Confirmed), "{habits:?}");
     }
 }
 
@@ -179,7 +179,7 @@ fn settings_are_written_once_read_back_and_stopped_whatever_the_line() {
 fn a_write_that_is_acknowledged_and_not_kept_trips() {
     let mut panel = Panel::new(MAP, Habits { ignores_writes: true, ..Habits::default() });
     panel.ask(Command::Arm);
-    assert!(matches!(panel.engine.status().state, State::Tripped(Trip::Unconfirmed(_))) && panel.writes <= 4);
+    assert!(matches!(panel.station.status(0).state, State::Tripped(Trip::Unconfirmed(_))) && panel.writes <= 4);
 }
 
 #[test]
@@ -188,12 +188,12 @@ fn a_stop_at_the_panel_trips() {
     panel.ask(Command::Arm);
     panel.storage.coils[1] = true;
     panel.run(3.0);
-    assert_eq!(panel.engine.status().state, State::Tripped(Trip::DeviceStopped));
+    assert_eq!(panel.station.status(0).state, State::Tripped(Trip::DeviceStopped));
 }
 
 #[test]
 fn a_wrong_address_and_a_silent_unit_are_named() {
-    let silence = |panel: Panel| panel.engine.status().silence();
+    let silence = |panel: Panel| panel.station.status(0).silence();
     let wrong = silence(Panel::new(&MAP.replace("address = 10", "address = 30001"), Habits::default()));
     assert!(wrong.contains("address 30001") && wrong.contains("count from 0"), "{wrong}");
     assert!(
@@ -204,11 +204,11 @@ fn a_wrong_address_and_a_silent_unit_are_named() {
 #[test]
 fn a_controller_that_cannot_be_stopped_is_only_heard() {
     let mut panel = Panel::new(&MAP.replace("run = ", "# "), Habits::default());
-    assert!(panel.engine.command(panel.now_s, Command::Arm).unwrap_err().contains("`run` or `stop_setpoint`"));
+    assert!(panel.station.command(0, panel.now_s, Command::Arm).unwrap_err().contains("`run` or `stop_setpoint`"));
 
     let mut panel = Panel::new(&MAP.replace("run = ", "stop_setpoint = -50 # "), Habits::default());
     [Command::Arm, Command::Stop].into_iter().for_each(|command| panel.ask(command));
-    assert_eq!((panel.storage.holdings[3] as i16, panel.engine.status().stop), (-5000, StopState::Confirmed));
+    assert_eq!((panel.storage.holdings[3] as i16, panel.station.status(0).stop), (-5000, StopState::Confirmed));
     assert_eq!(panel.refusals, [""; 0]);
 }
 
@@ -259,7 +259,7 @@ fn a_fault_code_is_no_temperature_and_never_a_setpoint() {
         let mut panel = Panel::new(ALIKE, Habits::default());
         panel.storage.holdings[10] = code;
         panel.run(2.0);
-        assert!(panel.engine.command(panel.now_s, Command::Arm).is_err_and(|why| why.contains("sensor")), "{code}");
+        assert!(panel.station.command(0, panel.now_s, Command::Arm).is_err_and(|why| why.contains("sensor")), "{code}");
         assert!(panel.samples.last().unwrap().measurement.is_nan() && panel.writes == 0, "{code}");
     }
     let mut panel =
@@ -278,9 +278,9 @@ fn a_write_that_was_locked_out_changes_no_later_write() {
     let mut panel = Panel::new(ALIKE, Habits { ignores_multiple_write: true, ..Habits::default() });
     panel.ask(Command::Arm);
     panel.habits.is_locked = true;
-    panel.engine.command(panel.now_s, Command::Setpoint(-10.0)).unwrap();
+    panel.station.command(0, panel.now_s, Command::Setpoint(-10.0)).unwrap();
     panel.run(0.5);
     panel.habits.is_locked = false;
     panel.ask(Command::Stop);
-    assert_eq!((panel.storage.holdings[16], panel.engine.status().stop), (0, StopState::Confirmed));
+    assert_eq!((panel.storage.holdings[16], panel.station.status(0).stop), (0, StopState::Confirmed));
 }

@@ -20,6 +20,7 @@ pub const ENTRY: Entry = Entry {
     name: "simplefoc",
     about: "a SimpleFOC motor's velocity or angle loop, through its Commander; no watchdog",
     targets: &["velocity", "angle", "velocity:LETTER", "angle:LETTER"],
+    runs_targets_together: false,
     reporting: Reporting::Polled,
     host: |setup| Box::new(Simplefoc::new(setup)),
     firmware: firmware::SimplefocFirmware::boot,
@@ -36,6 +37,14 @@ enum Phase {
     Reading,
     Timing(RateTrial),
     Ready,
+}
+
+/// What we have made of the motor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum MotorState {
+    Untouched,
+    Driven,
+    Stopping,
 }
 
 struct Simplefoc {
@@ -55,13 +64,12 @@ struct Simplefoc {
     enabled: bool,
     measurement: f64,
     row_s: f64,
-    driving: bool,
-    stopping: bool,
+    state: MotorState,
 }
 
 impl Simplefoc {
     fn new(setup: &Setup) -> Self {
-        let target = setup.target.as_deref().unwrap_or("velocity");
+        let target = setup.targets.first().map_or("velocity", String::as_str);
         let capabilities = Capabilities {
             law: Some(LAW),
             fixed_safe: Some(0.0),
@@ -86,8 +94,7 @@ impl Simplefoc {
             enabled: false,
             measurement: f64::NAN,
             row_s: 0.0,
-            driving: false,
-            stopping: false,
+            state: MotorState::Untouched,
         }
     }
 
@@ -217,7 +224,7 @@ impl Simplefoc {
             SimplefocRequest::Disable if self.enabled => self.fail("switch off for the change of mode", wire),
             SimplefocRequest::Wake if !self.enabled => self.request(SimplefocRequest::Enable, "E1"),
             SimplefocRequest::Wake | SimplefocRequest::Enable if self.enabled => {
-                self.driving = true;
+                self.state = MotorState::Driven;
                 wire.received.push(Received::Mode(Mode::Manual));
             }
             _ => {}
@@ -271,7 +278,7 @@ impl Simplefoc {
 }
 
 impl Dialect for Simplefoc {
-    fn capabilities(&self) -> &Capabilities {
+    fn capabilities(&self, _loop_index: usize) -> &Capabilities {
         &self.capabilities
     }
 
@@ -287,7 +294,8 @@ impl Dialect for Simplefoc {
         let status = line.strip_prefix("Status:").and_then(parse);
         if let Some(status) = status {
             self.enabled = status != 0.0;
-            if !self.enabled && (std::mem::take(&mut self.stopping) | std::mem::take(&mut self.driving)) {
+            if !self.enabled && self.state != MotorState::Untouched {
+                self.state = MotorState::Untouched;
                 wire.received.push(Received::Mode(Mode::Stopped));
             }
         }
@@ -352,7 +360,9 @@ impl Dialect for Simplefoc {
                     self.refuse(why.into(), wire);
                 }
             },
-            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && !self.driving => self.phase = Phase::Connecting,
+            Phase::Ready if wire.now_s - self.row_s > SILENCE_S && self.state != MotorState::Driven => {
+                self.phase = Phase::Connecting
+            }
             Phase::Ready if self.polls.is_due(wire.now_s, STATUS_EVERY_S) => {
                 self.request(SimplefocRequest::Status, "E")
             }
@@ -361,8 +371,10 @@ impl Dialect for Simplefoc {
         self.exchange.send_next(TIMEOUT_S, wire);
     }
 
-    fn order(&mut self, order: Cleared, wire: &mut Wire) -> Reply {
-        self.stopping = false;
+    fn order(&mut self, _loop_index: usize, order: Cleared, wire: &mut Wire) -> Reply {
+        if self.state == MotorState::Stopping {
+            self.state = MotorState::Untouched;
+        }
         if !self.is_ready() {
             self.fail("finish its greeting", wire);
             return Reply::Expected;
@@ -387,18 +399,19 @@ impl Dialect for Simplefoc {
         Reply::Expected
     }
 
-    fn stop_frame(&self, _safe: f64) -> Vec<u8> {
+    fn stop_frame(&self, _safe: &[f64]) -> Vec<u8> {
         self.letter.map(|letter| format!("\n{letter}E0\n").into()).unwrap_or_default()
     }
 
     fn stopping(&mut self) -> Reply {
         // A change of mode that was cut short may have left the old mode's target.
-        self.in_mode &= self.driving || !matches!(self.exchange.awaited(), Some(SimplefocRequest::Target(_)));
+        self.in_mode &=
+            self.state == MotorState::Driven || !matches!(self.exchange.awaited(), Some(SimplefocRequest::Target(_)));
         self.exchange.clear();
         // A restart brings back the sketch's own reply style.
         self.exchange.push(SimplefocRequest::Style, "@2");
         self.request(SimplefocRequest::Status, "E");
-        (self.stopping, self.driving) = (true, false);
+        self.state = MotorState::Stopping;
         Reply::Expected
     }
 }

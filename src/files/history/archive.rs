@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::label::{BUDGET_BYTES, RunLabel, prune};
 use crate::engine::Update;
 use crate::files::create::FileError;
-use crate::files::recording::{Keep, Sink, Writer, new_header};
+use crate::files::recording::{Keep, Preface, Sink, Writer, new_header};
 use crate::run::EventKind;
 
 /// The updates from before arming that are kept, which show where the plant was.
@@ -19,8 +19,8 @@ pub struct Archive {
     folder: PathBuf,
     device: String,
     writer: Option<Writer>,
-    /// What each file starts with: what the device is, its gains, its channels and its filters.
-    preface: [Option<Update>; 4],
+    /// What each file starts with.
+    preface: Preface,
     lead_in: VecDeque<Update>,
     pub(super) part_bytes: u64,
 }
@@ -42,12 +42,7 @@ impl Archive {
         let header = new_header();
         let path = self.folder.join(format!("{}.csv", header.run_id));
         let writer = self.writer.insert(Writer::create(&path, &header, Keep::IfAnySample)?);
-        self.preface
-            .iter()
-            .flatten()
-            .cloned()
-            .chain(self.lead_in.drain(..))
-            .try_for_each(|update| writer.write(&update))?;
+        self.preface.updates().cloned().chain(self.lead_in.drain(..)).try_for_each(|update| writer.write(&update))?;
         RunLabel::new(&self.device).save(&path).map_err(|error| FileError::Write(path, error))?;
         prune(&self.folder, BUDGET_BYTES - PART_BYTES, SystemTime::now());
         Ok(())
@@ -60,16 +55,9 @@ impl Sink for Archive {
         if self.writer.is_none() && matches!(kind, Some(EventKind::Armed { .. } | EventKind::Typed(_))) {
             self.begin_file()?;
         }
-        match (update, kind) {
-            (_, Some(EventKind::Link(Some(_)))) => self.preface[0] = Some(update.clone()),
-            (_, Some(EventKind::Confirmation(_))) => self.preface[1] = Some(update.clone()),
-            (Update::Labels(_), _) => self.preface[2] = Some(update.clone()),
-            (_, Some(EventKind::Filters(_))) => self.preface[3] = Some(update.clone()),
-            _ if self.writer.is_none() => {
-                self.lead_in.drain(..self.lead_in.len().saturating_sub(LEAD_IN));
-                self.lead_in.push_back(update.clone());
-            }
-            _ => {}
+        if !self.preface.take(update) && self.writer.is_none() {
+            self.lead_in.drain(..self.lead_in.len().saturating_sub(LEAD_IN));
+            self.lead_in.push_back(update.clone());
         }
         self.writer.as_mut().map_or(Ok(()), |writer| writer.write(update))
     }

@@ -1,6 +1,6 @@
 //! The file beside a past run that says whose it is and whether to keep it, and the deleting of old runs.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +8,7 @@ use etcetera::AppStrategy;
 use serde::{Deserialize, Serialize};
 
 use crate::control::ParameterError;
-use crate::files::create::trace_path;
+use crate::files::create::{replace_json, trace_path};
 use crate::files::profile;
 
 const VERSION: u32 = 1;
@@ -45,10 +45,7 @@ impl RunLabel {
     }
 
     pub fn save(&self, recording: &Path) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(recording.with_file_name(""))?;
-        file.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(recording.with_added_extension(ENDING)).map(drop)?)
+        replace_json(&recording.with_added_extension(ENDING), self)
     }
 
     pub fn is_kept(&self) -> bool {
@@ -57,11 +54,16 @@ impl RunLabel {
 }
 
 /// The newest first, since their names start with the time.
-pub fn recordings(folder: &Path) -> Vec<PathBuf> {
+pub fn files_ending(folder: &Path, ending: &str) -> Vec<PathBuf> {
+    let ending = format!(".{ending}");
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "csv")).collect();
+    let mut paths: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(&ending)).collect();
     paths.sort_by(|a, b| b.cmp(a));
     paths
+}
+
+pub fn recordings(folder: &Path) -> Vec<PathBuf> {
+    files_ending(folder, "csv")
 }
 
 /// Deletes the oldest runs that are not kept, until the rest of those fit in `budget_bytes`.

@@ -1,18 +1,57 @@
 //! What each past run's trace says of it.
 
-use crate::text::round_to;
 use std::path::{Path, PathBuf};
 
 use super::label::{RunLabel, recordings};
 use crate::control::{Filters, Gains};
 use crate::design::staged::{Round, Rules};
 use crate::files::recording::Trace;
-use crate::run::{EventKind, TuneStatus};
+use crate::run::{Event, EventKind, TuneStatus};
 use crate::signal::Units;
+use crate::text::round_to;
 
 const UNKNOWN_DEVICE: &str = "Added by you";
 /// A larger recording is not read only to list it.
 const MAX_JUDGED_BYTES: u64 = 5_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunVerdict {
+    None,
+    Program,
+    GoodStep,
+    PoorStep,
+    Tuned,
+    NotTuned,
+    Tripped,
+}
+
+impl RunVerdict {
+    fn of_step(is_good: bool) -> Self {
+        if is_good { Self::GoodStep } else { Self::PoorStep }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::None => "no verdict",
+            Self::Program => "program",
+            Self::GoodStep => "good step",
+            Self::PoorStep => "poor step",
+            Self::Tuned => "DONE",
+            Self::NotTuned => "not tuned",
+            Self::Tripped => "TRIPPED",
+        }
+    }
+}
+
+/// What a trace has shown up to some event.
+#[derive(Default)]
+struct TraceSoFar {
+    setpoint: Option<f64>,
+    filters: Filters,
+    /// The verdict on the run's gains, which a later trip does not change.
+    judged: Option<RunVerdict>,
+    is_armed: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct PastRun {
@@ -25,7 +64,7 @@ pub struct PastRun {
     /// Those that these gains ran behind.
     pub filters: Filters,
     pub setpoint: Option<f64>,
-    pub verdict: &'static str,
+    pub verdict: RunVerdict,
     pub reason: String,
     /// The last step that was measured under `gains`, and whether it was good.
     pub step: Option<(Round, bool)>,
@@ -51,69 +90,81 @@ impl PastRun {
             gains: None,
             filters: Filters::default(),
             setpoint: None,
-            verdict: "no verdict",
+            verdict: RunVerdict::None,
             reason: String::new(),
             step: None,
             ms: None,
             is_best: false,
         };
-        let (mut setpoint, mut is_judged, mut is_tuned, mut is_stopped) = (None, false, false, true);
-        let mut filters = Filters::default();
+        let mut so_far = TraceSoFar::default();
         for event in events {
-            let (verdict, gains) = match event.kind {
-                EventKind::Round(record) => {
-                    let (round, is_good) = (record.judged.round, record.judged.good_enough);
-                    // Holding or stepping on gains that a tuning verified does not replace its verdict.
-                    if is_tuned && Some(round.gains) == run.gains || round.metrics.step_size().is_none() {
-                        continue;
-                    }
-                    let gains = round.gains;
-                    setpoint = round
-                        .metrics
-                        .final_level
-                        .zip(round.metrics.final_error)
-                        .map(|(level, error)| round_to(level + error, 4))
-                        .or(setpoint);
-                    (run.step, run.ms, is_tuned) = (Some((round, is_good)), None, false);
-                    (if is_good { "good step" } else { "poor step" }, Some(gains))
-                }
-                EventKind::Result(summary) => {
-                    (run.ms, is_tuned) =
-                        (summary.margins.map(|margins| margins.ms), summary.status == TuneStatus::Done);
-                    (if is_tuned { "DONE" } else { "not tuned" }, summary.gains)
-                }
-                EventKind::Trip => ("TRIPPED", None),
-                EventKind::Program if !is_judged || run.verdict == "program" => ("program", None),
-                other => {
-                    match other {
-                        EventKind::Link(Some(connection)) => {
-                            (run.units, run.gains) = (connection.units, run.gains.or(connection.gains))
-                        }
-                        EventKind::Confirmation(gains) if !is_judged => run.gains = Some(gains),
-                        EventKind::Filters(now) => {
-                            filters = now;
-                            run.filters = if is_judged { run.filters } else { now };
-                        }
-                        EventKind::Setpoint(level) => setpoint = Some(level),
-                        EventKind::Armed { .. } => is_stopped = false,
-                        EventKind::Stopped(_) => is_stopped = true,
-                        _ => {}
-                    }
-                    continue;
-                }
-            };
-            is_judged |= gains.is_some();
-            run.filters = if gains.is_some() { filters } else { run.filters };
-            (run.verdict, run.reason, run.gains, run.setpoint) = (verdict, event.text, gains.or(run.gains), setpoint);
+            run.take(event, &mut so_far);
         }
-        if run.verdict == "no verdict" {
+        if run.verdict == RunVerdict::None {
             run.judge_last_step();
         }
-        if !is_stopped && run.verdict != "TRIPPED" {
+        if so_far.is_armed && run.verdict != RunVerdict::Tripped {
             run.reason = format!("{} The recording ends with no stop.", run.reason).trim().into();
         }
         run.step.take_if(|step| Some(step.0.gains) != run.gains);
         run
+    }
+
+    fn take(&mut self, Event { kind, text, .. }: Event, so_far: &mut TraceSoFar) {
+        let is_judged = so_far.judged.is_some();
+        match kind {
+            EventKind::Round(record) => {
+                let round = record.judged.round;
+                // Holding or stepping on gains that a tuning verified does not replace its verdict.
+                let is_verified = so_far.judged == Some(RunVerdict::Tuned) && Some(round.gains) == self.gains;
+                if is_verified || round.metrics.step_size().is_none() {
+                    return;
+                }
+                if let Some((level, error)) = round.metrics.final_level.zip(round.metrics.final_error) {
+                    so_far.setpoint = Some(round_to(level + error, 4));
+                }
+                self.judge(RunVerdict::of_step(record.judged.good_enough), Some(round.gains), text, so_far);
+                self.step = Some((round, record.judged.good_enough));
+                self.ms = None;
+            }
+            EventKind::Result(summary) => {
+                let verdict = if summary.status == TuneStatus::Done { RunVerdict::Tuned } else { RunVerdict::NotTuned };
+                so_far.judged = so_far.judged.map(|_| verdict);
+                self.judge(verdict, summary.gains, text, so_far);
+                self.ms = summary.margins.map(|margins| margins.ms);
+            }
+            EventKind::Trip => self.judge(RunVerdict::Tripped, None, text, so_far),
+            EventKind::Program if !is_judged || self.verdict == RunVerdict::Program => {
+                self.judge(RunVerdict::Program, None, text, so_far);
+            }
+            EventKind::Link(Some(connection)) => {
+                self.units = connection.units;
+                self.gains = self.gains.or(connection.gains);
+            }
+            EventKind::Confirmation(gains) if !is_judged => self.gains = Some(gains),
+            EventKind::Filters(filters) => {
+                so_far.filters = filters;
+                if !is_judged {
+                    self.filters = filters;
+                }
+            }
+            EventKind::Setpoint(level) => so_far.setpoint = Some(level),
+            EventKind::Armed { .. } => so_far.is_armed = true,
+            EventKind::Stopped(_) => so_far.is_armed = false,
+            _ => {}
+        }
+    }
+
+    /// `gains` are those that the verdict is about, if it is about any.
+    fn judge(&mut self, verdict: RunVerdict, gains: Option<Gains>, reason: String, so_far: &mut TraceSoFar) {
+        self.verdict = verdict;
+        self.reason = reason;
+        self.setpoint = so_far.setpoint;
+        if gains.is_some() {
+            self.gains = gains;
+            self.filters = so_far.filters;
+            so_far.judged = Some(verdict);
+        }
     }
 
     /// For a run whose trace has no round, as that of `hw` has not.
@@ -125,8 +176,9 @@ impl PastRun {
         let (metrics, gains) = (step.metrics?, run.gains_at(begun_s).or(self.gains)?);
         self.filters = run.filters_at(begun_s).unwrap_or_default();
         let failed = Rules::default().failed(&metrics);
-        (self.verdict, self.gains, self.setpoint) =
-            (if failed.is_empty() { "good step" } else { "poor step" }, Some(gains), Some(step.to));
+        self.verdict = RunVerdict::of_step(failed.is_empty());
+        self.gains = Some(gains);
+        self.setpoint = Some(step.to);
         self.reason =
             format!("Its last step, by the default rules: {}.", failed.first().map_or("good", String::as_str));
         self.step = Some((Round { round: 1, gains, metrics }, failed.is_empty()));
@@ -135,7 +187,10 @@ impl PastRun {
 
     fn settling_s(&self) -> Option<f64> {
         let (round, is_good) = self.step.as_ref()?;
-        round.metrics.settling_time_s.filter(|_| *is_good && !["TRIPPED", "not tuned"].contains(&self.verdict))
+        round
+            .metrics
+            .settling_time_s
+            .filter(|_| *is_good && !matches!(self.verdict, RunVerdict::Tripped | RunVerdict::NotTuned))
     }
 
     pub fn toggle_kept(&mut self) -> std::io::Result<()> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::trace;
 use crate::engine::Update;
-use crate::files::create::{FileError, check_free, create_new, trace_path};
+use crate::files::create::{FileError, NewFile, check_free, create_new, trace_path};
 use crate::run::{EventKind, TraceHeader};
 use crate::signal::{Frame, Sample};
 use crate::text::inert;
@@ -65,8 +65,8 @@ impl Writer {
     /// Gives each of `labels` a column. The rows so far are copied to a new file, which then takes the old one's name.
     fn widen(&mut self, labels: &[String]) -> io::Result<()> {
         let blanks = vec![b','; labels.len().saturating_sub(self.others.len())];
-        let (file, temporary) =
-            tempfile::NamedTempFile::new_in(std::path::absolute(&self.path)?.with_file_name(""))?.into_parts();
+        let new = NewFile::new(&self.path, b"")?;
+        let file = new.file.as_file().try_clone()?;
         file.set_permissions(self.csv.get_ref().metadata()?.permissions())?;
         let mut wider = BufWriter::with_capacity(self.csv.capacity(), file);
         write_header(&mut wider, labels)?;
@@ -77,7 +77,7 @@ impl Writer {
         // Windows replaces no file that is open.
         self.csv = wider;
         self.others.resize(labels.len(), f64::NAN);
-        Ok(temporary.persist(&self.path)?)
+        new.finish(true).map(drop)
     }
 
     fn write_row(&mut self, frame: &Frame) -> io::Result<()> {

@@ -1,9 +1,11 @@
 //! The stack of pages over one workspace, and where each key goes.
 
+mod loops;
 mod navigation;
 mod switching;
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -48,6 +50,8 @@ pub struct App {
     pub stopper: Stopper,
     pub is_quitting: bool,
     pub has_mouse: bool,
+    /// The device's other loops, with the next first.
+    hidden: VecDeque<PageStack>,
     /// A page that was left for another tab, and may be shown again.
     kept: Option<Box<dyn AnyPage>>,
     origin: Option<Origin>,
@@ -57,20 +61,20 @@ pub struct App {
 
 impl App {
     pub fn new(workspace: Workspace, sessions: Option<Rc<RefCell<dyn Sources>>>) -> Self {
-        let stopper = Stopper::default();
-        stopper.aim(workspace.live().map(|live| live.handle.clone()));
-        let (workspace, pages) = (Workspace { sessions, ..workspace }, first_pages());
-        Self {
-            workspace,
-            pages,
+        let mut app = Self {
+            workspace: Workspace { sessions, ..workspace },
+            pages: first_pages(),
             dialog: None,
-            stopper,
+            stopper: Stopper::default(),
             is_quitting: false,
             has_mouse: true,
+            hidden: VecDeque::new(),
             kept: None,
             origin: None,
             asked: None,
-        }
+        };
+        app.adopt_loops();
+        app
     }
 
     pub fn page(&self) -> &dyn AnyPage {
@@ -85,7 +89,7 @@ impl App {
 
     /// Takes in what has happened in `elapsed`, and says whether the screen has changed.
     pub fn advance(&mut self, elapsed: Duration) -> bool {
-        let mut changed = workspace::advance(&mut self.workspace, elapsed);
+        let mut changed = workspace::advance(&mut self.workspace, elapsed) | self.advance_hidden(elapsed);
         for page in &mut self.pages {
             changed |= page.advance(&mut self.workspace, elapsed);
         }
@@ -177,7 +181,7 @@ impl App {
 
     /// Saves typed programs, closes the pages, which cancels their work, and waits for what has to be finished.
     pub fn close(self) {
-        for text in self.workspace.unsaved_programs.iter().filter_map(|draft| draft.to_csv().ok()) {
+        for text in self.loops().flat_map(|each| &each.unsaved_programs).filter_map(|draft| draft.to_csv().ok()) {
             let farewell = match workspace::save_program(&text) {
                 Ok(path) => format!("The program that you typed is saved as {}.", path.display()),
                 Err(why) => format!("The program that you typed is not saved: {why}. It was:\n{}", text.trim_end()),

@@ -2,6 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 
+use super::loops::NEXT_LOOP;
 use super::{App, LAST_HINTS};
 use crate::tui::dialogs::{Help, Palette};
 use crate::tui::keys::{Hint, KeyAction};
@@ -77,12 +78,9 @@ impl App {
             .filter(|action| own.iter().all(|own| own.name != action.name))
             .map(|action| (action, true))
             .collect();
-        let everywhere = [(MOUSE, 'M'), (LAST_HINTS[1], '?')].map(|(hint, key)| KeyAction {
-            key: KeyCode::Char(key),
-            label: hint.label,
-            name: hint.help.into(),
-            word: hint.word,
-            tab: None,
+        let next_loop = self.has_several_loops().then_some((NEXT_LOOP, 'N'));
+        let everywhere = next_loop.into_iter().chain([(MOUSE, 'M'), (LAST_HINTS[1], '?')]).map(|(hint, key)| {
+            KeyAction { key: KeyCode::Char(key), label: hint.label, name: hint.help.into(), word: hint.word, tab: None }
         });
         Palette::new(
             own.into_iter()
@@ -98,9 +96,12 @@ impl App {
         let next = match key.code {
             KeyCode::F(number @ 1..=9) => return self.open_tab(TABS[usize::from(number) - 1]),
             KeyCode::Char('?') if !self.is_typing() => {
-                let hints = self.hints().into_iter().map(|(hint, _)| hint).chain([TAB_KEYS, MOUSE]).chain(LAST_HINTS);
-                Next::show(Help::new(hints.collect()))
+                let mut hints: Vec<Hint> = self.hints().into_iter().map(|(hint, _)| hint).collect();
+                hints.extend(self.has_several_loops().then_some(NEXT_LOOP));
+                hints.extend([TAB_KEYS, MOUSE].into_iter().chain(LAST_HINTS));
+                Next::show(Help::new(hints))
             }
+            KeyCode::Char('N') if self.has_several_loops() && !self.is_typing() => return self.show_next_loop(),
             KeyCode::Char(':') if !self.is_typing() => Next::show(self.palette()),
             KeyCode::Char('M') if !self.is_typing() => {
                 self.has_mouse ^= true;

@@ -17,10 +17,10 @@ impl App {
         };
         let Switched { opening, stop_report, mut error } = sessions.borrow_mut().switch(pick);
         let left = opening.map(|opening| {
-            self.stopper.aim(Some(opening.handle.clone()));
             let model = self.workspace.model.clone().map(|model| Model { source: ModelSource::Earlier, ..model });
             let mut workspace = Workspace { sessions: Some(sessions), ..Workspace::on_session(opening) };
-            workspace.model = workspace.model.or(model);
+            // Among several loops, nothing says whose model it was.
+            workspace.model = workspace.model.or(model.filter(|_| workspace.others.is_empty()));
             (self.show(PageStack(workspace, first_pages())), self.origin.take())
         });
         if let Some((report, is_in_doubt)) = stop_report {
@@ -34,9 +34,14 @@ impl App {
 
     /// Gives what was shown before.
     fn show(&mut self, PageStack(mut workspace, pages): PageStack) -> PageStack {
-        (self.asked, self.kept, workspace.overlay) = (None, None, self.workspace.overlay.take());
+        self.asked = None;
+        self.kept = None;
+        workspace.overlay = self.workspace.overlay.take();
         workspace.unsaved_programs = std::mem::take(&mut self.workspace.unsaved_programs);
-        PageStack(std::mem::replace(&mut self.workspace, workspace), std::mem::replace(&mut self.pages, pages))
+        let left =
+            PageStack(std::mem::replace(&mut self.workspace, workspace), std::mem::replace(&mut self.pages, pages));
+        self.adopt_loops();
+        left
     }
 
     /// What turns the pages that are about to be left into the way back to them.
@@ -58,7 +63,6 @@ impl App {
     pub(super) fn replay(&mut self, name: &str, run: Run) {
         let (way_back, sessions) = (self.way_back(), self.workspace.sessions.clone());
         sessions.iter().for_each(|sessions| sessions.borrow_mut().leave());
-        self.stopper.aim(None);
         let left = self.show(PageStack(
             Workspace { sessions, is_trial: true, ..Workspace::on_log(name, run, None) },
             first_pages(),
@@ -89,7 +93,6 @@ impl App {
         match self.origin.take() {
             Some(Origin::Log(log)) => {
                 self.workspace.sessions.iter().for_each(|sessions| sessions.borrow_mut().leave());
-                self.stopper.aim(None);
                 self.show(*log);
             }
             Some(Origin::Session(pick, channels)) => match self.switch(&pick).1 {

@@ -61,7 +61,7 @@ impl ChannelPicker {
                 profile.clone().save_as(name).map_err(|error| error.0)?;
                 workspace.say(&format!("Saved. Next time, run: loopbench --profile {name}"));
             }
-            *sessions.borrow_mut().profile() = profile;
+            *sessions.borrow_mut().profile(workspace.loop_index()) = profile;
         }
         workspace.send(Command::Channels(choice.clone()));
         Ok(())

@@ -74,7 +74,7 @@ impl Export {
         let full_power = (context.limits.span().is_finite() && !rig.limits.span().is_finite()).then(Input::default);
         let given = OfferedGains { gains, meant_for: spec.to };
         let running = workspace.status().filter(|status| status.gains == Some(gains));
-        let schedule = running.map(|status| status.schedule.clone()).unwrap_or_default();
+        let schedule = running.map(|status| status.settings.schedule.clone()).unwrap_or_default();
         let extras = Extras { feedforward: None, schedule, filters };
         let mut dialog = Self {
             given,

@@ -6,7 +6,7 @@ use crate::control::{Gains, PidGains};
 use crate::design::staged::Round;
 use crate::design::{ControllerKind, DesignSpec, design};
 use crate::design::{Model, ModelSource};
-use crate::engine::Command;
+use crate::engine::{Command, Settings};
 use crate::present::gains::Gain;
 use crate::present::picture::axis::round_up;
 use crate::run::{Event, EventKind, GainChange};
@@ -172,9 +172,9 @@ pub fn load_remembered(workspace: &mut Workspace) {
         return workspace.warn("stop before loading the remembered gains");
     }
     let Some(entry) = workspace.live_mut().and_then(|live| live.remembered.take()) else { return };
-    workspace.send(Command::Filters(entry.filters));
-    workspace.send(Command::Gains(entry.gains, None));
-    workspace.send(Command::Schedule(entry.schedule));
+    let Some(settings) = workspace.status().map(|status| status.settings.clone()) else { return };
+    let settings = Settings { gains: Some(entry.gains), schedule: entry.schedule, filters: entry.filters, ..settings };
+    workspace.send(Command::Settings(Box::new(settings)));
     if workspace.status().is_some_and(|status| status.setpoint.is_none_or(|setpoint| setpoint == 0.0)) {
         workspace.send(Command::Setpoint(entry.setpoint));
     }

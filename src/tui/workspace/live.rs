@@ -12,7 +12,7 @@ use crate::design::staged::{RoundRecord, Verdict};
 use crate::device::Framing;
 use crate::engine::{Command, GainState, Link, Update};
 use crate::experiment::{Halt, RoundPlan};
-use crate::files::memory::{DeviceKey, Remembered};
+use crate::files::history::{DeviceKey, Remembered};
 use crate::model::Plant;
 use crate::runtime::{Handle, LiveBench, Snapshot, USUAL_WAIT_S};
 use crate::tui::job::Job;
@@ -104,6 +104,7 @@ impl Live {
         match command {
             Command::Setpoint(setpoint) => (status.setpoint, status.program) = (Some(setpoint), None),
             Command::Gains(gains, _) => (status.gains, status.gain_state) = (Some(gains), GainState::Pending),
+            Command::Settings(ref settings) => status.gains = settings.gains.or(status.gains),
             Command::Manual(Some(output)) if status.manual.is_some() => status.manual = Some(output),
             _ => {}
         }

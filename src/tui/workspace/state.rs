@@ -61,6 +61,8 @@ pub struct Hurry {
 pub struct Workspace {
     pub name: String,
     pub source: Source,
+    /// Those of the device's other loops, until the `App` takes them.
+    pub others: Vec<Workspace>,
     /// Whoever owns the session.
     pub sessions: Option<Rc<RefCell<dyn Sources>>>,
     /// This is a model or a past run, reached from another source.
@@ -97,6 +99,7 @@ impl Workspace {
         Self {
             name: printable(name),
             source,
+            others: Vec::new(),
             sessions: None,
             is_trial: false,
             pace,
@@ -119,14 +122,15 @@ impl Workspace {
         }
     }
 
-    pub fn on_session(Opening { name, handle, events, rules, plant, model, consented }: Opening) -> Self {
+    pub fn on_session(Opening { name, handle, events, rules, plant, model, consented, others }: Opening) -> Self {
+        let others = others.into_iter().map(|other| Self::on_session(Opening { consented, ..other })).collect();
         let model = model.as_ref().filter(|_| plant.is_none()).map(Model::given);
         let usual_span_s =
             plant.as_ref().map(|plant| (RESPONSE_SCALES * plant.time_scale_s()).max(150.0 * plant.period_s()));
         let live = Live::new(handle, events, plant, consented);
         let pace = Pace { speed: live.status.pace.map_or(1.0, |pace| pace.speed), paused: false };
         let workspace = Self::new(&name, Source::Live(Box::new(live)), Store::new(LIVE_CAPACITY), pace, rules);
-        Self { model, viewport: Viewport { usual_span_s, ..Viewport::default() }, ..workspace }
+        Self { model, others, viewport: Viewport { usual_span_s, ..Viewport::default() }, ..workspace }
     }
 
     /// `plant`, if the user gave one, outranks any other model of the run.
@@ -222,7 +226,7 @@ impl Workspace {
     /// Those that go with `gains`.
     pub fn filters(&self) -> Filters {
         match &self.source {
-            Source::Live(live) => live.status.filters,
+            Source::Live(live) => live.status.settings.filters,
             Source::Replay(replay) => replay.run.filters_at(self.now_s()).unwrap_or_default(),
         }
     }
@@ -262,7 +266,7 @@ impl Workspace {
         Overrides {
             rig: Some(Rig { law: self.rules.cap(law), period_s: round_to(rig.period_s, 3), ..rig }),
             setpoint: chosen.or(model.and_then(|model| model.plant.setpoint)),
-            filters: Some(status.filters),
+            filters: Some(status.settings.filters),
             from_rest: false,
         }
     }
@@ -278,10 +282,17 @@ impl Workspace {
         self.live_mut().into_iter().for_each(|live| live.send(command.clone()));
     }
 
+    pub fn loop_index(&self) -> usize {
+        self.live().map_or(0, |live| live.handle.loop_index)
+    }
+
     /// The profile that would open this source again.
     pub fn profile(&self) -> Profile {
-        let mut profile =
-            self.sessions.as_ref().map(|sessions| sessions.borrow_mut().profile().clone()).unwrap_or_default();
+        let mut profile = self
+            .sessions
+            .as_ref()
+            .map(|sessions| sessions.borrow_mut().profile(self.loop_index()).clone())
+            .unwrap_or_default();
         profile.link.baud = self.live().and_then(|live| live.status.found_baud).or(profile.link.baud);
         profile
     }

@@ -6,7 +6,7 @@ use super::review::{Circumstances, ReviewPhase};
 use super::state::{Hurry, Source, Workspace};
 use crate::engine::{Command, Link, StopState, Update};
 use crate::experiment::Halt;
-use crate::files::memory::{self, DeviceKey};
+use crate::files::history::{self, DeviceKey};
 use crate::files::profile::{self, Profile};
 use crate::run::{Event, EventKind};
 use crate::runtime::ports;
@@ -128,7 +128,7 @@ fn offer_profile(workspace: &mut Workspace) -> bool {
     found.is_some()
 }
 
-/// Looks a loop up in the memory once it is known, and again when its channels change.
+/// Looks a loop up in the history once it is known, and again when its channels change.
 fn recall(workspace: &mut Workspace) -> bool {
     let Source::Live(live) = &mut workspace.source else { return false };
     let channels = &live.status.engine.capabilities.channels;
@@ -137,10 +137,9 @@ fn recall(workspace: &mut Workspace) -> bool {
         return false;
     }
     let (name, capabilities) = (&workspace.name, &live.status.engine.capabilities);
-    let target = workspace.sessions.as_ref().and_then(|sessions| sessions.borrow_mut().profile().link.target.clone());
+    let target = live.status.engine.named_target();
     live.remembered = None;
-    match memory::recall(live.key.insert(DeviceKey::new(ports::identity(name), name, capabilities, target.as_deref())))
-    {
+    match history::recall(live.key.insert(DeviceKey::new(ports::identity(name), name, capabilities, target))) {
         Ok(found) => {
             workspace
                 .events

@@ -15,7 +15,7 @@ use view::{BodeView, Curves};
 use crate::analysis::spectrum::Spectrum;
 use crate::control::Gains;
 use crate::design::{self, ControllerKind, DesignSpec, Model, ModelSource, Problem};
-use crate::engine::Command;
+use crate::engine::{Command, Settings};
 use crate::experiment::{self, Bench, sweep_for_model};
 use crate::present::picture::{Bode, Figure};
 use crate::present::wording;
@@ -259,11 +259,13 @@ impl BodePage {
         }
         let changed = self.trial.gains.filter(|&gains| Some(gains) != workspace.gains());
         let Some(live) = workspace.live_mut() else { return };
-        // Gains must not go in without the filters that they need.
-        if let Err(halt) = live.bench().and_then(|mut bench| bench.send(Command::Filters(self.trial.filters))) {
+        let mut settings = Settings { filters: self.trial.filters, ..live.handle.status().engine.settings };
+        if let Some(gains) = changed {
+            settings = settings.with_gains(gains);
+        }
+        if let Err(halt) = live.bench().and_then(|mut bench| bench.send(Command::Settings(Box::new(settings)))) {
             return workspace.warn(&halt.to_string());
         }
-        changed.into_iter().for_each(|gains| workspace.send(Command::Gains(gains, None)));
         workspace.say(if workspace.is_armed() {
             "Applied, but not yet measured. Press Esc, then s for a step."
         } else {

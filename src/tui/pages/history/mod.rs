@@ -115,10 +115,7 @@ impl HistoryPage {
 
     /// A replay closes the port, after which nothing could stop the device.
     fn open(&self, workspace: &mut Workspace) -> Option<Next> {
-        let is_busy = workspace.status().is_some_and(|status| {
-            status.limits.real
-                && (status.is_armed() || status.stop.is_awaited() || status.stop.is_in_doubt() || status.is_released())
-        });
+        let is_busy = workspace.status().is_some_and(|status| status.limits.real && status.may_be_driven());
         let past = &self.runs[self.selected];
         match if is_busy {
             Err("stop the device first, or press k to lay this run behind its charts".into())

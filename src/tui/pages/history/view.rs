@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use crate::files::history::PastRun;
+use crate::files::history::{PastRun, RunVerdict};
 use crate::present::gains::flags_with_filters;
 use crate::present::wording::step_rows;
 use crate::text::{duration, printable, round_to};
@@ -58,8 +58,8 @@ fn row(run: &PastRun, is_selected: bool) -> Line<'static> {
     let setpoint =
         run.setpoint.map_or(String::new(), |level| words::quantity(level, &printable(&run.units.measurement)));
     let style = match run.verdict {
-        "DONE" | "good step" => theme::GOOD,
-        "TRIPPED" => theme::ALARM,
+        RunVerdict::Tuned | RunVerdict::GoodStep => theme::GOOD,
+        RunVerdict::Tripped => theme::ALARM,
         _ => theme::PLAIN,
     };
     Line::from(vec![
@@ -70,7 +70,7 @@ fn row(run: &PastRun, is_selected: bool) -> Line<'static> {
             format!(" {:16} ", words::tail(&date(run), 16)),
             if is_selected { theme::KEY } else { theme::PLAIN },
         ),
-        Span::styled(format!("{:10}", run.verdict), style),
+        Span::styled(format!("{:10}", run.verdict.word()), style),
         Span::raw(format!(
             "{setpoint:>8} {settled:>7}  {}  ",
             run.gains.map_or(String::new(), |gains| gains.to_string())

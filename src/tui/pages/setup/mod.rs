@@ -192,7 +192,7 @@ impl SetupPage {
     /// Gives the engine what has been typed, or says what is wrong with it.
     fn apply(&self, workspace: &mut Workspace) -> Option<Profile> {
         let profile = self.draft.over(workspace.profile()).map_err(|why| workspace.warn(&why)).ok()?;
-        *workspace.sessions.as_ref()?.borrow_mut().profile() = profile.clone();
+        *workspace.sessions.as_ref()?.borrow_mut().profile(workspace.loop_index()) = profile.clone();
         workspace.send(Command::SetUp(Box::new((profile.commands.clone(), profile.limits, profile.trips.clone()))));
         Some(profile)
     }
@@ -240,7 +240,7 @@ impl SetupPage {
         let question = format!("Replace the profile {name}?");
         let save = move |workspace: &mut Workspace| {
             profile.save(&name, exists).map_err(|why| workspace.warn(&why.0)).ok()?;
-            workspace.sessions.as_ref()?.borrow_mut().profile().name = Some(name.clone());
+            workspace.sessions.as_ref()?.borrow_mut().profile(workspace.loop_index()).name = Some(name.clone());
             workspace.live_mut()?.offered_profile = Some(None);
             workspace.say(&format!("Saved. Press t to tune. Next time, run: loopbench --profile {name}"));
             Some(Next::CloseAll)

@@ -19,7 +19,7 @@ use crate::control::Gains;
 use crate::design::{Model, ModelSource};
 use crate::engine::{Command, LoopLocation, Status, StopState};
 use crate::experiment::{self, Activity, Bench, Experiment, Halt, TuneResult};
-use crate::files::memory::{self, Renewal};
+use crate::files::history::{self, Renewal};
 use crate::present::picture::{Figure, Ink, Panel, Series};
 use crate::run::TuneStatus;
 use crate::runtime::{LiveBench, lock};
@@ -169,7 +169,7 @@ impl TuningPage {
             Ok(Next::OpenAlone(Box::new(Self::start(workspace, move |on_sample| {
                 let mut experiment = Experiment::new(&mut bench, None, on_sample);
                 let tuned = experiment::tune(&mut experiment, &request);
-                let renewal = key.map(|key| memory::renew(&key, &tuned, &experiment.samples)).unwrap_or_default();
+                let renewal = key.map(|key| history::renew(&key, &tuned, &experiment.samples)).unwrap_or_default();
                 (tuned, renewal)
             }))))
         })

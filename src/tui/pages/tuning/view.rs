@@ -29,7 +29,7 @@ pub struct Outcome {
     pub tuned: TuneResult,
     /// The step that verified the gains, if there was one, and the whole experiment. The first is shown.
     pub figures: Vec<Figure>,
-    /// What the memory had to say.
+    /// What the history had to say.
     pub remarks: Vec<String>,
 }
 

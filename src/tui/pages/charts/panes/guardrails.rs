@@ -2,6 +2,7 @@
 
 use ratatui::text::Span;
 
+use crate::engine::Status;
 use crate::run::EventKind;
 use crate::text::duration;
 use crate::tui::widgets::pane::Pane;
@@ -18,6 +19,7 @@ pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
     let of_step = of_step.filter(|seen| later.iter().all(|other| other.kind != seen.kind));
     let mut notes: Vec<String> = later.iter().map(|seen| seen.text.clone()).collect();
     notes.extend(clips.map(|event| event.text.clone()).chain(of_step.map(|seen| seen.text.clone())));
+    notes.extend(workspace.status().into_iter().flat_map(Status::interactions));
     notes.dedup();
     let is_urgent = !notes.is_empty();
     notes.extend(workspace.round_in_view().into_iter().flat_map(|entry| entry.verdict.guardrail_notes.clone()));

@@ -1,7 +1,7 @@
-//! Bringing the memory up to date after a tuning.
+//! Comparing a tuning with the loop's last, and keeping it.
 
-use super::Remembered;
-use super::file::{DeviceKey, recall, remember};
+use super::tunings::{recall, remember};
+use super::{DeviceKey, Remembered};
 use crate::experiment::{HOLD_SAMPLES, TuneResult};
 use crate::run::TuneStatus;
 use crate::signal::{Sample, finite};
@@ -10,13 +10,13 @@ use crate::signal::{Sample, finite};
 pub struct Renewal {
     /// How the model, or else the output that holds the setpoint, differs from the remembered one.
     pub change: Option<String>,
-    /// A memory that fails does not fail the tuning.
+    /// A file that cannot be written does not fail the tuning.
     pub warning: Option<String>,
 }
 
 /// Compares the model with the remembered one, and keeps the result if it is done. `samples` are the tuning's.
 pub fn renew(key: &DeviceKey, tuned: &TuneResult, samples: &[Sample]) -> Renewal {
-    // An unreadable memory cannot be written either, and is reported then.
+    // A file that cannot be read was reported when the device was opened.
     let old = recall(key).ok().flatten().filter(|old| !old.is_loop_unknown);
     let held = &samples[samples.len().saturating_sub(HOLD_SAMPLES)..];
     let output = finite(held.iter().map(|sample| sample.output).sum::<f64>() / held.len() as f64);

@@ -1,4 +1,4 @@
-//! What is kept of a device, and how it compares with the present.
+//! What is kept of a verified tuning, and how it compares with the present.
 
 use num_complex::Complex64;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct Remembered {
     pub plant: Option<Plant>,
     /// Of the step that verified the gains.
     pub metrics: Option<Metrics>,
-    /// It is from a file of version 1, which does not say which of the device's channels made the loop.
+    /// It is from a `memory.json` of version 1, which does not say which of the device's channels made the loop.
     #[serde(skip)]
     pub is_loop_unknown: bool,
 }

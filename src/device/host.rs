@@ -1,0 +1,115 @@
+//! The host's side of one device: its dialect, and the bytes that pass to and from it.
+
+use super::{Capabilities, Dialect, Entry, Framer, Framing, Received, Reply, Reporting, Setup, Wire};
+use crate::supervisor::Cleared;
+
+/// What became of a stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopSent {
+    /// No command for one is known.
+    NoCommand,
+    /// The device has no way to confirm it.
+    Unanswerable,
+    Awaited,
+}
+
+pub struct Device {
+    entry: Entry,
+    setup: Setup,
+    dialect: Box<dyn Dialect>,
+    framer: Framer,
+    pub wire: Wire,
+    pub bytes: u64,
+}
+
+impl Device {
+    pub fn new(entry: Entry, setup: Setup) -> Self {
+        Self { entry, dialect: (entry.host)(&setup), setup, framer: Framer::new(), wire: Wire::default(), bytes: 0 }
+    }
+
+    /// Meets the device anew, as after its port was lost.
+    pub fn restart(&mut self) {
+        self.dialect = (self.entry.host)(&self.setup);
+        self.framer = Framer::new();
+    }
+
+    pub fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn set_up(&mut self, setup: Setup) {
+        self.dialect.set_up(&setup);
+        self.setup = setup;
+    }
+
+    pub fn capabilities(&self, loop_index: usize) -> &Capabilities {
+        self.dialect.capabilities(loop_index)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.dialect.is_ready()
+    }
+
+    pub fn framing(&self) -> Framing {
+        self.dialect.framing()
+    }
+
+    /// Whether it is only listened to at first, and should give text.
+    pub fn speaks_text_unasked(&self) -> bool {
+        self.entry.reporting != Reporting::Polled && self.framing() == Framing::Lines
+    }
+
+    /// The next bytes may begin in the middle of a line.
+    pub fn expect_torn_line(&mut self) {
+        self.framer.tear();
+    }
+
+    /// Adds what `bytes` mean to the wire's `received`.
+    pub fn receive(&mut self, bytes: &[u8]) {
+        self.bytes += bytes.len() as u64;
+        let Self { framer, dialect, wire, .. } = self;
+        framer.push(dialect.framing(), bytes, |frame| {
+            match frame {
+                Some(frame) => dialect.decode(frame, wire),
+                None => wire.received.push(Received::Skipped),
+            }
+            if let Some(successor) = dialect.successor() {
+                *dialect = successor;
+            }
+        });
+    }
+
+    pub fn tick(&mut self) {
+        self.dialect.tick(&mut self.wire);
+    }
+
+    pub fn order(&mut self, loop_index: usize, order: Cleared) -> Reply {
+        self.dialect.order(loop_index, order, &mut self.wire)
+    }
+
+    pub fn type_line(&mut self, line: &str) -> Result<(), &'static str> {
+        self.dialect.write_typed(line.as_bytes(), &mut self.wire)
+    }
+
+    pub fn sensor_failed(&mut self) {
+        self.dialect.sensor_failed();
+    }
+
+    /// The bytes that give each loop its `safe` output. There are none if no command for that is known.
+    pub fn stop_frame(&self, safe: &[f64]) -> Vec<u8> {
+        self.dialect.stop_frame(safe)
+    }
+
+    pub fn stop(&mut self, safe: &[f64]) -> StopSent {
+        if self.stop_frame(safe).is_empty() {
+            return StopSent::NoCommand;
+        }
+        self.dialect.write_stop(safe, &mut self.wire);
+        if self.dialect.stopping() == Reply::Expected {
+            return StopSent::Awaited;
+        }
+        // With no answer to wait for, a second copy is the only guard against a garbled first.
+        self.dialect.write_stop(safe, &mut self.wire);
+        StopSent::Unanswerable
+    }
+}
