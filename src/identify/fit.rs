@@ -16,6 +16,8 @@ pub struct Fit {
     pub error: ModelError,
     /// The linear part of a usable model of another part of the same log. Gains must suit it too.
     pub rival: Option<Transfer>,
+    /// It was fitted without the log's largest move.
+    pub(super) lacks_run_up: bool,
     /// Whether it leaves nothing but the sensor's noise.
     pub(super) is_explained: bool,
     /// For a later fit to start from.
@@ -118,16 +120,20 @@ impl Fit {
         self.structure.has_drift()
     }
 
+    pub(super) fn hides_lags(&self) -> bool {
+        self.plant.sticks() || self.plant.dead_zone + self.plant.rate_limit_per_s > 0.0
+    }
+
     pub fn doubt(&self) -> Doubt {
         let steps = self.load.as_ref().map_or(&[][..], |load| &load.steps);
         // A real step of the load is found once. Several in one direction draw a curve that the model lacks.
         let repeats = steps.windows(2).filter(|pair| pair[0].size * pair[1].size > 0.0).count();
         let draws_curves = repeats >= MIN_REPEATS && repeats as f64 >= REPEATED_SHARE * steps.len() as f64;
         let is_plain = !self.plant.has_blocks() && self.plant.transfer().resonances().is_empty();
-        let hides_lags = self.plant.sticks() || self.plant.dead_zone + self.plant.rate_limit_per_s > 0.0;
+        let has_free_load = self.has_drift() && !steps.is_empty();
         if draws_curves {
             Doubt::AllLags
-        } else if hides_lags || self.has_drift() && !steps.is_empty() || !(is_plain || self.is_explained) {
+        } else if self.hides_lags() || has_free_load || self.lacks_run_up || !(is_plain || self.is_explained) {
             Doubt::SmallLags
         } else {
             Doubt::None

@@ -9,6 +9,8 @@ use super::{Doubt, Fit};
 /// Where it is known best, the response of a good model and of a usable one is within these shares of the truth.
 pub const GOOD_ERROR: f64 = 0.15;
 pub const USABLE_ERROR: f64 = 0.5;
+/// A good model explains this much of the data that it was fitted to, with its loads.
+pub const GOOD_FIT_PERCENT: f64 = 85.0;
 /// Within this, the quick response is enough for gains, whatever the slow one is.
 pub const FIRM_ERROR: f64 = 0.3;
 /// A close-up must last this many of the plant's time scales after a step.
@@ -20,7 +22,6 @@ pub struct Selected<'a> {
     pub estimate: Estimate<'a>,
     pub fit: Fit,
     pub level: f64,
-    pub lacks_run_up: bool,
 }
 
 impl<'a> Selected<'a> {
@@ -31,16 +32,18 @@ impl<'a> Selected<'a> {
             let mut fit = estimate.fit(&source)?;
             let level = level_of(&fit);
             fit.error = estimate.model_error(level)?;
-            Some(Self { source, estimate, fit, level, lacks_run_up: false })
+            Some(Self { source, estimate, fit, level })
         };
         if let Some(near) = source.close_up().and_then(fitted).filter(Self::is_enough) {
             return Some(near);
         }
         let whole = fitted(source.clone())?;
         // A plant that is far from linear, such as an empty tank, is another plant during its run-up.
-        let later = source.without_run_up().filter(|_| !whole.is_convincing()).and_then(fitted);
+        let later = source.without_run_up().filter(|_| whole.may_be_misled()).and_then(fitted);
         Some(match later {
-            Some(later) if later.overrules(&whole) => Self { lacks_run_up: true, ..later }.with_rival(&whole),
+            Some(later) if later.overrules(&whole) => {
+                Self { fit: Fit { lacks_run_up: true, ..later.fit }, ..later }.with_rival(&whole)
+            }
             Some(later) => whole.with_rival(&later),
             None => whole,
         })
@@ -68,10 +71,12 @@ impl<'a> Selected<'a> {
         fit.has_drift() && is_pinned && is_long
     }
 
-    /// Whether it needs no load to follow the data, or is well known with one.
-    fn is_convincing(&self) -> bool {
-        let is_sure = self.fit.is_explained && self.fit.doubt() == Doubt::None;
-        self.least_error() <= GOOD_ERROR && (self.fit.load.is_none() || is_sure)
+    /// Whether it leans on a load, and still is unsure or follows the data poorly. Friction shows only in a large move,
+    /// so a model that has any needs its run-up.
+    fn may_be_misled(&self) -> bool {
+        let Some(load) = &self.fit.load else { return false };
+        let is_unsure = self.least_error() > GOOD_ERROR || self.fit.doubt() != Doubt::None;
+        !self.fit.hides_lags() && (is_unsure || load.percent < GOOD_FIT_PERCENT)
     }
 
     /// Whether it is the better known of the two, or is known well enough to show that `other` is wrong.

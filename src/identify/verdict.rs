@@ -6,7 +6,7 @@ use super::estimator::LoadChange;
 use super::excitation::Excitation;
 use super::figures::linear;
 use super::next_experiment::{Flaw, open_loop_step, setpoint_step};
-use super::selection::{FIRM_ERROR, GOOD_ERROR, Selected, USABLE_ERROR};
+use super::selection::{FIRM_ERROR, GOOD_ERROR, GOOD_FIT_PERCENT, Selected, USABLE_ERROR};
 use super::stretches::Stretches;
 use super::survey::{Survey, clipped_share, swapped, unexplained_leap};
 use super::{Data, Fit, ModelKind, SystemInfo, suggest};
@@ -17,9 +17,7 @@ use crate::signal::{Units, range};
 use crate::text::{duration, round_level, round_to, short, significant};
 
 const MIN_ROWS: usize = 20;
-/// A good model explains this much of the data that it was fitted to, with its loads, and this much of data that was
-/// held out.
-const GOOD_FIT_PERCENT: f64 = 85.0;
+/// A good model explains this much of data that was held out.
 const GOOD_HELD_OUT_PERCENT: f64 = 70.0;
 /// A fit this low is what noise alone gives.
 const NO_FIT_PERCENT: f64 = 5.0;
@@ -172,7 +170,7 @@ fn estimate_and_judge(
     units: &Units,
 ) -> Option<()> {
     let level_of = |fit: &Fit| source.data.focus.unwrap_or_else(|| usual_level(&fit.plant, survey));
-    let Selected { ref source, mut estimate, mut fit, level, lacks_run_up } = Selected::of(source, level_of)?;
+    let Selected { ref source, mut estimate, mut fit, level } = Selected::of(source, level_of)?;
     fit.perturbed = estimate.perturbed_widely(source)?;
     if let Some(kind) = kind {
         let whole = fit.plant.transfer_at(level);
@@ -193,7 +191,7 @@ fn estimate_and_judge(
     let info = SystemInfo::of(&fit);
     judge_model(verdict, source, survey, &fit, &info);
     note_assumptions(verdict, source, &fit);
-    if lacks_run_up {
+    if fit.lacks_run_up {
         let samples = source.data.samples;
         let run_up = duration(samples[source.ranges[0].start].time_s - samples[0].time_s);
         let note =

@@ -123,6 +123,7 @@ impl Estimate<'_> {
         Some(Fit {
             structure: model,
             rival: None,
+            lacks_run_up: false,
             is_explained: predictor.is_complete(best) && predictor.notches_rad_s.is_empty(),
             error: Default::default(),
             kind: ModelKind::of(&plant),
