@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::answer::misuse;
-use super::args::{LinkArgs, LoopArgs};
+use super::configure;
 use crate::engine::Config;
 use crate::files::profile::{LinkTable, Profile};
 use crate::runtime::PortSettings;
@@ -22,14 +22,17 @@ pub fn plan(names: &[String], first: &Config, port: &PortSettings) -> Result<Vec
     let mut loops = Vec::new();
     for name in names {
         let profile = profile_for(name, first)?;
-        let config = LoopArgs::default().config(&profile, None)?;
+        let config = configure::config(&profile)?;
+        if [first, &config].iter().any(|config| config.inner.is_some() || config.sensor.is_some()) {
+            return Err(misuse("--add-loop is for a device's own loops; leave it out with a cascade or a --sensor"));
+        }
         let target = dialect.targets_of(&config.setup)[0].to_owned();
         if targets.contains(&target) {
             let all = dialect.targets.join(", ");
             return Err(misuse(format!("the loop `{target}` is named twice; give --add-loop another of {all}")));
         }
         targets.push(target);
-        let profile = LinkArgs::remembering(profile, port, &config);
+        let profile = configure::pinned(profile, port);
         loops.push((config, profile));
     }
     Ok(loops)

@@ -27,7 +27,8 @@ impl Folder {
     fn run(&self, words: &str) -> Value {
         let placed = |word: &str| word.strip_prefix("./").map_or(word.into(), |name| self.0.path().join(name));
         let matches = grammar().get_matches_from(format!("loopbench {words} --json").split(' ').map(placed));
-        let json = answer(Cli::from_arg_matches(&matches).unwrap()).json;
+        let json =
+            answer(Cli::from_arg_matches(&matches).unwrap(), &super::given::GivenFlags::new(&grammar(), &matches)).json;
         assert!(json["error"].is_null(), "{words}: {}", json["error"]);
         json
     }

@@ -9,7 +9,8 @@ use anyhow::Result;
 
 use super::answer::{Exit, Failure, misuse, tell};
 use super::args::PlantArgs;
-use crate::engine::{Config, Simulation, Status, Update};
+use super::link_args::WaitArgs;
+use crate::engine::{Config, Simulation, Station, Status, Update};
 use crate::experiment::{Bench, Halt, SimulatedBench};
 use crate::files::history::{self, DeviceKey};
 use crate::files::recording::{Keep, Sink, Writer, new_header};
@@ -63,15 +64,16 @@ pub fn simulated<T>(
 
 /// Runs `experiment` on a device, and stops the output afterwards whatever happens.
 pub fn live<T>(
-    (port, wait_s): (PortSettings, Option<f64>),
+    ports: Vec<PortSettings>,
+    wait: WaitArgs,
     config: Config,
     out: Option<&Path>,
     experiment: impl FnOnce(&mut dyn Bench) -> Result<T>,
 ) -> Result<Ended<T>> {
     let outputs =
         Outputs { recording: out.map(Path::to_owned), keep: Keep::IfArmed, is_archived: true, ..Outputs::default() };
-    let session = Session::open(port, config, outputs)?;
-    let result = LiveBench::new(session.handle(), wait_s.unwrap_or(runtime::USUAL_WAIT_S), echo)
+    let session = Session::open(ports, Station::new(config, Vec::new()), vec![outputs])?;
+    let result = LiveBench::new(session.handle(), wait.seconds.unwrap_or(runtime::USUAL_WAIT_S), echo)
         .map_err(anyhow::Error::from)
         .and_then(|mut bench| experiment(&mut bench));
     let last = session.close();
@@ -108,7 +110,8 @@ pub fn recall(port_path: &str, status: &Status) -> DeviceKey {
 /// Fails if the device was asked to run an ADRC that it cannot.
 pub fn check_location(config: &Config, status: &Status) -> Result<()> {
     let why = "--loop device needs firmware with an ADRC, and one with no --tracking, no --fal and no more delay than it can hold; leave it out, and loopbench will run the ADRC";
-    if config.location == Some(LoopLocation::Device) && status.location == LoopLocation::Host {
+    let driving = status.inner.as_deref().unwrap_or(status);
+    if config.settings.location == Some(LoopLocation::Device) && driving.location == LoopLocation::Host {
         Err(misuse(why))
     } else {
         Ok(())

@@ -7,8 +7,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Exit, tell, typed};
-use super::args::LinkArgs;
+use super::configure;
+use super::given::GivenFlags;
+use super::link_args::{LinkArgs, SensorArgs};
 use crate::device::{DIALECTS, Reporting};
+use crate::engine::Config;
 use crate::engine::Link;
 use crate::files::profile::{self, Profile};
 use crate::runtime::probe::{self, ProbeResult};
@@ -41,24 +44,26 @@ fn row(answer: &mut Answer, label: &str, text: impl std::fmt::Display) {
     answer.lines.push(format!("{label:<10}{text}"));
 }
 
-pub fn run(args: Args) -> Result<Answer> {
+pub fn run(args: Args, given: &GivenFlags) -> Result<Answer> {
+    given.refuse::<SensorArgs>("is for a loop, and `doctor` looks at one device; give it as --port")?;
     let profile = args.link.profile()?;
     let mut answer = Answer::new(json!({}), Vec::new());
     check_terminal(&mut answer);
     name_folders(&mut answer);
     list_ports(&mut answer);
-    if args.link.port.is_none() && profile.link.port.is_none() && args.save.is_none() {
+    if profile.link.port.is_none() && args.save.is_none() {
         row(&mut answer, "Next", "loopbench doctor --port PORT");
         return Ok(answer);
     }
-    let (port, config) = (args.link.port(&profile, false)?, args.link.config(&profile)?);
+    let port = configure::ports(&profile, false)?.remove(0);
+    let config = Config { sensor: None, ..configure::listening(&profile)? };
     answer.json["port"] = json!({ "path": port.path, "baud": port.address().is_serial().then(|| port.baud()), "holders": access::holders(&port.path) });
     // Listening would take lines from the other program, which may be running a loop.
     if let Some(why) = access::busy(&port.path) {
         return Ok(answer.failing(Exit::Error, why));
     }
-    let patience = Duration::from_secs_f64(args.link.wait.unwrap_or(LISTEN_S).min(LONGEST_WAIT_S));
-    let (choice, profile) = (config.setup.channels.clone(), LinkArgs::remembering(profile, &port, &config));
+    let patience = Duration::from_secs_f64(args.link.port.wait.seconds.unwrap_or(LISTEN_S).min(LONGEST_WAIT_S));
+    let (choice, profile) = (config.setup.channels.clone(), configure::pinned(profile, &port));
     let probed =
         match probe::listen(&port, config, patience, || tell("Only noise so far; listening at other baud rates.")) {
             Ok(probed) => probed,
@@ -190,8 +195,8 @@ fn flags(link: &LinkArgs, port: &PortSettings, changed: &[(&str, String)]) -> St
     let choice = link.columns.choice();
     let given = [
         ("--port", Some(port.path.clone())),
-        ("--baud", link.baud.map(|baud| baud.to_string())),
-        ("--framing", link.framing.map(String::from)),
+        ("--baud", link.port.baud.map(|baud| baud.to_string())),
+        ("--framing", link.port.framing.map(String::from)),
         ("--dialect", link.dialect.clone()),
         ("--target", link.target.clone()),
         ("--profile", link.profile.clone()),

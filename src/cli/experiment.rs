@@ -8,8 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::args::{LoopArgs, PlantArgs, positive};
+use super::args::{PlantArgs, positive};
+use super::configure;
 use super::connect::{self, Ended};
+use super::given::GivenFlags;
+use super::loop_args::LoopArgs;
 use crate::control::Gains;
 use crate::engine::{Command, Config, LoopLocation, Settings, Status};
 use crate::experiment::{self, Activity, Bench, Experiment, Halt};
@@ -37,8 +40,16 @@ pub struct ExperimentArgs {
 }
 
 impl ExperimentArgs {
-    pub fn has_port(&self) -> Result<bool> {
-        Ok(self.setup.link.port.is_some() || self.setup.link.profile()?.link.port.is_some())
+    /// Fails with `no_source` unless there is a plant or a port, and refuses the flags of the one that there is not.
+    pub fn check_source(&self, plant: &PlantArgs, given: &GivenFlags, no_source: &str) -> Result<()> {
+        if plant.plant.is_some() {
+            given.refuse::<MetricsArgs>("is for a run in real time, and this plant is simulated; leave it out")?;
+            self.setup.link.check_simulated(given)
+        } else if self.setup.link.profile()?.link.port.is_some() {
+            given.refuse::<PlantArgs>("is for a simulated plant; leave it out, or give --plant in place of --port")
+        } else {
+            Err(super::answer::misuse(no_source))
+        }
     }
 
     /// Runs `experiment` on the simulated plant, which it is told nothing about, or on the device.
@@ -49,20 +60,18 @@ impl ExperimentArgs {
         plan: impl FnOnce(&Status, &Config) -> Result<Vec<String>>,
         conduct: impl FnOnce(&mut Experiment, &Config) -> Result<T>,
     ) -> Result<Ended<T>> {
-        let (profile, out) = (self.setup.link.profile()?, self.out.as_deref());
-        if plant.plant.is_some() && self.setup.link.port.is_some() {
-            return Err(super::answer::misuse("give --plant or --port, not both"));
-        }
+        let (profile, out) = (self.setup.profile(None)?, self.out.as_deref());
         if plant.plant.is_some() {
             let mut model = plant.model()?;
             let config = crate::engine::blind(self.setup.config(&profile, None)?, &model);
             // The plant's own gains would give away its sign; only firmware with no manual mode needs them.
             let holding_up = model.pid.filter(|_| model.transfer().unstable_poles() > 0).map(Gains::Pid);
-            model.pid = model.pid.filter(|_| config.location != Some(LoopLocation::Host));
+            model.pid = model.pid.filter(|_| config.settings.location != Some(LoopLocation::Host));
             return connect::simulated((plant, &model), config.clone(), out, |bench| {
                 // A plant that falls over by itself is found as it would be on a bench: held up by its gains.
-                if let Some(gains) = holding_up.map(|own| config.gains.unwrap_or(own)) {
-                    let settings = Settings { filters: config.filters.or(model.filters), ..bench.status().settings };
+                if let Some(gains) = holding_up.map(|own| config.settings.gains.unwrap_or(own)) {
+                    let settings =
+                        Settings { filters: config.settings.filters.or(model.filters), ..bench.status().settings };
                     bench.send(Command::Settings(Box::new(settings.with_gains(gains))))?;
                     bench.send(Command::Arm)?;
                     bench.until_in_sync()?;
@@ -72,7 +81,7 @@ impl ExperimentArgs {
         }
         let config = self.setup.config(&profile, None)?;
         self.serving.serve()?;
-        connect::live((self.setup.link.port(&profile, false)?, self.setup.link.wait), config.clone(), out, |bench| {
+        connect::live(configure::ports(&profile, false)?, self.setup.link.port.wait, config.clone(), out, |bench| {
             // The limits shown are those of the test itself: bound for its aim, and in open loop unless one is running.
             let status = bench.status();
             let aim = experiment::aim(&status, config.setpoint);
@@ -90,7 +99,7 @@ impl ExperimentArgs {
                 .chain((!experiment::stays_closed(&status)).then_some(Command::Manual(None)))
                 .try_for_each(|command| bench.send(command))?;
             let status = bench.status();
-            status.obstacle.clone().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
+            status.obstacle_to_test().map_or(Ok(()), |why| Err(Halt::Refused(why)))?;
             connect::consent(&[plan(&status, &config)?, status.terms()].concat(), self.yes)?;
             self.watched(bench, |experiment| conduct(experiment, &config))
         })

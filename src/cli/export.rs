@@ -9,7 +9,8 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::answer::{Answer, Exit, Failure, misuse, tell};
-use super::args::{GainArgs, finite, positive};
+use super::args::{finite, positive};
+use super::loop_args::GainArgs;
 use super::rounds_csv;
 use crate::control::{ControlLaw, Gains, OutputLimits, PidGains};
 use crate::design::export::{self, ExportContext, Target};
@@ -88,6 +89,9 @@ pub struct Written {
     warnings: Vec<String>,
     /// The figures in the text.
     numbers: Map<String, Value>,
+    /// The inner loop of a cascade, whose text is also at the end of this one's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inner: Option<Box<Written>>,
     /// The file that it went to.
     output: Option<String>,
     /// How many of the warnings also hold for gains that were designed for the target.
@@ -108,7 +112,24 @@ impl Written {
                 target.name()
             )
         }));
-        Ok(Self { target, text, warnings, numbers, output: None, lasting })
+        Ok(Self { target, text, warnings, numbers, inner: None, output: None, lasting })
+    }
+
+    /// Both loops of a cascade, the outer one first.
+    pub fn of_cascade(target: Target, outer: (Gains, &ExportContext), inner: (Gains, &ExportContext)) -> Result<Self> {
+        let write = |(gains, context): (Gains, &ExportContext), side: &str| {
+            let name = context.name.as_ref().map_or(side.into(), |name| format!("{name}_{side}"));
+            Self::new(target, gains, &ExportContext { name: Some(name), ..context.clone() })
+        };
+        let mut both = write(outer, "outer")?;
+        let inner = write(inner, "inner")?;
+        both.text = format!("{}\n{}", both.text, inner.text);
+        let order = "The outer loop comes first. Its output is the setpoint of the inner loop, which follows.";
+        let of_inner = inner.warnings[..inner.lasting].iter().map(|warning| format!("Inner loop: {warning}"));
+        both.warnings.splice(..0, [order.to_owned()].into_iter().chain(of_inner));
+        both.lasting += 1 + inner.lasting;
+        both.inner = Some(Box::new(inner));
+        Ok(both)
     }
 
     /// To follow the design that it was made from.
@@ -167,7 +188,12 @@ impl Args {
         // Gains that are typed whole are not those that the stored filters go with.
         let is_stored = amended.is_some() || flagged.is_none();
         let filters = if is_stored { self.filters.or(profile.filters).or(plant.filters) } else { self.filters };
-        let extras = Extras { feedforward: self.feedforward.then(of_model).transpose()?, schedule, filters };
+        let extras = Extras {
+            feedforward: self.feedforward.then(of_model).transpose()?,
+            schedule,
+            filters,
+            motor: plant.motor_constants(),
+        };
         let gains = amended.or(flagged).or(extras.schedule.at(f64::NAN).map(Gains::Pid)).or(stored).ok_or_else(|| {
             misuse(
                 "there are no gains to export; give --p, --i and --d, or --adrc, or a --plant or --profile with gains",
@@ -189,7 +215,26 @@ impl Args {
             return Err(misuse("--name is for --to c; leave it out"));
         }
         let (gains, context, plant) = self.design()?;
-        let written = Written::new(target, gains, &context)?;
+        let inner = plant.as_ref().and_then(|plant| plant.inner.as_deref());
+        let written = match inner.and_then(|inner| Some((inner, inner.gains()?))) {
+            None => Written::new(target, gains, &context)?,
+            Some((inner, inner_gains)) => {
+                let of_inner = ExportContext {
+                    limits: inner.limits(),
+                    units: inner.units.clone(),
+                    extras: Extras::default(),
+                    ..context.clone()
+                };
+                let rig = Rig {
+                    limits: of_inner.limits,
+                    period_s: context.period_s.unwrap_or(0.0),
+                    ..Rig::under(ControlLaw::OURS)
+                };
+                let written = Written::of_cascade(target, (gains, &context), (inner_gains, &of_inner))?;
+                check_loop(&Problem::new(&Model::given(inner), &rig).with_some_step(), target, inner_gains)?;
+                written
+            }
+        };
         if let Some(plant) = plant {
             target.check_cap(context.limits, plant.limits()).map_err(|error| misuse(error.to_string()))?;
             let rig = Rig {

@@ -9,9 +9,9 @@ use anyhow::Result;
 
 use super::answer::Answer;
 use super::round::{self, RoundArgs};
-use super::{connect, state};
+use super::{configure, connect, state};
 use crate::design::staged::Progress;
-use crate::engine::{Command, Config, Status};
+use crate::engine::{Command, Status};
 use crate::experiment::{Halt, RoundPlan, Sequencer};
 use crate::files::profile::load_plant;
 use crate::signal::Sample;
@@ -41,23 +41,27 @@ pub struct Args {
 
 pub fn run(Args { yes, plant, load, round, serving }: Args) -> Result<Answer> {
     serving.serve()?;
-    let (mut profile, model) = (round.setup.link.profile()?, plant.as_deref().map(load_plant).transpose()?);
-    if let Some(model) = model.as_ref().filter(|model| model.pid.is_some() || model.adrc.is_some()) {
-        (profile.pid, profile.adrc) = (model.pid, model.adrc);
+    let saved = plant.as_deref().map(load_plant).transpose()?;
+    let profile = round.setup.profile(saved.as_ref())?;
+    let mut config = round.follow.onto(round.setup.config(&profile, None)?)?;
+    if let Some(saved) = saved {
+        if round.setup.gains.pid == SomeGains::default() && round.setup.gains.adrc.is_none() {
+            config.settings.schedule = saved.schedule.clone();
+        }
+        if let Some(inner) = &mut config.inner {
+            inner.model = saved.inner.as_deref().cloned();
+        }
+        config.model = Some(saved);
     }
-    profile.filters = model.as_ref().map_or(profile.filters, |model| model.filters.or(profile.filters));
-    let config = round.follow.onto(round.setup.config(&profile, None)?)?;
-    let model = model.or(config.model.clone());
-    let is_given = round.setup.gains.pid != SomeGains::default() || round.setup.gains.adrc.is_some();
-    let schedule =
-        model.as_ref().filter(|_| !is_given && plant.is_some()).map(|model| model.schedule.clone()).unwrap_or_default();
-    let config = Config { model, schedule, loads: load.clone(), ..config };
+    config.loads.clone_from(&load);
     let duration_s = round.duration_s(&load, config.model.as_ref())?;
-    let rounds = Sequencer { duration_s, loads: load.clone(), ..Sequencer::new(round.state.progress(config.gains)?) };
-    let port = round.setup.link.port(&profile, false)?;
-    let ended = connect::live((port.clone(), round.setup.link.wait), config.clone(), round.out.as_deref(), |bench| {
+    let rounds =
+        Sequencer { duration_s, loads: load.clone(), ..Sequencer::new(round.state.progress(config.settings.gains)?) };
+    let ports = configure::ports(&profile, false)?;
+    let path = ports[0].path.clone();
+    let ended = connect::live(ports, round.setup.link.port.wait, config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
-        connect::recall(&port.path, &status);
+        connect::recall(&path, &status);
         let oversteps = state::oversteps(status.gains, &rounds.progress, &status.rig(), &config.rules);
         // Loads are timed from the first step, so none may come before it.
         let plan = plan(&status, &rounds.progress)

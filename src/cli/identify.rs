@@ -12,10 +12,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::answer::{Answer, Exit, misuse, table, while_fitting};
+use super::answer::{Answer, Exit, table, while_fitting};
 use super::args::PlantArgs;
 use super::experiment::{self, ExperimentArgs};
-use super::log_args::FileArgs;
+use super::given::GivenFlags;
+use super::log_args::{ColumnArgs, DisturbanceArgs, FileArgs};
+use super::loop_args::InnerArgs;
 use crate::control::Gains;
 use crate::files;
 use crate::identify::{Data, Identified, ModelKind, Quality, identify};
@@ -25,6 +27,7 @@ use crate::run::ColumnNames;
 use crate::signal::Units;
 
 const POINTS_SHOWN: usize = 12;
+const FOR_A_TEST: &str = "is for a step test on --port or --plant, and a log was given; leave it out";
 
 fn model(text: &str) -> Result<ModelChoice, String> {
     let kind = (text != "auto").then(|| clap::ValueEnum::from_str(text, false)).transpose();
@@ -47,7 +50,7 @@ pub struct Args {
     #[arg(long, value_name = "KIND", default_value = "auto", value_parser = model)]
     model: ModelChoice,
     /// The test to run on a device or a simulated plant
-    #[arg(long, value_enum, default_value_t = TestKind::Step)]
+    #[arg(long, value_enum, default_value_t = TestKind::Step, conflicts_with = "file")]
     test: TestKind,
     /// Write the model to this new plant file
     #[arg(long, value_name = "PLANT.toml")]
@@ -81,21 +84,28 @@ struct NamedResonance {
     damping: f64,
 }
 
-pub fn run(args: Args) -> Result<Answer> {
+pub fn run(args: Args, given: &GivenFlags) -> Result<Answer> {
     args.save.as_deref().map_or(Ok(()), files::check_free)?;
     let (answer, found, status) = match &args.file {
         Some(path) => {
-            let run = files::open(path, &args.reading.options(&args.experiment.setup.link.columns))?;
+            let for_test = given.without::<ColumnArgs>().without::<DisturbanceArgs>();
+            for_test.refuse::<ExperimentArgs>(FOR_A_TEST)?;
+            for_test.refuse::<PlantArgs>(FOR_A_TEST)?;
+            let setup = &args.experiment.setup;
+            let run = files::open(path, &args.reading.options(&setup.link.columns, &setup.disturbance))?;
             let mut found = while_fitting(|| run.identify(0..run.samples.len(), args.model.0, None));
             found.warnings.extend(run.all_warnings());
             let mut answer = describe(&found, run.rows, Some(&run.columns), &run.units, run.frequency_response());
             answer.lines.splice(..0, run.ends().map(|_| format!("{}.", run.extent())));
             (answer, found, None)
         }
-        None if args.plant.plant.is_none() && !args.experiment.has_port()? => {
-            return Err(misuse("give a log's file, --port or --plant"));
-        }
         None => {
+            args.experiment.check_source(&args.plant, given, "give a log's file, --port or --plant")?;
+            given.refuse::<FileArgs>("is for a log; leave it out, or give the log's file")?;
+            given.refuse::<DisturbanceArgs>(
+                "is for a log or a loop; record this test with --out, and give it with that file",
+            )?;
+            given.refuse::<InnerArgs>("is for a loop; `tune --save` identifies both plants of a cascade")?;
             let (samples, swept, status) = experiment::test(args.test, &args.plant, &args.experiment)?;
             let (units, limits) = (&status.capabilities.units, status.limits.output);
             let identify = if swept.is_some() { identify_swept } else { identify };
@@ -182,10 +192,5 @@ fn describe(
     lines.extend(found.warnings.iter().map(|warning| format!("Note: {warning}")));
     lines.extend(found.next_experiment.iter().map(|next| format!("For a better model: {next}")));
     lines.extend(found.pid_suggestion.map(|pid| format!("Conservative gains:  {}", flags(Gains::Pid(pid)))));
-    lines.extend(
-        found
-            .ziegler_nichols
-            .map(|pid| format!("Ziegler-Nichols:     {}  (for reference; it overshoots)", flags(Gains::Pid(pid)))),
-    );
     Answer::new(json, lines)
 }

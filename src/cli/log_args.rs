@@ -17,12 +17,16 @@ pub struct ColumnArgs {
     /// The column that drives the plant: its label, its number, or `none`
     #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
     pub output_col: Option<String>,
-    /// A measured disturbance, such as a pump or a fan: its column's label or, in a log, its number
-    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
-    pub disturbance_col: Option<String>,
     /// The time column's unit, if its label does not give one; of a time like 08:00, the last field's
     #[arg(long, value_name = "UNIT", ignore_case = true, help_heading = "Columns")]
     pub time_unit: Option<TimeUnit>,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct DisturbanceArgs {
+    /// A measured disturbance, such as a pump or a fan: its column's label or, in a log, its number
+    #[arg(long, value_name = "COLUMN", help_heading = "Columns")]
+    pub disturbance_col: Option<String>,
 }
 
 impl ColumnArgs {
@@ -53,6 +57,8 @@ fn half_width(text: &str) -> Result<f64, &'static str> {
 pub struct LogArgs {
     #[command(flatten)]
     pub columns: ColumnArgs,
+    #[command(flatten)]
+    pub disturbance: DisturbanceArgs,
     #[command(flatten)]
     pub file: FileArgs,
 }
@@ -85,19 +91,19 @@ pub struct FileArgs {
 
 impl LogArgs {
     pub fn options(&self) -> Options {
-        self.file.options(&self.columns)
+        self.file.options(&self.columns, &self.disturbance)
     }
 }
 
 impl FileArgs {
-    pub fn options(&self, columns: &ColumnArgs) -> Options {
+    pub fn options(&self, columns: &ColumnArgs, disturbance: &DisturbanceArgs) -> Options {
         Options {
             columns: columns.choice(),
             period_s: self.period,
             output_before: self.output_before,
             output_value: self.output_value,
             decimal_mark: self.decimal_mark,
-            disturbance: columns.disturbance_col.clone(),
+            disturbance: disturbance.disturbance_col.clone(),
             sheet: self.sheet.clone(),
             start: self.start.clone(),
             end: self.end.clone(),

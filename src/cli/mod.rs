@@ -5,16 +5,20 @@ mod analyze;
 mod answer;
 mod args;
 mod audit;
+mod configure;
 mod connect;
 mod design;
 mod device;
 mod doctor;
 mod experiment;
 mod export;
+mod given;
 mod hw;
 mod identify;
+mod link_args;
 mod log_args;
 mod logging;
+mod loop_args;
 mod manual;
 mod record;
 mod replay;
@@ -24,9 +28,9 @@ mod rounds_csv;
 mod schema;
 mod sessions;
 mod sim;
+mod spec_args;
 mod state;
 mod tune;
-mod unused;
 mod validate;
 mod workstation;
 
@@ -41,6 +45,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use Subcommands::*;
 use answer::Answer;
+use given::GivenFlags;
 
 const EXAMPLES: &str = "Examples:
   loopbench                                   the simulated heater
@@ -99,26 +104,23 @@ pub fn main() -> ExitCode {
         Ok(parsed) => parsed,
         Err(error) => return answer::usage(&error, std::env::args_os().any(|word| word == "--json")),
     };
-    if let Err(error) = unused::refuse(&grammar, &matches) {
-        return Answer::failure(&error).print(cli.json);
-    }
     let _log =
         matches!(cli.command, None | Some(Replay(_) | Hw(_) | Tune(_) | Identify(_) | Record(_))).then(logging::start);
     let as_json = cli.json;
-    answer(cli).print(as_json)
+    answer(cli, &GivenFlags::new(&grammar, &matches)).print(as_json)
 }
 
-fn answer(cli: Cli) -> Answer {
+fn answer(cli: Cli, given: &GivenFlags) -> Answer {
     let outcome = match cli.command {
-        None => workstation::run(cli.workstation),
+        None => workstation::run(cli.workstation, given),
         Some(Replay(args)) => replay::run(args),
-        Some(Sim(args)) => sim::run(args),
+        Some(Sim(args)) => sim::run(args, given),
         Some(Hw(args)) => hw::run(args),
         Some(Record(args)) => record::run(args),
-        Some(Identify(args)) => identify::run(args),
+        Some(Identify(args)) => identify::run(args, given),
         Some(Analyze(args)) => analyze::run(args),
-        Some(Design(args)) => design::run(args, cli.json),
-        Some(Tune(args)) => tune::run(args),
+        Some(Design(args)) => design::run(args, given, cli.json),
+        Some(Tune(args)) => tune::run(args, given),
         Some(Validate(args)) => validate::run(args),
         Some(Export(args)) => export::run(args),
         Some(Audit(args)) => audit::run(args),
@@ -127,7 +129,7 @@ fn answer(cli: Cli) -> Answer {
         Some(Schema(args)) => schema::run(args),
         Some(Report(args)) => report::run(args),
         Some(Device(args)) => device::run(args, cli.json),
-        Some(Doctor(args)) => doctor::run(args),
+        Some(Doctor(args)) => doctor::run(args, given),
     };
     outcome.unwrap_or_else(|error| Answer::failure(&error))
 }

@@ -8,8 +8,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::answer::{Answer, Exit, tell};
-use super::args::{LinkArgs, positive};
-use crate::engine::{Link, Status};
+use super::args::positive;
+use super::configure;
+use super::link_args::LinkArgs;
+use crate::engine::{Link, Station, Status};
 use crate::runtime::{self, Handle, Outputs, Session};
 use crate::supervisor::{MIN_CLOCK_SHARE, Trip};
 use crate::text::duration;
@@ -50,7 +52,8 @@ pub fn run(args: Args) -> Result<Answer> {
     args.serving.serve()?;
     let profile = args.link.profile()?;
     let outputs = Outputs { recording: Some(args.out.clone()), duration_s: args.duration, ..Outputs::default() };
-    let session = Session::open(args.link.port(&profile, args.reconnect)?, args.link.config(&profile)?, outputs)?;
+    let station = Station::new(configure::listening(&profile)?, Vec::new());
+    let session = Session::open(configure::ports(&profile, args.reconnect)?, station, vec![outputs])?;
     tell(&format!("Recording to {}. Ctrl-C ends it.", args.out.display()));
     let failure = listen(&session.handle(), &args).err();
     let last = session.close();
@@ -75,7 +78,7 @@ pub fn run(args: Args) -> Result<Answer> {
 /// Waits until the recording is over.
 fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
     let (began, mut has_told, mut first_s) = (Instant::now(), false, None);
-    let may_give_up = args.link.wait.is_some() || args.duration.is_some() && !args.reconnect;
+    let may_give_up = args.link.port.wait.seconds.is_some() || args.duration.is_some() && !args.reconnect;
     loop {
         std::thread::sleep(LOOK_EVERY);
         let (status, waited_s) = (handle.status(), began.elapsed().as_secs_f64());
@@ -90,7 +93,7 @@ fn listen(handle: &Handle, args: &Args) -> Result<(), (Exit, String)> {
             return Ok(());
         }
         let trouble = match status.last.map(|last| last.sample.time_s).zip(status.age_s) {
-            None if may_give_up && waited_s > meeting_s(status.counts.bytes, args.link.wait) => {
+            None if may_give_up && waited_s > meeting_s(status.counts.bytes, args.link.port.wait.seconds) => {
                 return Err((Exit::Error, status.silence()));
             }
             None if waited_s <= HINT_AFTER_S => None,

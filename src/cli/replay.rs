@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::answer::Answer;
-use super::args::GainArgs;
 use super::log_args::LogArgs;
+use super::loop_args::GainArgs;
 use super::sessions::Sessions;
 use super::workstation::{ScreenArgs, attend, no_terminal};
 use crate::files::profile;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::answer::{Answer, misuse};
-use super::args::GainArgs;
 use super::log_args::{BandArgs, LogArgs};
+use super::loop_args::GainArgs;
 use crate::files::profile;
 use crate::present::report::{self, Format, ReportRequest};
 use crate::text::harmless;

@@ -1,7 +1,6 @@
 //! What `sim` and `hw` share: a round's flags, and its report.
 
 use super::answer::misuse;
-use super::args::FollowArgs;
 use crate::analysis::holding::HoldFigures;
 use crate::analysis::loads::{self, LoadResponse};
 use crate::analysis::tracking::Tracking;
@@ -19,8 +18,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::answer::{Answer, Exit, table};
-use super::args::{LoopArgs, positive};
+use super::args::positive;
 use super::connect::Ended;
+use super::loop_args::{FollowArgs, LoopArgs};
 use super::state::{self, StateArgs};
 use crate::analysis::Metrics;
 use crate::control::Gains;
@@ -34,7 +34,7 @@ use crate::text::{Row, duration, number};
 #[derive(Clone, Debug, clap::Args)]
 pub struct RoundArgs {
     /// Seconds from the step [default: until it settles or clearly will not]
-    #[arg(long, value_name = "S", value_parser = positive, help_heading = "Round")]
+    #[arg(long, value_name = "S", value_parser = positive, conflicts_with = "program", help_heading = "Round")]
     pub duration: Option<f64>,
     /// Record to this new file
     #[arg(long, value_name = "FILE.csv", help_heading = "Round")]

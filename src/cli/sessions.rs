@@ -2,10 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::added_loop;
 use super::answer::misuse;
-use super::args::{FollowArgs, LinkArgs, LoopArgs, PlantArgs};
+use super::args::PlantArgs;
+use super::loop_args::{FollowArgs, LoopArgs};
+use super::{added_loop, configure};
 use crate::design::export::Exported;
+use crate::design::staged::Rules;
 use crate::engine::{Command, Config, Simulation, Station, informed};
 use crate::files::profile::Profile;
 use crate::model::{BUILT_IN, Plant};
@@ -15,7 +17,7 @@ use crate::text::printable;
 use crate::tui::{self, Opening, Pick, Sources, Switched};
 
 pub enum Endpoint {
-    Port(PortSettings),
+    Ports(Vec<PortSettings>),
     Plant(Box<(Plant, Simulation)>),
 }
 
@@ -38,7 +40,7 @@ impl SourcePlan {
 
     pub fn with_loops(self, added_names: Vec<String>) -> Result<Self> {
         let added = match &self.target {
-            Endpoint::Port(port) => added_loop::plan(&added_names, &self.config, port)?,
+            Endpoint::Ports(ports) => added_loop::plan(&added_names, &self.config, &ports[0])?,
             Endpoint::Plant(_) if added_names.is_empty() => Vec::new(),
             Endpoint::Plant(_) => return Err(misuse("--add-loop is for a device; give --port")),
         };
@@ -46,17 +48,17 @@ impl SourcePlan {
     }
 
     pub fn new(plant: &PlantArgs, setup: LoopArgs, follow: &FollowArgs) -> Result<Self> {
-        let profile = setup.link.profile()?;
-        if plant.plant.is_some() || setup.link.port.as_ref().or(profile.link.port.as_ref()).is_none() {
+        let profile = setup.profile(None)?;
+        if plant.plant.is_some() || profile.link.port.is_none() {
             let name = plant.plant.clone().unwrap_or_else(|| BUILT_IN[0].0.into());
             return Self::simulating(name, plant.model()?, (plant, follow), setup, profile);
         }
-        let (config, port) = (follow.onto(setup.config(&profile, None)?)?, setup.link.port(&profile, true)?);
-        let config = Config { loads: plant.load.clone(), ..config };
-        // A profile saved from the screen keeps the flags' limits too.
-        let profile = LinkArgs::remembering(profile, &port, &config);
-        let name = port.path.clone();
-        Ok(Self::of(Endpoint::Port(port), name, setup, config, profile))
+        let config = Config { loads: plant.load.clone(), ..follow.onto(setup.config(&profile, None)?)? };
+        let ports = configure::ports(&profile, true)?;
+        // A profile that is saved from the screen keeps what the flags say of the rig.
+        let profile = configure::pinned(Profile { filters: config.settings.filters, ..profile }, &ports[0]);
+        let name = ports[0].path.clone();
+        Ok(Self::of(Endpoint::Ports(ports), name, setup, config, profile))
     }
 
     fn simulating(
@@ -70,6 +72,18 @@ impl SourcePlan {
         let mut simulation = Simulation::new(&model, config.clone(), plant.seed)?;
         simulation.device.loads = plant.load.clone();
         Ok(Self::of(Endpoint::Plant(Box::new((model, simulation))), name, setup, config, profile))
+    }
+}
+
+/// What the screen needs of a loop's configuration.
+struct LoopOpening {
+    rules: Rules,
+    model: Option<Plant>,
+}
+
+impl LoopOpening {
+    fn of(config: &Config) -> Self {
+        Self { rules: config.rules.clone(), model: config.model.clone() }
     }
 }
 
@@ -99,44 +113,50 @@ impl Sessions {
     pub fn open(&mut self, plan: SourcePlan, outputs: Outputs, runs: bool) -> Result<Opening> {
         let SourcePlan { target, name, setup, config, profile, added_names, added } = plan;
         let (added_configs, added_profiles): (Vec<Config>, Vec<Profile>) = added.into_iter().unzip();
-        let (outputs, events) = outputs.subscribed();
-        let (added_outputs, added_events): (Vec<_>, Vec<_>) =
-            added_configs.iter().map(|_| Outputs::default().subscribed()).unzip();
-        let (session, plant) = match target {
-            Endpoint::Port(port) => {
-                let station = Station::new(config.clone(), added_configs.clone());
-                let all = [outputs].into_iter().chain(added_outputs);
-                let archived = all.map(|outputs| Outputs { is_archived: true, ..outputs }).collect();
-                let session = Session::open_loops(port, station, archived)?;
+        let mut loops: Vec<_> = [&config].into_iter().chain(&added_configs).map(LoopOpening::of).collect();
+        if let Some(inner) = &config.inner {
+            loops.push(LoopOpening { rules: Rules::default(), model: inner.model.clone() });
+        }
+        let is_device = matches!(target, Endpoint::Ports(_));
+        let all = [outputs].into_iter().chain(std::iter::repeat_with(Outputs::default)).take(loops.len());
+        let (outputs, events): (Vec<_>, Vec<_>) =
+            all.map(|outputs| Outputs { is_archived: is_device, ..outputs }.subscribed()).unzip();
+        let session = match target {
+            Endpoint::Ports(ports) => {
+                let session = Session::open(ports, Station::new(config, added_configs), outputs)?;
                 self.device = Some((name.clone(), setup, added_names));
-                (session, None)
+                session
             }
             Endpoint::Plant(plant) => {
                 let (model, simulation) = *plant;
-                let session = Session::simulate(simulation, tui::starting_pace(&model), outputs)?;
-                if runs && config.gains.is_some() && config.setpoint.is_some() {
+                let session = Session::simulate(simulation, tui::starting_pace(&model.outer_view()), outputs)?;
+                if runs && config.settings.gains.is_some() && config.setpoint.is_some() {
                     session.handle().send(Command::Arm);
                 }
-                (session, Some(model))
+                session
             }
         };
-        let opening = |handle: &Handle, events, config: Config| Opening {
-            name: name.clone(),
-            handle: handle.clone(),
-            events,
-            rules: config.rules,
-            plant: plant.clone(),
-            model: config.model,
-            consented: false,
-            others: Vec::new(),
-        };
-        let added = session.handles()[1..].iter().zip(added_events).zip(added_configs);
-        let others = added.map(|((handle, events), config)| opening(handle, events, config)).collect();
-        let first = Opening { others, ..opening(&session.handle(), events, config) };
-        self.session = Some((session, plant.is_none()));
+        let mut others = Vec::new();
+        for ((handle, events), LoopOpening { rules, model }) in session.handles().iter().zip(events).zip(loops) {
+            // The engine of a simulation is told the plant itself.
+            let plant = model.clone().filter(|_| !is_device);
+            let handle = handle.clone();
+            others.push(Opening {
+                name: name.clone(),
+                handle,
+                events,
+                rules,
+                plant,
+                model,
+                consented: false,
+                others: Vec::new(),
+            });
+        }
+        let first = others.remove(0);
+        self.session = Some((session, is_device));
         self.profile = profile;
         self.added_profiles = added_profiles;
-        Ok(first)
+        Ok(Opening { others, ..first })
     }
 
     /// Stops the output. For a device, gives how it was left and whether that is in doubt.
@@ -198,9 +218,11 @@ impl Sessions {
         let same = self.device.as_ref().filter(|(path, ..)| profile.is_none() && Some(path) == port.as_ref());
         let mut setup = same.map_or_else(LoopArgs::default, |(_, setup, _)| setup.clone());
         let link = &mut setup.link;
-        (link.port, link.profile) = (port, profile.or(link.profile.take()));
-        (link.baud, link.dialect) = (baud.or(link.baud), dialect.or(link.dialect.take()));
-        link.framing = framing.or(link.framing);
+        link.port.port = port;
+        link.port.baud = baud.or(link.port.baud);
+        link.port.framing = framing.or(link.port.framing);
+        link.profile = profile.or(link.profile.take());
+        link.dialect = dialect.or(link.dialect.take());
         let added_names = same.map_or_else(Vec::new, |(.., names)| names.clone());
         let mut plan =
             SourcePlan::new(&PlantArgs::default(), setup, &FollowArgs::default())?.with_loops(added_names)?;
@@ -211,15 +233,16 @@ impl Sessions {
         for ((config, profile), set_up) in loops.zip(set_up).filter(|_| same.is_some()) {
             config.setup.commands = set_up.commands.clone();
             config.setup.channels = set_up.channels.clone();
-            config.limits = set_up.limits;
-            config.channel_limits = set_up.trips.clone();
+            config.settings.limits = set_up.limits;
+            config.settings.channel_limits = set_up.trips.clone();
             *profile = Profile { link: profile.link.clone(), ..set_up };
         }
 
-        let Endpoint::Port(port @ PortSettings { path, .. }) = &plan.target else {
+        let Endpoint::Ports(ports) = &plan.target else {
             bail!("this profile names no port; type one as the path, then choose the profile");
         };
-        if !port.address().is_serial() {
+        let path = &ports[0].path;
+        if !ports[0].address().is_serial() {
             return Ok(plan);
         }
         if cfg!(unix) && !std::fs::exists(path).unwrap_or(true) {
@@ -255,6 +278,7 @@ impl Sources for Sessions {
     }
 
     fn profile(&mut self, loop_index: usize) -> &mut Profile {
+        // A cascade's loops share one.
         let added = loop_index.checked_sub(1).and_then(|index| self.added_profiles.get_mut(index));
         added.unwrap_or(&mut self.profile)
     }
@@ -270,7 +294,7 @@ impl Sources for Sessions {
 
 fn trip(last: &Snapshot) -> Option<String> {
     match &last.state {
-        State::Tripped(Trip::OtherLoop(_)) => None,
+        State::Tripped(Trip::OtherLoop { .. }) => None,
         State::Tripped(trip) if runtime::interrupted().is_none() => Some(format!("Tripped: {trip}.")),
         _ => None,
     }

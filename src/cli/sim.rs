@@ -6,6 +6,8 @@ use anyhow::Result;
 use super::answer::{Answer, misuse};
 use super::args::PlantArgs;
 use super::connect;
+use super::given::{GivenFlags, hide};
+use super::link_args::PortArgs;
 use super::round::{self, RoundArgs};
 use crate::experiment::{RoundPlan, Sequencer};
 
@@ -17,7 +19,7 @@ const MAX_SAMPLES: f64 = 2e7;
 #[command(after_help = "Examples:
   loopbench sim --plant heater --p 3 --i 0.08 --setpoint 60
   loopbench sim --plant motor --adrc 1 --load 1:-2 --duration 2 --json")]
-#[command(mut_arg("port", |arg| arg.hide(true).conflicts_with("plant")), mut_arg("baud", |arg| arg.hide(true)))]
+#[command(mut_args(hide::<PortArgs>))]
 pub struct Args {
     #[command(flatten)]
     plant: PlantArgs,
@@ -25,16 +27,15 @@ pub struct Args {
     round: RoundArgs,
 }
 
-pub fn run(Args { plant, round }: Args) -> Result<Answer> {
-    if round.setup.link.port.is_some() {
-        return Err(misuse("`sim` has no port; use `loopbench hw` for a device"));
-    }
+pub fn run(Args { plant, round }: Args, given: &GivenFlags) -> Result<Answer> {
+    given.refuse::<PortArgs>("is for a device, and `sim` has none; use `loopbench hw`")?;
+    round.setup.link.check_simulated(given)?;
     let model = plant.model()?;
     let config = crate::engine::informed(
-        round.follow.onto(round.setup.config(&round.setup.link.profile()?, Some(&model))?)?,
+        round.follow.onto(round.setup.config(&round.setup.profile(None)?, Some(&model))?)?,
         &model,
     );
-    if config.setpoint.is_none() || config.gains.is_none() {
+    if config.setpoint.is_none() || config.settings.gains.is_none() {
         return Err(misuse(
             "this plant has no setpoint or gains of its own; give --setpoint, and --p --i --d or --adrc",
         ));
@@ -49,15 +50,16 @@ pub fn run(Args { plant, round }: Args) -> Result<Answer> {
         ));
     }
 
-    let progress = round.state.progress(config.gains)?;
-    let duration_s =
-        round.duration_s(&plant.load, Some(&model))?.map(|duration_s| duration_s.min(MAX_SAMPLES * model.period_s()));
+    let progress = round.state.progress(config.settings.gains)?;
+    let duration_s = round
+        .duration_s(&plant.load, config.model.as_ref())?
+        .map(|duration_s| duration_s.min(MAX_SAMPLES * model.period_s()));
     let rounds = Sequencer { duration_s, loads: plant.load.clone(), ..Sequencer::new(progress) };
     let plan = RoundPlan::Step { rest_at: None, to: None };
     let ended = connect::simulated((&plant, &model), config.clone(), round.out.as_deref(), |bench| {
         let status = bench.status();
         connect::check_location(&config, &status)?;
-        round::cautions(&status, Some(&model)).iter().for_each(|caution| super::answer::tell(caution));
+        round::cautions(&status, config.model.as_ref()).iter().for_each(|caution| super::answer::tell(caution));
         Ok(if status.program.is_some() { follow_program(bench) } else { rounds.run(bench, plan) })
     })?;
     round::report(ended, rounds, &config)

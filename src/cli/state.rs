@@ -29,7 +29,7 @@ pub struct StateArgs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     stable_rounds: u32,
     /// The pid or adrc of the last round that had best_updated
-    #[arg(long, alias = "best-adrc", value_name = "JSON", requires = "best_metrics")]
+    #[arg(long, alias = "best-adrc", value_name = "JSON", requires = "best_metrics", conflicts_with = "program")]
     best_pid: Option<String>,
     /// That round's metrics
     #[arg(long, value_name = "JSON", requires = "best_pid")]
@@ -38,7 +38,7 @@ pub struct StateArgs {
     #[arg(long, value_name = "N", requires = "best_pid")]
     best_round: Option<u32>,
     /// The earlier rounds, oldest first: a list of {"round", "pid", "metrics"}
-    #[arg(long, value_name = "JSON")]
+    #[arg(long, value_name = "JSON", conflicts_with = "program")]
     history: Option<String>,
 }
 

@@ -10,14 +10,17 @@ use serde_json::json;
 
 use super::answer::{Answer, Exit, misuse, table};
 use super::args::{PlantArgs, positive};
+use super::configure;
 use super::connect::{self, Ended};
 use super::experiment::ExperimentArgs;
 use super::export::{Written, next_steps};
+use super::given::GivenFlags;
 use super::round::step_lines;
+use super::spec_args::{ModelDesignArgs, SpecArgs};
 use crate::control::{ControlLaw, OutputLimits};
-use crate::design::export::{ExportContext, Extras};
+use crate::design::export::{ExportContext, Extras, Target};
 use crate::design::{ControllerKind, DesignSpec};
-use crate::engine::{Config, Status};
+use crate::engine::{Config, LoopLocation, Status};
 use crate::experiment::{self, Advisor, Afterwards, TuneRequest, TuneResult};
 use crate::files::{self, history};
 use crate::model::Plant;
@@ -26,6 +29,9 @@ use crate::present::wording::{load_rows, margin_rows};
 use crate::run::TuneStatus;
 use crate::runtime::advisor;
 use crate::text::{duration, round_to};
+
+const ADVISOR_TIMEOUT_S: f64 = 30.0;
+const SETPOINTS: &str = "Where to take the measurement; several, such as 8,25,70, give a schedule";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Strategy {
@@ -40,18 +46,19 @@ enum Strategy {
 #[command(after_help = "Examples:
   loopbench tune --plant heater
   loopbench tune --port /dev/ttyACM0 --setpoint 60 --trip-above 80 --out run.csv")]
+#[command(mut_arg("setpoint", |arg| arg.value_delimiter(',').help(SETPOINTS)))]
 pub struct Args {
     #[command(flatten)]
-    spec: DesignSpec,
+    spec: SpecArgs,
     /// How to find the gains [default: model, or staged with --advisor]
     #[arg(long, help_heading = "Experiment")]
     strategy: Option<Strategy>,
     /// A program that reads each round's JSON on stdin and prints a suggestion
     #[arg(long, value_name = "CMD", help_heading = "Experiment")]
     advisor: Option<String>,
-    /// How long the advisor may think
-    #[arg(long, value_name = "S", default_value_t = 30.0, value_parser = positive, help_heading = "Experiment")]
-    advisor_timeout: f64,
+    /// How long the advisor may think [default: 30]
+    #[arg(long, value_name = "S", value_parser = positive, help_heading = "Experiment")]
+    advisor_timeout: Option<f64>,
     /// Give up after this many rounds
     #[arg(long, value_name = "N", default_value_t = TuneRequest::MAX_ROUNDS, value_parser = clap::value_parser!(u32).range(1..=1000), help_heading = "Experiment")]
     max_rounds: u32,
@@ -82,21 +89,49 @@ pub struct Printed<'a> {
     export: Option<&'a Written>,
 }
 
-pub fn run(args: Args) -> Result<Answer> {
-    if args.plant.plant.is_none() && !args.experiment.has_port()? {
-        return Err(misuse("give --port or --plant; to try it out, `loopbench tune --plant heater`"));
+impl Args {
+    fn is_staged(&self) -> bool {
+        self.strategy.map_or(self.advisor.is_some(), |strategy| strategy == Strategy::Staged)
     }
+
+    /// Refuses what the source or the strategy has no use for.
+    fn check(&self, spec: &DesignSpec, given: &GivenFlags) -> Result<()> {
+        const FOR_A_MODEL: &str =
+            "belongs to tuning through a model, which rounds do not use; leave it out, or use --strategy model";
+        let setup = &self.experiment.setup;
+        let no_source = "give --port or --plant; to try it out, `loopbench tune --plant heater`";
+        self.experiment.check_source(&self.plant, given, no_source)?;
+        let has_device_pid =
+            self.plant.plant.is_none() || setup.link.dialect.is_some() || setup.location == Some(LoopLocation::Device);
+        if self.is_staged() {
+            given.refuse::<ModelDesignArgs>(FOR_A_MODEL)?;
+        }
+        Err(misuse(match self.is_staged() {
+            _ if self.leave_running && !has_device_pid => {
+                "--leave-running is for a device's own PID, and this plant is simulated; leave it out".into()
+            }
+            _ if self.advisor_timeout.is_some() && self.advisor.is_none() => "--advisor-timeout needs --advisor".into(),
+            false if self.advisor.is_some() => "an advisor proposes gains round by round; use --strategy staged".into(),
+            true if self.save.is_some() => format!("--save {FOR_A_MODEL}"),
+            true if spec.controller == ControllerKind::Pi => format!("--controller pi {FOR_A_MODEL}"),
+            true if setup.setpoint.len() > 1 => "--setpoint takes one number for tuning by rounds".into(),
+            true if spec.controller == ControllerKind::Adrc && setup.gains.adrc.is_none() => {
+                "tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo".into()
+            }
+            _ => return Ok(()),
+        }))
+    }
+}
+
+pub fn run(args: Args, given: &GivenFlags) -> Result<Answer> {
+    let spec = args.spec.spec(given)?;
+    args.check(&spec, given)?;
     args.save.as_deref().map_or(Ok(()), files::check_free)?;
-    let staged = args.strategy.map_or(args.advisor.is_some(), |strategy| strategy == Strategy::Staged);
-    if args.advisor.is_some() && !staged {
-        return Err(misuse("an advisor proposes gains round by round; use --strategy staged"));
-    }
-    if staged && args.spec.controller == ControllerKind::Adrc && args.experiment.setup.gains.adrc.is_none() {
-        return Err(misuse("tuning an ADRC by rounds needs one to start from; give --adrc, --b0, --wc and --wo"));
-    }
-    args.spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
+    let staged = args.is_staged();
     let advisor = args.advisor.as_deref().map(|line| {
-        move |question: &str, is_over: &dyn Fn() -> bool| advisor::ask(line, question, args.advisor_timeout, is_over)
+        move |question: &str, is_over: &dyn Fn() -> bool| {
+            advisor::ask(line, question, args.advisor_timeout.unwrap_or(ADVISOR_TIMEOUT_S), is_over)
+        }
     });
     let plan = |request: TuneRequest, status: &Status| match request.objection(status) {
         Some(why) => Err(misuse(why)),
@@ -107,7 +142,7 @@ pub fn run(args: Args) -> Result<Answer> {
         }),
     };
     let request = |config: &Config| TuneRequest {
-        spec: args.spec,
+        spec,
         rules: config.rules.clone(),
         setpoint: config.setpoint,
         levels: Some(args.experiment.setup.setpoint.clone())
@@ -121,8 +156,8 @@ pub fn run(args: Args) -> Result<Answer> {
     let Ended { result: (mut tuned, renewal), status, recording_error } = args.experiment.run(
         &args.plant,
         |status, config| {
-            let port = link.port(&link.profile()?, false)?;
-            key.get_or_init(|| connect::recall(&port.path, status));
+            let ports = configure::ports(&link.profile()?, false)?;
+            key.get_or_init(|| connect::recall(&ports[0].path, status));
             plan(request(config), status)
         },
         |experiment, config| {
@@ -143,7 +178,7 @@ pub fn run(args: Args) -> Result<Answer> {
     let verified = tuned.gains.filter(|_| tuned.status == TuneStatus::Done);
     let law = tuned.host_law.unwrap_or(status.rig().law);
     let context = context(&law, &status);
-    let written = args.spec.to.zip(verified).map(|(to, gains)| Written::new(to, gains, &context)).transpose();
+    let written = spec.to.zip(verified).map(|(to, gains)| written(to, gains, &tuned, &status)).transpose();
     let mut json = json!(Printed {
         export: written.as_ref().ok().and_then(Option::as_ref),
         tuned: &tuned,
@@ -156,6 +191,12 @@ pub fn run(args: Args) -> Result<Answer> {
         json["pid"] = serde_json::Value::Null;
     }
     let mut answer = Answer::new(json, describe(&tuned, &status.capabilities.units));
+    if let Some((inner, of_inner)) = tuned.inner.as_deref().zip(status.inner.as_deref()) {
+        let mut lines = vec!["The inner loop:".to_owned()];
+        lines.extend(describe(inner, &of_inner.capabilities.units));
+        lines.extend([String::new(), "The outer loop:".into()]);
+        answer.lines.splice(..0, lines);
+    }
     answer.lines.extend(renewal.change);
     let (pid, adrc) = tuned.gains.map_or((None, None), |gains| (gains.pid(), gains.adrc()));
     let schedule = Some(tuned.schedule.clone()).filter(|_| verified.is_some()).unwrap_or_default();
@@ -165,6 +206,10 @@ pub fn run(args: Args) -> Result<Answer> {
     });
     match &written {
         Ok(Some(written)) => answer.lines.extend(written.lines()),
+        _ if tuned.inner.is_some() => answer.lines.extend(
+            verified
+                .map(|_| "Next: with --save, `hw --plant` runs both loops, and `export --plant` writes both.".into()),
+        ),
         _ if !schedule.is_empty() => answer
             .lines
             .push("Next: with --save, `hw --plant` runs this schedule, and `export --plant` writes it --to c.".into()),
@@ -180,6 +225,22 @@ pub fn run(args: Args) -> Result<Answer> {
             (TuneStatus::Done, None) => answer,
         };
     Ok(answer.after_stop(&status))
+}
+
+/// The verified gains, with those of the inner loop if there is one.
+fn written(to: Target, gains: Gains, tuned: &TuneResult, status: &Status) -> Result<Written> {
+    let context_of = |tuned: &TuneResult, status: &Status| {
+        let mut context = context(&tuned.host_law.unwrap_or(status.rig().law), status);
+        context.extras.motor = tuned.model.as_ref().and_then(|model| model.plant.motor_constants());
+        context
+    };
+    let outer = context_of(tuned, status);
+    match (tuned.inner.as_deref(), status.inner.as_deref()) {
+        (Some(inner @ TuneResult { gains: Some(inner_gains), .. }), Some(of_inner)) => {
+            Written::of_cascade(to, (gains, &outer), (*inner_gains, &context_of(inner, of_inner)))
+        }
+        _ => Written::new(to, gains, &outer),
+    }
 }
 
 /// The loop that ran under `law`, as an export needs to know it.

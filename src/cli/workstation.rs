@@ -1,6 +1,5 @@
 //! `loopbench`, with no subcommand.
 
-use super::args::FollowArgs;
 use crate::files;
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -10,12 +9,16 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::answer::{Answer, Exit, misuse};
-use super::args::{LoopArgs, MetricsArgs, PlantArgs};
+use super::args::{MetricsArgs, PlantArgs};
+use super::given::GivenFlags;
+use super::link_args::WaitArgs;
+use super::loop_args::{FollowArgs, LoopArgs};
 use super::sessions::{Endpoint, Sessions, SourcePlan};
-use crate::runtime::{self, Outputs};
+use crate::runtime::{self, Outputs, PortSettings};
 use crate::tui::{self, Departure, Opening, Overlay, Workspace};
 
 #[derive(clap::Args)]
+#[command(mut_arg("seed", |arg| arg.conflicts_with("port")))]
 pub struct Args {
     /// Let `a` arm a device without a question
     #[arg(long, short)]
@@ -57,24 +60,31 @@ impl ScreenArgs {
     }
 }
 
-pub fn run(Args { yes, out, add_loop, plant, setup, follow, screen, serving }: Args) -> Result<Answer> {
-    if plant.plant.is_some() && setup.link.port.is_some() {
-        return Err(misuse("give --plant or --port, not both"));
+pub fn run(
+    Args { yes, out, add_loop, plant, setup, follow, screen, serving }: Args,
+    given: &GivenFlags,
+) -> Result<Answer> {
+    given.refuse::<WaitArgs>("is not needed, since the screen waits for as long as it is open")?;
+    if plant.plant.is_some() || setup.link.profile()?.link.port.is_none() {
+        setup.link.check_simulated(given)?;
     }
     let plan = SourcePlan::new(&plant, setup, &follow)?.with_loops(add_loop)?;
     match &plan.target {
         _ if tui::has_terminal() => {}
         Endpoint::Plant(_) => return Err(no_terminal("`loopbench sim`")),
         // Opening could reset a board, so it is tried without a terminal only to explain a missing port.
-        Endpoint::Port(port)
-            if cfg!(unix) && port.address().is_serial() && !std::fs::exists(&port.path).unwrap_or(true) => {}
-        Endpoint::Port(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
+        Endpoint::Ports(ports) if is_missing(&ports[0]) => {}
+        Endpoint::Ports(_) => return Err(no_terminal("`loopbench record` or `loopbench hw`")),
     }
     let (mut sessions, overlay) = (Sessions::default(), screen.overlay()?);
     serving.serve()?;
     let opening = sessions.open(plan, Outputs { recording: out, ..Outputs::default() }, true)?;
     // Consent was given for this source, and does not pass to one picked later.
     Ok(attend(Workspace { overlay, ..Workspace::on_session(Opening { consented: yes, ..opening }) }, sessions, &screen))
+}
+
+fn is_missing(port: &PortSettings) -> bool {
+    cfg!(unix) && port.address().is_serial() && !std::fs::exists(&port.path).unwrap_or(true)
 }
 
 /// Runs the screen, then closes whatever session it ended on.

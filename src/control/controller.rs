@@ -113,6 +113,13 @@ impl Controller {
         }
     }
 
+    /// Says that a limit beyond this controller's own kept its last output short by `shortfall`.
+    pub fn held_back(&mut self, shortfall: f64) {
+        if let Self::Pid(pid) = self {
+            pid.held_back(shortfall);
+        }
+    }
+
     pub fn update(&mut self, setpoint: f64, measurement: f64, dt_s: f64) -> f64 {
         match self {
             Self::Pid(pid) => pid.update(setpoint, measurement, dt_s),

@@ -1,9 +1,10 @@
-//! A low-pass and a notch on the measurement that a controller sees.
+//! What a controller sees through: a low-pass and a notch on its measurement, and a shaper on its setpoint.
 
 use std::f64::consts::{SQRT_2, TAU};
 
 use serde::{Deserialize, Serialize};
 
+use super::input_shaper::Shaper;
 use super::{ParameterError, require, require_positive};
 use crate::text::number;
 
@@ -12,6 +13,9 @@ const NOTCH_DEPTH: f64 = 0.03;
 const USUAL_NOTCH_WIDTH: f64 = 1.0;
 /// A filter's frequency is at most this share of the sample rate.
 const MAX_RATE_SHARE: f64 = 0.45;
+/// A shaper keeps the setpoints of one swing, which are at most this many.
+const MAX_SHAPER_SAMPLES: f64 = 1e6;
+const MAX_SHAPER_DAMPING: f64 = 0.7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema, clap::Args)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +30,14 @@ pub struct Filters {
     /// The notch's width at -3 dB, over its frequency [default: 1]
     #[arg(long, value_name = "SHARE", requires = "notch_hz")]
     pub notch_width: Option<f64>,
+    /// Shape each step of the setpoint, so that it does not excite a resonance at this frequency
+    #[arg(long = "shaper", value_name = "HZ")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shaper_hz: Option<f64>,
+    /// That resonance's damping ratio [default: 0]
+    #[arg(long, value_name = "RATIO", requires = "shaper_hz")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shaper_damping: Option<f64>,
 }
 
 /// (num[0]·x² + num[1]·x + 1)/(x² + den·x + 1), with x = s/`rad_s`.
@@ -56,19 +68,29 @@ impl FilterSection {
 
 impl Filters {
     pub fn is_empty(&self) -> bool {
-        self.sections().next().is_none()
+        self.sections().next().is_none() && self.shaper_hz.is_none()
+    }
+
+    pub fn shaper(&self) -> Option<Shaper> {
+        self.shaper_hz.map(|hz| Shaper::new(hz, self.shaper_damping.unwrap_or(0.0)))
     }
 
     /// These, with `stored` for each that is not given.
     pub fn or(self, stored: Self) -> Self {
         let notch = if self.notch_hz.is_some() { self } else { stored };
-        Self { low_pass_hz: self.low_pass_hz.or(stored.low_pass_hz), ..notch }
+        let Self { shaper_hz, shaper_damping, .. } = if self.shaper_hz.is_some() { self } else { stored };
+        Self { low_pass_hz: self.low_pass_hz.or(stored.low_pass_hz), shaper_hz, shaper_damping, ..notch }
     }
 
     /// Those that samples `period_s` apart can show.
     pub fn within(self, period_s: f64) -> Self {
         let shown = |hz: Option<f64>| hz.filter(|&hz| hz <= Self::highest_hz(period_s));
-        Self { low_pass_hz: shown(self.low_pass_hz), notch_hz: shown(self.notch_hz), ..self }
+        Self {
+            low_pass_hz: shown(self.low_pass_hz),
+            notch_hz: shown(self.notch_hz),
+            shaper_hz: self.shaper_hz.filter(|hz| hz * period_s * MAX_SHAPER_SAMPLES >= 1.0),
+            ..self
+        }
     }
 
     /// For a file, which may not know the sample rate.
@@ -77,8 +99,15 @@ impl Filters {
             ("filters.low_pass_hz", self.low_pass_hz),
             ("filters.notch_hz", self.notch_hz),
             ("filters.notch_width", self.notch_width),
+            ("filters.shaper_hz", self.shaper_hz),
         ];
+        self.check_damping("filters.shaper_damping")?;
         named.into_iter().try_for_each(|(name, value)| value.map_or(Ok(()), |value| require_positive(name, value)))
+    }
+
+    fn check_damping(&self, name: &str) -> Result<(), ParameterError> {
+        let damping = self.shaper_damping.unwrap_or(0.0);
+        require((0.0..=MAX_SHAPER_DAMPING).contains(&damping), name, damping, "from 0 to 0.7")
     }
 
     pub fn highest_hz(period_s: f64) -> f64 {
@@ -87,10 +116,19 @@ impl Filters {
 
     pub fn validate(&self, period_s: f64) -> Result<(), ParameterError> {
         let most_hz = Self::highest_hz(period_s);
-        for (flag, hz) in [("--low-pass", self.low_pass_hz), ("--notch", self.notch_hz)] {
+        for (flag, hz) in [("--low-pass", self.low_pass_hz), ("--notch", self.notch_hz), ("--shaper", self.shaper_hz)] {
             let rule = format!("above 0 and at most {} Hz, which is under half the sample rate", number(most_hz));
             hz.map_or(Ok(()), |hz| require(hz > 0.0 && hz <= most_hz, flag, hz, &rule))?;
         }
+        if let Some(hz) = self.shaper_hz {
+            require(
+                hz * period_s * MAX_SHAPER_SAMPLES >= 1.0,
+                "--shaper",
+                hz,
+                "at least a millionth of the sample rate",
+            )?;
+        }
+        self.check_damping("--shaper-damping")?;
         self.notch_width.map_or(Ok(()), |width| require_positive("--notch-width", width))
     }
 
@@ -105,7 +143,9 @@ impl Filters {
 
 impl std::fmt::Display for Filters {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let named = [("a low-pass", self.low_pass_hz), ("a notch", self.notch_hz)].into_iter();
+        let named =
+            [("a low-pass", self.low_pass_hz), ("a notch", self.notch_hz), ("a setpoint shaper", self.shaper_hz)]
+                .into_iter();
         let named: Vec<_> = named.filter_map(|(name, hz)| Some(format!("{name} at {} Hz", number(hz?)))).collect();
         f.write_str(&if named.is_empty() { "no filter".into() } else { named.join(" and ") })
     }

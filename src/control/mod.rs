@@ -13,6 +13,8 @@ mod firmware;
 #[cfg(feature = "program")]
 mod gains;
 #[cfg(feature = "program")]
+mod input_shaper;
+#[cfg(feature = "program")]
 mod law;
 mod limits;
 mod observer;
@@ -43,6 +45,8 @@ pub use filters::{Filters, MeasurementFilter};
 pub use firmware::FirmwarePid;
 #[cfg(feature = "program")]
 pub use gains::{Gains, SomeGains};
+#[cfg(feature = "program")]
+pub use input_shaper::SetpointShaper;
 #[cfg(feature = "program")]
 pub use law::{ControlLaw, DerivativeOn, Filter, IntegralClamp, StandardForm, averaged_samples, null_as_infinite};
 #[cfg(feature = "program")]

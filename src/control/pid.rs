@@ -117,6 +117,8 @@ pub struct Pid {
     last: Option<(f64, f64)>,
     /// What is added to the three terms.
     feedforward: f64,
+    /// What the last update added to the integral.
+    growth: f64,
     output: f64,
 }
 
@@ -128,7 +130,16 @@ impl Pid {
     pub fn new(gains: PidGains, limits: OutputLimits) -> Result<Self, ParameterError> {
         gains.validate()?;
         let output = limits.clamp(0.0);
-        Ok(Self { gains, limits, terms: PidTerms::default(), slope_per_s: 0.0, last: None, feedforward: 0.0, output })
+        Ok(Self {
+            gains,
+            limits,
+            terms: PidTerms::default(),
+            slope_per_s: 0.0,
+            last: None,
+            feedforward: 0.0,
+            growth: 0.0,
+            output,
+        })
     }
 
     /// The output for a sample taken `dt_s` after the one before.
@@ -143,9 +154,8 @@ impl Pid {
         let wanted = self.terms.p + self.terms.i + growth + self.terms.d + self.feedforward;
         self.output = self.limits.apply(wanted, self.output, dt_s);
         // Anti-windup: the integral does not grow in the direction that a limit is holding back.
-        if (wanted - self.output) * growth <= 0.0 {
-            self.terms.i += growth;
-        }
+        self.growth = if (wanted - self.output) * growth <= 0.0 { growth } else { 0.0 };
+        self.terms.i += self.growth;
         self.output
     }
 
@@ -186,6 +196,14 @@ impl Pid {
     pub(crate) fn feed(&mut self, feedforward: f64, absorbed: f64) {
         self.feedforward = feedforward;
         self.terms.i -= if self.gains.i == 0.0 { 0.0 } else { absorbed };
+    }
+
+    /// Anti-windup against a limit downstream, which kept the last output short by `shortfall`.
+    #[cfg(feature = "program")]
+    pub(crate) fn held_back(&mut self, shortfall: f64) {
+        if shortfall * self.growth > 0.0 {
+            self.terms.i -= std::mem::take(&mut self.growth);
+        }
     }
 
     /// The next setpoint has come `rise` along a ramp. The weight and the derivative on the measurement are there to

@@ -20,6 +20,7 @@ mod rig;
 mod rules;
 mod search;
 mod setting;
+pub mod shaper;
 mod space;
 mod spec;
 pub mod staged;
@@ -34,11 +35,10 @@ pub use prediction::{Scenario, predict, travel_s};
 pub use problem::Problem;
 pub use replay::replayed_rms_error;
 pub use rig::Rig;
-pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, Rule, USUAL_MS};
+pub use spec::{ControllerKind, DesignError, DesignSpec, Goal, MS_HINT, MS_RANGE, Rule, USUAL_MS};
 pub use uncertainty::loop_uncertainty;
 
 use crate::control::Gains;
-use spec::{MS_HINT, MS_RANGE};
 
 /// The gains that `spec` asks for, to four digits, and what to expect of them. Its target is the caller's to
 /// apply, with [`Problem::on_target`].

@@ -3,6 +3,7 @@
 use super::{Problem, margins};
 use crate::control::{
     AdrcGains, ControlLaw, Controller, Filter, Gains, IntegralClamp, MeasurementFilter, OutputLimits, PidGains,
+    SetpointShaper,
 };
 use crate::model::{Plant, Simulator};
 use crate::signal::{Sample, finite, range};
@@ -26,6 +27,7 @@ pub struct ClosedLoop {
     law: ControlLaw,
     limits: OutputLimits,
     filter: MeasurementFilter,
+    shaper: SetpointShaper,
     pub from: f64,
     pub to: f64,
     holding: f64,
@@ -65,7 +67,8 @@ impl ClosedLoop {
         let holding = plant.rest_at(from);
         plant.load = load;
         let filter = MeasurementFilter::new(problem.filters.within(dt_s), dt_s, from);
-        Self { plant, dt_s, excess_s, law, limits, filter, from, to, holding }
+        let shaper = SetpointShaper::new(problem.filters.within(dt_s).shaper(), dt_s, from);
+        Self { plant, dt_s, excess_s, law, limits, filter, shaper, from, to, holding }
     }
 
     /// The loop's samples, without end, after a bumpless start. None if the gains are not valid.
@@ -85,9 +88,10 @@ impl ClosedLoop {
         let mut controller = Controller::start(gains, self.law, self.limits, dt_s, [from, from, self.holding]).ok()?;
         let mut plant = self.plant.clone();
         let mut filter = self.filter.clone();
+        let mut shaper = self.shaper.clone();
         Some(std::iter::repeat_with(move || {
             let (time_s, measurement) = (plant.time_s(), plant.level());
-            let output = controller.update(to, filter.update(measurement), dt_s);
+            let output = controller.update(shaper.update(to), filter.update(measurement), dt_s);
             plant.step(output);
             Sample { time_s, setpoint: to, measurement, output }
         }))
@@ -118,7 +122,8 @@ pub fn predict(problem: &Problem, gains: Gains, scenario: Scenario, duration_s: 
     let (margins, scale_s) = (margins(problem, gains), problem.scale_s());
     let answer_s = finite(margins.crossover_rad_s).map_or(scale_s, f64::recip);
     let travel_s = if scenario == Scenario::Setpoint { travel_s(problem) } else { 0.0 };
-    let usual_s = 6.0 * answer_s + 3.0 * problem.delay_s() + travel_s;
+    let shaping_s = problem.filters.shaper().map_or(0.0, |shaper| 2.0 * shaper.half_period_s);
+    let usual_s = 6.0 * answer_s + 3.0 * problem.delay_s() + travel_s + shaping_s;
     let end_s = duration_s.and_then(finite).or((!margins.stable).then_some(usual_s));
     let quick_s =
         if margins.stable { answer_s.min(10.0 * scale_s) } else { scale_s.min(3.0 / problem.fastest_rad_s()) };

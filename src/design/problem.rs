@@ -130,9 +130,11 @@ impl Problem {
         5.0 * range(roots(&self.transfer().den).iter().map(|pole| pole.norm())).1.max(1.0 / self.scale_s())
     }
 
-    /// The share of the output's range by which noise moves it, under a controller of this gain.
+    /// The share of its range by which noise moves the output, under a controller of this gain. In a cascade it is the
+    /// actuator's share, if that is more.
     pub(super) fn chatter(&self, noise_gain: f64) -> f64 {
-        if self.limits.span().is_finite() { noise_gain * self.plant.reading_sigma() / self.limits.span() } else { 0.0 }
+        let span = self.limits.span().min(self.plant.inner_band());
+        if span.is_finite() { noise_gain * self.plant.reading_sigma() / span } else { 0.0 }
     }
 
     /// The least magnitude of I with which a clamped integrator holds the setpoint.

@@ -88,7 +88,7 @@ fn problems() -> Vec<(String, Problem)> {
     let targets = Target::ALL.map(|target| {
         let plant = match target {
             Target::Simplefoc => built_in("motor"),
-            Target::SimplefocAngle => built_in("servo"),
+            Target::SimplefocAngle | Target::Wpilib => built_in("servo"),
             _ => hot_end.clone(),
         };
         (format!("`--to {}`", target.name()), plant.on_target(target).unwrap())

@@ -39,7 +39,7 @@ impl Problem {
             limits: self.limits,
             units: self.plant.units.clone(),
             name: None,
-            extras: Extras { filters: self.filters, ..Extras::default() },
+            extras: Extras { filters: self.filters, motor: self.plant.motor_constants(), ..Extras::default() },
         }
     }
 

@@ -46,34 +46,23 @@ pub enum Goal {
 }
 
 pub const USUAL_MS: f64 = 1.6;
-pub(super) const MS_RANGE: std::ops::RangeInclusive<f64> = 1.05..=4.0;
-pub(super) const MS_HINT: &str = "give a number from 1.05 to 4: 1.2 is gentle and 2 is aggressive";
-
-fn ms(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|ms| MS_RANGE.contains(ms)).ok_or(MS_HINT)
-}
+pub const MS_RANGE: std::ops::RangeInclusive<f64> = 1.05..=4.0;
+pub const MS_HINT: &str = "give a number from 1.05 to 4: 1.2 is gentle and 2 is aggressive";
 
 /// What is asked of a design.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::Args, schemars::JsonSchema)]
-#[command(next_help_heading = "Design")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DesignSpec {
     /// The kind of controller
-    #[arg(long, value_name = "KIND", default_value = "pid")]
     pub controller: ControllerKind,
     /// How to choose the gains; only `optimal` takes --goal and --ms
-    #[arg(long, default_value = "optimal")]
     pub rule: Rule,
     /// What to make best
-    #[arg(long, default_value = "balanced")]
     pub goal: Goal,
     /// The bound on the sensitivity peaks Ms and Mt: 1.2 is gentle and 2 is aggressive
-    #[arg(long, value_name = "PEAK", default_value_t = USUAL_MS, value_parser = ms)]
     pub ms: f64,
     /// Keep the setpoint's weight b at 1, for firmware that has none
-    #[arg(long)]
     pub no_weight: bool,
     /// Design for the PID that this target runs, and write the gains for it
-    #[arg(long, value_name = "TARGET", ignore_case = true)]
     #[serde(default)]
     pub to: Option<Target>,
 }

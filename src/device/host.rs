@@ -13,24 +13,50 @@ pub enum StopSent {
     Awaited,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortState {
+    Open,
+    Lost,
+    /// Open again after a loss, until the device has made sense.
+    Reopened,
+}
+
 pub struct Device {
     entry: Entry,
     setup: Setup,
     dialect: Box<dyn Dialect>,
     framer: Framer,
     pub wire: Wire,
+    pub port: PortState,
     pub bytes: u64,
+    /// Samples have come, even if their columns have no roles yet.
+    pub has_made_sense: bool,
 }
 
 impl Device {
     pub fn new(entry: Entry, setup: Setup) -> Self {
-        Self { entry, dialect: (entry.host)(&setup), setup, framer: Framer::new(), wire: Wire::default(), bytes: 0 }
+        Self {
+            entry,
+            dialect: (entry.host)(&setup),
+            setup,
+            framer: Framer::new(),
+            wire: Wire::default(),
+            port: PortState::Open,
+            bytes: 0,
+            has_made_sense: false,
+        }
+    }
+
+    pub fn lose_port(&mut self) {
+        self.port = PortState::Lost;
+        self.wire.out.clear();
     }
 
     /// Meets the device anew, as after its port was lost.
     pub fn restart(&mut self) {
         self.dialect = (self.entry.host)(&self.setup);
         self.framer = Framer::new();
+        self.port = PortState::Reopened;
     }
 
     pub fn setup(&self) -> &Setup {
@@ -77,6 +103,8 @@ impl Device {
                 *dialect = successor;
             }
         });
+        let makes_sense = |received: &Received| matches!(received, Received::Reading(_) | Received::Unassigned(..));
+        self.has_made_sense = self.has_made_sense || self.wire.received.iter().any(makes_sense);
     }
 
     pub fn tick(&mut self) {

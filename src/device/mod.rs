@@ -38,11 +38,11 @@ pub use dialect::{Dialect, Reply};
 pub use entry::{Entry, Reporting};
 pub use firmware::{Board, Firmware};
 pub use framer::{Framer, Framing};
-pub use host::{Device, StopSent};
+pub use host::{Device, PortState, StopSent};
 pub use modbus::{ModbusSetup, RegisterMap, VIRTUAL_PROFILE, virtual_setup};
 pub use setup::{Setup, Templates, fill};
 pub use stream::STREAM_WIDTHS;
-pub use virtual_device::{Fault, VirtualDevice};
+pub use virtual_device::{CASCADE_DIALECT, Fault, VirtualDevice};
 pub use wire::{Mode, Reading, Received, Stamp, Wire};
 
 use crate::control::ParameterError;

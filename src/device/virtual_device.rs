@@ -30,9 +30,20 @@ pub enum Fault {
 
 const GARBAGE: [&[u8]; 3] = [b"\xfe\x1b[2Jrst cause:2, boot mode:(3,6)\r\n", b"77,1\r\n", b"0.25,21.\x00\x00\r\n"];
 const GARBAGE_EVERY: u64 = 20;
+/// Its lines are labelled values, so one more can go in front.
+pub const CASCADE_DIALECT: &str = "lines";
+
+/// The plant that a cascade's inner measurement drives.
+struct OuterPlant {
+    plant: Simulator,
+    /// The label of that measurement.
+    inner_col: String,
+}
 
 pub struct VirtualDevice {
+    /// The one that the output drives.
     pub plant: Simulator,
+    outer: Option<OuterPlant>,
     /// Loads still to come, timed from the plant's start.
     pub loads: Vec<Load>,
     pub fault: Option<Fault>,
@@ -52,17 +63,31 @@ pub struct VirtualDevice {
 
 impl VirtualDevice {
     pub fn new(model: &Plant, dialect: Entry, seed: u64) -> Result<Self, ParameterError> {
+        let mut outer = None;
+        if let Some(inner) = model.driving_plant() {
+            if dialect.name != CASCADE_DIALECT {
+                let why = format!("a cascade needs a channel for its inner loop; give --dialect {CASCADE_DIALECT}");
+                return Err(ParameterError(why));
+            }
+            // Its limits are those of the inner setpoint, which the inner measurement may pass.
+            let free =
+                Plant { output_min: None, output_max: None, initial_output: inner.rest_level(), ..model.clone() };
+            let inner_col = model.inner_col.clone().unwrap_or_default();
+            outer = Some(OuterPlant { plant: Simulator::new(&free, !seed), inner_col });
+        }
+        let model = model.driving_plant().unwrap_or(model);
         let plant = Simulator::new(model, seed);
         let board = Board {
             period_s: plant.period_s(),
             range: model.limits(),
             gains: model.pid.unwrap_or(PidGains::new(0.0, 0.0, 0.0)),
-            measurement: plant.clone().measure(),
+            measurement: outer.as_ref().map_or(&plant, |outer| &outer.plant).clone().measure(),
             output: model.limits().clamp(model.initial_output),
         };
         let (firmware, framer) = ((dialect.firmware)(board)?, Framer::new());
         Ok(Self {
             plant,
+            outer,
             loads: Vec::new(),
             fault: None,
             false_reading: None,
@@ -87,11 +112,20 @@ impl VirtualDevice {
             let due_s = self.plant.time_s() + self.plant.period_s() / 2.0;
             self.plant.load +=
                 self.loads.extract_if(.., |load| load.time_s <= due_s).map(|load| load.size).sum::<f64>();
+            let before = self.plant.level();
             self.plant.step(if self.fault == Some(Fault::Dead) { 0.0 } else { self.output() });
+            if let Some(outer) = &mut self.outer {
+                outer.plant.step(before.midpoint(self.plant.level()));
+            }
         }
         self.samples += 1;
         self.booted_s += (1.0 - self.clock_rate) * self.plant.period_s();
-        let mut measurement = self.false_reading.unwrap_or(self.plant.measure());
+        let mut measurement = self.plant.measure();
+        if let Some(outer) = &mut self.outer {
+            out.extend(format!("{}:{measurement:.4},", outer.inner_col).bytes());
+            measurement = outer.plant.measure();
+        }
+        measurement = self.false_reading.unwrap_or(measurement);
         match self.fault {
             Some(Fault::Nan) => measurement = f64::NAN,
             Some(Fault::Detach) => measurement = self.board.measurement,

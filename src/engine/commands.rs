@@ -18,10 +18,14 @@ impl Loop {
     pub(super) fn command(&mut self, command: Command, device: &mut Device) -> Result<(), String> {
         let outcome = self.obey(command, device);
         if let Err(why) = &outcome {
-            self.emit(Event::new(EventKind::Refusal, format!("Refused: {why}.")));
+            self.refuse(why);
         }
         self.relocate();
         outcome
+    }
+
+    pub(super) fn refuse(&mut self, why: &str) {
+        self.emit(Event::new(EventKind::Refusal, format!("Refused: {why}.")));
     }
 
     fn obey(&mut self, command: Command, device: &mut Device) -> Result<(), String> {
@@ -51,7 +55,7 @@ impl Loop {
         Ok(())
     }
 
-    fn arm(&mut self) -> Result<(), String> {
+    pub(super) fn arm(&mut self) -> Result<(), String> {
         if self.is_armed() {
             return Ok(());
         }
@@ -76,7 +80,7 @@ impl Loop {
         Ok(())
     }
 
-    fn close_loop(&mut self) -> Result<(), String> {
+    pub(super) fn close_loop(&mut self) -> Result<(), String> {
         self.loop_obstacle().filter(|_| self.is_armed()).map_or(Ok(()), Err)?;
         if self.manual().is_none() {
             return Ok(());
@@ -187,13 +191,14 @@ impl Loop {
         let state = if exceeded { "over" } else { "back within" };
         let text = format!("The {name}, at {}, is {state} its budget of {}.", number(size), number(limit));
         self.emit(Event::new(EventKind::Guardrail, text));
-        let outcome = match budget.fallback.filter(|_| exceeded) {
-            None => Ok(()),
-            Some(Fallback::Setpoint(setpoint)) if self.manual().is_none() => self.set_setpoint(setpoint),
-            Some(Fallback::Gains(gains)) if self.manual().is_none() => self.set_gains(Gains::Pid(gains), None),
-            Some(_) => Err(String::new()),
+        let is_handled = match budget.fallback.filter(|_| exceeded) {
+            None => true,
+            Some(_) if self.manual().is_some() => false,
+            Some(Fallback::Setpoint(setpoint)) => self.set_setpoint(setpoint).is_ok(),
+            Some(Fallback::Gains(gains)) => self.set_gains(Gains::Pid(gains), None).is_ok(),
+            Some(Fallback::Stop) => false,
         };
-        if outcome.is_err() {
+        if !is_handled {
             self.trip(Trip::Budget(limit));
         }
     }

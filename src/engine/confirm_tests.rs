@@ -23,11 +23,8 @@ impl Sketch {
             stop: Some("off\n".into()),
             ..Templates::default()
         };
-        let config = Config {
-            setup: Setup { commands, ..Setup::default() },
-            limits: AskedLimits { trip_above: Some(350.0), trip_below: Some(250.0), ..AskedLimits::default() },
-            ..Config::default()
-        };
+        let config = Config { setup: Setup { commands, ..Setup::default() }, ..Config::default() }
+            .with_limits(AskedLimits { trip_above: Some(350.0), trip_below: Some(250.0), ..AskedLimits::default() });
         let station = Station::new(config, Vec::new());
         let mut sketch = Self { station, now_s: 0.0, decimals, obeys: true, setpoint: 295.15, gains: [2.0, 0.1, 0.0] };
         sketch.run(2.0);
@@ -38,7 +35,7 @@ impl Sketch {
     fn run(&mut self, duration_s: f64) {
         for _ in 0..(10.0 * duration_s) as usize {
             self.now_s += 0.1;
-            let sent = String::from_utf8(std::mem::take(self.station.outbox())).unwrap();
+            let sent = String::from_utf8(std::mem::take(self.station.outbox(0))).unwrap();
             for line in sent.lines().filter(|_| self.obeys) {
                 let scale = 10f64.powi(self.decimals);
                 let held = |word: &str| (word.parse::<f64>().unwrap() * scale).round() / scale;
@@ -50,7 +47,7 @@ impl Sketch {
             }
             let [p, i, d] = self.gains;
             let line = format!("setpoint:{:.3},temp:295.15,pwm:30,kp:{p:.3},ki:{i:.3},kd:{d:.3}\n", self.setpoint);
-            self.station.receive(self.now_s, line.as_bytes());
+            self.station.receive(0, self.now_s, line.as_bytes());
             self.station.tick(self.now_s);
         }
     }

@@ -45,11 +45,22 @@ impl Status {
             }
         });
         let others: Vec<&str> = self.other_loops.iter().map(|other| other.target.as_str()).collect();
-        if let Some(target) = self.target.as_ref().filter(|_| !others.is_empty()) {
+        let driving = self.inner.as_deref().unwrap_or(self);
+        let of_actuator =
+            |value: f64| format!("{} {}", number(value), driving.capabilities.units.output).trim_end().to_owned();
+        if let Some(channels) = self.inner.as_ref().and_then(|inner| inner.capabilities.channels.as_ref()) {
+            let held = crate::text::printable(&channels.measurement);
+            lines.push(format!(
+                "An inner loop holds `{held}`, from {} to {}.",
+                number(limits.output.min),
+                u(limits.output.max)
+            ));
+        } else if let Some(target) = self.target.as_ref().filter(|_| !others.is_empty()) {
             lines.push(format!("This is loop {target}. Its stop or trip also stops loop {}.", others.join(" and ")));
         }
-        if limits.output.span().is_finite() {
-            lines.push(format!("The output runs from {} to {}.", number(limits.output.min), u(limits.output.max)));
+        let range = driving.limits.output;
+        if range.span().is_finite() {
+            lines.push(format!("The output runs from {} to {}.", number(range.min), of_actuator(range.max)));
         }
         lines.extend(self.disturbance_term.clone());
         let below = if limits.is_soft_below() { "if driven below" } else { "below" };
@@ -71,7 +82,7 @@ impl Status {
             .extend(is_open_above.then(|| "It also trips if full output takes the measurement a step upwards.".into()));
         lines.push(match &self.capabilities.stop_means {
             Some(means) => format!("A stop {means}."),
-            None => format!("A stop sets the output to {}.", u(limits.safe)),
+            None => format!("A stop sets the output to {}.", of_actuator(driving.limits.safe)),
         });
         lines.push(match self.capabilities.watchdog_s {
             Some(watchdog_s) => format!("The device stops by itself {} after losing loopbench.", duration(watchdog_s)),

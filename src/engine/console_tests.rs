@@ -17,9 +17,9 @@ impl Sketch {
     fn print(&mut self, line: &str, count: usize) -> String {
         for _ in 0..count {
             self.1 += 0.1;
-            self.0.receive(self.1, format!("{line}\n").as_bytes());
+            self.0.receive(0, self.1, format!("{line}\n").as_bytes());
         }
-        String::from_utf8(std::mem::take(self.0.outbox())).unwrap()
+        String::from_utf8(std::mem::take(self.0.outbox(0))).unwrap()
     }
 
     fn set_up(&mut self, trips: &str) {

@@ -7,10 +7,10 @@ use crate::engine::{Link, StopState};
 use crate::model::Plant;
 
 fn config(dialect: &str, target: &str) -> Config {
-    let mut config = Config { location: None, ..holding(dialect, LoopLocation::Host) };
+    let mut config = holding(dialect, LoopLocation::Host).with_location(None);
     config.setup.targets.extend((!target.is_empty()).then(|| target.to_owned()));
     // Marlin's gains are in counts, and P must carry the load at the edge of its functional range.
-    config.gains = if dialect == "marlin" { Some(pid(12.0, 0.3, 0.0)) } else { config.gains };
+    config.settings.gains = if dialect == "marlin" { Some(pid(12.0, 0.3, 0.0)) } else { config.settings.gains };
     config
 }
 
@@ -76,7 +76,9 @@ fn a_capped_marlin_target_is_never_taken_for_ours() {
 #[test]
 fn a_velocity_target_does_not_become_an_angle() {
     let limits = crate::supervisor::AskedLimits { trip_above: Some(1e4), ..Default::default() };
-    let config = Config { setpoint: None, gains: Some(pid(2.0, 0.0, 0.0)), limits, ..config("simplefoc", "angle") };
+    let config = Config { setpoint: None, ..config("simplefoc", "angle") }
+        .with_gains(Some(pid(2.0, 0.0, 0.0)))
+        .with_limits(limits);
     let mut rig = met(&Plant::built_in("motor").unwrap(), config);
     rig.sim.device.receive(b"M50\n", &mut Vec::new());
     let before = rig.run(0.5).sample;
@@ -106,12 +108,13 @@ fn transcript(dialect: &str, target: &str, answers: &[(&str, &str)]) -> (crate::
     let (mut station, mut sent) = (Station::new(config(dialect, target), Vec::new()), Vec::new());
     for now_s in (0..200).map(|tick| f64::from(tick) * 0.025) {
         station.tick(now_s);
-        for line in String::from_utf8(std::mem::take(station.outbox())).unwrap().lines().filter(|line| !line.is_empty())
+        for line in
+            String::from_utf8(std::mem::take(station.outbox(0))).unwrap().lines().filter(|line| !line.is_empty())
         {
             answers
                 .iter()
                 .filter(|(ask, _)| *ask == line)
-                .for_each(|(_, answer)| station.receive(now_s, answer.as_bytes()));
+                .for_each(|(_, answer)| station.receive(0, now_s, answer.as_bytes()));
             sent.push(line.to_owned());
         }
     }
@@ -176,18 +179,18 @@ fn an_unknown_target_is_an_error() {
 #[test]
 fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
     let (mut station, mut heater) =
-        (Station::new(Config { gains: Some(pid(1.0, 0.0, 0.0)), ..config("tclab", "1") }, Vec::new()), 0.0);
+        (Station::new(config("tclab", "1").with_gains(Some(pid(1.0, 0.0, 0.0))), Vec::new()), 0.0);
     for tick in 0..800 {
         let now_s = 0.025 * f64::from(tick);
         match tick {
             400 => station.command(0, now_s, Command::Arm).unwrap(),
             600 => {
                 assert_eq!((heater, station.status(0).last.unwrap().sample.output), (39.0, 39.0));
-                station.receive(now_s, b"High Temp 2 (>100C): \r\n100.20\r\n");
+                station.receive(0, now_s, b"High Temp 2 (>100C): \r\n100.20\r\n");
             }
             _ => station.tick(now_s),
         }
-        for line in String::from_utf8(std::mem::take(station.outbox())).unwrap().lines() {
+        for line in String::from_utf8(std::mem::take(station.outbox(0))).unwrap().lines() {
             let reply = match line.split_once(' ').unwrap_or((line, "")) {
                 ("VER", _) => "TCLab Firmware Version 1.01".into(),
                 ("T1", _) => "21.00".into(),
@@ -197,7 +200,7 @@ fn a_tclab_that_cannot_report_its_heater_is_driven_and_stopped() {
                 }
                 _ => continue,
             };
-            station.receive(now_s, format!("{reply}\r\n").as_bytes());
+            station.receive(0, now_s, format!("{reply}\r\n").as_bytes());
         }
     }
     let status = station.status(0);

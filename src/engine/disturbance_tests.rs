@@ -19,19 +19,19 @@ fn config(model: Plant, column: &str) -> Config {
     Config {
         dialect: device::find("lines").unwrap(),
         setup: device::Setup { commands, ..Default::default() },
-        limits: AskedLimits {
-            output_min: Some(0.0),
-            output_max: Some(100.0),
-            trip_above: Some(110.0),
-            ..Default::default()
-        },
-        gains: Some(pid(12.0, 0.2, 60.0)),
         setpoint: Some(93.0),
         model: Some(model),
         disturbance: Some(column.into()),
         real: false,
         ..Config::default()
     }
+    .with_limits(AskedLimits {
+        output_min: Some(0.0),
+        output_max: Some(100.0),
+        trip_above: Some(110.0),
+        ..Default::default()
+    })
+    .with_gains(Some(pid(12.0, 0.2, 60.0)))
 }
 
 /// The least and the greatest error from a shot that takes a quarter of the heater, or why the loop cannot be armed.
@@ -44,7 +44,11 @@ fn errors(config: Config) -> Result<(f64, f64), String> {
     for row in 0..1600 {
         let time_s = f64::from(row) * PERIOD_S;
         let pump = f64::from((600.0..640.0).contains(&time_s));
-        station.receive(time_s, format!("time_s:{time_s},temp:{sensor:.3},heater:{output},pump:{pump}\n").as_bytes());
+        station.receive(
+            0,
+            time_s,
+            format!("time_s:{time_s},temp:{sensor:.3},heater:{output},pump:{pump}\n").as_bytes(),
+        );
         station.tick(time_s);
         if row == 30 {
             station.command(0, time_s, Command::Arm)?;

@@ -3,7 +3,7 @@
 use super::follower::Demand;
 use super::state::Control;
 use super::{Loop, LoopLocation};
-use crate::control::{ControlLaw, Controller, Gains, MeasurementFilter};
+use crate::control::{ControlLaw, Controller, Gains, MeasurementFilter, SetpointShaper};
 use crate::run::{Event, EventKind};
 use crate::signal::{Frame, Sample, finite};
 use crate::supervisor::Trip;
@@ -28,13 +28,20 @@ impl Loop {
                 let rise = if matches!(self.control, Control::Running(..)) { demand.rise } else { 0.0 };
                 self.put_in_force(gains, [setpoint, measurement, previous], added_before, dt_s);
                 let cancelling = self.disturbance_feedforward(setpoint, dt_s);
-                let Control::Running(controller, filter) = &mut self.control else {
+                let is_following = self.program().is_some();
+                let Control::Running(controller, filter, shaper) = &mut self.control else {
                     return self.trip(Trip::Internal("the controller could not start"));
                 };
                 controller.applied(applied);
+                if self.facts.is_outer {
+                    controller.held_back(previous - applied);
+                }
                 controller.feed(added + cancelling.unwrap_or(0.0), demand.absorbed);
                 controller.ramp(rise);
-                let output = controller.update(setpoint, filter.update(measurement), dt_s);
+                // A program's feedforward is for the setpoint as it stands.
+                let shaped = shaper.update(setpoint);
+                let reference = if is_following { setpoint } else { shaped };
+                let output = controller.update(reference, filter.update(measurement), dt_s);
                 frame.sample.output = limits.output.clamp(output);
                 frame.fhat = controller.fhat().unwrap_or(f64::NAN);
                 let feedforward = demand.feedforward.into_iter().chain(cancelling).reduce(|a, b| a + b);
@@ -49,10 +56,10 @@ impl Loop {
     }
 
     /// Retunes the controller, or starts one. `now` is its setpoint, measurement and output, of which `added` is not its own.
-    fn put_in_force(&mut self, gains: Gains, now @ [_, measurement, _]: [f64; 3], added: f64, dt_s: f64) {
+    fn put_in_force(&mut self, gains: Gains, now @ [setpoint, measurement, _]: [f64; 3], added: f64, dt_s: f64) {
         let is_retuned = match &mut self.control {
-            Control::Running(controller, _) if controller.gains() == gains => return,
-            Control::Running(controller, _) => controller.retune(gains),
+            Control::Running(controller, ..) if controller.gains() == gains => return,
+            Control::Running(controller, ..) => controller.retune(gains),
             _ => false,
         };
         if !is_retuned {
@@ -61,7 +68,9 @@ impl Loop {
                 (self.settings.host_role.law().unwrap_or(ControlLaw::OURS), self.period_s().unwrap_or(dt_s));
             let running = |mut controller: Controller| {
                 controller.feed(added, added);
-                Control::Running(controller, MeasurementFilter::new(self.settings.filters, period_s, measurement))
+                let filters = self.settings.filters;
+                let shaper = SetpointShaper::new(filters.shaper(), period_s, setpoint);
+                Control::Running(controller, MeasurementFilter::new(filters, period_s, measurement), shaper)
             };
             self.control = Controller::start(gains, law, self.supervisor.limits.output, period_s, now)
                 .map_or(Control::Auto, running);
@@ -77,7 +86,7 @@ impl Loop {
     /// The gains go by the measurement, so that on the way to a new setpoint they suit where the plant is.
     pub(super) fn schedule_gains(&mut self, now: &Sample) {
         let Some(due) = finite(now.measurement).and_then(|level| self.settings.schedule.at(level)) else { return };
-        if let Control::Running(Controller::Pid(pid), _) = &mut self.control {
+        if let Control::Running(Controller::Pid(pid), ..) = &mut self.control {
             pid.reschedule(due);
         } else if let Some(held) = self.scheduled.filter(|_| self.is_armed() && self.device_closes()) {
             let is_off = |(held, due): (f64, f64)| (held - due).abs() > RESEND_SHARE * due.abs();

@@ -12,7 +12,7 @@ use crate::supervisor::{AskedLimits, Budget, Fallback, Trip};
 const CLOSERS: [LoopLocation; 2] = [LoopLocation::Host, LoopLocation::Device];
 
 fn limited(limits: AskedLimits) -> Config {
-    Config { limits, ..holding("loopbench", LoopLocation::Host) }
+    holding("loopbench", LoopLocation::Host).with_limits(limits)
 }
 
 #[track_caller]
@@ -49,10 +49,8 @@ fn faults_while_holding_trip() {
 fn a_dead_heater_trips_even_if_the_output_never_saturates() {
     // Each gets the heat of a minute at full power: P alone gives 19.5 %.
     for (manual, due_s) in [(None, 308.0), (Some(30.0), 200.0)] {
-        let mut rig = Rig::armed(
-            &heater(),
-            Config { gains: Some(pid(0.5, 0.0, 0.0)), ..holding("loopbench", LoopLocation::Host) },
-        );
+        let mut rig =
+            Rig::armed(&heater(), holding("loopbench", LoopLocation::Host).with_gains(Some(pid(0.5, 0.0, 0.0))));
         manual.into_iter().for_each(|output| rig.sim.command(Command::Manual(Some(output))).unwrap());
         rig.sim.device.fault = Some(Fault::Dead);
         rig.run(due_s - 5.0);
@@ -85,7 +83,7 @@ fn a_hold_with_no_scale_asks_for_a_limit_wherever_the_units_put_their_zero() {
 #[test]
 fn an_axis_held_at_zero_with_the_wrong_sign_goes_no_farther_than_its_one_limit_lies() {
     let limits = AskedLimits { trip_above: Some(90.0), ..AskedLimits::default() };
-    let config = Config { gains: Some(pid(-0.5, -0.5, 0.0)), setpoint: Some(0.0), ..limited(limits) };
+    let config = Config { setpoint: Some(0.0), ..limited(limits) }.with_gains(Some(pid(-0.5, -0.5, 0.0)));
     let mut rig = Rig::armed(&Plant::built_in("servo").unwrap(), config);
     rig.sim.device.plant.load = -2.0;
     assert_trips(&mut rig, 3.0, |trip| matches!(trip, Trip::WrongWay(level) if *level > -100.0));
@@ -119,8 +117,8 @@ fn given_limits_trip() {
 #[test]
 fn a_motor_wired_backwards_trips() {
     let motor = Plant::built_in("motor").unwrap();
-    let config =
-        Config { gains: motor.pid.map(Gains::Pid), setpoint: Some(500.0), ..holding("loopbench", LoopLocation::Host) };
+    let config = Config { setpoint: Some(500.0), ..holding("loopbench", LoopLocation::Host) }
+        .with_gains(motor.pid.map(Gains::Pid));
     let mut rig = Rig::armed(&Plant { num: vec![-260.0], ..motor }, config);
     assert_trips(&mut rig, 1.0, |trip| matches!(trip, Trip::WrongWay(_)));
 }
@@ -130,15 +128,14 @@ fn oscillation_trips_whether_it_grows_or_is_railed() {
     let servo = Plant::built_in("servo").unwrap();
     let wide = AskedLimits { trip_above: Some(1e4), ..AskedLimits::default() };
     for gains in [pid(0.2, 3.6, 0.0), pid(40.0, 400.0, 0.0)] {
-        let mut rig = Rig::armed(&servo, Config { gains: Some(gains), setpoint: Some(10.0), ..limited(wide) });
+        let mut rig = Rig::armed(&servo, Config { setpoint: Some(10.0), ..limited(wide) }.with_gains(Some(gains)));
         assert_trips(&mut rig, 8.0, |trip| matches!(trip, Trip::Oscillation(_)));
     }
 }
 
 #[test]
 fn ignored_gains_stay_pending_and_then_trip() {
-    let mut rig =
-        Rig::new(&heater(), Config { gains: Some(pid(7.0, 0.5, 0.0)), ..holding("tuner", LoopLocation::Device) });
+    let mut rig = Rig::new(&heater(), holding("tuner", LoopLocation::Device).with_gains(Some(pid(7.0, 0.5, 0.0))));
     rig.sim.device.fault = Some(Fault::Deaf);
     rig.sim.command(Command::Arm).unwrap();
     rig.run(1.0);
@@ -159,7 +156,7 @@ fn a_stop_that_is_not_answered_is_called_unconfirmed() {
 fn a_fault_message_trips() {
     let mut rig = Rig::armed(&heater(), holding("loopbench", LoopLocation::Device));
     rig.run(5.0);
-    rig.sim.station.receive(rig.sim.time_s(), b"# FAULT: over \x1b[31mcurrent\n");
+    rig.sim.station.receive(0, rig.sim.time_s(), b"# FAULT: over \x1b[31mcurrent\n");
     assert_eq!(rig.trip(), Some(Trip::Fault("over \u{fffd}[31mcurrent".into())));
 }
 
@@ -167,9 +164,9 @@ fn a_fault_message_trips() {
 fn after_an_unplug_the_gap_is_marked_and_the_owed_stop_is_sent() {
     let mut rig = Rig::armed(&heater(), holding("tuner", LoopLocation::Device));
     rig.run(5.0);
-    rig.sim.station.link_lost("unplugged");
+    rig.sim.station.link_lost(0, "unplugged");
     assert!(rig.sim.status().stop_report().unwrap().contains("MAY STILL BE ON") && rig.sim.device.output() > 0.0);
-    rig.sim.station.reconnected();
+    rig.sim.station.reconnected(0);
     rig.run(2.0);
     let status = rig.sim.status();
     assert_eq!((status.is_armed(), status.stop, rig.sim.device.output()), (false, StopState::Confirmed, 0.0));
@@ -193,7 +190,7 @@ fn loads_line_noise_and_slow_plants_do_not_trip() {
         [(heater(), pid(2.4, 0.06, 0.0)), (heater(), pid(1.0, 0.0, 0.0)), (kiln, pid(12.0, 0.03, 0.0))]
     {
         for location in CLOSERS {
-            let mut rig = Rig::armed(&plant, Config { gains: Some(gains), ..holding("loopbench", location) });
+            let mut rig = Rig::armed(&plant, holding("loopbench", location).with_gains(Some(gains)));
             rig.sim.device.fault = Some(Fault::Garbage);
             for load in [0.0, -15.0, 10.0] {
                 rig.sim.device.plant.load = load;
@@ -208,11 +205,11 @@ fn loads_line_noise_and_slow_plants_do_not_trip() {
 #[test]
 fn every_built_in_plant_steps_up_and_back_without_a_trip() {
     for (name, _) in crate::model::BUILT_IN {
-        let plant = Plant::built_in(name).unwrap();
+        let plant = Plant::built_in(name).unwrap().outer_view();
         for gains in [plant.pid.map(Gains::Pid), plant.adrc.map(Gains::Adrc)] {
             let mut rig = Rig::armed(
                 &plant,
-                Config { gains, setpoint: plant.setpoint, ..holding("loopbench", LoopLocation::Host) },
+                Config { setpoint: plant.setpoint, ..holding("loopbench", LoopLocation::Host) }.with_gains(gains),
             );
             for share in [1.0, 0.95, 0.3, 1.0] {
                 rig.sim
@@ -252,7 +249,7 @@ fn taking_over_inside_a_narrower_range_does_not_trip() {
     rig.sim.command(Command::Release).unwrap();
     rig.run(1.0);
     let limits = AskedLimits { output_max: Some(20.0), trip_above: Some(80.0), ..AskedLimits::default() };
-    rig.sim.station = Station::new(Config { limits, ..holding("loopbench", LoopLocation::Device) }, Vec::new());
+    rig.sim.station = Station::new(holding("loopbench", LoopLocation::Device).with_limits(limits), Vec::new());
     assert!(rig.run(3.0).sample.output > 30.0);
     [Command::Manual(None), Command::Arm].into_iter().for_each(|command| rig.sim.command(command).unwrap());
     assert_eq!((rig.run(3.0).sample.output, rig.trip()), (20.0, None));
@@ -261,13 +258,12 @@ fn taking_over_inside_a_narrower_range_does_not_trip() {
 #[test]
 fn a_heater_may_droop_through_a_lower_limit_that_nobody_gave_but_a_cooler_may_not() {
     let warm = Plant { initial_output: 40.0, ..heater() };
-    let mut rig =
-        Rig::armed(&warm, Config { gains: Some(pid(0.5, 0.0, 0.0)), ..holding("loopbench", LoopLocation::Host) });
+    let mut rig = Rig::armed(&warm, holding("loopbench", LoopLocation::Host).with_gains(Some(pid(0.5, 0.0, 0.0))));
     let floor = rig.sim.status().trip_limits.below.unwrap();
     assert!(rig.run(300.0).sample.measurement < floor - 5.0 && rig.trip().is_none());
 
-    let config =
-        Config { gains: Some(pid(-5.0, -0.2, 0.0)), setpoint: Some(19.0), ..holding("loopbench", LoopLocation::Host) };
+    let config = Config { setpoint: Some(19.0), ..holding("loopbench", LoopLocation::Host) }
+        .with_gains(Some(pid(-5.0, -0.2, 0.0)));
     let mut rig = Rig::armed(&Plant { output_min: Some(0.0), ..Plant::built_in("peltier").unwrap() }, config);
     rig.sim.device.plant.load = 90.0;
     assert_trips(&mut rig, 60.0, |trip| matches!(trip, Trip::Below { .. }));
@@ -294,12 +290,9 @@ fn with_a_model_a_dead_heater_or_a_loose_sensor_trips_sooner_and_a_fan_does_not(
         ..heater()
     };
     let holding = |model: Option<&Plant>| {
-        let config = Config {
-            gains: Some(pid(20.0, 1.2, 30.0)),
-            setpoint: Some(210.0),
-            model: model.cloned(),
-            ..holding("loopbench", LoopLocation::Host)
-        };
+        let config =
+            Config { setpoint: Some(210.0), model: model.cloned(), ..holding("loopbench", LoopLocation::Host) }
+                .with_gains(Some(pid(20.0, 1.2, 30.0)));
         let mut rig = Rig::armed(&hotend, config);
         rig.run(300.0);
         rig

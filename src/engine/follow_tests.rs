@@ -20,13 +20,9 @@ fn program(points: &[(f64, f64)]) -> Arc<Program> {
 
 fn following(plant: &Plant, program: &Arc<Program>) -> Config {
     let (gains, model) = (plant.pid.map(Gains::Pid), Some(plant.clone()));
-    Config {
-        gains,
-        model,
-        program: Some(Arc::clone(program)),
-        location: None,
-        ..holding("loopbench", LoopLocation::Host)
-    }
+    Config { model, program: Some(Arc::clone(program)), ..holding("loopbench", LoopLocation::Host) }
+        .with_gains(gains)
+        .with_location(None)
 }
 
 fn status(rig: &Rig) -> ProgramStatus {
@@ -58,7 +54,7 @@ fn feedforward_cuts_the_error_under_either_controller() {
         (Plant::parse(shaft).unwrap(), through_zero),
     ] {
         for gains in [plant.pid.map(Gains::Pid), plant.adrc.map(Gains::Adrc)] {
-            let config = Config { gains, location: Some(LoopLocation::Host), ..following(&plant, &program) };
+            let config = following(&plant, &program).with_gains(gains).with_location(Some(LoopLocation::Host));
             let [with, without] =
                 [config.clone(), Config { model: None, ..config }].map(|config| tracking(&plant, config).rms_error);
             let (low, high) = program.range();
@@ -71,11 +67,9 @@ fn feedforward_cuts_the_error_under_either_controller() {
 fn a_step_in_a_program_is_the_step_that_the_gains_were_made_for() {
     let plant = Plant { noise: 0.0, ..heater() };
     for gains in [plant.pid.map(Gains::Pid), plant.adrc.map(Gains::Adrc)] {
-        let config = Config {
-            gains,
-            location: Some(LoopLocation::Host),
-            ..following(&plant, &program(&[(0.0, 40.0), (50.0, 40.0), (50.0, 60.0), (200.0, 60.0)]))
-        };
+        let config = following(&plant, &program(&[(0.0, 40.0), (50.0, 40.0), (50.0, 60.0), (200.0, 60.0)]))
+            .with_gains(gains)
+            .with_location(Some(LoopLocation::Host));
         let [mut with, mut without] =
             [config.clone(), Config { model: None, ..config }].map(|config| Rig::armed(&plant, config));
         let [fed, plain] = [with.run(70.0), without.run(70.0)];
@@ -127,7 +121,7 @@ fn a_soak_that_is_interrupted_goes_on_without_a_kick() {
     let weighted = plate.pid.map(|pid| Gains::Pid(PidGains { b: 0.3, ..pid }));
     for gains in [weighted, plate.adrc.map(Gains::Adrc)] {
         for [leave, come_back] in [[Command::Stop, Command::Arm], [Command::Manual(None), Command::Auto]] {
-            let config = Config { gains, location: Some(LoopLocation::Host), ..following(&plate, &soak) };
+            let config = following(&plate, &soak).with_gains(gains).with_location(Some(LoopLocation::Host));
             let mut rig = Rig::armed(&plate, config);
             rig.run(260.0);
             let first = rig.frames.len();
@@ -150,7 +144,7 @@ fn a_wait_lasts_while_the_measurement_nears_and_no_longer() {
         Arc::new(Program::new(vec![Waypoint::new(0.0, 21.0), awaited, Waypoint::new(11.0, setpoint)]).unwrap())
     };
     let under =
-        |gains, setpoint| Config { gains: Some(gains), model: None, ..following(&heater(), &waiting_at(setpoint)) };
+        |gains, setpoint| Config { model: None, ..following(&heater(), &waiting_at(setpoint)) }.with_gains(Some(gains));
     // P alone leaves an offset, and a heater cannot cool below the room.
     for (gains, setpoint) in [(pid(4.0, 0.0, 0.0), 60.0), (pid(2.4, 0.06, 0.0), 15.0)] {
         let mut rig = Rig::armed(&heater(), under(gains, setpoint));
@@ -186,7 +180,7 @@ fn a_device_is_streamed_the_setpoint() {
 fn the_trips_cover_the_program_and_still_catch_faults() {
     let motor = Plant::built_in("motor").unwrap();
     let square = Program::repeating(Waveform::Square, (-1500.0, 1500.0), 1.0, 15).unwrap().into();
-    tracking(&motor, Config { gains: Some(Gains::Pid(PidGains::new(0.02, 0.1, 0.0))), ..following(&motor, &square) });
+    tracking(&motor, following(&motor, &square).with_gains(Some(Gains::Pid(PidGains::new(0.02, 0.1, 0.0)))));
 
     let plate = Plant::built_in("hotplate").unwrap();
     let config = following(&plate, &program(&REFLOW));
@@ -198,7 +192,7 @@ fn the_trips_cover_the_program_and_still_catch_faults() {
     assert!(matches!(rig.trip(), Some(Trip::NoEffect { .. } | Trip::NoProgress(_))), "{:?}", rig.trip());
 
     let limits = AskedLimits { trip_above: Some(200.0), ..AskedLimits::default() };
-    let refusal = Rig::new(&plate, Config { limits, ..config }).sim.command(Command::Arm).unwrap_err();
+    let refusal = Rig::new(&plate, config.with_limits(limits)).sim.command(Command::Arm).unwrap_err();
     assert!(refusal.starts_with("the program runs from 23 to 220, but the setpoint, 220, is not below"), "{refusal}");
 }
 
@@ -220,8 +214,8 @@ fn a_schedule_follows_the_level_without_a_bump() {
     let entry =
         |setpoint, p: f64| ScheduledGains { setpoint, pid: PidGains { b: 0.5, ..PidGains::new(p, p / 30.0, 0.0) } };
     for location in [LoopLocation::Host, LoopLocation::Device] {
-        let config =
-            Config { schedule: Schedule(vec![entry(30.0, 1.0), entry(70.0, 5.0)]), ..holding("loopbench", location) };
+        let config = holding("loopbench", location)
+            .with_settings(|settings| settings.schedule = Schedule(vec![entry(30.0, 1.0), entry(70.0, 5.0)]));
         let mut rig = Rig::armed(&Plant { noise: 0.0, ..heater() }, config);
         rig.run(1.0);
         assert!(
@@ -239,7 +233,7 @@ fn a_load_is_added_within_the_limits_and_ends_with_a_stop() {
     let loads = vec![Load { time_s: 400.0, size: -10.0 }, Load { time_s: 800.0, size: 500.0 }];
     let mut rig = Rig::armed(
         &heater(),
-        Config { loads, location: None, model: Some(heater()), ..holding("loopbench", LoopLocation::Host) },
+        Config { loads, model: Some(heater()), ..holding("loopbench", LoopLocation::Host) }.with_location(None),
     );
     let (before, after) = (rig.run(399.0), rig.run(2.0));
     assert!((after.sample.output - before.sample.output + 10.0).abs() < 0.5);
@@ -252,7 +246,7 @@ fn a_load_is_added_within_the_limits_and_ends_with_a_stop() {
 
 #[test]
 fn a_low_pass_calms_the_output_and_comes_in_without_a_bump() {
-    let mut rig = Rig::armed(&heater(), Config { location: None, ..holding("loopbench", LoopLocation::Host) });
+    let mut rig = Rig::armed(&heater(), holding("loopbench", LoopLocation::Host).with_location(None));
     rig.run(400.0);
     let rough = rig.bump(20.0);
     rig.sim.command(rig.low_pass(0.3)).unwrap();
@@ -262,7 +256,7 @@ fn a_low_pass_calms_the_output_and_comes_in_without_a_bump() {
 #[test]
 fn a_device_runs_an_adrc_that_it_announces_and_is_left_running() {
     let adrc = heater().adrc.map(Gains::Adrc);
-    let config = Config { gains: adrc, location: None, ..holding("loopbench", LoopLocation::Host) };
+    let config = holding("loopbench", LoopLocation::Host).with_gains(adrc).with_location(None);
     let mut rig = Rig::armed(&heater(), config.clone());
     let held = rig.run(400.0);
     assert!(held.sample.error().abs() < 0.2 && (held.fhat / -0.008 - 32.5).abs() < 2.0, "{held:?}");
@@ -285,17 +279,15 @@ fn a_device_runs_an_adrc_that_it_announces_and_is_left_running() {
 #[test]
 fn a_step_with_everything_on_allocates_nothing() {
     let entry = |setpoint| ScheduledGains { setpoint, pid: PidGains::new(setpoint / 20.0, 0.1, 0.0) };
-    let filters = Filters { low_pass_hz: Some(2.0), notch_hz: Some(1.0), notch_width: None };
-    let config = Config {
-        filters,
-        schedule: Schedule(vec![entry(30.0), entry(70.0)]),
-        ..following(&heater(), &program(&[(0.0, 21.0), (900.0, 90.0)]))
-    };
+    let filters = Filters { low_pass_hz: Some(2.0), notch_hz: Some(1.0), ..Filters::default() };
+    let config = following(&heater(), &program(&[(0.0, 21.0), (900.0, 90.0)]))
+        .with_settings(|settings| settings.filters = filters)
+        .with_settings(|settings| settings.schedule = Schedule(vec![entry(30.0), entry(70.0)]));
     let (mut rig, mut said) = (Rig::armed(&heater(), config), Vec::new());
     rig.run(100.0);
     let Simulation { station, device, .. } = &mut rig.sim;
     device.step(&mut said);
-    station.outbox().reserve(64);
-    assert_eq!(allocation_counter::measure(|| station.receive(device.plant.time_s(), &said)).count_total, 0);
-    assert!(station.outbox().starts_with(b"OUT:"));
+    station.outbox(0).reserve(64);
+    assert_eq!(allocation_counter::measure(|| station.receive(0, device.plant.time_s(), &said)).count_total, 0);
+    assert!(station.outbox(0).starts_with(b"OUT:"));
 }

@@ -1,82 +1,16 @@
 //! What goes into the engine and what comes out.
 
-use crate::control::{Filters, Schedule};
-use crate::model::Load;
-use crate::signal::{Multisine, Program};
 use std::sync::Arc;
 
-use super::{HostRole, LoopLocation, Settings};
+use super::{HostRole, Settings};
 use crate::analysis::Metrics;
-use crate::control::{AdrcGains, Gains, SomeGains};
-use crate::design::staged::Rules;
-use crate::device::{DIALECTS, Entry, Setup, Templates};
+use crate::control::Gains;
+use crate::device::Templates;
 use crate::model::Plant;
 use crate::run::Event;
 use crate::signal::channels::Choice;
-use crate::signal::{ChannelBatch, Frame, Units};
-use crate::supervisor::{AskedLimits, Budget, ChannelLimits, TripLimits};
-
-/// What is asked of one loop at the start.
-#[derive(Clone, Debug)]
-pub struct Config {
-    pub dialect: Entry,
-    pub setup: Setup,
-    pub limits: AskedLimits,
-    pub channel_limits: ChannelLimits,
-    pub budget: Budget,
-    pub rules: Rules,
-    pub location: Option<LoopLocation>,
-    /// Without them, the device's own stay.
-    pub gains: Option<Gains>,
-    /// Laid over the device's own gains once those are known, in place of `gains`.
-    pub amend: SomeGains,
-    /// The `tf` and `b` that the user gave, which a device's law must not pass over.
-    pub shaping: (Option<f64>, Option<f64>),
-    pub setpoint: Option<f64>,
-    /// Sizes the observer while no ADRC runs.
-    pub observer: Option<AdrcGains>,
-    pub model: Option<Plant>,
-    /// Outranks `gains`, until other gains are asked for.
-    pub schedule: Schedule,
-    pub filters: Filters,
-    /// To follow once armed. The output stops at its end.
-    pub program: Option<Arc<Program>>,
-    /// To add to the output, timed from the first step after arming.
-    pub loads: Vec<Load>,
-    /// The label of a channel that disturbs the plant.
-    pub disturbance: Option<String>,
-    /// Labels in place of the device's.
-    pub units: Units,
-    /// A real device, rather than a simulated one.
-    pub real: bool,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            dialect: DIALECTS[0],
-            setup: Setup::default(),
-            limits: AskedLimits::default(),
-            channel_limits: ChannelLimits::default(),
-            budget: Budget::default(),
-            rules: Rules::default(),
-            location: None,
-            gains: None,
-            amend: SomeGains::default(),
-            shaping: (None, None),
-            setpoint: None,
-            observer: None,
-            model: None,
-            schedule: Schedule::default(),
-            filters: Filters::default(),
-            program: None,
-            loads: Vec::new(),
-            disturbance: None,
-            units: Units::default(),
-            real: true,
-        }
-    }
-}
+use crate::signal::{ChannelBatch, Frame, Multisine, Program};
+use crate::supervisor::{AskedLimits, ChannelLimits, TripLimits};
 
 #[derive(Clone, Debug)]
 pub enum Command {

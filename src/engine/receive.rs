@@ -72,10 +72,6 @@ impl Loop {
         if !self.settings.filters.is_empty() {
             self.announce_filters();
         }
-        // A stop that a lost link swallowed is still owed.
-        if self.stop.is_in_doubt() {
-            self.request_stop(1);
-        }
     }
 
     fn on_received(&mut self, received: Received) {
@@ -226,13 +222,17 @@ impl Loop {
             Err(trip) => self.trip(trip),
         }
         if self.owes_stop() {
-            let given = if self.is_armed() { Ok(()) } else { self.supervisor.check_given_limits(measurement) };
+            let given = match self.is_armed() {
+                true => Ok(()),
+                false => self.supervisor.check_while_disarmed(measurement, self.limits_under_inner),
+            };
             given.and(self.channel_watch.check(self.now_s, arrival.period_s)).unwrap_or_else(|trip| self.trip(trip));
         }
         let told_to_stop = self.stop == StopState::Confirmed || self.stop.is_awaited();
         sample.output = reported.or(told_to_stop.then_some(self.supervisor.limits.safe)).unwrap_or(f64::NAN);
         let mut frame = Frame { fhat: self.device.fhat.take().unwrap_or(f64::NAN), ..Frame::from(sample) };
         frame.measured_disturbance = self.disturbance.newest.unwrap_or(f64::NAN) as f32;
+        frame.other_loop = self.other_loop;
         self.schedule_gains(&sample);
         if self.host_drives() {
             self.drive(&mut frame, demand, (last.output, applied), dt_s);

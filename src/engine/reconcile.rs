@@ -67,7 +67,7 @@ impl Loop {
     /// The gains that the loop really runs on.
     pub(super) fn in_force(&self) -> Option<Gains> {
         match &self.control {
-            Control::Running(controller, _) => Some(controller.gains()),
+            Control::Running(controller, ..) => Some(controller.gains()),
             _ if self.is_armed() && !self.device_closes() => None,
             _ => self.orders.gains.map(|(gains, _)| gains).or(self.device.controller()),
         }

@@ -22,7 +22,7 @@ fn axis(friction: f64) -> Plant {
 }
 
 fn bound_for(setpoint: f64, gains: Gains, location: LoopLocation) -> Config {
-    Config { setpoint: Some(setpoint), gains: Some(gains), ..holding("loopbench", location) }
+    Config { setpoint: Some(setpoint), ..holding("loopbench", location) }.with_gains(Some(gains))
 }
 
 impl Rig {
@@ -209,7 +209,8 @@ fn a_device_clock_that_sticks_or_crawls_trips_and_one_that_races_does_not() {
 #[test]
 fn open_loop_needs_a_setpoint_or_a_limit_and_always_has_a_top() {
     let armed = |setpoint, limits| {
-        let mut rig = Rig::new(&heater(), Config { setpoint, limits, ..holding("loopbench", LoopLocation::Host) });
+        let mut rig =
+            Rig::new(&heater(), Config { setpoint, ..holding("loopbench", LoopLocation::Host) }.with_limits(limits));
         rig.sim.command(Command::Manual(Some(50.0))).unwrap();
         rig.sim.command(Command::Arm).map(|()| rig.sim.status().trip_limits.above.unwrap().round())
     };
@@ -230,7 +231,7 @@ fn a_sketch_that_cannot_be_stopped_by_its_setpoint_loses_its_gains() {
 }
 
 fn bound_for_sketch() -> Config {
-    Config { gains: Some(pid(2.4, 0.4, 0.0)), ..holding("tuner", LoopLocation::Device) }
+    holding("tuner", LoopLocation::Device).with_gains(Some(pid(2.4, 0.4, 0.0)))
 }
 
 #[test]

@@ -87,8 +87,9 @@ fn largest_change(outputs: &[f64]) -> f64 {
 fn play(seed: u64) -> usize {
     let mut draw = Draw(ChaCha8Rng::seed_from_u64(seed));
     let location = draw.one_of(&[None, Some(LoopLocation::Host), Some(LoopLocation::Device)]);
-    let config =
-        Config { location, gains: Some(pid(2.0, 0.05, 0.0)), ..with_room(holding("loopbench", LoopLocation::Host)) };
+    let config = with_room(holding("loopbench", LoopLocation::Host))
+        .with_location(location)
+        .with_gains(Some(pid(2.0, 0.05, 0.0)));
     let mut rig = Rig::armed(&Plant { noise: 0.002, ..heater() }, config);
     let start = rig.sim.status();
     let mut hand_overs = 0;

@@ -1,11 +1,12 @@
 //! A virtual device, and the engine wired to it through the real codec in virtual time.
 
 use crate::control::{Gains, ParameterError};
-use crate::device::{self, Reporting, VirtualDevice};
-use crate::engine::{Command, Config, LoopLocation, Station, Status, Update};
+use crate::device::{self, Reporting, Templates, VirtualDevice};
+use crate::engine::{Command, Config, InnerLoop, LoopLocation, Station, Status};
 use crate::model::Plant;
+use crate::signal::channels::{Choice, TimeUnit};
 
-/// A station of one loop, and its virtual device.
+/// A station, and its one virtual device.
 pub struct Simulation {
     pub station: Station,
     pub device: VirtualDevice,
@@ -15,35 +16,62 @@ pub struct Simulation {
 /// `config` for a simulated plant, with the plant's own setpoint, gains and limits where it has none.
 /// The engine is told the model too, so a blind run must not use this.
 pub fn informed(config: Config, plant: &Plant) -> Config {
-    let config = blind(config, plant);
+    let mut config = blind(config, plant);
+    let settings = &mut config.settings;
+    if settings.gains.is_none() {
+        settings.schedule = plant.schedule.clone();
+        settings.gains = plant.schedule.at(f64::NAN).map(Gains::Pid).or(plant.gains());
+    }
+    settings.filters = settings.filters.or(plant.filters);
+    if let Some((inner, model)) = config.inner.as_mut().zip(plant.driving_plant()) {
+        inner.gains = inner.gains.or(model.gains());
+        inner.model = Some(model.clone());
+    }
+    Config { model: Some(plant.outer_view()), ..config }
+}
+
+/// `config` with only what a bench would know of the plant: its wiring, its units and what is wanted of it.
+pub fn blind(mut config: Config, plant: &Plant) -> Config {
+    config.rules.avg_error = config.rules.avg_error.or(plant.good_avg_error);
+    config.rules.steady_state_error = config.rules.steady_state_error.or(plant.good_steady_state_error);
+    config.units = plant.units.clone();
+    if let Some(inner) = plant.driving_plant() {
+        wire_cascade(&mut config, plant, inner);
+    }
+    if config.dialect.name == device::DIALECTS[0].name {
+        config.dialect = device::find("loopbench").unwrap_or(config.dialect);
+        config.settings.location = config.settings.location.or(Some(LoopLocation::Host));
+    }
+    config.settings.channel_limits = Default::default();
     Config {
-        schedule: if config.gains.is_none() { plant.schedule.clone() } else { config.schedule.clone() },
-        gains: config
-            .gains
-            .or(plant.schedule.at(f64::NAN).or(plant.pid).map(Gains::Pid))
-            .or(plant.adrc.map(Gains::Adrc)),
-        filters: config.filters.or(plant.filters),
-        model: Some(plant.clone()),
+        real: false,
+        sensor: None,
+        amend: Default::default(),
+        setpoint: config.setpoint.or(plant.setpoint),
         ..config
     }
 }
 
-/// `config` with only what a bench would know of the plant: its units and what is wanted of it.
-pub fn blind(mut config: Config, plant: &Plant) -> Config {
-    config.rules.avg_error = config.rules.avg_error.or(plant.good_avg_error);
-    config.rules.steady_state_error = config.rules.steady_state_error.or(plant.good_steady_state_error);
+/// Sets `config` up for the sketch that a virtual cascade runs.
+fn wire_cascade(config: &mut Config, outer: &Plant, inner: &Plant) {
     if config.dialect.name == device::DIALECTS[0].name {
-        config.dialect = device::find("loopbench").unwrap_or(config.dialect);
-        config.location = config.location.or(Some(LoopLocation::Host));
+        config.dialect = device::find(device::CASCADE_DIALECT).unwrap_or(config.dialect);
     }
-    Config {
-        real: false,
-        channel_limits: Default::default(),
-        amend: Default::default(),
-        setpoint: config.setpoint.or(plant.setpoint),
-        units: plant.units.clone(),
-        ..config
-    }
+    config.setup.commands = Templates { output: Some("pwm {value}\n".into()), ..Templates::default() };
+    config.setup.channels = Choice {
+        time: Some("t".into()),
+        time_unit: Some(TimeUnit::Ms),
+        measurement: Some("measurement".into()),
+        output: Some("pwm".into()),
+        ..Choice::default()
+    };
+    let limits = &mut config.settings.limits;
+    limits.output_min = limits.output_min.or(inner.output_min);
+    limits.output_max = limits.output_max.or(inner.output_max);
+    config.units.output.clone_from(&inner.units.output);
+    let column = outer.inner_col.clone().unwrap_or_default();
+    let own = InnerLoop { column, unit: String::new(), range: outer.limits(), gains: None, model: None };
+    config.inner.get_or_insert(own).unit.clone_from(&inner.units.measurement);
 }
 
 impl Simulation {
@@ -66,7 +94,8 @@ impl Simulation {
         self.station.status(0)
     }
 
-    pub fn updates(&mut self) -> std::vec::Drain<'_, Update> {
+    #[cfg(test)]
+    pub fn updates(&mut self) -> std::vec::Drain<'_, super::Update> {
         self.station.updates(0)
     }
 
@@ -78,8 +107,13 @@ impl Simulation {
         self.exchange();
     }
 
+    #[cfg(test)]
     pub fn command(&mut self, command: Command) -> Result<(), String> {
-        let outcome = self.station.command(0, self.time_s(), command);
+        self.command_loop(0, command)
+    }
+
+    pub fn command_loop(&mut self, index: usize, command: Command) -> Result<(), String> {
+        let outcome = self.station.command(index, self.time_s(), command);
         self.exchange();
         outcome
     }
@@ -87,12 +121,12 @@ impl Simulation {
     /// Carries bytes both ways, in no time, until both sides are silent.
     pub fn exchange(&mut self) {
         loop {
-            self.device.receive(self.station.outbox(), &mut self.said);
-            self.station.outbox().clear();
+            self.device.receive(self.station.outbox(0), &mut self.said);
+            self.station.outbox(0).clear();
             if self.said.is_empty() {
                 return;
             }
-            self.station.receive(self.time_s(), &self.said);
+            self.station.receive(0, self.time_s(), &self.said);
             self.said.clear();
         }
     }

@@ -3,9 +3,9 @@
 use super::disturbance_channel::DisturbanceChannel;
 use super::follower::Follower;
 use super::rounding::DeviceSteps;
-use super::{Config, Counts, HostRole, Link, LoopLocation, Settings, StopState, Update};
+use super::{Config, Counts, Link, LoopLocation, Settings, StopState, Update};
 use crate::analysis::Estimator;
-use crate::control::{AdrcGains, MeasurementFilter};
+use crate::control::{AdrcGains, MeasurementFilter, SetpointShaper};
 use crate::control::{Controller, Gains, OutputLimits, PidGains, SomeGains};
 use crate::design::staged::Rules;
 use crate::device::{Capabilities, Clock, Mode, Tick};
@@ -13,7 +13,7 @@ use crate::model::{Load, Plant};
 use crate::run::Event;
 use crate::signal::channels::AssignError;
 use crate::signal::{Frame, Multisine, Units};
-use crate::supervisor::{Budget, BudgetWatch, ChannelWatch, Limits, Order, Supervisor, Trip};
+use crate::supervisor::{Budget, BudgetWatch, ChannelWatch, Limits, Order, Supervisor, Trip, TripLimits};
 use std::sync::Arc;
 
 pub struct Loop {
@@ -45,6 +45,12 @@ pub struct Loop {
     /// It has been armed, or typed to.
     pub(super) was_driven: bool,
     pub(super) stop_request: Option<StopRequest>,
+    /// An outer loop is giving it its setpoint.
+    pub(super) is_led: bool,
+    /// The newest measurement and output of its cascade's other loop.
+    pub(super) other_loop: [f32; 2],
+    /// Of an outer loop, while the inner one is armed.
+    pub(super) limits_under_inner: Option<TripLimits>,
     pub(super) restore: Restore,
     /// Gains that have been in force, oldest first.
     pub(super) proven: Vec<Gains>,
@@ -61,6 +67,8 @@ pub struct Loop {
 pub(super) struct LoopFacts {
     /// Which of its device's loops it is, where that has several.
     pub target: Option<String>,
+    /// Its output is another loop's setpoint.
+    pub is_outer: bool,
     pub budget: Budget,
     pub rules: Rules,
     /// The `tf` and `b` that the user gave, which a device's law must not pass over.
@@ -87,7 +95,7 @@ pub(super) enum Control {
     /// The loop is closed by the device, or will be by the host from the next sample.
     Auto,
     /// The host is closing the loop.
-    Running(Controller, MeasurementFilter),
+    Running(Controller, MeasurementFilter, SetpointShaper),
 }
 
 /// What is added to a controller's own output.
@@ -216,13 +224,14 @@ impl Orders {
 }
 
 impl Loop {
-    pub(super) fn new(config: Config, capabilities: &Capabilities) -> Self {
-        let scheduled = config.schedule.at(config.setpoint.unwrap_or(f64::NAN));
+    pub(super) fn new(config: Config, target: Option<String>, is_outer: bool) -> Self {
+        let settings = config.settings;
+        let scheduled = settings.schedule.at(config.setpoint.unwrap_or(f64::NAN));
         let mut estimator = Estimator::new(config.observer, config.model.clone());
-        if let (None, Some(Gains::Adrc(gains))) = (scheduled, config.gains) {
+        if let (None, Some(Gains::Adrc(gains))) = (scheduled, settings.gains) {
             estimator.follow(gains);
         }
-        let mut supervisor = Supervisor::new(Limits::new(&config.limits, OutputLimits::NONE, 0.0, config.real));
+        let mut supervisor = Supervisor::new(Limits::new(&settings.limits, OutputLimits::NONE, 0.0, config.real));
         supervisor.set_model(config.model.clone());
         let inlet = Inlet {
             clock: Clock::default(),
@@ -236,22 +245,14 @@ impl Loop {
             unassigned: None,
         };
         let facts = LoopFacts {
-            target: config.dialect.targets_of(&config.setup).first().map(|&target| target.into()),
+            target,
+            is_outer,
             budget: config.budget,
             rules: config.rules,
             shaping: config.shaping,
             disturbance: config.disturbance,
             units: config.units,
             real: config.real,
-        };
-        let settings = Settings {
-            gains: config.gains,
-            schedule: config.schedule,
-            filters: config.filters,
-            location: config.location,
-            host_role: HostRole::default(),
-            limits: config.limits,
-            channel_limits: config.channel_limits,
         };
         let mut new = Self {
             facts,
@@ -268,13 +269,16 @@ impl Loop {
             additions: Additions { loads: config.loads, ..Additions::default() },
             disturbance: DisturbanceChannel::default(),
             link: Link::Waiting,
-            capabilities: capabilities.clone(),
+            capabilities: Capabilities::listening(config.dialect.name),
             labels: Arc::default(),
             device: DeviceState::default(),
             orders: Orders::default(),
             stop: StopState::NotAsked,
             was_driven: false,
             stop_request: None,
+            is_led: false,
+            other_loop: [f32::NAN; 2],
+            limits_under_inner: None,
             restore: Restore::NotAsked,
             proven: Vec::new(),
             inlet,
@@ -284,7 +288,6 @@ impl Loop {
             last: None,
             updates: Vec::new(),
         };
-        new.take_capabilities(capabilities);
         if let Some(program) = config.program {
             new.load_program(program, false);
         }
@@ -292,13 +295,16 @@ impl Loop {
     }
 
     /// The user's units outrank the device's.
-    pub(super) fn take_capabilities(&mut self, capabilities: &Capabilities) {
-        self.capabilities.clone_from(capabilities);
+    pub(super) fn take_capabilities(&mut self, capabilities: Capabilities) {
+        self.capabilities = capabilities;
         let Units { measurement, output } = &mut self.capabilities.units;
         for (unit, given) in [(measurement, &self.facts.units.measurement), (output, &self.facts.units.output)] {
             if !given.is_empty() {
                 unit.clone_from(given);
             }
+        }
+        if self.link == Link::Ready && !self.is_armed() {
+            self.supervisor.limits = self.limits().unwrap_or(self.supervisor.limits);
         }
     }
 

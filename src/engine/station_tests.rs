@@ -116,11 +116,11 @@ fn config(dialect: &str, target: &str, gains: Gains, setpoint: f64) -> Config {
     Config {
         dialect: device::find(dialect).unwrap(),
         setup: Setup { targets: vec![target.into()], ..Setup::default() },
-        limits: AskedLimits { trip_above: Some(setpoint + 15.0), ..AskedLimits::default() },
-        gains: Some(gains),
         setpoint: Some(setpoint),
         ..Config::default()
     }
+    .with_limits(AskedLimits { trip_above: Some(setpoint + 15.0), ..AskedLimits::default() })
+    .with_gains(Some(gains))
 }
 
 fn lab() -> Pair<Lab> {
@@ -143,10 +143,10 @@ impl<B: TwoHeaters> Pair<B> {
             self.now_s += TICK_S;
             self.board.advance();
             self.station.tick(self.now_s);
-            while !self.station.outbox().is_empty() {
-                let sent = String::from_utf8(std::mem::take(self.station.outbox())).unwrap();
+            while !self.station.outbox(0).is_empty() {
+                let sent = String::from_utf8(std::mem::take(self.station.outbox(0))).unwrap();
                 for line in sent.lines().filter(|line| !line.is_empty()) {
-                    self.station.receive(self.now_s, self.board.reply(line).as_bytes());
+                    self.station.receive(0, self.now_s, self.board.reply(line).as_bytes());
                 }
             }
             (0..2).for_each(|index| drop(self.station.updates(index)));
@@ -192,7 +192,7 @@ fn both_heaters_of_a_tclab_hold_their_own_setpoints_and_one_stop_ends_both() {
     assert!(pair.board.outputs[0] == 0.0 && pair.board.outputs[1] > 0.0);
     pair.arm_both();
     pair.assert_holds([50.0, 40.0]);
-    assert_eq!(pair.station.stop_frame(), b"\nQ1 0\nQ2 0\n");
+    assert_eq!(pair.station.stop_frame(0), b"\nQ1 0\nQ2 0\n");
     pair.command(1, Command::Stop);
     pair.assert_stopped();
 }
@@ -223,7 +223,7 @@ fn one_loops_trip_stops_the_other_and_says_whose_it_was() {
     pair.run(3.0);
     pair.assert_stopped();
     let [first, second] = pair.statuses().map(|status| status.state);
-    assert_eq!(first, State::Tripped(Trip::OtherLoop("2".into())));
+    assert!(matches!(first, State::Tripped(Trip::OtherLoop { name, .. }) if name == "2"));
     assert!(matches!(second, State::Tripped(Trip::Above { .. } | Trip::ImpossibleReading { .. })), "{second:?}");
 }
 
@@ -265,7 +265,7 @@ fn a_reboot_trips_whichever_loop_is_armed() {
     pair.assert_stopped();
     pair.command(1, Command::Arm);
     pair.run(5.0);
-    pair.station.receive(pair.now_s, b"start\n");
+    pair.station.receive(0, pair.now_s, b"start\n");
     assert_eq!(pair.station.status(1).state, State::Tripped(Trip::Reboot));
 }
 
@@ -281,7 +281,7 @@ fn a_line_typed_on_one_loop_is_held_to_the_limits_of_both() {
 #[test]
 fn a_stop_does_not_switch_on_a_heater_that_was_never_armed() {
     let mut second = config("tclab", "2", pid(6.0, 0.2, 0.0), 40.0);
-    second.limits.output_safe = Some(30.0);
+    second.settings.limits.output_safe = Some(30.0);
     let mut pair = Pair::new(config("tclab", "1", pid(8.0, 0.3, 0.0), 50.0), second, Lab::default());
     pair.command(0, Command::Arm);
     pair.run(5.0);
@@ -298,11 +298,11 @@ fn a_late_listing_of_gains_is_not_taken_for_the_other_heaters() {
     for _ in 0..800 {
         pair.now_s += TICK_S;
         pair.station.tick(pair.now_s);
-        for line in String::from_utf8(std::mem::take(pair.station.outbox())).unwrap().lines() {
+        for line in String::from_utf8(std::mem::take(pair.station.outbox(0))).unwrap().lines() {
             replies.push_back((pair.now_s + 0.6, pair.board.reply(line)));
         }
         while let Some((_, reply)) = replies.pop_front_if(|(due_s, _)| *due_s <= pair.now_s) {
-            pair.station.receive(pair.now_s, reply.as_bytes());
+            pair.station.receive(0, pair.now_s, reply.as_bytes());
         }
         assert_eq!(pair.statuses().map(|status| status.device_gains), before, "{}", pair.now_s);
     }

@@ -113,6 +113,8 @@ pub struct Status {
     /// Which of its device's loops it is, where that has several.
     pub target: Option<String>,
     pub other_loops: Vec<OtherLoop>,
+    /// Of the loop whose setpoint is this one's output.
+    pub inner: Option<Box<Status>>,
     pub link: Link,
     pub capabilities: Capabilities,
     pub framing: Framing,
@@ -176,6 +178,14 @@ impl Status {
                 && (self.is_armed() || now.sample.output != self.limits.safe || self.shows_loop)
         };
         self.manual.is_none() && self.gains.is_some_and(|gains| gains.acts()) && self.last.is_some_and(is_driving)
+    }
+
+    /// Why it cannot be tested as it stands. A cascade is tested from the inside, so its inner gains may be missing.
+    pub fn obstacle_to_test(&self) -> Option<String> {
+        match &self.inner {
+            Some(inner) if inner.link == Link::Ready && inner.gains.is_none() => None,
+            _ => self.obstacle.clone(),
+        }
     }
 
     pub fn is_scheduled(&self) -> bool {

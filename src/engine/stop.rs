@@ -1,8 +1,8 @@
 //! Stopping the output, and repeating the stop until the device confirms it. A loop only asks for its stop, and the
 //! station sends it.
 
+use super::StopState;
 use super::state::{Loop, Orders, Restore, StopRequest};
-use super::{Link, StopState};
 use crate::device::StopSent;
 use crate::run::{Event, EventKind, StopReport};
 use crate::supervisor::Trip;
@@ -13,9 +13,9 @@ const STOP_TRIES: u32 = 4;
 pub const MAX_STOP_TRIES: u32 = 20;
 
 impl Loop {
-    /// Armed, or typed to since the last stop.
+    /// Armed, over an inner loop that is, or typed to since the last stop.
     pub(super) fn owes_stop(&self) -> bool {
-        self.is_armed() || self.stop == StopState::Typed
+        self.is_armed() || self.limits_under_inner.is_some() || self.stop == StopState::Typed
     }
 
     /// That, or stopped so lately that the device has yet to answer.
@@ -73,6 +73,8 @@ impl Loop {
         self.end_controller();
         self.orders = Orders::default();
         self.additions = Default::default();
+        self.is_led = false;
+        self.limits_under_inner = None;
         if let Some(follower) = &mut self.follower {
             follower.stop();
         }
@@ -96,8 +98,9 @@ impl Loop {
         }
     }
 
-    pub(super) fn is_link_lost(&self) -> bool {
-        matches!(self.link, Link::Lost(_))
+    /// Whether a stop was due, and sending it again might help.
+    pub(super) fn has_unanswered_stop(&self) -> bool {
+        self.stop.is_in_doubt() && self.stop != StopState::NoCommand
     }
 
     pub(super) fn repeat_stop(&mut self) {

@@ -15,11 +15,11 @@ pub fn sketch(plant: &Plant, output_max: Option<f64>) -> Config {
     let firmware = device::find("loopbench").unwrap().firmware;
     let mut config = Config {
         dialect: Entry { firmware, ..device::find("lines").unwrap() },
-        limits: AskedLimits { output_min: output_max.map(|_| 0.0), output_max, ..AskedLimits::default() },
-        gains: Some(pid(2.4, 0.06, 0.0)),
         setpoint: plant.setpoint,
         ..Config::default()
-    };
+    }
+    .with_limits(AskedLimits { output_min: output_max.map(|_| 0.0), output_max, ..AskedLimits::default() })
+    .with_gains(Some(pid(2.4, 0.06, 0.0)));
     config.setup.channels = from_toml("time = 1\ntime_unit = 'ms'\nsetpoint = 2\nmeasurement = 3\noutput = 4").unwrap();
     config.setup.commands = from_toml(
         r#"output = "OUT:{value}\n"
@@ -75,7 +75,7 @@ fn a_sketch_gets_its_loop_back_after_manual_mode() {
 #[test]
 fn a_setpoint_that_is_changed_on_the_device_trips_unless_it_is_only_a_blip() {
     for (dialect, command) in [("marlin", "M104 S"), ("loopbench", "SETPOINT:"), ("tuner", "SETPOINT:")] {
-        let config = Config { gains: Some(pid(12.0, 0.3, 0.0)), ..holding(dialect, LoopLocation::Device) };
+        let config = holding(dialect, LoopLocation::Device).with_gains(Some(pid(12.0, 0.3, 0.0)));
         let mut rig = Rig { sim: Simulation::new(&heater(), config, 1).unwrap(), frames: vec![], events: vec![] };
         rig.run(6.0);
         rig.sim.command(Command::Arm).unwrap();

@@ -27,18 +27,14 @@ pub fn heater() -> Plant {
 /// Holding 60 on the heater with a sound PI.
 pub fn holding(dialect: &str, location: LoopLocation) -> Config {
     let dialect = device::find(dialect).unwrap();
-    Config {
-        dialect,
-        location: Some(location),
-        gains: Some(pid(2.4, 0.06, 0.0)),
-        setpoint: Some(60.0),
-        ..Config::default()
-    }
+    Config { dialect, setpoint: Some(60.0), ..Config::default() }
+        .with_location(Some(location))
+        .with_gains(Some(pid(2.4, 0.06, 0.0)))
 }
 
 /// `config` with an upper limit that is far from any test's levels.
 pub fn with_room(config: Config) -> Config {
-    Config { limits: AskedLimits { trip_above: Some(1000.0), ..config.limits }, ..config }
+    config.with_settings(|settings| settings.limits.trip_above = Some(1000.0))
 }
 
 impl Rig {
@@ -119,7 +115,7 @@ fn host_and_device_run_the_same_law() {
     let [host, device] = [LoopLocation::Host, LoopLocation::Device].map(|location| {
         let mut rig = Rig::armed(
             &Plant { noise: 0.0, ..heater() },
-            Config { gains: Some(pid(2.0, 0.05, 4.0)), ..holding("loopbench", location) },
+            holding("loopbench", location).with_gains(Some(pid(2.0, 0.05, 4.0))),
         );
         rig.run(40.0)
     });
@@ -183,7 +179,7 @@ fn the_observer_watches_a_pid_and_the_model_finds_the_load() {
 #[test]
 fn the_output_that_holds_a_tank_is_no_load() {
     let tank = Plant { num: vec![0.02], den: vec![1.0, 0.0], holding_output: 40.0, offset: 50.0, ..heater() };
-    let config = Config { gains: Some(pid(8.0, 0.2, 0.0)), ..holding("loopbench", LoopLocation::Host) };
+    let config = holding("loopbench", LoopLocation::Host).with_gains(Some(pid(8.0, 0.2, 0.0)));
     let mut rig = Rig::armed(&Plant { noise: 0.0, ..tank.clone() }, Config { model: Some(tank.clone()), ..config });
     rig.sim.device.plant.load = -8.0;
     let last = rig.run(600.0);
@@ -195,9 +191,9 @@ fn what_a_device_cannot_do_is_refused_with_the_reason() {
     let safe = |output_safe| AskedLimits { output_safe: Some(output_safe), ..AskedLimits::default() };
     for (config, words) in [
         (holding("tuner", LoopLocation::Host), "takes no output"),
-        (Config { limits: safe(5.0), ..holding("tuner", LoopLocation::Device) }, "--output-safe is 5"),
-        (Config { limits: safe(150.0), ..holding("loopbench", LoopLocation::Host) }, "0 to 100"),
-        (Config { gains: Some(pid(200.0, 0.0, 0.0)), ..holding("tuner", LoopLocation::Device) }, "at most 100"),
+        (holding("tuner", LoopLocation::Device).with_limits(safe(5.0)), "--output-safe is 5"),
+        (holding("loopbench", LoopLocation::Host).with_limits(safe(150.0)), "0 to 100"),
+        (holding("tuner", LoopLocation::Device).with_gains(Some(pid(200.0, 0.0, 0.0))), "at most 100"),
         (Config { setpoint: Some(900.0), ..holding("tuner", LoopLocation::Device) }, "0.01 to 500"),
         (holding("lines", LoopLocation::Host), "only be heard"),
     ] {
@@ -220,7 +216,7 @@ fn a_released_device_runs_on_until_it_is_taken_back() {
 fn a_control_step_does_not_allocate() {
     let plant = heater();
     for gains in [Gains::Pid(plant.pid.unwrap()), Gains::Adrc(plant.adrc.unwrap())] {
-        let config = super::informed(Config { gains: Some(gains), ..Config::default() }, &plant);
+        let config = super::informed(Config::default().with_gains(Some(gains)), &plant);
         let mut simulation = Simulation::new(&plant, config, 0).unwrap();
         (0..20).for_each(|_| simulation.step());
         simulation.command(Command::Arm).unwrap();
@@ -229,11 +225,11 @@ fn a_control_step_does_not_allocate() {
         for _ in 0..2000 {
             station.updates(0).for_each(drop);
             device.step(&mut said);
-            let counted = allocation_counter::measure(|| station.receive(device.plant.time_s(), &said));
-            assert_eq!((counted.count_total, station.outbox().starts_with(b"OUT:")), (0, true));
+            let counted = allocation_counter::measure(|| station.receive(0, device.plant.time_s(), &said));
+            assert_eq!((counted.count_total, station.outbox(0).starts_with(b"OUT:")), (0, true));
             said.clear();
-            device.receive(station.outbox(), &mut said);
-            station.outbox().clear();
+            device.receive(station.outbox(0), &mut said);
+            station.outbox(0).clear();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::message::Update;
 use super::state::{DeviceState, Loop, Restore};
-use super::status::{Counts, Link, OtherLoop, Status, StopState};
+use super::status::{Counts, Link, Status, StopState};
 use crate::device::Device;
 use crate::run::{Event, EventKind};
 use crate::signal::Sample;
@@ -28,10 +28,15 @@ impl Loop {
         self.repeat_stop();
     }
 
-    pub(super) fn link_lost(&mut self, why: &str) {
+    pub(super) fn is_silent(&self) -> bool {
+        self.age_s().is_some_and(|age_s| age_s > stale_after_s(self.period_s().unwrap_or(0.0)))
+    }
+
+    /// `is_actuator` if the link was the one that takes the stop.
+    pub(super) fn link_lost(&mut self, why: &str, is_actuator: bool) {
         self.link = Link::Lost(why.into());
         self.emit(Event::new(EventKind::Link(None), format!("The link was lost: {why}.")));
-        if self.stop.is_awaited() {
+        if is_actuator && self.stop.is_awaited() {
             self.settle_stop(StopState::Unconfirmed);
         }
         self.trip(Trip::LinkLost(why.into()));
@@ -58,10 +63,11 @@ impl Loop {
         }
     }
 
-    pub(super) fn status(&self, device: &Device, can_stop: bool, other_loops: Vec<OtherLoop>) -> Status {
+    pub(super) fn status(&self, device: &Device, can_stop: bool) -> Status {
         Status {
             target: self.facts.target.clone(),
-            other_loops,
+            other_loops: Vec::new(),
+            inner: None,
             link: self.link.clone(),
             capabilities: self.capabilities.clone(),
             framing: device.framing(),

@@ -23,7 +23,7 @@ fn plant(text: &str) -> Plant {
 }
 
 fn bench_of(plant: &Plant, gains: Option<Gains>) -> SimulatedBench<'static> {
-    let config = blind(Config { gains, setpoint: plant.setpoint, ..Config::default() }, plant);
+    let config = blind(Config { setpoint: plant.setpoint, ..Config::default() }.with_gains(gains), plant);
     SimulatedBench::new(Simulation::new(plant, config, 1).unwrap(), |_| Ok(())).unwrap()
 }
 

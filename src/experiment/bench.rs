@@ -51,6 +51,9 @@ pub trait Bench {
 
     fn status(&self) -> Status;
 
+    /// Shows another of the station's loops from now on.
+    fn turn_to(&mut self, loop_index: usize);
+
     /// Every sample so far, if this bench keeps them.
     fn samples(&self) -> &[Sample] {
         &[]

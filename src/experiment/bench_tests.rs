@@ -6,7 +6,7 @@ use crate::control::{Gains, PidGains};
 use crate::design;
 use crate::design::tests::own;
 use crate::device::Fault;
-use crate::engine::{Config, Simulation};
+use crate::engine::Simulation;
 use crate::experiment::SimulatedBench;
 use crate::model::{Plant, Simulator, Transfer};
 use crate::run::TuneStatus;
@@ -85,7 +85,7 @@ fn a_failed_tuning_leaves_the_filter_and_the_weight_as_they_were() {
     let old = PidGains { tf: 2.5, b: 0.4, ..PidGains::new(2.0, 0.05, 4.0) };
     let model = Plant { pid: Some(old), ..Plant::built_in("heater").unwrap() };
     for (fault, max_rounds) in [(None, 1), (Some(Fault::Terse), 1), (Some(Fault::Terse), 30)] {
-        let config = Config { location: None, ..config(&model, "loopbench") };
+        let config = config(&model, "loopbench").with_location(None);
         let request = TuneRequest { max_rounds, ..request(&model, &config) };
         let mut simulation = Simulation::new(&model, config, 3).unwrap();
         simulation.device.fault = fault;

@@ -3,11 +3,11 @@
 use super::put_back::{put_back, resume};
 use crate::design::{Model, ModelSource};
 use std::f64::consts::{PI, TAU};
-use std::sync::Arc;
 
 use num_complex::Complex64;
 
 use super::excite::{Excited, aim, excite, fit, plan, stays_closed};
+use super::sweep::{self, SweepRoom};
 use super::{Bench, Experiment, HOLD_SAMPLES, Halt, modelling, resonance, trial};
 use crate::analysis::frequency_response::{COHERENT, ResponsePoint, estimate};
 use crate::analysis::noise;
@@ -115,9 +115,7 @@ pub fn sweep_test(experiment: &mut Experiment, setpoint: Option<f64>, model: Opt
     let swing = swing(experiment, (from, to));
     trial::settle(experiment, to, swing / 2.0, 0.1 * TAU / band_rad_s.0, 3.0 * TAU / band_rad_s.0)?;
     let multisine = sized(experiment, (&linear, holder), band_rad_s, swing)?;
-    let swept = measure(experiment, multisine, (to, swing));
-    experiment.send(Command::Excite(None))?;
-    swept.map(|swept| Swept { fit, ..swept })
+    Ok(Swept { fit, ..measure(experiment, multisine, (to, swing))? })
 }
 
 /// Sweeps, and gives the model as that leaves it. A loop that was running goes on, and any other is stopped.
@@ -201,24 +199,18 @@ fn sized(
         plant.response(s) / (1.0 + plant.response(s) * feedback)
     };
     let middle = response((low * high).sqrt()).norm();
-    let shape = Multisine::new((TAU / low / period_s).round() * period_s, high, SPACING, |rad_s| {
+    let shape = Multisine::new((TAU / low / period_s).round() * period_s, (low, high), SPACING, |rad_s| {
         (middle / response(rad_s).norm()).min(1.0)
     });
     let recent = &experiment.samples[experiment.samples.len().saturating_sub(HOLD_SAMPLES)..];
     let (limits, holding) =
         (status.limits.output, recent.iter().map(|sample| sample.output).sum::<f64>() / recent.len() as f64);
     let room = (holding - limits.min).min(limits.max - holding);
-    let size = (OUTPUT_SHARE * room / shape.peak()).min(swing / 2.0 / shape.through(response).peak());
-    if !size.is_normal() || size < 0.0 {
+    let room = SweepRoom { output: OUTPUT_SHARE * room, measurement: swing / 2.0 };
+    sweep::sized(&status, &shape, response, room).ok_or_else(|| {
         let why = "the output is at its limit there, which leaves no room to sweep; choose another setpoint";
-        return Err(Halt::GaveUp(ReasonCode::Saturated, why.into()));
-    }
-    // P passes a setpoint on to the output, and below the crossover the measurement follows it whole.
-    let device_pid = status.gains.filter(|_| status.location == LoopLocation::Device);
-    let per_setpoint =
-        device_pid.map(|gains| gains.pid().map_or(0.0, |pid| (pid.p * status.rig().law.effective(pid).b).abs()));
-    let size = per_setpoint.map_or(size, |gain| (size / gain).min(swing / 2.0 / shape.peak()));
-    Ok(shape.through(|_| size.into()))
+        Halt::GaveUp(ReasonCode::Saturated, why.into())
+    })
 }
 
 fn measure(experiment: &mut Experiment, mut multisine: Multisine, (level, swing): (f64, f64)) -> Result<Swept, Halt> {
@@ -227,23 +219,19 @@ fn measure(experiment: &mut Experiment, mut multisine: Multisine, (level, swing)
     let [low, high] =
         [multisine.sines.first(), multisine.sines.last()].map(|sine| short(sine.map_or(0.0, |sine| sine.rad_s)));
     for _ in 0..MAX_TRIES {
-        experiment.send(Command::Excite(Some(Arc::new(multisine.clone()))))?;
         experiment.begin(
             format!("Sweeping from {low} to {high} rad/s, for {}", duration(round_to(whole_s, 2))),
             Some(whole_s),
         );
-        let (start, mut clipped_s) = (experiment.catch_up()?, 0.0);
-        let is_linear = loop {
-            let Sample { time_s, measurement, output, .. } = experiment.sample()?;
-            clipped_s += if output <= limits.min || output >= limits.max { period_s } else { 0.0 };
-            let has_strayed = (measurement - level).abs() > swing + (start.measurement - level).abs();
-            if has_strayed || clipped_s > CLIPPED_SHARE * (time_s - start.time_s + multisine.period_s) {
-                break false;
+        let start = experiment.catch_up()?;
+        let mut clipped_s = 0.0;
+        let is_linear = sweep::play(experiment, &multisine, &start, whole_s, |_, sample| {
+            if sample.output <= limits.min || sample.output >= limits.max {
+                clipped_s += period_s;
             }
-            if time_s - start.time_s > whole_s {
-                break true;
-            }
-        };
+            let has_strayed = (sample.measurement - level).abs() > swing + (start.measurement - level).abs();
+            Ok(!has_strayed && clipped_s <= CLIPPED_SHARE * (sample.time_s - start.time_s + multisine.period_s))
+        })?;
         if is_linear {
             let first = experiment
                 .samples
@@ -255,7 +243,6 @@ fn measure(experiment: &mut Experiment, mut multisine: Multisine, (level, swing)
             experiment.emit(Event::new(EventKind::FrequencyResponse(points.clone()), text));
             return Ok(Swept { points, samples, period_s, fit: None });
         }
-        experiment.send(Command::Excite(None))?;
         experiment.begin("Letting it settle, for a smaller sweep", None);
         trial::settle(experiment, level, swing / 2.0, 0.1 * multisine.period_s, multisine.period_s)?;
         multisine = multisine.through(|_| SHRINKING.into());

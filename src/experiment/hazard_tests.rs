@@ -31,6 +31,10 @@ impl Bench for Tampered<'_> {
     fn status(&self) -> Status {
         self.bench.status()
     }
+
+    fn turn_to(&mut self, loop_index: usize) {
+        self.bench.turn_to(loop_index);
+    }
 }
 
 /// Tunes `plant` from `start` with its output off. Gives the lowest and highest true level, with what coasts afterwards.
@@ -70,10 +74,7 @@ fn hotend() -> Plant {
 }
 
 fn limited(plant: &Plant, trip_above: f64) -> Config {
-    Config {
-        limits: AskedLimits { trip_above: Some(trip_above), ..AskedLimits::default() },
-        ..config(plant, "loopbench")
-    }
+    config(plant, "loopbench").with_limits(AskedLimits { trip_above: Some(trip_above), ..AskedLimits::default() })
 }
 
 /// Noise like that of `plant`'s sensor.
@@ -196,7 +197,7 @@ fn a_slow_vat_behind_a_relay_is_no_fault() {
 
 /// `plant` on a device whose own PID is holding its setpoint, as it is found by a program that has just started.
 fn found_running(plant: &Plant, limits: AskedLimits) -> SimulatedBench<'static> {
-    let config = Config { location: None, limits, ..config(plant, "loopbench") };
+    let config = config(plant, "loopbench").with_location(None).with_limits(limits);
     let mut simulation = Simulation::new(plant, config, 3).unwrap();
     let commands = format!("ARM\nOUT:{}\nSETPOINT:{}\nRUN\n", plant.initial_output, plant.setpoint.unwrap());
     simulation.device.receive(commands.as_bytes(), &mut Vec::new());

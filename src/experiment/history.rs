@@ -35,6 +35,9 @@ pub struct TuneResult {
     /// Those that the loop had, and that the gains need.
     #[serde(skip_serializing_if = "Filters::is_empty")]
     pub filters: Filters,
+    /// The inner loop's tuning, in a cascade.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inner: Option<Box<TuneResult>>,
     pub plant_time_s: f64,
     pub rounds: Vec<JudgedRound>,
     /// This and the next three need a model.
@@ -75,6 +78,7 @@ impl TuningHistory {
             setpoint: None,
             schedule: Schedule::default(),
             filters: Filters::default(),
+            inner: None,
             plant_time_s: 0.0,
             rounds: Vec::new(),
             system_info: None,

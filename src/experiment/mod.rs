@@ -5,6 +5,7 @@
 
 mod bench;
 mod by_model;
+mod cascade;
 mod contest;
 mod excite;
 mod frequency_test;
@@ -16,6 +17,7 @@ mod put_back;
 mod recorded;
 mod request;
 mod resonance;
+mod resonance_test;
 mod rounds;
 mod scaling;
 mod schedule;
@@ -31,6 +33,8 @@ mod tune;
 mod advice_tests;
 #[cfg(test)]
 mod bench_tests;
+#[cfg(test)]
+mod cascade_tests;
 #[cfg(test)]
 mod hazard_tests;
 #[cfg(test)]

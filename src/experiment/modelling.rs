@@ -21,7 +21,14 @@ pub fn model(fit: &Fit, experiment: &Experiment, setpoint: f64) -> Model {
     let noise = (sensor.sigma.powi(2) - resolution.powi(2) / 12.0).max(0.0).sqrt();
     let plant =
         Plant { noise, resolution, units, sample_s: status.period_s, setpoint: Some(setpoint), ..fit.plant.clone() };
-    let plant = Plant { filters: status.settings.filters, ..plant };
+    let channels = status.inner.as_ref().and_then(|inner| inner.capabilities.channels.clone());
+    let plant = Plant {
+        filters: status.settings.filters,
+        inner: experiment.inner.clone().map(Box::new),
+        inner_col: channels.map(|channels| channels.measurement),
+        includes_inner_loop: experiment.inner.is_some(),
+        ..plant
+    };
     Model::fitted(plant.with_limits(status.limits.output), fit, &status.rig(), ModelSource::Tuned)
 }
 

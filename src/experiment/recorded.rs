@@ -4,6 +4,7 @@ use crate::engine::{Command, Status};
 use crate::experiment::{Bench, Halt};
 
 use crate::identify::Fit;
+use crate::model::Plant;
 use crate::run::{Event, EventKind, ReasonCode};
 use crate::signal::{Frame, Sample};
 
@@ -25,6 +26,10 @@ pub struct Experiment<'a> {
     pub samples: Vec<Sample>,
     /// The measured disturbance at each sample. Empty unless one was named.
     pub disturbances: Vec<f64>,
+    /// Each frame's `other_loop`. Empty unless it is a cascade.
+    pub other_loop: Vec<[f32; 2]>,
+    /// In its outer loop, the inner one's model and gains.
+    pub inner: Option<Plant>,
     /// The first sample's time.
     start_s: Option<f64>,
     max_time_s: f64,
@@ -41,6 +46,8 @@ impl<'a> Experiment<'a> {
             bench,
             samples: Vec::new(),
             disturbances: Vec::new(),
+            other_loop: Vec::new(),
+            inner: None,
             start_s: None,
             max_time_s,
             activity: Activity::default(),
@@ -126,6 +133,10 @@ impl Bench for Experiment<'_> {
             self.disturbances.resize(self.samples.len() - 1, f64::NAN);
             self.disturbances.push(frame.measured_disturbance.into());
         }
+        if frame.other_loop[0].is_finite() || !self.other_loop.is_empty() {
+            self.other_loop.resize(self.samples.len() - 1, [f32::NAN; 2]);
+            self.other_loop.push(frame.other_loop);
+        }
         let elapsed_s = frame.sample.time_s - *self.start_s.get_or_insert(frame.sample.time_s);
         // An estimate that has run out is stretched, rather than left at zero.
         let left_s = self.expected_end_s.map(|end_s| (end_s - elapsed_s).max(0.03 * elapsed_s));
@@ -136,6 +147,14 @@ impl Bench for Experiment<'_> {
 
     fn status(&self) -> Status {
         self.bench.status()
+    }
+
+    /// The time goes on, but the samples were of another plant.
+    fn turn_to(&mut self, loop_index: usize) {
+        self.bench.turn_to(loop_index);
+        self.samples.clear();
+        self.disturbances.clear();
+        self.other_loop.clear();
     }
 
     fn samples(&self) -> &[Sample] {

@@ -3,9 +3,11 @@
 use super::excite::{aim, plan};
 use super::target;
 use crate::control::ControlLaw;
+use crate::design::export::Target;
 use crate::design::staged::Rules;
 use crate::design::{ControllerKind, DesignSpec};
 use crate::engine::{LoopLocation, Status};
+use crate::text::{number, round_level};
 
 /// What the user asks of a tuning.
 #[derive(Clone, Debug)]
@@ -29,6 +31,9 @@ pub enum Afterwards {
     Release,
 }
 
+/// An inner loop is tuned this share of the way to the end of its range. It moves the outer plant all the while.
+const INNER_STEP_SHARE: f64 = 0.35;
+
 impl TuneRequest {
     pub const MAX_ROUNDS: u32 = 30;
 
@@ -49,6 +54,18 @@ impl TuneRequest {
         levels
     }
 
+    /// Where a cascade's inner loop is tuned: towards the end that drives the outer plant or, if both do, its setpoint.
+    pub(super) fn inner_setpoint(&self, outer: &Status) -> Option<f64> {
+        let range = outer.limits.output;
+        let level = outer.inner.as_ref()?.last?.sample.measurement;
+        let is_upwards = match outer.limits.is_one_way() {
+            true => range.max - level > level - range.min,
+            false => self.setpoint.zip(outer.last).is_none_or(|(setpoint, last)| setpoint > last.sample.measurement),
+        };
+        let step = INNER_STEP_SHARE * (if is_upwards { range.max } else { range.min } - range.clamp(level));
+        Some(round_level(range.clamp(level) + step, step, 2))
+    }
+
     fn ending(&self, status: &Status) -> String {
         if let (Some(target), Ok(Some(_))) = (self.spec.to, self.host_law(status)) {
             return format!("stop the output. loopbench runs the PID of {target}, and the old gains stay");
@@ -66,7 +83,7 @@ impl TuneRequest {
     /// What the tuning will do, for the question before it.
     pub fn plan(&self, status: &Status) -> Vec<String> {
         let (ending, levels) = (self.ending(status), self.levels_in_turn(status));
-        let later: Vec<_> = levels.iter().skip(1).map(|&level| crate::text::number(level)).collect();
+        let later: Vec<_> = levels.iter().skip(1).map(|&level| number(level)).collect();
         let ending = if later.is_empty() {
             ending
         } else {
@@ -81,7 +98,14 @@ impl TuneRequest {
             format!(" behind {}", status.settings.filters)
         };
         let replacing = if status.is_scheduled() { ", in place of the schedule" } else { "" };
-        let first = if status.following().is_some() { "End the program. " } else { "" };
+        let mut first = String::from(if status.following().is_some() { "End the program. " } else { "" });
+        if let Some(setpoint) = self.inner_setpoint(status) {
+            let stop = if status.is_armed() { "STOP THE OUTPUT, and tune" } else { "Tune" };
+            first += &format!(
+                "{stop} the inner loop at {}. Its setpoint is then the outer loop's output. ",
+                number(setpoint)
+            );
+        }
         vec![
             format!("{first}{}", plan(status, aim(status, levels.first().copied().or(self.setpoint)))),
             format!("Fit a model, and design gains with an Ms of at most {}{behind}{replacing}.", self.spec.ms),
@@ -117,6 +141,9 @@ impl TuneRequest {
             ));
         }
         Some(match location {
+_ if status.inner.is_some() && self.spec.to.is_some_and(|target| target != Target::C) => {
+ "a cascade is verified under loopbench's own PID; leave out --to, or use --to c".into()
+}
 _ if !self.levels.is_empty() && (is_adrc || self.spec.to.is_some() || self.afterwards == Afterwards::Release) => "a schedule is of loopbench's own PID, and needs loopbench or its C export to run; leave out --controller adrc, --to and --leave-running".into(),
             _ if is_adrc && !status.capabilities.manual => format!(
                 "a {name} device takes no output from loopbench, so it cannot run an ADRC; use --controller pid"

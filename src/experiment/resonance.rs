@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector, Matrix2, Vector2};
 use num_complex::Complex64;
 
 use crate::model::Transfer;
-use crate::model::polynomial::product;
+use crate::model::polynomial::{product, sum};
 use crate::signal::Sample;
 
 /// The last stands for any smooth error in the model, which is no resonance.
@@ -47,12 +47,8 @@ impl Resonance {
         let den = [1.0, -2.0 * self.pole.re, self.pole.norm_sqr()];
         // Dividing by ω² keeps the constant terms as they were.
         let [num, den] = [&num[..], &den[..]].map(|poly| poly.iter().map(|c| c / den[2]).collect::<Vec<_>>());
-        let (mut sum, mut other) = (product(&plant.num, &den), product(&num, &plant.den));
-        if other.len() > sum.len() {
-            std::mem::swap(&mut sum, &mut other);
-        }
-        sum.iter_mut().rev().zip(other.iter().rev()).for_each(|(sum, other)| *sum += other);
-        Transfer::new(&sum, &product(&plant.den, &den), plant.delay_s)
+        let both = sum(&product(&plant.num, &den), &product(&num, &plant.den));
+        Transfer::new(&both, &product(&plant.den, &den), plant.delay_s)
     }
 }
 

@@ -4,7 +4,7 @@ use super::tests::{built_in, config, request, watch};
 use super::*;
 use crate::control::{Gains, PidGains};
 use crate::design::{self, tests::own};
-use crate::engine::{Command, Config, Status};
+use crate::engine::{Command, Status};
 use crate::model::Plant;
 use crate::run::{ReasonCode, TuneStatus};
 use crate::signal::{Sample, range};
@@ -15,7 +15,7 @@ fn holding(plant: Plant, pid: PidGains) -> Plant {
 }
 
 fn tuned(plant: &Plant, dialect: &str, max_rounds: u32) -> (TuneResult, Status, Vec<Sample>) {
-    let config = Config { location: None, gains: plant.pid.map(Gains::Pid), ..config(plant, dialect) };
+    let config = config(plant, dialect).with_location(None).with_gains(plant.pid.map(Gains::Pid));
     let request = TuneRequest { afterwards: Afterwards::Hold, max_rounds, ..request(plant, &config) };
     let found = watch(plant, config, &request, |bench| {
         bench.send(Command::Arm).unwrap();

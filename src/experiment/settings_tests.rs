@@ -7,7 +7,7 @@ use crate::control::{Filters, Gains, PidGains, Schedule, ScheduledGains};
 use crate::design::{self, tests::own};
 use crate::engine::takeover_tests::sketch;
 use crate::engine::tests::{heater, pid};
-use crate::engine::{Command, Config, LoopLocation, Simulation};
+use crate::engine::{Command, LoopLocation, Simulation};
 use crate::model::Plant;
 use crate::run::{EventKind, TuneStatus};
 
@@ -17,7 +17,8 @@ fn a_tuning_keeps_the_notch_on_and_designs_for_it() {
     let filters = Filters { notch_hz: Some(6.4), ..Filters::default() };
     let gains = pid(0.2, 0.4, 0.0);
     assert!(!design::margins(&own(&belt), gains).stable, "these gains need the notch");
-    let config = Config { gains: Some(gains), filters, ..config(&belt, "loopbench") };
+    let config =
+        config(&belt, "loopbench").with_gains(Some(gains)).with_settings(|settings| settings.filters = filters);
     let request = TuneRequest { afterwards: Afterwards::Hold, ..request(&belt, &config) };
     let (tuned, status) = on_bench(&belt, config, true, |experiment| (tune(experiment, &request), experiment.status()));
     assert_eq!(tuned.status, TuneStatus::Done, "{}", tuned.reason);
@@ -31,7 +32,9 @@ fn a_schedule_and_filters_outlast_a_tuning_that_fails_and_a_sweep() {
     let entry = |setpoint, p: f64| ScheduledGains { setpoint, pid: PidGains::new(p, p / 40.0, 0.0) };
     let schedule = Schedule(vec![entry(30.0, 2.0), entry(70.0, 3.0)]);
     let filters = Filters { low_pass_hz: Some(1.0), ..Filters::default() };
-    let config = Config { schedule: schedule.clone(), filters, ..config(&heater(), "loopbench") };
+    let config = config(&heater(), "loopbench")
+        .with_settings(|settings| settings.schedule = schedule.clone())
+        .with_settings(|settings| settings.filters = filters);
     for is_running in [true, false] {
         let afterwards = if is_running { Afterwards::Hold } else { Afterwards::Stop };
         let request = TuneRequest { afterwards, max_rounds: 1, ..request(&heater(), &config) };
@@ -85,8 +88,8 @@ fn p_is_not_raised_while_the_output_is_at_its_lower_limit() {
     // Nothing can cool it to the setpoint.
     let gains = pid(10.0, 0.2, 0.0);
     let plant = Plant { setpoint: Some(22.0), ..heater() };
-    let mut config = Config { gains: Some(gains), ..config(&plant, "loopbench") };
-    config.limits.trip_above = Some(60.0);
+    let mut config = config(&plant, "loopbench").with_gains(Some(gains));
+    config.settings.limits.trip_above = Some(60.0);
     on_bench(&plant, config, true, |experiment| {
         assert!(experiment.status().is_running());
         let _ = step_test(experiment, Some(5.0));

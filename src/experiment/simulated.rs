@@ -10,11 +10,12 @@ use crate::supervisor::Trip;
 /// Periods without a frame after which a virtual device is taken to speak another dialect.
 const MAX_SILENT_STEPS: u32 = 1_000_000;
 
-/// Sees every event, and may trip the run, as a failed recording or a signal does.
+/// Sees every update of the first loop, and may trip the run, as a failed recording or a signal does.
 type OnUpdate<'a> = Box<dyn FnMut(&Update) -> Result<(), Trip> + 'a>;
 
 pub struct SimulatedBench<'a> {
     pub simulation: Simulation,
+    loop_index: usize,
     frames: VecDeque<Frame>,
     driving: bool,
     halted: Option<Halt>,
@@ -25,7 +26,8 @@ impl<'a> SimulatedBench<'a> {
     /// A bench whose device is ready.
     pub fn new(simulation: Simulation, observer: impl FnMut(&Update) -> Result<(), Trip> + 'a) -> Result<Self, Halt> {
         let observer = Box::new(observer);
-        let mut bench = Self { simulation, frames: VecDeque::new(), driving: false, halted: None, observer };
+        let mut bench =
+            Self { simulation, loop_index: 0, frames: VecDeque::new(), driving: false, halted: None, observer };
         while bench.status().link != Link::Ready {
             bench.next()?;
         }
@@ -46,10 +48,14 @@ impl<'a> SimulatedBench<'a> {
 
     fn collect(&mut self) {
         let mut failure = None;
-        for event in self.simulation.updates() {
-            failure = failure.or((self.observer)(&event).err());
-            if let Update::Frame(frame) = event {
-                self.frames.push_back(frame);
+        for index in 0..self.simulation.station.loop_count() {
+            for update in self.simulation.station.updates(index) {
+                if index == 0 {
+                    failure = failure.or((self.observer)(&update).err());
+                }
+                if let (Update::Frame(frame), true) = (update, index == self.loop_index) {
+                    self.frames.push_back(frame);
+                }
             }
         }
         if let Some(trip) = failure.filter(|_| self.halted.is_none()) {
@@ -70,7 +76,7 @@ impl Bench for SimulatedBench<'_> {
             Command::Stop | Command::Restore(..) | Command::Release => false,
             _ => self.driving,
         };
-        let outcome = self.simulation.command(command).map(|()| self.driving = driving);
+        let outcome = self.simulation.command_loop(self.loop_index, command).map(|()| self.driving = driving);
         self.collect();
         outcome.map_err(Halt::Refused)
     }
@@ -88,6 +94,11 @@ impl Bench for SimulatedBench<'_> {
     }
 
     fn status(&self) -> Status {
-        self.simulation.status()
+        self.simulation.station.status(self.loop_index)
+    }
+
+    fn turn_to(&mut self, loop_index: usize) {
+        self.loop_index = loop_index;
+        self.frames.clear();
     }
 }

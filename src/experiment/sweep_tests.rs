@@ -36,14 +36,13 @@ fn a_sweep_measures_the_plant_open_or_closed_and_stays_near_its_setpoint() {
         ("through the setpoint", heater, "tuner", true),
         ("pendulum", pendulum, "loopbench", true),
     ] {
-        let config = Config {
-            gains: plant
+        let config = config(&plant, dialect).with_gains(
+            plant
                 .pid
                 .map(Gains::Pid)
                 .filter(|_| dialect != "tuner")
                 .or((dialect == "tuner").then(|| crate::engine::tests::pid(6.0, 0.4, 0.0))),
-            ..config(&plant, dialect)
-        };
+        );
         let (swept, peak) = on_bench(&plant, config, is_running, |experiment| {
             let swept = sweep_test(experiment, plant.setpoint, None).unwrap_or_else(|halt| panic!("{name}: {halt}"));
             (swept, range(experiment.samples.iter().map(|sample| sample.measurement)).1)
@@ -68,7 +67,7 @@ fn a_sweep_measures_the_plant_open_or_closed_and_stays_near_its_setpoint() {
 #[test]
 fn stick_slip_in_a_running_loop_does_not_pass_the_controller_off_as_the_plant() {
     let (arm, pid) = (Plant::built_in("arm").unwrap(), crate::control::PidGains::new(1.1, 9.0, 0.037));
-    let config = Config { gains: Some(Gains::Pid(pid)), ..config(&arm, "loopbench") };
+    let config = config(&arm, "loopbench").with_gains(Some(Gains::Pid(pid)));
     let swept =
         on_bench(&arm, config, true, |experiment| sweep_test(experiment, arm.setpoint, Some(arm.clone())).unwrap());
     let coherent: Vec<_> = swept.points.iter().filter(|point| point.coherence >= COHERENT).collect();
@@ -110,7 +109,7 @@ fn each_level_of_a_schedule_is_robust_and_one_level_asks_for_it() {
 fn a_contest_gives_both_controllers_the_same_load_and_fhat_finds_it() {
     let heater = Plant::built_in("heater").unwrap();
     let gains = [Gains::Adrc(heater.adrc.unwrap()), Gains::Pid(heater.pid.unwrap())];
-    let config = Config { gains: Some(gains[1]), ..config(&heater, "loopbench") };
+    let config = config(&heater, "loopbench").with_gains(Some(gains[1]));
     let contest = Contest { gains, step: (50.0, 60.0), load: -10.0 };
     let (runs, status) =
         on_bench(&heater, config, true, |experiment| (contest.run(experiment).unwrap(), experiment.status()));

@@ -30,9 +30,9 @@ pub fn config(plant: &Plant, dialect: &str) -> Config {
     let trip_above = plant.setpoint.filter(is_held).map(|setpoint| setpoint + (setpoint - plant.offset).abs() / 2.0);
     Config {
         real: true,
-        limits: AskedLimits { trip_above, ..AskedLimits::default() },
         ..blind(Config { dialect: crate::device::find(dialect).unwrap(), ..Config::default() }, plant)
     }
+    .with_limits(AskedLimits { trip_above, ..AskedLimits::default() })
 }
 
 pub fn run(plant: &Plant, config: Config, request: &TuneRequest, fault: Option<Fault>) -> (TuneResult, Status) {
@@ -57,7 +57,7 @@ pub fn watch(
 }
 
 pub fn built_in(name: &str) -> Plant {
-    Plant { pid: None, ..Plant::built_in(name).unwrap() }
+    Plant { pid: None, ..Plant::built_in(name).unwrap().outer_view() }
 }
 
 /// Holds the result against the true plant, which the tuner never saw.
@@ -87,8 +87,8 @@ fn assert_tunes(name: &str, plant: &Plant, spec: DesignSpec) -> TuneResult {
 
 #[test]
 fn every_built_in_plant_is_tuned() {
-    // The pendulum has to be running, as in `running_tests`.
-    for (name, _) in crate::model::BUILT_IN.iter().filter(|(name, _)| *name != "pendulum") {
+    // The pendulum has to be running, as in `running_tests`, and the vessel is in `cascade_tests`.
+    for (name, _) in crate::model::BUILT_IN.iter().filter(|(name, _)| !["pendulum", "vessel"].contains(name)) {
         let plant = built_in(name);
         let gains = assert_tunes(name, &plant, DesignSpec::default()).gains.unwrap();
         assert!(design::assess(&own(&plant), gains).predicted.overshoot.unwrap() <= 1.5, "{name}");
@@ -182,7 +182,7 @@ fn a_failure_is_named_and_the_old_gains_come_back() {
 fn the_test_keeps_inside_a_tight_limit() {
     let plant = Plant { setpoint: Some(26.0), ..built_in("heater") };
     let limits = AskedLimits { trip_above: Some(28.0), ..AskedLimits::default() };
-    let config = Config { limits, ..config(&plant, "loopbench") };
+    let config = config(&plant, "loopbench").with_limits(limits);
     let (tuned, _) = run(&plant, config.clone(), &request(&plant, &config), None);
     assert_eq!(tuned.status, TuneStatus::Done, "{}", tuned.reason);
 }
@@ -191,7 +191,7 @@ fn the_test_keeps_inside_a_tight_limit() {
 fn good_old_gains_are_measured_too() {
     let first = assert_tunes("heater", &built_in("heater"), DesignSpec::default());
     let plant = Plant { pid: first.gains.as_ref().and_then(Gains::pid), noise: 0.031, ..built_in("heater") };
-    let config = Config { gains: first.gains, ..config(&plant, "loopbench") };
+    let config = config(&plant, "loopbench").with_gains(first.gains);
     let (second, _) = run(&plant, config.clone(), &request(&plant, &config), None);
     assert!(
         second.status == TuneStatus::Done && second.before.as_ref().unwrap().contains("measured too"),
@@ -259,7 +259,7 @@ fn stored_traces_still_give_the_same_decisions() {
 /// Runs `experiment` on the heater from rest under `initial_output`, and gives its status at the end.
 fn on_heater(initial_output: f64, experiment: impl FnOnce(&mut Experiment, TuneRequest)) -> Status {
     let plant = Plant { initial_output, ..Plant::built_in("heater").unwrap() };
-    let config = Config { location: Some(LoopLocation::Device), ..config(&plant, "loopbench") };
+    let config = config(&plant, "loopbench").with_location(Some(LoopLocation::Device));
     let mut bench = SimulatedBench::new(Simulation::new(&plant, config.clone(), 3).unwrap(), |_| Ok(())).unwrap();
     experiment(&mut Experiment::new(&mut bench, Some(2e4), &mut |_| {}), request(&plant, &config));
     bench.status()
@@ -340,7 +340,7 @@ fn a_loop_that_is_still_climbing_is_not_taken_past_its_setpoint() {
 #[test]
 fn gains_for_another_firmware_never_reach_the_device() {
     let plant = Plant::built_in("heater").unwrap();
-    let config = Config { location: None, ..config(&plant, "loopbench") };
+    let config = config(&plant, "loopbench").with_location(None);
     let spec = DesignSpec { to: Some(crate::design::export::Target::Esphome), ..DesignSpec::default() };
     let (tuned, status) = run(&plant, config.clone(), &TuneRequest { spec, ..request(&plant, &config) }, None);
     assert_eq!(tuned.status, TuneStatus::Done, "{}", tuned.reason);

@@ -7,7 +7,7 @@ use super::recorded::Experiment;
 use super::request::{Afterwards, TuneRequest};
 use super::rounds::{RoundPlan, Sequencer};
 use super::staged::{self, Advisor};
-use super::{Bench, by_model, schedule};
+use super::{Bench, by_model, cascade, schedule};
 use crate::control::Gains;
 use crate::engine::ProgramCommand;
 use crate::engine::{Command, HostRole, Status};
@@ -19,6 +19,13 @@ const SCHEDULE_RATIO: f64 = 2.0;
 
 /// From an unknown plant to verified gains, through a model.
 pub fn tune(experiment: &mut Experiment, request: &TuneRequest) -> TuneResult {
+    match experiment.status().inner {
+        Some(_) => cascade::tune(experiment, request, tune_loop),
+        None => tune_loop(experiment, request),
+    }
+}
+
+fn tune_loop(experiment: &mut Experiment, request: &TuneRequest) -> TuneResult {
     let before = experiment.status().gains.filter(|gains| gains.acts()).and_then(|gains| gains.pid());
     // Under another firmware's law the old gains would be another loop, and no rival.
     let before = before.filter(|_| request.host_law(&experiment.status()) == Ok(None));

@@ -41,6 +41,9 @@ pub struct LinkTable {
     pub target: Option<String>,
     #[serde(rename = "loop")]
     pub location: Option<LoopLocation>,
+    /// The port of a second device that gives the measurement, and that device's profile.
+    pub sensor: Option<String>,
+    pub sensor_profile: Option<String>,
     /// The rest are for Modbus: the controller's address, the time between polls, and the longest wait for a reply.
     pub unit: Option<u8>,
     pub period_s: Option<f64>,
@@ -49,10 +52,19 @@ pub struct LinkTable {
     pub rtu_over_tcp: Option<bool>,
 }
 
-impl LinkTable {
-    fn runs_a_program(&self) -> bool {
-        matches!(self.port.as_deref().map(Address::of), Some(Address::Program(_)))
-    }
+fn is_program(port: &str) -> bool {
+    matches!(Address::of(port), Address::Program(_))
+}
+
+/// The inner loop of a cascade: the channel that it holds, the range of its setpoint, and its gains.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct InnerTable {
+    pub column: Option<String>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub pid: Option<PidGains>,
+    pub adrc: Option<AdrcGains>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +99,8 @@ pub struct Profile {
     pub adrc: Option<AdrcGains>,
     #[serde(skip_serializing_if = "Filters::is_empty")]
     pub filters: Filters,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inner: InnerTable,
 }
 
 /// The user's folders for loopbench's settings, data and log.
@@ -125,8 +139,13 @@ fn read<T>(path: &Path, fix: &str, parse: impl Fn(&str) -> Result<T, ParameterEr
     outcome.map_err(|why| ParameterError(format!("{}: {why}", path.display())))
 }
 
-/// A built-in plant by name, or a plant file.
+/// A built-in plant by name, or a plant file, as its loop sees it.
 pub fn load_plant(name: &str) -> Result<Plant, ParameterError> {
+    load_simulated(name).map(|plant| plant.outer_view())
+}
+
+/// The same as it is written, with a cascade's two plants apart.
+pub fn load_simulated(name: &str) -> Result<Plant, ParameterError> {
     Plant::built_in(name).map_or_else(
         || {
             let names = || BUILT_IN.iter().map(|(name, _)| *name);
@@ -151,7 +170,24 @@ impl Profile {
         if let Some(model) = profile.model.as_mut().filter(|model| Plant::built_in(model).is_none()) {
             *model = path.with_file_name("").join(&model).to_string_lossy().into_owned();
         }
+        if let Some(sensor) = profile.link.sensor_profile.as_mut().filter(|sensor| sensor.contains(['/', '\\', '.'])) {
+            *sensor = path.with_file_name("").join(&sensor).to_string_lossy().into_owned();
+        }
         Ok(profile)
+    }
+
+    /// Takes the gains, the filters and the cascade of a plant file, where it has them.
+    pub fn take_tuning(&mut self, saved: &Plant) {
+        if saved.gains().is_some() {
+            self.pid = saved.pid;
+            self.adrc = saved.adrc;
+        }
+        self.filters = saved.filters.or(self.filters);
+        if let Some(inner) = &saved.inner {
+            let column = saved.inner_col.clone();
+            self.inner =
+                InnerTable { column, min: saved.output_min, max: saved.output_max, pid: inner.pid, adrc: inner.adrc };
+        }
     }
 
     /// Saves it under a name that no profile has yet.
@@ -172,7 +208,13 @@ impl Profile {
         let (folder, path) = (named_folder()?, named_path(name)?);
         let mut write = || {
             self.version = Some(VERSION);
-            self.link.port = self.link.port.clone().filter(|_| !self.link.runs_a_program());
+            self.link.port.take_if(|port| is_program(port));
+            if self.link.sensor.as_deref().is_some_and(is_program) {
+                return Err(Error::other("a profile cannot name the program that is this loop's sensor"));
+            }
+            if let Some(sensor) = self.link.sensor_profile.as_mut().filter(|sensor| Path::new(sensor).exists()) {
+                *sensor = std::path::absolute(&sensor)?.to_string_lossy().into_owned();
+            }
             if let Some(model) = self.model.as_mut().filter(|model| Plant::built_in(model).is_none()) {
                 *model = std::path::absolute(&model)?.to_string_lossy().into_owned();
             }
@@ -224,11 +266,15 @@ impl Profile {
         require(version == VERSION, "version", version.into(), "1; a newer file needs a newer loopbench")?;
         profile.units = Units::new(&profile.units.measurement, &profile.units.output);
         profile.check_modbus()?;
-        if profile.link.runs_a_program() {
-            return Err(ParameterError(
-                "a profile cannot name a program to run; remove link.port, and give it with --port".into(),
-            ));
+        for (key, port) in [("port", &profile.link.port), ("sensor", &profile.link.sensor)] {
+            if port.as_deref().is_some_and(is_program) {
+                let why =
+                    format!("a profile cannot name a program to run; remove link.{key}, and give it with --{key}");
+                return Err(ParameterError(why));
+            }
         }
+        profile.inner.pid.map_or(Ok(()), |gains| gains.validate())?;
+        profile.inner.adrc.map_or(Ok(()), |gains| gains.validate())?;
         profile.commands.validate()?;
         profile.limits.validate()?;
         profile.trips.validate()?;
@@ -273,6 +319,7 @@ mod tests {
             ("[commands]\noutput = 'pwm'", "needs {value}"),
             ("[commands]\nsetpoint = 'r {value}'", "add `stop`"),
             ("[limits]\ntrip_above = nan", "finite"),
+            ("[link]\nsensor = 'exec:meter'", "cannot name a program"),
         ] {
             assert!(Profile::parse(text).unwrap_err().0.contains(words), "{text}");
         }

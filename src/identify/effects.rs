@@ -24,8 +24,8 @@ const DEFINITIONS: [Definition; 17] = [
         (plant.static_friction > 0.0).then_some(plant.dead_zone + plant.static_friction)
     }),
     ("ks", "runs on (kS)", "{u}", |plant| is_motor(plant).then_some(plant.dead_zone + plant.coulomb_friction)),
-    ("kv", "speed (kV)", "{u} per unit of speed", |plant| motor_constant(plant, 0)),
-    ("ka", "inertia (kA)", "{u}·s per unit of speed", |plant| motor_constant(plant, 1)),
+    ("kv", "speed (kV)", "{u} per unit of speed", |plant| plant.motor_constant(0).filter(|_| is_motor(plant))),
+    ("ka", "inertia (kA)", "{u}·s per unit of speed", |plant| plant.motor_constant(1).filter(|_| is_motor(plant))),
     ("kg", "gravity (kG)", "{u}", |plant| {
         let constant = (is_motor(plant) && plant.holding_output != 0.0).then_some(plant.holding_output);
         plant.gravity.map(|weight| weight.output).or(constant)
@@ -64,12 +64,6 @@ fn level(plant: &Plant) -> f64 {
 
 fn is_motor(plant: &Plant) -> bool {
     plant.coulomb_friction > 0.0 || plant.gravity.is_some()
-}
-
-/// The output for each unit of the speed, or of its derivative of this `order`.
-fn motor_constant(plant: &Plant, order: usize) -> Option<f64> {
-    let term = plant.den.iter().rev().nth(order + usize::from(plant.is_position())).filter(|_| is_motor(plant))?;
-    Some(term / plant.num.last()?)
 }
 
 /// The gain at high frequencies: how hard a step of the output first moves the plant at `level`.

@@ -2,8 +2,6 @@
 
 use super::{ModelKind, SystemInfo};
 use crate::control::PidGains;
-
-use crate::model::Transfer;
 use crate::model::reduced::{Reduced, cancelling};
 use crate::text::round_to;
 
@@ -35,10 +33,4 @@ pub fn conservative(info: &SystemInfo, period_s: f64) -> PidGains {
             rounded(Reduced { slope_per_s: gain / lag_s, lag_s, second_s, delay_s }.simc(horizon_s))
         }
     }
-}
-
-/// Ziegler and Nichols' step rule, for reference. A resonance has none.
-pub fn ziegler_nichols(info: &SystemInfo, period_s: f64) -> Option<PidGains> {
-    let plant = Transfer::new(&info.num, &info.den, info.figures.dead_time_s + period_s / 2.0);
-    (info.kind != ModelKind::Underdamped).then(|| rounded(Reduced::of(&plant, 1).ziegler_nichols(true)))
 }

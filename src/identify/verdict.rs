@@ -64,8 +64,6 @@ pub struct Identified {
     /// Null if the model is good.
     pub next_experiment: Option<String>,
     pub pid_suggestion: Option<PidGains>,
-    /// For reference only: it usually overshoots.
-    pub ziegler_nichols: Option<PidGains>,
     #[serde(skip)]
     pub fit: Option<Fit>,
     /// The model as a plant file, with the data's noise, period and levels.
@@ -86,7 +84,8 @@ impl Identified {
     /// Takes away its gains and its plant, for a reason that the samples alone do not show.
     pub fn refuse(&mut self, why: String) {
         self.lower(Quality::Unusable, why);
-        (self.pid_suggestion, self.ziegler_nichols, self.plant) = (None, None, None);
+        self.pid_suggestion = None;
+        self.plant = None;
     }
 }
 
@@ -201,7 +200,6 @@ fn estimate_and_judge(
 
     if verdict.quality > Quality::Unusable {
         verdict.pid_suggestion = Some(suggest::conservative(&info, source.period_s));
-        verdict.ziegler_nichols = suggest::ziegler_nichols(&info, source.period_s);
         verdict.plant =
             Some(plant(&fit, source, survey, verdict.pid_suggestion, units)).filter(|plant| plant.validate().is_ok());
     }

@@ -1,9 +1,11 @@
 //! The `Plant`, its linear part, and its exact simulation.
 
 mod blocks;
+mod cascade;
 mod disturbance;
 mod feedforward;
 mod load;
+mod motor;
 mod plant;
 pub mod polynomial;
 pub mod reduced;
@@ -16,6 +18,7 @@ pub use blocks::{Gravity, Loss};
 pub use disturbance::{Disturbance, DisturbanceFeedforward};
 pub use feedforward::Feedforward;
 pub use load::LoadEstimator;
+pub use motor::{Mechanism, MotorConstants};
 pub use plant::{BUILT_IN, Plant, is_default};
 pub use sampled::Sampled;
 pub use simulator::{Load, Simulator};

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Disturbance, Gravity, Loss, Transfer};
 use crate::control::{
-    AdrcGains, OutputLimits, ParameterError, PidGains, require, require_finite, require_not_negative, require_positive,
+    AdrcGains, Gains, OutputLimits, ParameterError, PidGains, require, require_finite, require_not_negative,
+    require_positive,
 };
 use crate::signal::{Units, finite};
 use crate::text::{from_toml, round_to};
@@ -23,6 +24,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("fan", include_str!("../../assets/plants/fan.toml")),
     ("valve", include_str!("../../assets/plants/valve.toml")),
     ("pendulum", include_str!("../../assets/plants/pendulum.toml")),
+    ("vessel", include_str!("../../assets/plants/vessel.toml")),
 ];
 
 const VERSION: u32 = 2;
@@ -90,6 +92,11 @@ pub struct Plant {
     #[serde(skip_serializing_if = "is_default")]
     pub initial_output: f64,
     pub setpoint: Option<f64>,
+    /// The label of the measurement of `inner`.
+    pub inner_col: Option<String>,
+    /// This plant is driven by the inner loop's setpoint, and not by its measurement.
+    #[serde(skip_serializing_if = "is_default")]
+    pub includes_inner_loop: bool,
     /// Absolute limits for a good-enough round, in the measurement's units.
     pub good_avg_error: Option<f64>,
     pub good_steady_state_error: Option<f64>,
@@ -107,6 +114,8 @@ pub struct Plant {
     /// On the measurement that those gains see.
     #[serde(skip_serializing_if = "Filters::is_empty")]
     pub filters: Filters,
+    /// The plant of a cascade's inner loop, with its gains. This one's output is then that loop's setpoint.
+    pub inner: Option<Box<Plant>>,
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -183,6 +192,11 @@ impl Plant {
 
     pub fn built_in(name: &str) -> Option<Self> {
         BUILT_IN.iter().find(|(known, _)| *known == name).and_then(|(_, text)| Self::parse(text).ok())
+    }
+
+    /// Its own controller, schedules aside.
+    pub fn gains(&self) -> Option<Gains> {
+        self.pid.map(Gains::Pid).or(self.adrc.map(Gains::Adrc))
     }
 
     /// The standard deviation of a reading. Rounding to a step q adds noise of q/√12.
@@ -273,10 +287,31 @@ impl Plant {
         {
             limit.map_or(Ok(()), |limit| require_positive(name, limit))?;
         }
+        self.validate_inner()?;
         self.schedule.validate()?;
         self.filters.check_numbers()?;
         self.pid.map_or(Ok(()), |gains| gains.validate())?;
         self.adrc.map_or(Ok(()), |gains| gains.validate())
+    }
+
+    fn validate_inner(&self) -> Result<(), ParameterError> {
+        let Some(inner) = &self.inner else { return Ok(()) };
+        let is_label = |label: &String| !label.trim().is_empty();
+        let why = match inner.validate() {
+            Err(error) => format!("in [inner], {error}"),
+            _ if inner.inner.is_some() => "a cascade has two loops; remove [inner.inner]".into(),
+            _ if !self.inner_col.as_ref().is_some_and(is_label) => {
+                "[inner] needs inner_col, its measurement's label".into()
+            }
+            _ if !self.limits().span().is_finite() => {
+                "[inner] needs output_min and output_max above it, the range of its setpoint".into()
+            }
+            _ if self.includes_inner_loop => return Ok(()),
+            _ if inner.pid.is_none() => "[inner] needs a pid of its own".into(),
+            _ if self.sample_s.is_none() || inner.sample_s != self.sample_s => "[inner] needs the same sample_s".into(),
+            _ => return Ok(()),
+        };
+        Err(ParameterError(why))
     }
 
     /// `order` is that of `den`.

@@ -44,3 +44,12 @@ pub fn product(a: &[f64], b: &[f64]) -> Vec<f64> {
     }
     product
 }
+
+pub fn sum(a: &[f64], b: &[f64]) -> Vec<f64> {
+    let (longer, shorter) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut sum = longer.to_vec();
+    for (sum, term) in sum.iter_mut().rev().zip(shorter.iter().rev()) {
+        *sum += term;
+    }
+    sum
+}

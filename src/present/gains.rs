@@ -132,7 +132,13 @@ pub fn flags(gains: Gains) -> String {
 
 /// The same, and then those for the filters that it runs behind.
 pub fn flags_with_filters(gains: Gains, filters: Filters) -> String {
-    let named = [("low-pass", filters.low_pass_hz), ("notch", filters.notch_hz), ("notch-width", filters.notch_width)];
+    let named = [
+        ("low-pass", filters.low_pass_hz),
+        ("notch", filters.notch_hz),
+        ("notch-width", filters.notch_width),
+        ("shaper", filters.shaper_hz),
+        ("shaper-damping", filters.shaper_damping),
+    ];
     let given = named.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", number(value?))));
     std::iter::once(flags(gains)).chain(given).collect()
 }

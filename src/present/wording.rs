@@ -6,7 +6,7 @@ use crate::analysis::health::Health;
 use crate::analysis::holding::HoldFigures;
 use crate::analysis::loads::LoadResponse;
 use crate::analysis::tracking::Tracking;
-use crate::design::{ControllerKind, Goal, Margins};
+use crate::design::{ControllerKind, Design, Goal, Margins};
 use crate::engine::Status;
 use crate::identify::Quality;
 use crate::model::polynomial::damping;
@@ -173,4 +173,13 @@ pub fn resonances(plant: &Transfer) -> Vec<String> {
         format!("It has a resonance at {hz} Hz ({rad_s} rad/s), with a damping of {damping}.")
     };
     plant.resonances().into_iter().map(sentence).collect()
+}
+
+/// What an ADRC gains against a load, and what that costs in noise, beside the `other` design of this `kind`.
+pub fn adrc_price(adrc: &Design, other: &Design, kind: ControllerKind) -> Option<String> {
+    let load_ratio = adrc.load_iae? / other.load_iae?;
+    let noise_ratio = crate::signal::finite(adrc.noise_gain / other.noise_gain)?;
+    let [load, noise] = [load_ratio, noise_ratio].map(|ratio| crate::text::significant(ratio, 2));
+    let name = controller_name(kind);
+    Some(format!("The ADRC leaves {load} times the {name}'s error after a load, for {noise} times its output noise."))
 }

@@ -149,6 +149,12 @@ impl Bench for LiveBench {
     fn status(&self) -> Status {
         self.handle.status().engine
     }
+
+    fn turn_to(&mut self, loop_index: usize) {
+        self.handle = self.handle.of_loop(loop_index);
+        self.updates = self.handle.subscribe();
+        self.driving = self.driving && self.status().is_armed();
+    }
 }
 
 impl Drop for LiveBench {

@@ -1,4 +1,4 @@
-//! The stop that needs no engine. Any thread can pull it: it writes the safe frame itself, and no
+//! The stop that needs no engine. Any thread can pull it: it writes each port's safe frame itself, and no
 //! other byte follows until the engine has taken note.
 
 use std::io;
@@ -20,10 +20,10 @@ pub const ENGINE_GONE: Trip = Trip::Internal("its engine stopped answering");
 pub const PANIC: Trip = Trip::Internal("a panic");
 
 pub struct Brake {
-    /// Held only around calls that do not block.
-    pub port: Mutex<Option<Box<dyn Port>>>,
-    /// The safe frame, while the output is driven.
-    frame: Mutex<Option<Vec<u8>>>,
+    /// One for each device, unless it is lost. The lock is held only around calls that do not block.
+    pub ports: Mutex<Vec<Option<Box<dyn Port>>>>,
+    /// The safe frame for each, while an output is driven.
+    frames: Mutex<Vec<Vec<u8>>>,
     driving: AtomicBool,
     latched: AtomicBool,
     /// `None` for the user's own stop.
@@ -37,8 +37,8 @@ pub struct Brake {
 impl Brake {
     pub fn new() -> Self {
         Self {
-            port: Mutex::new(None),
-            frame: Mutex::new(None),
+            ports: Mutex::default(),
+            frames: Mutex::default(),
             driving: AtomicBool::new(false),
             latched: AtomicBool::new(false),
             reason: Mutex::new(None),
@@ -55,13 +55,16 @@ impl Brake {
         }
         self.pulls.fetch_add(1, SeqCst);
         self.latched.store(true, SeqCst);
-        let frame = lock(&self.frame).clone();
-        if let (Some(frame), Some(port)) = (frame, &mut *lock(&self.port))
-            && port.try_write(&frame).ok() != Some(frame.len())
-        {
-            // The port is choked with commands that no longer matter. If it is gone, the engine finds out.
-            port.discard_output();
-            let _ = port.try_write(&frame);
+        let frames = lock(&self.frames).clone();
+        for (frame, port) in frames.iter().zip(lock(&self.ports).iter_mut()) {
+            if let Some(port) = port
+                && !frame.is_empty()
+                && port.try_write(frame).ok() != Some(frame.len())
+            {
+                // The port is choked with commands that no longer matter. If it is gone, the engine finds out.
+                port.discard_output();
+                let _ = port.try_write(frame);
+            }
         }
         self.wake.notify_one();
     }
@@ -89,29 +92,31 @@ impl Brake {
     }
 
     /// Writes for the engine, unless the brake is on.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut *lock(&self.port) {
+    pub fn write(&self, device: usize, bytes: &[u8]) -> io::Result<usize> {
+        match &mut lock(&self.ports)[device] {
             Some(port) if !self.latched.load(SeqCst) => port.try_write(bytes),
             _ => Ok(0),
         }
     }
 
     /// The engine is alive at `now`. It must call this before it writes anything that drives.
-    pub fn heartbeat(&self, now: Instant, driving: bool, frame: impl FnOnce() -> Vec<u8>) {
+    pub fn heartbeat(&self, now: Instant, driving: bool, frames: impl FnOnce() -> Vec<Vec<u8>>) {
         let now_ms = (now - self.created).as_millis() as u64;
         // After a suspend, the engine may wake before the guard does.
         if now_ms.saturating_sub(self.heartbeat_ms.swap(now_ms, SeqCst)) > HUNG_MS && self.is_watched() {
             self.pull(Some(HUNG));
         }
         if self.driving.load(SeqCst) != driving {
-            *lock(&self.frame) = driving.then(frame);
+            *lock(&self.frames) = if driving { frames() } else { Vec::new() };
             self.driving.store(driving, SeqCst);
         }
     }
 
     /// The way to stop the device has changed while it may be driven.
-    pub fn replace_frame(&self, frame: Vec<u8>) {
-        lock(&self.frame).iter_mut().for_each(|held| held.clone_from(&frame));
+    pub fn replace_frames(&self, frames: Vec<Vec<u8>>) {
+        if self.is_driving() {
+            *lock(&self.frames) = frames;
+        }
     }
 
     pub fn is_driving(&self) -> bool {
@@ -119,7 +124,7 @@ impl Brake {
     }
 
     fn is_watched(&self) -> bool {
-        self.is_driving() && !self.latched.load(SeqCst) && lock(&self.port).is_some()
+        self.is_driving() && !self.latched.load(SeqCst) && lock(&self.ports).iter().any(Option::is_some)
     }
 
     pub fn pull_if_hung(&self) {

@@ -124,12 +124,12 @@ mod tests {
     async fn a_hung_engine_is_stopped_for_and_cannot_write_afterwards() {
         let (mut device, port) = SerialStream::pair().unwrap();
         let brake = Arc::new(Brake::new());
-        *lock(&brake.port) = Some(Box::new(port));
+        lock(&brake.ports).push(Some(Box::new(port)));
         watch(&brake).unwrap();
-        brake.heartbeat(Instant::now(), true, || b"STOP".to_vec());
+        brake.heartbeat(Instant::now(), true, || vec![b"STOP".to_vec()]);
 
         let mut received = [0; 4];
         tokio::time::timeout(Duration::from_secs(60), device.read_exact(&mut received)).await.unwrap().unwrap();
-        assert_eq!((&received, brake.write(b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
+        assert_eq!((&received, brake.write(0, b"OUT:100").unwrap(), brake.take()), (b"STOP", 0, Some(Some(HUNG))));
     }
 }

@@ -36,6 +36,8 @@ pub struct Handle {
     pub loop_index: usize,
     pub(super) requests: UnboundedSender<(usize, SessionRequest)>,
     pub(super) snapshot: Arc<Mutex<Snapshot>>,
+    /// Those of all the session's loops.
+    pub(super) snapshots: Arc<[Arc<Mutex<Snapshot>>]>,
     pub(super) brake: Arc<Brake>,
     pub(super) traffic: Arc<Mutex<Traffic>>,
 }
@@ -44,6 +46,10 @@ impl Handle {
     pub(super) fn request(&self, request: SessionRequest) {
         // An engine that has gone has stopped the output, and its status says so.
         let _ = self.requests.send((self.loop_index, request));
+    }
+
+    pub(super) fn of_loop(&self, loop_index: usize) -> Self {
+        Self { loop_index, snapshot: Arc::clone(&self.snapshots[loop_index]), ..self.clone() }
     }
 
     /// A refusal comes back as an event.

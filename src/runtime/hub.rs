@@ -65,9 +65,9 @@ impl Hub {
                     }
                     command => station.command(index, now_s, command),
                 };
-                self.brake.heartbeat(Instant::now(), station.is_driving(), || station.stop_frame());
+                self.brake.heartbeat(Instant::now(), station.is_driving(), || station.stop_frames());
                 if changes_stop {
-                    self.brake.replace_frame(station.stop_frame());
+                    self.brake.replace_frames(station.stop_frames());
                 }
                 if let Some(reply) = reply {
                     self.publish(station, true);
@@ -124,7 +124,7 @@ impl Hub {
         self.distribute(station);
         self.outlets.iter_mut().for_each(Outlet::close);
         self.publish(station, true);
-        let port = lock(&self.brake.port).take();
-        drop(port);
+        let ports = std::mem::take(&mut *lock(&self.brake.ports));
+        drop(ports);
     }
 }

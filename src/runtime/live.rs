@@ -1,7 +1,6 @@
-//! Drives the engine from a port. A sample is read, answered and written on this one thread.
+//! Drives a station from its ports. A sample is read, answered and written on this one thread.
 
 use std::io::ErrorKind;
-
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -14,8 +13,10 @@ use super::link::{Port, PortSettings};
 use super::mutex::lock;
 use super::reconnect::Reconnector;
 use super::traffic::Direction;
-use crate::engine::{Link, Station, Status, StopState, stale_after_s};
+use crate::device::PortState;
+use crate::engine::{Link, Station};
 use crate::run::{Event, EventKind};
+use crate::supervisor::Trip;
 
 const TICK: Duration = Duration::from_millis(25);
 
@@ -34,115 +35,107 @@ pub(super) fn reopening_limit_s(period_s: f64) -> f64 {
     REOPENING_S + GREETING_S + GREETING_PERIODS * period_s
 }
 
-async fn read(brake: &Brake, buffer: &mut [u8]) -> Result<usize, String> {
+/// Reads from any port, and says which. Each has its turn to be `first`, so that a flood on one starves no other.
+async fn read(brake: &Brake, first: usize, buffer: &mut [u8]) -> (usize, Result<usize, String>) {
     std::future::poll_fn(|context| {
-        let Some(port) = &mut *lock(&brake.port) else { return Poll::Pending };
-        port.poll_read(context, buffer).map(|outcome| match outcome {
-            Ok(0) => Err("the port closed".into()),
-            Ok(count) => Ok(count),
-            Err(error) => Err(error.to_string()),
-        })
+        let mut ports = lock(&brake.ports);
+        for device in (first..ports.len()).chain(0..first) {
+            let Some(port) = &mut ports[device] else { continue };
+            let outcome = match port.poll_read(context, buffer) {
+                Poll::Pending => continue,
+                Poll::Ready(Ok(0)) => Err("the port closed".into()),
+                Poll::Ready(outcome) => outcome.map_err(|error| error.to_string()),
+            };
+            return Poll::Ready((device, outcome));
+        }
+        Poll::Pending
     })
     .await
 }
 
-fn write(hub: &Hub, now_s: f64, outbox: &mut Vec<u8>) -> Result<(), String> {
-    let brake = &hub.brake;
-    if outbox.is_empty() {
-        return Ok(());
-    }
-    match brake.write(outbox) {
-        Ok(count) => hub.note_traffic(now_s, Direction::Sent, outbox.drain(..count).as_slice()),
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-        Err(error) => return Err(error.to_string()),
-    }
-    if outbox.len() > MAX_BACKLOG_BYTES {
-        brake.pull(Some(crate::supervisor::Trip::LinkLost("the device has stopped reading".into())));
-        outbox.clear();
-    }
-    Ok(())
-}
-
-/// The engine with its port, and all that lasts from one turn of its loop to the next.
-struct PortDriver {
-    station: Station,
-    hub: Hub,
-    began: Instant,
-    ticks: Interval,
-    ticked: Instant,
+/// What lasts of one device's link from one turn to the next.
+struct DeviceLink {
     search: Option<BaudSearch>,
     reconnector: Reconnector,
     /// When the port was opened, until the first byte passes either way.
     opened: Option<Instant>,
-    buffer: Vec<u8>,
-    /// The stop and the period of the device on the link that was last lost. The engine meets a device anew.
+    /// The device's stop and period when the link was last lost. The engine meets a device anew.
     lost_stop: Vec<u8>,
     lost_period_s: f64,
 }
 
-pub async fn run(station: Station, port: Box<dyn Port>, settings: PortSettings, hub: Hub) {
-    let mut driver = PortDriver::new(station, port, settings, hub);
+struct PortDriver {
+    station: Station,
+    hub: Hub,
+    links: Vec<DeviceLink>,
+    began: Instant,
+    ticks: Interval,
+    ticked: Instant,
+    /// The device whose port is read first.
+    next_read: usize,
+    buffer: Vec<u8>,
+}
+
+/// `ports` has one for each of the station's devices.
+pub async fn run(station: Station, ports: Vec<(Box<dyn Port>, PortSettings)>, hub: Hub) {
+    let mut driver = PortDriver::new(station, ports, hub);
     driver.until_closed().await;
-    if driver.has_lost_stop() {
-        driver.reopen_for_stop().await;
+    for device in 0..driver.links.len() {
+        // A connection may fail without closing; a serial port does not.
+        let reconnector = &driver.links[device].reconnector;
+        let may_hang = !reconnector.settings.address().is_serial();
+        if reconnector.knows_device() && driver.station.has_lost_stop(device, may_hang) {
+            driver.reopen_for_stop(device).await;
+        }
     }
     driver.hub.finish(&mut driver.station);
 }
 
 impl PortDriver {
-    fn new(station: Station, port: Box<dyn Port>, settings: PortSettings, hub: Hub) -> Self {
-        *lock(&hub.brake.port) = Some(port);
+    fn new(mut station: Station, ports: Vec<(Box<dyn Port>, PortSettings)>, hub: Hub) -> Self {
         let began = Instant::now();
-        let may_search = settings.baud.is_none() && settings.address().is_serial() && station.speaks_text_unasked();
+        let mut links = Vec::new();
+        for (device, (port, settings)) in ports.into_iter().enumerate() {
+            lock(&hub.brake.ports).push(Some(port));
+            let has_free_baud = settings.baud.is_none() && settings.address().is_serial();
+            links.push(DeviceLink {
+                search: (has_free_baud && station.device(device).speaks_text_unasked()).then(BaudSearch::default),
+                reconnector: Reconnector::new(settings),
+                opened: Some(began),
+                lost_stop: Vec::new(),
+                lost_period_s: 0.0,
+            });
+        }
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self {
-            station,
-            hub,
-            began,
-            ticks,
-            ticked: began,
-            search: may_search.then(BaudSearch::default),
-            reconnector: Reconnector::new(settings),
-            opened: Some(began),
-            buffer: vec![0; 1 << 16],
-            lost_stop: Vec::new(),
-            lost_period_s: 0.0,
-        }
+        Self { station, hub, links, began, ticks, ticked: began, next_read: 0, buffer: vec![0; 1 << 16] }
     }
 
     async fn until_closed(&mut self) {
-        while !self.hub.closing || self.station.is_driving() || !self.station.outbox().is_empty() {
+        while !self.hub.closing || self.station.is_driving() || self.has_unwritten() {
             self.turn().await;
         }
     }
 
-    /// Whether the stop is in doubt because of the link. A connection may fail without closing; a serial port does not.
-    fn has_lost_stop(&self) -> bool {
-        let is_lost = |status: Status| {
-            let is_silent = status.age_s.is_some_and(|age_s| age_s > stale_after_s(status.period_s.unwrap_or(0.0)));
-            let has_failed =
-                status.link != Link::Ready || is_silent && !self.reconnector.settings.address().is_serial();
-            has_failed && status.stop.is_in_doubt() && status.stop != StopState::NoCommand
-        };
-        self.reconnector.knows_device()
-            && (0..self.station.loop_count()).any(|index| is_lost(self.station.status(index)))
+    fn has_unwritten(&mut self) -> bool {
+        (0..self.links.len()).any(|device| !self.station.outbox(device).is_empty())
     }
 
     /// The engine sends the stop that it owes as soon as the device makes sense again.
-    async fn reopen_for_stop(&mut self) {
-        if self.station.status(0).link == Link::Ready {
-            self.lose_link("it fell silent");
+    async fn reopen_for_stop(&mut self, device: usize) {
+        if self.station.device(device).port == PortState::Open {
+            self.lose_link(device, "it fell silent");
         }
-        if matches!(self.station.status(0).link, Link::Lost(_)) {
-            self.reconnector.try_again();
+        if self.station.device(device).port == PortState::Lost {
+            self.links[device].reconnector.try_again();
         }
         let began = Instant::now();
         loop {
-            let patience_s = match self.station.status(0).link {
-                Link::Ready => return self.until_closed().await,
-                Link::Lost(_) if !self.reconnector.is_opening() => REOPENING_S,
-                _ => reopening_limit_s(self.lost_period_s),
+            let link = &self.links[device];
+            let patience_s = match self.station.device(device).port {
+                PortState::Open => return self.until_closed().await,
+                PortState::Lost if !link.reconnector.is_opening() => REOPENING_S,
+                _ => reopening_limit_s(link.lost_period_s),
             };
             if began.elapsed().as_secs_f64() > patience_s {
                 break;
@@ -150,80 +143,118 @@ impl PortDriver {
             self.turn().await;
         }
         // A device that has gone mute may still listen. Nothing says that it did, so the stop stays in doubt.
-        let _ = self.hub.brake.write(&self.lost_stop);
+        let _ = self.hub.brake.write(device, &self.links[device].lost_stop);
     }
 
-    fn lose_link(&mut self, why: &str) {
+    fn lose_link(&mut self, device: usize, why: &str) {
+        let link = &mut self.links[device];
         let status = self.station.status(0);
-        if status.link == Link::Ready {
-            self.lost_stop = self.station.stop_frame();
-            self.lost_period_s = status.period_s.unwrap_or(0.0);
+        let had_worked = status.link != Link::Waiting && self.station.device(device).port == PortState::Open;
+        if had_worked {
+            link.lost_stop = self.station.stop_frame(device);
+            link.lost_period_s = status.period_s.unwrap_or(0.0);
         }
-        let port = lock(&self.hub.brake.port).take();
-        self.reconnector.lost(port, status.link == Link::Ready);
-        self.station.link_lost(why);
+        let port = lock(&self.hub.brake.ports)[device].take();
+        link.reconnector.lost(port, had_worked);
+        self.station.link_lost(device, why);
     }
 
     /// Waits for bytes, a request or the timer, and acts on it.
     async fn turn(&mut self) {
-        let Self { station, hub, began, search, opened, buffer, .. } = self;
-        let mut outcome = Ok(());
+        let Self { station, hub, began, buffer, .. } = self;
+        let mut heard = None;
         tokio::select! {
             biased;
-            count = read(&hub.brake, buffer) => outcome = count.map(|count| {
-                if opened.take().is_some_and(|opened| opened.elapsed() < MID_LINE) {
-                    station.expect_torn_line();
-                }
-                hub.apply_brake(station);
-                let (now_s, bytes) = (began.elapsed().as_secs_f64(), &buffer[..count]);
-                station.receive(now_s, bytes);
-                hub.note_traffic(now_s, Direction::Received, bytes);
-                search.iter_mut().for_each(|search| search.hear(bytes));
-            }),
+            read = read(&hub.brake, self.next_read, buffer) => heard = Some(read),
             () = hub.brake.wake.notified() => {}
             request = hub.requests.recv(), if !hub.closing => drop(hub.handle(station, began.elapsed().as_secs_f64(), request)),
             _ = self.ticks.tick() => {}
         }
+        self.hub.apply_brake(&mut self.station);
+        match heard {
+            Some((device, Ok(count))) => self.take_bytes(device, count),
+            Some((device, Err(why))) => self.lose_link(device, &why),
+            None => {}
+        }
         let now = Instant::now();
-        let now_s = (now - *began).as_secs_f64();
-        hub.apply_brake(station);
-        hub.brake.heartbeat(now, station.is_driving(), || station.stop_frame());
-        *opened = opened.filter(|_| station.outbox().is_empty());
-        outcome = outcome.and_then(|()| write(hub, now_s, station.outbox()));
+        let now_s = (now - self.began).as_secs_f64();
+        self.hub.brake.heartbeat(now, self.station.is_driving(), || self.station.stop_frames());
+        self.write_all(now_s);
 
-        // A flood keeps the port ready, so the timer and the requests cannot count on being chosen above.
+        // A flood keeps a port ready, so the timer and the requests cannot count on being chosen above.
         if now - self.ticked >= TICK / 2 {
             self.ticked = now;
-            while let Ok(request) = hub.requests.try_recv() {
-                hub.handle(station, now_s, Some(request));
-            }
-            station.tick(now_s);
-            hub.publish(station, false);
-            outcome = outcome.and_then(|()| write(hub, now_s, station.outbox()));
-            if hub.closing && !station.is_driving() {
-                station.outbox().clear();
-            }
-            self.search_baud(now_s);
-            if let Some(port) = self.reconnector.poll().await {
-                *lock(&self.hub.brake.port) = Some(port);
-                self.opened = Some(Instant::now());
-                self.station.reconnected();
-            }
-        }
-        if let Err(why) = outcome {
-            self.lose_link(&why);
+            self.tick(now_s).await;
         }
         self.hub.distribute(&mut self.station);
     }
 
-    fn search_baud(&mut self, now_s: f64) {
-        self.search.take_if(|_| self.station.has_made_sense() || self.station.is_driving());
-        if let Some(baud) = self.search.as_mut().and_then(|search| search.next(now_s))
-            && lock(&self.hub.brake.port).as_mut().is_some_and(|port| port.set_baud(baud).is_ok())
+    fn take_bytes(&mut self, device: usize, count: usize) {
+        let link = &mut self.links[device];
+        if link.opened.take().is_some_and(|opened| opened.elapsed() < MID_LINE) {
+            self.station.device(device).expect_torn_line();
+        }
+        let now_s = self.began.elapsed().as_secs_f64();
+        let bytes = &self.buffer[..count];
+        self.station.receive(device, now_s, bytes);
+        self.hub.note_traffic(now_s, Direction::Received, bytes);
+        if let Some(search) = &mut link.search {
+            search.hear(bytes);
+        }
+        self.next_read = (device + 1) % self.links.len();
+    }
+
+    fn write_all(&mut self, now_s: f64) {
+        for device in 0..self.links.len() {
+            let outbox = self.station.outbox(device);
+            if outbox.is_empty() {
+                continue;
+            }
+            self.links[device].opened = None;
+            match self.hub.brake.write(device, outbox) {
+                Ok(count) => self.hub.note_traffic(now_s, Direction::Sent, outbox.drain(..count).as_slice()),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => self.lose_link(device, &error.to_string()),
+            }
+            let outbox = self.station.outbox(device);
+            if outbox.len() > MAX_BACKLOG_BYTES {
+                self.hub.brake.pull(Some(Trip::LinkLost("the device has stopped reading".into())));
+                outbox.clear();
+            }
+        }
+    }
+
+    async fn tick(&mut self, now_s: f64) {
+        while let Ok(request) = self.hub.requests.try_recv() {
+            self.hub.handle(&mut self.station, now_s, Some(request));
+        }
+        self.station.tick(now_s);
+        self.hub.publish(&mut self.station, false);
+        self.write_all(now_s);
+        for device in 0..self.links.len() {
+            if self.hub.closing && !self.station.is_driving() {
+                self.station.outbox(device).clear();
+            }
+            self.search_baud(device, now_s);
+            if let Some(port) = self.links[device].reconnector.poll().await {
+                lock(&self.hub.brake.ports)[device] = Some(port);
+                self.links[device].opened = Some(Instant::now());
+                self.station.reconnected(device);
+            }
+        }
+    }
+
+    fn search_baud(&mut self, device: usize, now_s: f64) {
+        let link = &mut self.links[device];
+        link.search.take_if(|_| self.station.device(device).has_made_sense || self.station.is_driving());
+        if let Some(baud) = link.search.as_mut().and_then(|search| search.next(now_s))
+            && lock(&self.hub.brake.ports)[device].as_mut().is_some_and(|port| port.set_baud(baud).is_ok())
         {
-            self.reconnector.settings.baud = Some(baud);
-            self.hub.found_baud = Some(baud);
-            self.station.expect_torn_line();
+            link.reconnector.settings.baud = Some(baud);
+            if device == 0 {
+                self.hub.found_baud = Some(baud);
+            }
+            self.station.device(device).expect_torn_line();
             let text = format!("Only noise came, so it listens at {baud} baud.");
             for index in 0..self.station.loop_count() {
                 self.station.emit(index, Event::new(EventKind::Link(None), &text));

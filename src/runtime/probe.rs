@@ -114,7 +114,7 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
         let bytes = read(port, &mut buffer).map_err(|error| lost = Some(error.to_string())).unwrap_or_default();
         let now_s = began.elapsed().as_secs_f64();
         if counts.bytes == 0 && !bytes.is_empty() && began.elapsed() < super::live::MID_LINE {
-            station.expect_torn_line();
+            station.device(0).expect_torn_line();
             framer.tear();
         }
         counts.add(bytes);
@@ -126,10 +126,10 @@ fn decode(port: &mut (impl Read + Write), config: Config, patience: Duration) ->
             }
             keep(&mut lines, printable(&line));
         });
-        station.receive(now_s, bytes);
+        station.receive(0, now_s, bytes);
         station.tick(now_s);
         // Greetings and polls. A device that does not read them can still be heard.
-        let _ = port.write_all(&std::mem::take(station.outbox()));
+        let _ = port.write_all(&std::mem::take(station.outbox(0)));
         for update in station.updates(0) {
             if let Update::Event(event) = update
                 && event.kind == EventKind::Message

@@ -16,7 +16,7 @@ use super::mutex::lock;
 use super::outlet::Outlet;
 use super::recorder::{QUEUE_UPDATES, Recorder};
 use super::{Handle, Pace, PortSettings, Snapshot, StartError, guard, link, live, metrics, paced, ports};
-use crate::engine::{Config, Link, MAX_STOP_TRIES, Simulation, Station, Status, Update};
+use crate::engine::{Link, MAX_STOP_TRIES, Simulation, Station, Status, Update};
 use crate::files;
 use crate::files::recording::{Keep, Writer, new_header};
 
@@ -53,26 +53,26 @@ impl Outputs {
 }
 
 impl Session {
-    pub fn open(settings: PortSettings, config: Config, outputs: Outputs) -> Result<Self, StartError> {
-        Self::open_loops(settings, Station::new(config, Vec::new()), vec![outputs])
-    }
-
-    /// `outputs` has an entry for each of the station's loops.
-    pub fn open_loops(settings: PortSettings, station: Station, outputs: Vec<Outputs>) -> Result<Self, StartError> {
+    /// `ports` has one for each of the station's devices. A loop that `outputs` leaves out has only its history.
+    pub fn open(ports: Vec<PortSettings>, station: Station, outputs: Vec<Outputs>) -> Result<Self, StartError> {
         // Opening resets many boards, so what can fail without it fails first.
         outputs.iter().filter_map(|outputs| outputs.recording.as_deref()).try_for_each(files::check_free)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let port = runtime.block_on(async { link::open(&settings) }).map_err(StartError::Port)?;
-        let snapshots = (0..station.loop_count()).map(|index| Snapshot::new(station.status(index)));
-        let loops = snapshots.zip(outputs).collect();
-        Self::start(loops, &ports::name(&settings.path), move |hub| {
-            runtime.block_on(live::run(station, port, settings, hub));
+        let device_name = ports::name(&ports[0].path);
+        let mut opened = Vec::new();
+        for settings in ports {
+            let port = runtime.block_on(async { link::open(&settings) }).map_err(StartError::Port)?;
+            opened.push((port, settings));
+        }
+        let snapshots = (0..station.loop_count()).map(|index| Snapshot::new(station.status(index))).collect();
+        Self::start(snapshots, outputs, &device_name, move |hub| {
+            runtime.block_on(live::run(station, opened, hub));
             runtime.shutdown_timeout(LOST_PORT_TIMEOUT);
         })
     }
 
     /// A disarmed simulation that is ready to be armed.
-    pub fn simulate(mut simulation: Simulation, pace: Pace, outputs: Outputs) -> Result<Self, StartError> {
+    pub fn simulate(mut simulation: Simulation, pace: Pace, outputs: Vec<Outputs>) -> Result<Self, StartError> {
         const MAX_GREETING_STEPS: usize = 1000;
         for _ in 0..MAX_GREETING_STEPS {
             if simulation.status().link == Link::Waiting {
@@ -80,13 +80,15 @@ impl Session {
             }
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-        let snapshot = Snapshot { pace: Some(pace), ..Snapshot::new(simulation.status()) };
-        let loops = vec![(snapshot, Outputs { is_archived: false, ..outputs })];
-        Self::start(loops, "", move |hub| runtime.block_on(paced::run(simulation, pace, hub)))
+        let station = &simulation.station;
+        let snapshot = |index| Snapshot { pace: Some(pace), ..Snapshot::new(station.status(index)) };
+        let snapshots = (0..station.loop_count()).map(snapshot).collect();
+        Self::start(snapshots, outputs, "", move |hub| runtime.block_on(paced::run(simulation, pace, hub)))
     }
 
     fn start(
-        loops: Vec<(Snapshot, Outputs)>,
+        snapshots: Vec<Snapshot>,
+        mut outputs: Vec<Outputs>,
         device_name: &str,
         run: impl FnOnce(Hub) + Send + 'static,
     ) -> Result<Self, StartError> {
@@ -94,12 +96,16 @@ impl Session {
         let brake = Arc::new(Brake::new());
         let mut handles = Vec::new();
         let mut outlets = Vec::new();
-        for (loop_index, (snapshot, outputs)) in loops.into_iter().enumerate() {
-            let history_name = history_name(device_name, &snapshot);
+        let is_archived = outputs.iter().any(|outputs| outputs.is_archived);
+        outputs.resize_with(snapshots.len(), || Outputs { is_archived, ..Outputs::default() });
+        let snapshots: Arc<[_]> = snapshots.into_iter().map(|snapshot| Arc::new(Mutex::new(snapshot))).collect();
+        for (loop_index, outputs) in outputs.into_iter().enumerate() {
+            let history_name = history_name(device_name, &lock(&snapshots[loop_index]));
             let handle = Handle {
                 loop_index,
                 requests: requests.clone(),
-                snapshot: Arc::new(Mutex::new(snapshot)),
+                snapshot: Arc::clone(&snapshots[loop_index]),
+                snapshots: Arc::clone(&snapshots),
                 brake: Arc::clone(&brake),
                 traffic: Arc::default(),
             };

@@ -9,7 +9,7 @@ use serialport::{SerialPort, TTYPort};
 use super::handle::SessionRequest;
 use super::recorder::QUEUE_UPDATES;
 use super::*;
-use crate::engine::{Command, Config, Link, StopState, Update};
+use crate::engine::{Command, Config, Link, Station, StopState, Update};
 use crate::supervisor::{State, Trip};
 
 struct PortFixture {
@@ -28,7 +28,7 @@ impl PortFixture {
         let config =
             Config { dialect: crate::device::find("tuner").unwrap(), setpoint: Some(60.0), ..Config::default() };
         Self {
-            session: Session::open(port, config, outputs).unwrap(),
+            session: Session::open(vec![port], Station::new(config, Vec::new()), vec![outputs]).unwrap(),
             device,
             received: String::new(),
             rows: 0,

@@ -39,6 +39,9 @@ pub struct Frame {
     pub feedforward: f32,
     /// The channel that the user says disturbs the plant, in its own units.
     pub measured_disturbance: f32,
+    /// In a cascade, the other loop's newest measurement and output. The outer loop acts first, so it has the inner
+    /// one's of the sample before.
+    pub other_loop: [f32; 2],
 }
 
 impl Frame {
@@ -57,6 +60,7 @@ impl From<Sample> for Frame {
             terms: [f32::NAN; 3],
             feedforward: f32::NAN,
             measured_disturbance: f32::NAN,
+            other_loop: [f32::NAN; 2],
         }
     }
 }

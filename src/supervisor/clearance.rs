@@ -162,9 +162,10 @@ impl Supervisor {
         self.arming = Arming::Disarmed { trip: Some(trip), shown: None };
     }
 
-    /// The limits that the user gave, which also watch over a typed line.
-    pub fn check_given_limits(&self, value: f64) -> Result<(), Trip> {
-        match (self.limits.trip_above, self.limits.trip_below) {
+    /// Watches a plant that a typed line or an inner loop may be moving, within `fixed` or the limits that the user gave.
+    pub fn check_while_disarmed(&self, value: f64, fixed: Option<TripLimits>) -> Result<(), Trip> {
+        let given = (self.limits.trip_above, self.limits.trip_below);
+        match fixed.map_or(given, |fixed| (fixed.above, fixed.below)) {
             (Some(limit), _) if value > limit => Err(Trip::Above { value, limit }),
             (_, Some(limit)) if value < limit => Err(Trip::Below { value, limit }),
             _ if value.is_nan() => Err(Trip::NotFinite),
@@ -222,6 +223,19 @@ impl Supervisor {
         if let (Arming::Armed { trip_limits, .. }, Some(course)) = (&mut self.arming, course) {
             trip_limits.cover(&self.limits, course, true);
         }
+    }
+
+    /// An outer loop will move the setpoint between these. Limits that were fixed for a test no longer hold.
+    pub fn cover_afresh(&mut self, course: (f64, f64)) {
+        if let Arming::Armed { trip_limits, .. } = &mut self.arming {
+            *trip_limits = TripLimits::new(&self.limits, &self.history.last).informed_by(&self.history);
+            trip_limits.cover(&self.limits, course, true);
+        }
+    }
+
+    /// The reading with the output off, if that has been seen.
+    pub fn rest_level(&self) -> Option<f64> {
+        finite(self.history.rest_level)
     }
 
     /// The loop has been opened, so nothing but a limit would now notice a runaway.

@@ -34,6 +34,8 @@ pub enum Trip {
     Clock { device_s: f64, host_s: f64 },
     #[error("no sample came for {}; check the cable and the board", duration(*.0))]
     Stale(f64),
+    #[error("the device on --port said nothing for {}; check its cable and its power", duration(*.0))]
+    ActuatorSilent(f64),
     #[error("the measurement did not answer the output for {}; check the actuator and that the sensor is attached, or give a longer --no-response-s", duration(*.0))]
     NoResponse(f64),
     #[error("the output stood at its limit for {} and the measurement came no closer; check the actuator and the sensor, or ask for less. {}", duration(*.0), OR_A_LOAD)]
@@ -66,8 +68,8 @@ pub enum Trip {
     Recording(String),
     #[error("the disturbance stayed over its budget of {}", number(*.0))]
     Budget(f64),
-    #[error("loop {0} tripped, which stops every loop; press N to see why")]
-    OtherLoop(String),
+    #[error("loop {name} tripped, which stops every loop: {trip}")]
+    OtherLoop { name: String, trip: Box<Trip> },
     #[error("stopped by {0}")]
     Signal(&'static str),
     #[error("loopbench failed ({0}), so it stopped the output")]

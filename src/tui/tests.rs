@@ -93,7 +93,7 @@ fn after_two_steps(samples: usize) -> (App, Session) {
     }
     let (sender, events) = std::sync::mpsc::channel::<Update>();
     simulation.updates().for_each(|event| sender.send(event).unwrap());
-    let session = Session::simulate(simulation, Pace { speed: 1.0, paused: true }, Outputs::default()).unwrap();
+    let session = Session::simulate(simulation, Pace { speed: 1.0, paused: true }, Vec::new()).unwrap();
     let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
     let mut app = App::new(
         Workspace::on_session(Opening {
@@ -397,7 +397,7 @@ fn running() -> (App, Session) {
     let plant = Plant::parse(OVEN).unwrap();
     let simulation = Simulation::new(&plant, informed(Config::default(), &plant), 0).unwrap();
     let (outputs, events) = Outputs::default().subscribed();
-    let session = Session::simulate(simulation, Pace { speed: 1000.0, paused: false }, outputs).unwrap();
+    let session = Session::simulate(simulation, Pace { speed: 1000.0, paused: false }, vec![outputs]).unwrap();
     let (name, handle, rules) = ("oven".into(), session.handle(), Rules::default());
     let mut app = App::new(
         Workspace::on_session(Opening {

@@ -283,7 +283,7 @@ fn a_picked_device_needs_consent_and_is_stopped_by_space_and_by_the_next_pick() 
     terminal.press("a", "Arm /");
     terminal.press("y", " ARMED");
     terminal.press("o", "Simulated plants");
-    terminal.press("\x1b[A\r", "pendulum (simulated)");
+    terminal.press("\x1b[A\r", "vessel (simulated)");
     terminal.see("The device confirmed the stop.");
 }
 
@@ -300,7 +300,7 @@ fn unlabelled_channels_are_asked_for_and_saved_but_never_over_a_profile() {
     // Esc in full, since a bare one and the next letter can arrive together and read as Alt.
     terminal.press("\x1b[27u", "o open");
     terminal.press("o", "Saved profiles");
-    terminal.press(&format!("{}\r", "\x1b[A".repeat(12)), "never armed");
+    terminal.press(&format!("{}\r", "\x1b[A".repeat(13)), "never armed");
     terminal.see("21.5");
     terminal.press("i", "column 2 (read 21.5)");
 }

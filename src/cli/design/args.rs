@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::cli::args::{dialects, finite, positive};
 use crate::cli::log_args::LogArgs;
-use crate::design::DesignSpec;
+use crate::cli::spec_args::SpecArgs;
 
 /// Choose gains for a plant model, or for the plant in a log
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, value_name = "PLANT")]
     pub plant: Option<String>,
     #[command(flatten)]
-    pub spec: DesignSpec,
+    pub spec: SpecArgs,
     /// The end of the step to design for [default: the plant's setpoint, else a small step]
     #[arg(long, value_name = "Y", value_parser = finite, help_heading = "Design")]
     pub setpoint: Option<f64>,

@@ -9,10 +9,13 @@ use serde_json::json;
 
 pub use args::Args;
 
-use super::answer::{Answer, Exit, misuse};
+use super::answer::{Answer, Exit};
 use super::export::{self, Written};
+use super::given::GivenFlags;
 use crate::analysis::diagnosis::RecoveredLaw;
 use crate::control::{Filters, PidGains};
+use crate::design::export::Target;
+use crate::design::shaper::{ShaperDesign, shaper};
 use crate::design::{Design, design};
 use crate::run::ReasonCode;
 use crate::text::number;
@@ -25,14 +28,16 @@ pub struct Printed<'a> {
     /// Those of the plant file or the recording, which the gains need.
     #[serde(skip_serializing_if = "Filters::is_empty")]
     filters: Filters,
+    /// For a resonance that a step leaves swinging.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shaper: Option<&'a ShaperDesign>,
     /// What `export --json` answers for these gains. Null without --to.
     export: Option<&'a Written>,
 }
 
-pub fn run(args: Args, as_json: bool) -> Result<Answer> {
-    let spec = args.spec;
-    spec.conflict().map_or(Ok(()), |why| Err(misuse(why)))?;
-    let Prepared { problem, notes, recovered } = problem::prepare(&args)?;
+pub fn run(args: Args, given: &GivenFlags, as_json: bool) -> Result<Answer> {
+    let spec = args.spec.spec(given)?;
+    let Prepared { problem, notes, recovered } = problem::prepare(&args, &spec)?;
     let mut chosen = match design(&problem, &spec) {
         Ok(chosen) => chosen,
         Err(error) => {
@@ -43,7 +48,13 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
     };
     chosen.warnings.extend(notes);
     chosen.warnings.extend(recovered.and_then(|law| to_enter(&law, chosen.gains.pid()?)));
-    let (context, is_stable) = (problem.context(), chosen.margins.stable);
+    let is_stable = chosen.margins.stable;
+    let shaper = is_stable.then(|| shaper(&problem, chosen.gains)).flatten();
+    chosen.warnings.extend(shaper.as_ref().map(ToString::to_string));
+    let mut context = problem.context();
+    if let Some(shaper) = shaper.as_ref().filter(|_| spec.to == Some(Target::C)) {
+        context.extras.filters = shaper.filters;
+    }
     let written = spec.to.filter(|_| is_stable).map(|to| Written::new(to, chosen.gains, &context)).transpose()?;
     let mut lines = Vec::new();
     // The comparison takes two more searches, which a script need not wait for.
@@ -57,8 +68,10 @@ pub fn run(args: Args, as_json: bool) -> Result<Answer> {
             None => {}
         }
     }
-    let answer =
-        Answer::new(json!(Printed { design: &chosen, filters: problem.filters, export: written.as_ref() }), lines);
+    let answer = Answer::new(
+        json!(Printed { design: &chosen, filters: problem.filters, shaper: shaper.as_ref(), export: written.as_ref() }),
+        lines,
+    );
     Ok(match is_stable {
         true => answer,
         false => answer.failing(Exit::Untrusted, format!("{} is unstable on this plant; leave out --rule", spec.rule)),

@@ -9,7 +9,7 @@ use crate::analysis::diagnosis::RecoveredLaw;
 use crate::cli::answer::{Exit, Failure, misuse, while_fitting};
 use crate::control::{ControlLaw, OutputLimits};
 use crate::design::export::{Target, full_power};
-use crate::design::{ControllerKind, Model, ModelSource, Problem, Rig};
+use crate::design::{ControllerKind, DesignSpec, Model, ModelSource, Problem, Rig};
 use crate::device::{self, Capabilities, Setup};
 use crate::model::Plant;
 use crate::run::{LawSource, Overrides, Run, beyond_data};
@@ -28,15 +28,15 @@ pub struct Prepared {
     pub recovered: Option<RecoveredLaw>,
 }
 
-pub fn prepare(args: &Args) -> Result<Prepared> {
-    let device = device(args)?;
+pub fn prepare(args: &Args, spec: &DesignSpec) -> Result<Prepared> {
+    let device = device(args, spec)?;
     let mut prepared = match (&args.file, &args.plant) {
-        (Some(path), _) => from_log(path, args, device.as_ref())?,
-        (None, Some(name)) => from_plant(name, args, device.as_ref())?,
+        (Some(path), _) => from_log(path, args, spec, device.as_ref())?,
+        (None, Some(name)) => from_plant(name, args, spec, device.as_ref())?,
         (None, None) => return Err(misuse("give a log's file or --plant")),
     };
     prepared.notes.extend(device.map(|Capabilities { name, law, .. }| match law {
-        Some(_) if args.spec.controller != ControllerKind::Adrc => {
+        Some(_) if spec.controller != ControllerKind::Adrc => {
             format!("Designed for the PID law of the {name} dialect.")
         }
         _ => format!("Designed for a loop that loopbench closes: the {name} dialect has no such controller."),
@@ -45,29 +45,29 @@ pub fn prepare(args: &Args) -> Result<Prepared> {
 }
 
 /// What `--dialect` says of the device.
-fn device(args: &Args) -> Result<Option<Capabilities>> {
+fn device(args: &Args, spec: &DesignSpec) -> Result<Option<Capabilities>> {
     let Some(name) = args.dialect.as_deref().filter(|&name| name != device::DIALECTS[0].name) else {
         return Ok(None);
     };
     let capabilities = (device::find(name)?.host)(&Setup::default()).capabilities(0).clone();
-    if args.spec.controller == ControllerKind::Adrc && capabilities.law.is_some() && !capabilities.manual {
+    if spec.controller == ControllerKind::Adrc && capabilities.law.is_some() && !capabilities.manual {
         return Err(misuse(format!("a {name} device takes no output from loopbench, so it cannot run an ADRC")));
     }
     Ok(Some(capabilities))
 }
 
 /// `problem` within the flags' limits, and on their target.
-fn finish(mut problem: Problem, args: &Args, is_range_known: bool) -> Result<Problem> {
+fn finish(mut problem: Problem, args: &Args, spec: &DesignSpec, is_range_known: bool) -> Result<Problem> {
     let whole = if is_range_known { problem.limits } else { OutputLimits::NONE };
     let (min, max) = (args.output_min.unwrap_or(problem.limits.min), args.output_max.unwrap_or(problem.limits.max));
     let limits = OutputLimits::new(min, max).map_err(|error| misuse(error.to_string()))?;
     problem.limits = args.output_rate.map_or(Ok(limits), |rate| limits.with_rates(rate, rate))?;
-    if let Some(target) = args.spec.to {
+    if let Some(target) = spec.to {
         let there = target.check_cap(limits, whole).and_then(|()| problem.on_target(target));
         problem = there.map_err(|error| misuse(error.to_string()))?;
     }
     // Limits and wind-up show only on a real step.
-    if args.spec.to.is_some() || args.output_min.or(args.output_max).or(args.output_rate).is_some() {
+    if spec.to.is_some() || args.output_min.or(args.output_max).or(args.output_rate).is_some() {
         problem = problem.with_some_step();
         if problem.step.is_none() && (problem.limits != OutputLimits::NONE) {
             return Err(misuse("the output's limits act only on a real step; give its end with --setpoint"));
@@ -76,7 +76,7 @@ fn finish(mut problem: Problem, args: &Args, is_range_known: bool) -> Result<Pro
     Ok(problem)
 }
 
-fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<Prepared> {
+fn from_plant(name: &str, args: &Args, spec: &DesignSpec, device: Option<&Capabilities>) -> Result<Prepared> {
     let options = args.log.options();
     if options != (crate::files::logs::Options { period_s: options.period_s, ..Default::default() }) {
         return Err(misuse("a plant has no columns; leave out the flags that say how to read a log"));
@@ -90,7 +90,7 @@ fn from_plant(name: &str, args: &Args, device: Option<&Capabilities>) -> Result<
         limits: limits.unwrap_or(OutputLimits::NONE),
         ..Rig::under(device.and_then(|device| device.law).unwrap_or(ControlLaw::OURS))
     };
-    let problem = finish(Problem::new(&Model::given(&plant), &rig), args, true)?;
+    let problem = finish(Problem::new(&Model::given(&plant), &rig), args, spec, true)?;
     if let Some((asked_s, own_s)) = options.period_s.zip(problem.period_s)
         && (own_s / asked_s - 1.0).abs() > 1e-6
     {
@@ -103,21 +103,20 @@ fn is_closed(limits: &OutputLimits) -> bool {
     limits.span().is_finite()
 }
 
-fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<Prepared> {
+fn from_log(path: &Path, args: &Args, spec: &DesignSpec, device: Option<&Capabilities>) -> Result<Prepared> {
     let run = crate::files::open(path, &args.log.options())?;
     let model = while_fitting(|| run.model()).map_err(|why| Failure(Exit::Untrusted, why))?;
     let mut notes = [origin(path, &run, &model), run.all_warnings()].concat();
-    let (is_adrc, mut rig) = (args.spec.controller == ControllerKind::Adrc, run.rig_for(&model));
+    let (is_adrc, mut rig) = (spec.controller == ControllerKind::Adrc, run.rig_for(&model));
     let law = device.and_then(|device| device.law).filter(|_| !is_adrc);
     let law = law.or((device.is_some() || is_adrc).then_some(ControlLaw::OURS));
     let is_range_known = rig.limits.max.is_finite();
     let range = device.map(|device| device.range).filter(|range| is_closed(range) && !is_range_known);
     (rig.law, rig.limits) = (law.unwrap_or(rig.law), range.unwrap_or(rig.limits));
     // A firmware starts from cold, which is when it winds up.
-    let overrides =
-        Overrides { rig: Some(rig), setpoint: args.setpoint, filters: None, from_rest: args.spec.to.is_some() };
+    let overrides = Overrides { rig: Some(rig), setpoint: args.setpoint, filters: None, from_rest: spec.to.is_some() };
     let problem = run.problem(&model, overrides);
-    let (problem, is_range_known) = match args.spec.to {
+    let (problem, is_range_known) = match spec.to {
         Some(target) if range.is_none() => for_firmware(problem, target, &run, args)?,
         _ => (problem, is_range_known),
     };
@@ -127,14 +126,14 @@ fn from_log(path: &Path, args: &Args, device: Option<&Capabilities>) -> Result<P
             "The output is taken to run from {min} to {max}; --output-min and --output-max correct that."
         ));
     }
-    let is_for_same_firmware = args.spec.to.is_none() && law.is_none();
+    let is_for_same_firmware = spec.to.is_none() && law.is_none();
     let law = match run.law().1 {
         LawSource::Recovered => "the PID law found in the log, which `loopbench analyze` shows",
         LawSource::Assumed => "a plain PID, with no setpoint weight or filter, since the log does not show its law",
         _ => "the PID law that the recording ran under",
     };
     notes.extend(is_for_same_firmware.then(|| format!("Designed for {law}; --to chooses another.")));
-    let problem = finish(problem, args, is_range_known || range.is_some())?;
+    let problem = finish(problem, args, spec, is_range_known || range.is_some())?;
     if !problem.other_clamps.is_empty() {
         notes.push(ANY_ANTI_WINDUP.into());
     }

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use crate::cli::answer::table;
 use crate::design::{ControllerKind, Design, DesignSpec, Problem, Rule, assess, design};
 use crate::present::gains::{flags_with_filters, gain_rows};
-use crate::present::wording::{controller_name, goal_name, margin_rows, percent};
+use crate::present::wording::{adrc_price, controller_name, goal_name, margin_rows, percent};
 use crate::text::{duration, number, short, significant};
 
 fn overshoot(design: &Design) -> String {
@@ -71,8 +71,12 @@ pub fn compare(problem: &Problem, spec: &DesignSpec, chosen: &Design) -> Vec<Str
     };
     let mut lines =
         vec![String::new(), row(" ", ["", "Ms", "load IAE", "overshoot", "settles", "noise gain"].map(String::from))];
+    let mut best = Vec::new();
     for other in optimal.chain(named) {
         let found = if other == *spec { Ok(chosen.clone()) } else { design(problem, &other) };
+        best.extend(
+            found.iter().filter(|_| other.rule == Rule::Optimal).map(|found| (other.controller, found.clone())),
+        );
         let mark = if other == *spec { ">" } else { " " };
         lines.push(match found {
             Ok(found) if found.margins.stable => {
@@ -84,6 +88,8 @@ pub fn compare(problem: &Problem, spec: &DesignSpec, chosen: &Design) -> Vec<Str
             Err(_) => format!("{mark} {:<21}{:>9}", title(&other), "none"),
         });
     }
+    let of = |kind| best.iter().find(|(found, _)| *found == kind).map(|(_, design)| design);
+    lines.extend(of(ControllerKind::Adrc).zip(of(form)).and_then(|(adrc, other)| adrc_price(adrc, other, form)));
     lines.push(String::new());
     lines
 }

@@ -65,6 +65,23 @@ static inline double $_filter(struct $_filter_state *f, double x) {
     return x;
 }";
 
+const SHAPER: &str = "
+typedef struct $_shaper_state { double past[{samples}]; long oldest; } $_shaper_state;
+
+static inline void $_shaper_start(struct $_shaper_state *h, double setpoint) {
+    for (long k = 0; k < {samples}; k++) h->past[k] = setpoint;
+    h->oldest = 0;
+}
+
+// Call it for each sample, and give the controller what it returns as the setpoint.
+static inline double $_shape(struct $_shaper_state *h, double setpoint) {
+    if (!isfinite(setpoint)) return setpoint;
+    double whole_ago = h->past[h->oldest], half_ago = h->past[(h->oldest + {samples} / 2) % {samples}];
+    h->past[h->oldest] = setpoint;
+    h->oldest = (h->oldest + 1) % {samples};
+    return setpoint + @_SHAPER[0][1] * (half_ago - setpoint) + @_SHAPER[0][2] * (whole_ago - setpoint);
+}";
+
 fn table<const N: usize>(draft: &mut Draft, name: &str, remark: &str, rows: &[[f64; N]]) {
     let row = |row: &[f64; N]| format!("    {{{}}},\n", row.map(|value| format!("{:?}", value + 0.0)).join(", "));
     draft.line(format!("\n// {remark}."));
@@ -117,8 +134,22 @@ fn filter(draft: &mut Draft, filters: Filters) -> Result<(), ParameterError> {
     let period_s = draft.needs_period("a filter's coefficients depend on the sample rate")?;
     filters.validate(period_s)?;
     let rows: Vec<_> = filters.sections().map(|section| section.biquad(period_s)).collect();
-    table(draft, "FILTER", &format!("b0, b1, b2, a1 and a2 of {filters}, for a period of exactly {period_s} s"), &rows);
-    code(draft, &FILTER.replace("{count}", &rows.len().to_string()));
+    if !rows.is_empty() {
+        let named = Filters { shaper_hz: None, ..filters };
+        table(
+            draft,
+            "FILTER",
+            &format!("b0, b1, b2, a1 and a2 of {named}, for a period of exactly {period_s} s"),
+            &rows,
+        );
+        code(draft, &FILTER.replace("{count}", &rows.len().to_string()));
+    }
+    if let Some(shaper) = filters.shaper() {
+        let gap = shaper.gap_samples(period_s);
+        let remark = format!("The weights of a ZVD shaper's three steps, {gap} periods of exactly {period_s} s apart");
+        table(draft, "SHAPER", &remark, &[shaper.weights]);
+        code(draft, &SHAPER.replace("{samples}", &(2 * gap).to_string()));
+    }
     Ok(())
 }
 

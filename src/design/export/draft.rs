@@ -1,7 +1,7 @@
 //! An export being written, and the lines that several targets share.
 
 use crate::control::{Filters, Schedule};
-use crate::model::Feedforward;
+use crate::model::{Feedforward, MotorConstants};
 use serde_json::{Map, Value};
 
 use super::Target;
@@ -43,12 +43,13 @@ pub struct ExportContext {
     pub extras: Extras,
 }
 
-/// What only C can carry besides the gains.
+/// What goes with the gains. Only C can carry the first three, and only WPILib takes the last.
 #[derive(Clone, Debug, Default)]
 pub struct Extras {
     pub feedforward: Option<Feedforward>,
     pub schedule: Schedule,
     pub filters: Filters,
+    pub motor: Option<MotorConstants>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,8 @@ use crate::text::round_to;
 
 /// The period of PID_v1 and QuickPID until they are told another.
 const SKETCH_PERIOD_S: f64 = 0.1;
+/// That of a robot's main loop, and of WPILib's PID until it is told another.
+const ROBOT_PERIOD_S: f64 = 0.02;
 /// Klipper reads a thermistor this often.
 pub(super) const KLIPPER_PERIOD_S: f64 = 0.3;
 /// The top of an 8-bit PWM, which is also the range of PID_v1 and QuickPID until they are told another.
@@ -47,6 +49,11 @@ impl Target {
                 period_s: needed("CMSIS-DSP's gains are per sample")?,
                 ..ControlLaw::USUAL
             },
+            Self::Wpilib => ControlLaw {
+                derivative_on: DerivativeOn::Error,
+                period_s: period_s.map(|period_s| period_s.max(ROBOT_PERIOD_S)).or(Some(ROBOT_PERIOD_S)),
+                ..ControlLaw::USUAL
+            },
             // Few process controllers have a setpoint weight.
             Self::Isa => ControlLaw { weighted: false, ..ControlLaw::OURS },
             Self::C => ControlLaw::OURS,
@@ -71,6 +78,9 @@ impl Target {
                 ));
             }
             Self::Isa => return Ok(limits),
+            Self::Wpilib if !(min.is_finite() && max.is_finite()) => {
+                return refuse("WPILib needs the output's range, such as --output-min -12 --output-max 12".into());
+            }
             Self::Esphome if is_open => {
                 return refuse(
                     "full power is 1 in ESPHome, so the gains must be scaled; give the output's range in the gains' \
@@ -108,6 +118,7 @@ impl Target {
             _ if direction >= 0.0 => return Ok(()),
             Self::Marlin | Self::MarlinBed | Self::Klipper => "only heats, and would drive a cooler the wrong way",
             Self::Simplefoc | Self::SimplefocAngle => "aligns its motor so that they would make it run away",
+            Self::Wpilib => "takes none below 0, so invert the motor or its encoder",
             _ => return Ok(()),
         };
         Err(ParameterError(format!("the gains are negative, but {self} {why}; check the signs of output and sensor")))
@@ -137,6 +148,9 @@ impl Target {
 
     /// Whether its I term grows while the output is at a limit.
     pub fn winds_up(self) -> bool {
-        matches!(self, Self::Arduino | Self::Quickpid | Self::Esphome | Self::Simplefoc | Self::SimplefocAngle)
+        matches!(
+            self,
+            Self::Arduino | Self::Quickpid | Self::Esphome | Self::Simplefoc | Self::SimplefocAngle | Self::Wpilib
+        )
     }
 }

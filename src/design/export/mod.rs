@@ -11,6 +11,7 @@ mod simplefoc;
 mod standard;
 mod target;
 mod units;
+mod wpilib;
 
 #[cfg(test)]
 mod tests;
@@ -102,6 +103,7 @@ pub fn render(target: Target, gains: Gains, context: &ExportContext) -> Result<E
         Target::Esphome => heaters::esphome(&mut draft, pid),
         Target::Simplefoc | Target::SimplefocAngle => simplefoc::write(&mut draft, pid),
         Target::Cmsis => libraries::cmsis(&mut draft, pid),
+        Target::Wpilib => wpilib::write(&mut draft, pid, extras.motor),
         Target::Isa => standard::isa(&mut draft, pid),
         Target::C => c::pid(&mut draft, pid, extras),
     }?;

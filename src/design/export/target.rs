@@ -26,6 +26,8 @@ pub enum Target {
     /// CMSIS-DSP's arm_pid_f32
     #[value(alias = "cmsis-dsp")]
     Cmsis,
+    /// WPILib's PIDController, with kS, kV, kA and kG
+    Wpilib,
     /// Kc, Ti and Td of the ISA standard form
     #[value(alias = "standard")]
     Isa,
@@ -39,7 +41,7 @@ impl Target {
         [None].into_iter().chain(Self::ALL.map(Some)).collect()
     }
 
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Arduino,
         Self::Quickpid,
         Self::Marlin,
@@ -49,6 +51,7 @@ impl Target {
         Self::Simplefoc,
         Self::SimplefocAngle,
         Self::Cmsis,
+        Self::Wpilib,
         Self::Isa,
         Self::C,
     ];
@@ -71,6 +74,7 @@ impl std::fmt::Display for Target {
             Self::Simplefoc => "SimpleFOC",
             Self::SimplefocAngle => "SimpleFOC (angle)",
             Self::Cmsis => "CMSIS-DSP",
+            Self::Wpilib => "WPILib",
             Self::Isa => "ISA standard form",
             Self::C => "C",
         })

@@ -159,7 +159,7 @@ fn plants() -> impl Iterator<Item = (&'static str, Plant)> {
         .iter()
         .copied()
         .chain([("slow heater", SLOW_HEATER)])
-        .map(|(name, text)| (name, Plant::parse(text).unwrap()))
+        .map(|(name, text)| (name, Plant::parse(text).unwrap().outer_view()))
         .filter(|(_, plant)| suits_rounds(plant))
 }
 

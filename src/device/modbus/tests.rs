@@ -109,12 +109,12 @@ impl Panel {
         while self.now_s < end_s || !reply.is_empty() {
             self.now_s += 0.02;
             self.station.tick(self.now_s);
-            assert!(reply.is_empty() || self.station.outbox().is_empty() || self.habits.is_tcp, "a collision");
-            reply.drain(..).for_each(|byte| self.station.receive(self.now_s, &[byte]));
-            let request = std::mem::take(self.station.outbox());
+            assert!(reply.is_empty() || self.station.outbox(0).is_empty() || self.habits.is_tcp, "a collision");
+            reply.drain(..).for_each(|byte| self.station.receive(0, self.now_s, &[byte]));
+            let request = std::mem::take(self.station.outbox(0));
             if !request.is_empty() {
                 self.requests += 1;
-                self.station.receive(self.now_s, if self.habits.echoes { &request } else { b"\0" });
+                self.station.receive(0, self.now_s, if self.habits.echoes { &request } else { b"\0" });
                 reply = self.reply(&request);
                 reply.retain(|_| self.habits.loses.is_none_or(|every| !self.requests.is_multiple_of(every)));
                 if let Some((every, late_s)) = self.habits.delays {
@@ -123,7 +123,7 @@ impl Panel {
                 }
             }
             if let Some((_, late)) = self.held_up.pop_front_if(|reply| reply.0 <= self.now_s) {
-                self.station.receive(self.now_s, &late);
+                self.station.receive(0, self.now_s, &late);
                 // The next one takes a while too.
                 self.held_up.iter_mut().for_each(|reply| reply.0 = reply.0.max(self.now_s + 0.4));
             }

@@ -8,8 +8,7 @@ mod tuner;
 use super::bench::Halt;
 use super::excite::{Excited, aim, excite};
 use super::scaling::GainScaling;
-use super::sweep::sweep;
-use super::{Experiment, TuningHistory, modelling};
+use super::{Experiment, TuningHistory, modelling, resonance_test};
 use crate::analysis::metrics;
 use crate::control::{Gains, PidGains};
 use crate::design::staged::{self, Rules};
@@ -122,7 +121,7 @@ impl Tuner<'_, '_> {
         let (asked_ms, mut problem) = (self.spec.ms, self.problem());
         self.publish(&problem);
         let (mut plan, mut failure, mut weight) = (design::design(&problem, &self.spec)?, String::new(), 1.0);
-        self.sweep = sweep(self.experiment, &problem, &plan, self.farthest)?;
+        self.sweep = resonance_test::run(self.experiment, &problem, &plan, self.farthest)?;
         self.find_resonance();
         if self.resonance.is_some() {
             problem = self.problem();
@@ -246,6 +245,7 @@ impl Tuner<'_, '_> {
         tuned.prediction.clone_from(&tried.prediction);
         tuned.warnings.extend(design.warnings.iter().cloned().chain(raised));
         tuned.warnings.extend(self.resonance.map(|found| format!("The gains allow for {}.", tuner::describe(&found))));
+        tuned.warnings.extend(design::shaper::shaper(problem, design.gains).map(|shaper| shaper.to_string()));
         tuned.warnings.extend(self.experiment.unmodelled_disturbance(&self.fit));
         if tried.mismatch > AGREEMENT {
             let share = significant(100.0 * tried.mismatch, 2);

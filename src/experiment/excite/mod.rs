@@ -2,8 +2,10 @@
 
 mod drift;
 mod pulses;
+mod realisable;
 mod setpoint_steps;
 mod standstill;
+mod under_way;
 
 use super::motion::Baseline;
 use super::pulse::Pulse;
@@ -106,15 +108,51 @@ pub fn fit(experiment: &Experiment, aim: Option<f64>, earlier: Option<&Fit>) -> 
     let was_closed = experiment.samples.iter().all(|sample| sample.setpoint.is_finite() || sample.output.is_nan());
     let direction = experiment.status().gains.filter(|_| was_closed).map(|gains| gains.direction());
     let disturbance = &experiment.disturbances;
+    let realisable = realisable::samples(experiment);
+    let samples = realisable.as_deref().unwrap_or(&experiment.samples);
     let fit = identify::fit(
-        Data { focus: aim, direction, may_be_late: was_closed, disturbance, ..Data::of(&experiment.samples) },
+        Data { focus: aim, direction, may_be_late: was_closed, disturbance, ..Data::of(samples) },
         earlier,
     )?;
     Some(aim.into_iter().fold(fit, Fit::at))
 }
 
+/// The newest model of a test, and whether it will do.
+struct RunningFit<'a> {
+    aim: Option<f64>,
+    enough: Enough<'a>,
+    found: Option<Fit>,
+    is_enough: bool,
+    /// It is fitted again once there are this many samples.
+    next_rows: usize,
+}
+
+impl RunningFit<'_> {
+    fn is_finished(&mut self, experiment: &Experiment) -> bool {
+        if experiment.samples.len() >= self.next_rows {
+            self.next_rows = (LOOK_RATIO * experiment.samples.len() as f64) as usize;
+            self.found = fit(experiment, self.aim, self.found.as_ref());
+            self.is_enough = self.found.as_ref().is_some_and(|fit| (self.enough)(fit, experiment));
+        }
+        self.is_enough
+    }
+
+    fn finish(self, experiment: &Experiment) -> Result<Fit, Halt> {
+        let last = if self.is_enough { self.found } else { fit(experiment, self.aim, self.found.as_ref()) };
+        last.ok_or_else(|| {
+            Halt::GaveUp(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into())
+        })
+    }
+}
+
 /// Arms, and excites the plant until its model is `enough` or more tries would not help.
 pub fn excite(experiment: &mut Experiment, aim: Option<f64>, enough: Enough) -> Result<Excited, Halt> {
+    let mut fits = RunningFit { aim, enough, found: None, is_enough: false, next_rows: 0 };
+    if let (Some(to), Some(&first), Some(_)) = (aim, experiment.samples.first(), &experiment.inner)
+        && under_way::see_out(experiment, to, &mut |experiment| fits.is_finished(experiment))?
+    {
+        return Ok(Excited { fit: fits.finish(experiment)?.at(to), from: first.measurement, to, began_at_rest: true });
+    }
     let is_closed = stays_closed(&experiment.status());
     let base = arm(experiment, aim, is_closed)?;
     let (level, safe) = (base.motion.level, experiment.status().limits.safe);
@@ -123,15 +161,7 @@ pub fn excite(experiment: &mut Experiment, aim: Option<f64>, enough: Enough) -> 
     let was_there =
         span.zip(least).is_some_and(|(span, least)| span.abs() <= least) && (is_closed || base.output != safe);
 
-    let (mut found, mut is_enough, mut next_look) = (None, false, 0);
-    let mut finished = |experiment: &Experiment| {
-        if experiment.samples.len() >= next_look {
-            next_look = (LOOK_RATIO * experiment.samples.len() as f64) as usize;
-            found = fit(experiment, aim, found.as_ref());
-            is_enough = found.as_ref().is_some_and(|fit| enough(fit, experiment));
-        }
-        is_enough
-    };
+    let mut finished = |experiment: &Experiment| fits.is_finished(experiment);
     let moved = match aim.filter(|_| is_closed) {
         Some(aim) => {
             let steps = if was_there {
@@ -151,8 +181,7 @@ pub fn excite(experiment: &mut Experiment, aim: Option<f64>, enough: Enough) -> 
             pulses::open_loop(experiment, base, first, &mut finished)?
         }
     };
-    let none = || Halt::GaveUp(ReasonCode::PoorModel, "no model fits the measurement; check the sensor".into());
-    let fit = if is_enough { found } else { fit(experiment, aim, found.as_ref()) }.ok_or_else(none)?;
+    let fit = fits.finish(experiment)?;
     let to = aim.unwrap_or(round_level(level + moved, moved, 3));
     let began_at_rest = !was_there && base.output == safe && base.motion.rate_per_s == 0.0;
     Ok(Excited { fit: fit.at(to), from: if was_there { to + moved } else { level }, to, began_at_rest })

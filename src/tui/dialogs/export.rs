@@ -75,7 +75,7 @@ impl Export {
         let given = OfferedGains { gains, meant_for: spec.to };
         let running = workspace.status().filter(|status| status.gains == Some(gains));
         let schedule = running.map(|status| status.settings.schedule.clone()).unwrap_or_default();
-        let extras = Extras { feedforward: None, schedule, filters };
+        let extras = Extras { feedforward: None, schedule, filters, motor: context.extras.motor };
         let mut dialog = Self {
             given,
             redesigned: None,

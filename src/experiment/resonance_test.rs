@@ -1,0 +1,112 @@
+//! One period of a sweep, above the frequencies at which the loop will work. A step barely stirs a light resonance
+//! there, yet the resonance can decide whether the loop is stable.
+
+use std::f64::consts::{PI, TAU};
+use std::ops::Range;
+
+use num_complex::Complex64;
+
+use super::sweep::{self, SweepRoom};
+use super::{Bench, Experiment, Halt};
+use crate::design::{Design, Problem};
+use crate::engine::Command;
+use crate::signal::Multisine;
+
+/// A structure rings above about 0.5 Hz. A loop that crosses over below the second figure is too far from that to
+/// be troubled, and a device that samples more slowly than the third cannot show it.
+const LOWEST_RAD_S: f64 = 3.0;
+const MIN_CROSSOVER_RAD_S: f64 = 0.25;
+const LONGEST_PERIOD_S: f64 = 0.08;
+/// Neighbouring frequencies are this far apart, which is within the peak of a resonance with a damping of 0.01.
+const SPACING: f64 = 1.01;
+/// The amplitude is at most this share of the output's range, and should move the measurement by this share of the step.
+const OUTPUT_SHARE: f64 = 0.25;
+const STEP_SHARE: f64 = 0.15;
+/// The sweep runs this far along the step, and ends at once if the measurement strays by the second share of it, or
+/// passes the setpoint.
+const LEVEL_SHARE: f64 = 0.4;
+const STRAY_SHARE: f64 = 0.4;
+/// The share of the loop's crossover frequency at which a position is held there.
+const CENTRING_SHARE: f64 = 0.2;
+const LONGEST_S: f64 = 12.0;
+
+/// Where a sweep lies in the experiment's samples, and the frequencies that it covered.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub rows: Range<usize>,
+    pub band_rad_s: (f64, f64),
+}
+
+/// The band in which a resonance could trouble the loop of `plan`, and the samples could show one.
+fn band_at_risk(problem: &Problem, plan: &Design, period_s: f64) -> Option<(f64, f64)> {
+    let low = (2.0 * plan.margins.crossover_rad_s).max(LOWEST_RAD_S);
+    let high = 0.8 * PI / period_s;
+    // A model that rings already has the one resonance that is looked for.
+    let rings = problem.plant.linear_part().resonances().iter().any(|pole| pole.im > low);
+    let is_fast = plan.margins.crossover_rad_s >= MIN_CROSSOVER_RAD_S && period_s <= LONGEST_PERIOD_S;
+    (!rings && is_fast && high > 2.0 * low).then_some((low, high))
+}
+
+/// Sweeps if there is such a band. The measurement stays between the setpoint and `from`.
+pub fn run(experiment: &mut Experiment, problem: &Problem, plan: &Design, from: f64) -> Result<Option<Sweep>, Halt> {
+    let period_s = experiment.period_s();
+    let status = experiment.status();
+    let can_stream = !sweep::moves_setpoint(&status) || status.capabilities.setpoint_every_s <= period_s;
+    let (Some((low, high)), Some((_, to)), true) = (band_at_risk(problem, plan, period_s), problem.step, can_stream)
+    else {
+        return Ok(None);
+    };
+    let level = from + LEVEL_SHARE * (to - from);
+    let limits = problem.limits;
+    let centre = limits.clamp(problem.plant.output_for(level));
+    let room = SweepRoom {
+        output: (centre - limits.min).min(limits.max - centre).min(OUTPUT_SHARE * limits.span()),
+        measurement: STEP_SHARE * (to - from).abs(),
+    };
+    let linear = problem.transfer();
+    let response = |rad_s: f64| linear.response(Complex64::I * rad_s);
+    let amplitude = |rad_s: f64| room.output.min(room.measurement / response(rad_s).norm());
+
+    // A resonance matters if the controller can close a loop through it, so the more that noise shakes the output
+    // beside the sweep, the longer each e-fold takes. This much shows a peak of 0.3 in |L| at a damping of 0.02.
+    let chatter = problem.plant.reading_sigma() * plan.noise_gain / amplitude(high);
+    let fold_s = ((16_000.0 * chatter * chatter).clamp(100.0, 1000.0) * period_s).max(TAU / low);
+    let duration_s = (fold_s * (high / low).ln()).min(LONGEST_S);
+    // Each sine has the power of the band up to the next, so that every octave gets the same.
+    let gap = |rad_s: f64| (TAU / duration_s / rad_s).max(SPACING - 1.0);
+    let even = Multisine::new(duration_s, (low, high), SPACING, |rad_s| gap(rad_s).sqrt());
+    let Some(multisine) = sweep::sized(&status, &even.through(|rad_s| amplitude(rad_s).into()), response, room) else {
+        return Ok(None);
+    };
+
+    experiment.begin("Sweeping the output, to look for a resonance", None);
+    let start = experiment.catch_up()?;
+    let first_row = experiment.samples.len() - 1;
+    let progress = |level: f64| (level - from) / (to - from);
+    let began = progress(start.measurement);
+    let bounds = began.min(LEVEL_SHARE) - STRAY_SHARE..(began.max(LEVEL_SHARE) + STRAY_SHARE).min(began.max(0.9) + 0.1);
+    // In open loop, a weak P keeps a position from wandering off meanwhile.
+    let weak_p = linear.direction() / response(CENTRING_SHARE * plan.margins.crossover_rad_s).norm();
+    let centring = if problem.plant.is_position() { weak_p } else { 0.0 };
+    let is_open = status.manual.is_some();
+    let hold = |measurement: f64| Command::Manual(Some(centre + centring * (level - measurement)));
+    experiment.send(if is_open {
+        hold(start.measurement)
+    } else {
+        Command::Setpoint(status.nearest_setpoint(level))
+    })?;
+    sweep::play(experiment, &multisine.starting_at(start.time_s), &start, duration_s, |experiment, sample| {
+        if is_open && centring != 0.0 {
+            experiment.send(hold(sample.measurement))?;
+        }
+        Ok(bounds.contains(&progress(sample.measurement)))
+    })?;
+    let played_s = experiment.catch_up()?.time_s - start.time_s;
+    if is_open {
+        experiment.send(hold(level))?;
+    }
+    experiment.wait(problem.plant.delay_s + 0.1 * duration_s)?;
+    // A resonance that cut the sweep short lies just above where it had got to.
+    let reached_rad_s = low * (high / low).powf(played_s / duration_s);
+    Ok(Some(Sweep { rows: first_row..experiment.samples.len(), band_rad_s: (low, high.min(2.0 * reached_rad_s)) }))
+}
