@@ -4,6 +4,7 @@ use super::frequency::{Band, COARSE, Curve};
 use super::response::NoiseBand;
 use super::{ControllerKind, DesignSpec, Problem};
 use crate::control::Gains;
+use crate::identify::Doubt;
 
 /// Ms and Mt may be this much higher on a variant.
 pub const VARIANT_SLACK: f64 = 1.1;
@@ -14,13 +15,24 @@ const PASSED_LEVELS: [(f64, f64); 2] = [(0.15, 2.5), (0.6, 1.3)];
 /// The share of the output's range that noise may move.
 pub const MAX_CHATTER: f64 = 0.05;
 
+/// Where a model's lags are in doubt, only the log's own loop says what is safe. The controller's gain is then at most
+/// this many times that one's: about the gain margin of a well tuned loop, or for the small lags, that of a gentle one.
+fn most_gain_ratio(doubt: Doubt) -> Option<f64> {
+    match doubt {
+        Doubt::None => None,
+        Doubt::SmallLags => Some(5.0),
+        Doubt::AllLags => Some(3.0),
+    }
+}
+
 pub struct Bounds<'a> {
     pub problem: &'a Problem,
     /// Each with its slack. The first is the model as the loop really runs on it.
     curves: Vec<(Curve, f64)>,
     /// The model's error at each point of the first curve.
     errors: Vec<f64>,
-    /// The most that the controller's gain may be at those points. Empty unless the plant could be a mechanism.
+    /// The most that the controller's gain may be at those points. Empty unless the plant could be a mechanism, or its
+    /// lags are in doubt.
     most_gains: Vec<f64>,
     noise: NoiseBand,
     fastest_rad_s: f64,
@@ -48,7 +60,14 @@ impl<'a> Bounds<'a> {
         let errors = curves[0].0.errors(&problem.error);
         // An output that drives both ways may be a motor's, whose load may be on a spring.
         let may_ring = problem.limits.min < 0.0 && problem.limits.max > 0.0 && !errors.is_empty();
-        let most_gains = if may_ring { curves[0].0.most_gains(&problem.error, problem.proven) } else { Vec::new() };
+        let mut most_gains = if may_ring { curves[0].0.most_gains(&problem.error, problem.proven) } else { Vec::new() };
+        if let Some((proven, ratio)) = problem.proven.zip(most_gain_ratio(problem.doubt)) {
+            let of_proven = curves[0].0.controller_gains(proven);
+            most_gains.resize(of_proven.len(), f64::INFINITY);
+            for (most, proven) in most_gains.iter_mut().zip(of_proven) {
+                *most = most.min(ratio * proven);
+            }
+        }
         let noise = NoiseBand::of(problem);
         Self { problem, curves, errors, most_gains, noise, fastest_rad_s, peak: spec.ms, most_load_iae: f64::INFINITY }
     }

@@ -236,6 +236,12 @@ impl Curve {
         shares.fold(0.0, f64::max).sqrt()
     }
 
+    /// |C| at each point.
+    pub fn controller_gains(&self, gains: Gains) -> Vec<f64> {
+        let feedback = Feedback::new(gains, &self.law, self.period_s);
+        self.points.iter().map(|(frequency, _)| feedback.at(frequency).norm()).collect()
+    }
+
     /// The most that |C| may be at each point, if a resonance could hide there: what keeps |L| safe on the highest peak
     /// that the model's `error` allows, or else a little more than the gain of a controller that is `proven` on the plant.
     pub fn most_gains(&self, error: &ModelError, proven: Option<Gains>) -> Vec<f64> {

@@ -298,6 +298,19 @@ fn each_targets_gain_margin_is_where_its_running_law_diverges() {
 }
 
 #[test]
+fn gains_on_a_doubted_model_stay_near_those_that_the_log_proved() {
+    use crate::identify::Doubt;
+    let plain = Problem { period_s: Some(0.5), ..problem(&[0.22], &[117.0, 49.0, 1.0], 0.0) };
+    let proven = Some(Gains::Pid(PidGains::new(3.0, 0.04, 0.0)));
+    let p_under = |doubt| {
+        let doubted = Problem { proven, doubt, ..plain.clone() };
+        design(&doubted, &DesignSpec::default()).unwrap().gains.pid().unwrap().p
+    };
+    assert!(p_under(Doubt::None) > 50.0);
+    assert!((9.0..15.2).contains(&p_under(Doubt::SmallLags)) && (5.0..9.1).contains(&p_under(Doubt::AllLags)));
+}
+
+#[test]
 fn a_setpoint_that_the_loop_holds_is_within_reach_whatever_the_model_says() {
     let holding: Vec<_> =
         (0..200).map(|k| Sample { time_s: f64::from(k), setpoint: 60.0, measurement: 60.02, output: 48.0 }).collect();

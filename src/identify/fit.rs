@@ -46,13 +46,15 @@ pub enum Doubt {
     /// Friction, a rate limit, and a load that both steps and drifts can hide them. Many models of a plant that is far
     /// from a plain lag also leave much the same errors.
     SmallLags,
-    /// Its load stands in for a part of the plant.
+    /// Its load stands in for a part of the plant, or it follows the data poorly even with its load.
     AllLags,
 }
 
 /// A load draws curves if this many of its steps, and this share of them, go the same way as the one before.
 const MIN_REPEATS: usize = 4;
 const REPEATED_SHARE: f64 = 0.33;
+/// A simulation that explains less of the data than this has missed something large.
+const POOR_FIT_PERCENT: f64 = 75.0;
 
 /// What moved the measurement beside the output, in output units.
 #[derive(Clone, Debug)]
@@ -124,16 +126,25 @@ impl Fit {
         self.plant.sticks() || self.plant.dead_zone + self.plant.rate_limit_per_s > 0.0
     }
 
+    /// Steps of a load that nobody logged can stand in for a small lag, even where nothing else is amiss.
     pub fn doubt(&self) -> Doubt {
+        let has_steps = self.load.as_ref().is_some_and(|load| !load.steps.is_empty());
+        self.structural_doubt().max(if has_steps { Doubt::SmallLags } else { Doubt::None })
+    }
+
+    pub(super) fn structural_doubt(&self) -> Doubt {
         let steps = self.load.as_ref().map_or(&[][..], |load| &load.steps);
         // A real step of the load is found once. Several in one direction draw a curve that the model lacks.
         let repeats = steps.windows(2).filter(|pair| pair[0].size * pair[1].size > 0.0).count();
         let draws_curves = repeats >= MIN_REPEATS && repeats as f64 >= REPEATED_SHARE * steps.len() as f64;
-        let is_plain = !self.plant.has_blocks() && self.plant.transfer().resonances().is_empty();
+        let is_poor = self.load.as_ref().map_or(self.percent, |load| load.percent) < POOR_FIT_PERCENT;
+        // A loop that sticks and slips can pass for one that rings.
+        let rings = !self.plant.transfer().resonances().is_empty();
+        let has_unsure_blocks = self.plant.has_blocks() && !self.is_explained;
         let has_free_load = self.has_drift() && !steps.is_empty();
-        if draws_curves {
+        if draws_curves || is_poor {
             Doubt::AllLags
-        } else if self.hides_lags() || has_free_load || self.lacks_run_up || !(is_plain || self.is_explained) {
+        } else if self.hides_lags() || has_free_load || self.lacks_run_up || rings || has_unsure_blocks {
             Doubt::SmallLags
         } else {
             Doubt::None

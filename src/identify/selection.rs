@@ -75,7 +75,7 @@ impl<'a> Selected<'a> {
     /// so a model that has any needs its run-up.
     fn may_be_misled(&self) -> bool {
         let Some(load) = &self.fit.load else { return false };
-        let is_unsure = self.least_error() > GOOD_ERROR || self.fit.doubt() != Doubt::None;
+        let is_unsure = self.least_error() > GOOD_ERROR || self.fit.structural_doubt() != Doubt::None;
         !self.fit.hides_lags() && (is_unsure || load.percent < GOOD_FIT_PERCENT)
     }
 

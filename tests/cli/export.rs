@@ -133,6 +133,56 @@ int main(void) {
     }
 
     #[test]
+    fn a_shaped_step_gives_the_outputs_that_sim_did() {
+        let home = Home::new();
+        let flags = "--plant heater --p 1 --i 0.02 --d 0 --shaper 0.1 --shaper-damping 0.05";
+        assert_eq!(home.run(&format!("sim {flags} --setpoint 40 --duration 30 --out run.csv")).0, 0);
+        assert_eq!(home.run(&format!("export --to c {flags} --output loop.c")).0, 0);
+        let [r, y, u] = ["setpoint", "measurement", "output"].map(|label| home.column("run.csv", label));
+        let closed = home.read("run.csv").lines().skip(1).take_while(|row| row.contains(",,2")).count();
+        let list =
+            |values: &[f64]| values[..200].iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(",");
+        home.write(
+            "main.c",
+            format!(
+                "#include <stdio.h>\n#include \"loop.c\"\nconst double R[] = {{{}}}, Y[] = {{{}}};\n\
+                 int main(void) {{ loop_state s; loop_shaper_state h; loop_start(&s, R[0], Y[0], 0.0);\n\
+                 loop_shaper_start(&h, R[0]);\n\
+                 for (int k = 0; k < 200; k++) printf(\"%g \", loop_update(&s, loop_shape(&h, R[k]), Y[k], 0.1));\n\
+                 return 0; }}\n",
+                list(&r),
+                list(&y[closed..])
+            ),
+        );
+        let theirs: Vec<f64> = printed(&home, "main.c").split(' ').flat_map(str::parse).collect();
+        for row in [20, 70, 120, 199] {
+            assert!((theirs[row] - u[closed + row]).abs() < 0.3, "{row}: {}, not {}", theirs[row], u[closed + row]);
+        }
+        assert!(theirs[70] > 2.0 * theirs[20]);
+    }
+
+    #[test]
+    fn a_tuned_cascade_is_saved_run_and_exported_with_both_loops() {
+        let home = Home::new();
+        let (code, tuned) = home.run("tune --plant vessel --save tuned.toml");
+        assert_eq!(code, 0, "{tuned}");
+        let (code, json) = home.run("export --plant tuned.toml --to c --output loop.c");
+        assert_eq!((code, &json["inner"]["numbers"]["p"]), (0, &tuned["inner"]["pid"]["p"]));
+        home.write(
+            "main.c",
+            "#include <stdio.h>\n#include \"loop.c\"\nint main(void) { printf(\"%g %g\", OUTER_MAX, INNER_MAX); return 0; }\n",
+        );
+        assert_eq!(printed(&home, "main.c"), "90 100");
+
+        let (_device, port) = home.device("--plant vessel --dialect lines");
+        home.write("rig.toml", "[commands]\noutput = \"pwm {value}\\n\"\n[limits]\noutput_min = 0\noutput_max = 100\n");
+        let words = format!("hw --port {port} --profile rig.toml --plant tuned.toml --duration 2 --yes --out run.csv");
+        let (code, ran) = home.run(&words);
+        assert!(code == 0 && ran["pid"] == tuned["pid"], "{ran}");
+        assert!(home.column("run.csv", "inner_output").iter().any(|&output| output > 50.0));
+    }
+
+    #[test]
     fn feedforward_a_schedule_and_filters_give_the_outputs_that_sim_did() {
         let plant = "num = [1.2]\nden = [200.0, 45.0, 1.0]\noffset = 21.0\noutput_min = 0.0\noutput_max = 100.0\nsample_s = 0.1\nnoise = 0.02\n\
    setpoint = 70.0\nadrc = { order = 2, b0 = 0.008, wc = 0.1, wo = 0.9, observer_delay_s = 0.3 }\n\

@@ -138,3 +138,20 @@ fn a_refusal_is_shown_on_the_command_line() {
     let said = command.args(words.split(' ')).stderr(std::process::Stdio::piped()).output().unwrap().stderr;
     assert!(String::from_utf8_lossy(&said).contains("The device refused: locked"));
 }
+
+#[test]
+fn a_signal_stops_the_output_s_port_and_leaves_the_sensor_s_alone() {
+    let home = Home::new();
+    let (heater, port) = listen(&home);
+    let (thermometer, sensor) = listen(&home);
+    let running = home.start(&format!("hw --port {port} --sensor {sensor} {DRIVE} --out run.csv"));
+    let (heater, thermometer) = (accept(&heater), accept(&thermometer));
+    let mut commands = BufReader::new(&heater).lines().map(Result::unwrap);
+    assert!(commands.any(|line| line.starts_with("pwm 1")));
+    rustix::process::kill_process(Pid::from_child(&running.0), Signal::TERM).unwrap();
+    assert!(commands.any(|line| line == "pwm 0"));
+    assert_eq!(running.finish().0, 3);
+    assert_eq!(std::io::Read::read(&mut &thermometer, &mut [0; 16]).unwrap_or(0), 0);
+    let header = home.read("run.csv").lines().next().unwrap().to_owned();
+    assert_eq!(header.matches("amps").count(), 2, "{header}");
+}
