@@ -48,7 +48,10 @@ pub fn find(samples: &[Sample], smoothed: &Smoothed, from: f64) -> Option<Diverg
     if is_outrun && last > FAR_PAST_THE_STEP * size {
         return Some(Divergence::Certain);
     }
-    (is_outrun || last - size >= UNSLOWED_RATIO * (first.max(second) - size)).then_some(Divergence::SoFar)
+    // One slip of a shaft, or one count of a sensor, is a jump and no growth.
+    let keeps_growing = second < third && third < last;
+    let is_unslowed = keeps_growing && last - size >= UNSLOWED_RATIO * (first.max(second) - size);
+    (is_outrun || is_unslowed).then_some(Divergence::SoFar)
 }
 
 /// Whether each peak is over twice the one before, at a rate that holds. A lag's start, a power of t, slows down.

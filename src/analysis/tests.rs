@@ -175,3 +175,16 @@ fn an_averaged_converter_that_flickers_between_counts_does_not_oscillate() {
     let found = metrics::measure(&samples, 20.0);
     assert!(found.status != StepStatus::Oscillating && (found.noise_floor.unwrap() - 0.16).abs() < 0.01, "{found:?}");
 }
+
+#[test]
+fn a_shaft_that_slips_once_in_a_hold_does_not_diverge() {
+    for slip_row in [40, 60] {
+        let row = |k: i32| Sample {
+            time_s: 0.005 * f64::from(k),
+            setpoint: 70.0,
+            measurement: if k < slip_row { 69.96 } else { 70.14 },
+            output: 4.3 + 0.001 * f64::from(k),
+        };
+        assert!(!super::metrics::measure(&(0..68).map(row).collect::<Vec<_>>(), 70.0).diverging, "{slip_row}");
+    }
+}

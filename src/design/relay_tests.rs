@@ -22,11 +22,12 @@ const LOAD_SHARE: f64 = 0.05;
 /// Overshoot and settling over the relay tuner's, and recovery over the best.
 const GOAL: [f64; 3] = [1.0, 1.05, 1.5];
 /// Under these laws the I that would reach the goal overshoots by more than `balanced` allows.
-const SHORTFALLS: [(&str, [f64; 3]); 5] = [
+const SHORTFALLS: [(&str, [f64; 3]); 6] = [
     ("`--to esphome`", [1.2, 1.2, 1.5]),
     ("`--to simplefoc`", [1.0, 3.3, 3.5]),
     ("`--to simplefoc-angle`", [1.0, 1.02, 2.9]),
     ("`--to cmsis`", [1.0, 1.4, 2.7]),
+    ("`--to wpilib`", [1.0, 12.5, 27.0]),
     ("`modbus`", [1.0, 1.02, 2.4]),
 ];
 

@@ -1,6 +1,7 @@
 //! A cascade is tuned from the inside out: the inner loop first, and then the outer one through it.
 
 use super::history::{TuneResult, TuningHistory};
+use super::put_back::put_back;
 use super::request::{Afterwards, TuneRequest};
 use super::{Bench, Experiment, Halt};
 use crate::design::staged::Rules;
@@ -49,6 +50,11 @@ pub(super) fn tune(
         }
         Err(halt) => TuningHistory::new(request.max_rounds).close(experiment, Err(halt)),
     };
+    if let Some(inner_start) = start.inner.as_deref().filter(|_| outer.status != TuneStatus::Done) {
+        experiment.turn_to(INNER_LOOP);
+        put_back(experiment, inner_start);
+        experiment.turn_to(OUTER_LOOP);
+    }
     TuneResult { inner: Some(Box::new(inner)), ..outer }
 }
 

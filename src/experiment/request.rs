@@ -98,16 +98,17 @@ impl TuneRequest {
             format!(" behind {}", status.settings.filters)
         };
         let replacing = if status.is_scheduled() { ", in place of the schedule" } else { "" };
-        let mut first = String::from(if status.following().is_some() { "End the program. " } else { "" });
-        if let Some(setpoint) = self.inner_setpoint(status) {
-            let stop = if status.is_armed() { "STOP THE OUTPUT, and tune" } else { "Tune" };
-            first += &format!(
-                "{stop} the inner loop at {}. Its setpoint is then the outer loop's output. ",
+        let first = if status.following().is_some() { "End the program. " } else { "" };
+        let test = match self.inner_setpoint(status) {
+            None => plan(status, aim(status, levels.first().copied().or(self.setpoint))),
+            Some(setpoint) => format!(
+                "{} the inner loop at {}. Then move its setpoint, to test the outer plant.",
+                if status.is_armed() { "STOP THE OUTPUT, and tune" } else { "Tune" },
                 number(setpoint)
-            );
-        }
+            ),
+        };
         vec![
-            format!("{first}{}", plan(status, aim(status, levels.first().copied().or(self.setpoint)))),
+            format!("{first}{test}"),
             format!("Fit a model, and design gains with an Ms of at most {}{behind}{replacing}.", self.spec.ms),
             format!("Prove them on the way to the setpoint, then {ending}. If that fails, put the old gains back."),
         ]

@@ -32,7 +32,7 @@ pub fn config(plant: &Plant, dialect: &str) -> Config {
         real: true,
         ..blind(Config { dialect: crate::device::find(dialect).unwrap(), ..Config::default() }, plant)
     }
-    .with_limits(AskedLimits { trip_above, ..AskedLimits::default() })
+    .with_settings(|settings| settings.limits.trip_above = trip_above)
 }
 
 pub fn run(plant: &Plant, config: Config, request: &TuneRequest, fault: Option<Fault>) -> (TuneResult, Status) {

@@ -176,7 +176,9 @@ int main(void) {
 
         let (_device, port) = home.device("--plant vessel --dialect lines");
         home.write("rig.toml", "[commands]\noutput = \"pwm {value}\\n\"\n[limits]\noutput_min = 0\noutput_max = 100\n");
-        let words = format!("hw --port {port} --profile rig.toml --plant tuned.toml --duration 2 --yes --out run.csv");
+        let words = format!(
+            "hw --port {port} --profile rig.toml --plant tuned.toml --setpoint 60 --duration 2 --yes --out run.csv"
+        );
         let (code, ran) = home.run(&words);
         assert!(code == 0 && ran["pid"] == tuned["pid"], "{ran}");
         assert!(home.column("run.csv", "inner_output").iter().any(|&output| output > 50.0));

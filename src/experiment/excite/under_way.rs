@@ -40,5 +40,7 @@ pub(super) fn see_out(
         }
     }
     experiment.send(Command::Manual(Some(limits.safe)))?;
+    // The test that may follow starts from the output that it finds.
+    while experiment.catch_up()?.output != limits.safe {}
     Ok(finished(experiment))
 }

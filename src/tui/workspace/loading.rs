@@ -1,6 +1,6 @@
 //! Adding a load to the running loop, and keeping what came of each.
 
-use super::live::LoadStep;
+use super::live::{Live, LoadStep};
 use super::state::{Source, Workspace};
 use crate::analysis::loads::LoadResponse;
 use crate::engine::{Command, HostRole, NO_TAKEOVER, Status};
@@ -32,16 +32,23 @@ pub fn objection(workspace: &Workspace) -> Option<String> {
     }
 }
 
-/// The load that is on.
-pub fn present(workspace: &Workspace) -> f64 {
-    workspace.live().map_or(0.0, |live| if live.plant.is_some() { live.status.load } else { live.status.added_load })
+/// A simulated plant does, but a cascade's outer loop has no actuator of its own.
+fn takes_load_directly(live: &Live) -> bool {
+    live.plant.is_some() && live.status.inner.is_none()
 }
 
-/// A simulated plant takes it directly. On a device it is added to the output, so the host must close the loop.
+/// The load that is on.
+pub fn present(workspace: &Workspace) -> f64 {
+    workspace
+        .live()
+        .map_or(0.0, |live| if takes_load_directly(live) { live.status.load } else { live.status.added_load })
+}
+
+/// Unless the plant takes it directly, it is added to the output, so the host must close the loop.
 pub fn set(workspace: &mut Workspace, size: f64, for_s: Option<f64>) {
     let before = present(workspace);
     let Some(live) = workspace.live_mut() else { return };
-    if live.plant.is_some() {
+    if takes_load_directly(live) {
         live.handle.set_load(size, for_s);
     } else {
         live.send(Command::Host(HostRole::Preferred));

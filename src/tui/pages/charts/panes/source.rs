@@ -11,7 +11,8 @@ pub fn pane(workspace: &Workspace, width: u16) -> Option<Pane> {
             let status = &live.status;
             let mut rows = vec![("loop period", status.period_s.map_or("–".into(), duration))];
             if live.plant.is_some() {
-                rows.push(("added load", words::quantity(status.load, &status.capabilities.units.output)));
+                let driving = status.inner.as_deref().unwrap_or(status);
+                rows.push(("added load", words::quantity(status.load, &driving.capabilities.units.output)));
             } else {
                 rows.push((
                     "jitter",
