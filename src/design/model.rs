@@ -5,15 +5,17 @@ use num_complex::Complex64;
 use super::Rig;
 use crate::analysis::noise::FREE_CHATTER;
 use crate::identify::{Doubt, Fit, Identified, ModelError, Quality};
-use crate::model::polynomial::{damping, roots};
+use crate::model::polynomial::{damping, product, roots};
 use crate::model::{Plant, Transfer};
-use crate::signal::range;
+use crate::signal::{finite, range};
 
 /// The variants lie this many standard deviations off in both gain and phase, if that is more than the second share.
 const VARIANT_SIGMAS: f64 = 1.5;
 const MIN_DEPARTURE: f64 = 0.01;
 /// The peaks of a loop lie between these shares of the highest frequency that it could work at.
 const PEAK_FREQUENCIES: [f64; 2] = [0.25, 0.6];
+/// The margins hold while the output swings by this share of its range against a rate limit.
+const RATE_LIMITED_SHARE: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelSource {
@@ -84,6 +86,11 @@ impl Model {
         let (gain, mut variants) = (low_gain.max(high_gain), Vec::new());
         if gain.max(phase_rad) > MIN_DEPARTURE {
             variants.extend([gain, -gain].map(|gain| variant(gain, phase_rad / high_rad_s)));
+        }
+        // An actuator on its rate limit lags, by the time that it takes over its swing.
+        if let Some(slew_s) = finite(plant.limits().span() / plant.rate_limit_per_s) {
+            let den = product(&centre.den, &[RATE_LIMITED_SHARE * slew_s, 1.0]);
+            variants.push(Transfer { den, ..centre.clone() });
         }
         // A narrow peak is known less well than the rest.
         for pole in roots(&centre.den).into_iter().filter(|&pole| pole.im > edge_rad_s / 2.0 && damping(pole) < 0.3) {

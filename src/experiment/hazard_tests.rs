@@ -253,3 +253,22 @@ fn the_test_of_a_hold_is_the_same_wherever_the_units_put_their_zero() {
     });
     assert!(moves[0] < -1.0 && moves.iter().all(|size| (size - moves[0]).abs() < 0.01), "{moves:?}");
 }
+
+#[test]
+fn a_position_that_coasts_is_stopped_short_of_its_setpoint() {
+    for (name, blocks) in [
+        ("a ball on a beam", "num = [60.0]\nden = [0.4, 6.73, 1.0, 0.0]\noutput_min = -20.0\noutput_max = 20.0"),
+        (
+            "a heavy axis",
+            "num = [5.0]\nden = [0.4, 1.0, 0.0]\ndelay_s = 0.02\noutput_min = -255.0\noutput_max = 255.0\n\
+          coulomb_friction = 26.0\nstatic_friction = 37.0",
+        ),
+    ] {
+        let plant = Plant::parse(&format!("{blocks}\nsample_s = 0.02\nnoise = 0.05\nsetpoint = 100.0")).unwrap();
+        let config = config(&plant, "loopbench");
+        let (tuned, _, samples) = super::tests::watch(&plant, config.clone(), &request(&plant, &config), |_| {});
+        let (low, high) = range(samples.iter().map(|sample| sample.measurement));
+        assert_eq!(tuned.status, TuneStatus::Done, "{name}: {}", tuned.reason);
+        assert!(-30.0 < low && high < 130.0, "{name}: from {low} to {high}");
+    }
+}

@@ -1,6 +1,7 @@
 //! One pulse of the output on a plant that may be unknown. It starts small, grows as far as the reaction curve shows to
 //! be safe, and ends when what is still on its way will take the measurement to its goal.
 
+use super::coast::Coast;
 use super::motion::{Baseline, Motion, is_flat, remaining};
 use super::{Bench, Experiment, Halt};
 use crate::engine::Command;
@@ -23,6 +24,8 @@ const ANSWER_SHARE: f64 = 0.002;
 const MAX_COUNT_SHARE: f64 = 0.02;
 /// A response that grows faster than time to this power has several lags, and is still in its apparent dead time.
 const DEAD_TIME_POWER: f64 = 2.0;
+/// One that grows faster than this has met little drag.
+const ACCELERATING_POWER: f64 = 1.6;
 /// A rise of the output is sized by what it will do within this many times the plant's lag.
 const HORIZON_LAGS: f64 = 2.5;
 /// It may use this share of the distance left: on a plant that is still gathering way, and on one that levels off.
@@ -64,6 +67,8 @@ pub struct Pulse {
     pub growth: Growth,
     /// How long the plant goes on after a change of output, if that has been measured.
     pub lag_s: Option<f64>,
+    /// That of the last pulse, on a plant that is driven both ways and so may be a position.
+    pub coast: Option<Coast>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +92,7 @@ pub struct Reaction {
     pub answered_size: f64,
     /// That time, if it was dead time for certain or may have been. It is not, under a ramp, or while a response gathers.
     pub dead_time_s: Option<f64>,
+    pub start: Motion,
     pub end: Motion,
     pub ending: PulseEnd,
 }
@@ -117,7 +123,15 @@ impl Pulse {
         let share = if span.is_some() { FIRST_SHARE } else { 2.0 * FIRST_SHARE };
         let size = direction * finite(share * room(direction)).unwrap_or(0.01 * span.unwrap_or(100.0).abs());
         let is_either_way = is_either_way || span.is_none();
-        Self { span: span.unwrap_or(f64::INFINITY), goal, is_either_way, size, growth: Growth::Fastest, lag_s: None }
+        Self {
+            span: span.unwrap_or(f64::INFINITY),
+            goal,
+            is_either_way,
+            size,
+            growth: Growth::Fastest,
+            lag_s: None,
+            coast: None,
+        }
     }
 
     pub fn run(self, experiment: &mut Experiment, base: &Baseline) -> Result<Reaction, Halt> {
@@ -209,7 +223,8 @@ impl Pulsing<'_, '_> {
         while waited_s < MAX_PATIENCES * patience_s {
             let share = match waited_s / patience_s {
                 share if share > 1.0 => 1.0 + RAMP_SHARE * (share - 1.0),
-                share if self.pulse.growth == Growth::Ramp => share,
+                // A plant that is still moving answers at once, and stairs from an output of 0 would never rise.
+                share if self.pulse.growth == Growth::Ramp => share.max(period_s / patience_s),
                 _ => 1.0,
             };
             self.drive(share * self.pulse.size.abs())?;
@@ -254,12 +269,14 @@ impl Pulsing<'_, '_> {
                 Motion::latest(&self.experiment.samples[self.first_row..], CLEAR_STEPS * self.visible, lag_s / 2.0);
             let toward = if self.pulse.is_either_way { start.departure(&now) } else { self.pulse.span }.signum();
             let moved = toward * (now.level - start.level);
-            let coming = moved + toward * now.rate_per_s * coast_s;
+            let as_measured = self.pulse.coast.map(|coast| coast.at_most(toward * now.rate_per_s));
+            let coming = moved + as_measured.into_iter().fold(toward * now.rate_per_s * coast_s, f64::max);
             let whole = finite(reach).unwrap_or(moved.abs() / self.pulse.goal);
             let span = |toward: f64| toward * whole;
             let size = self.size;
-            let reaction =
-                |span, ending| Ok(Reaction { size, span, answer_s, answered_size, dead_time_s, end: now, ending });
+            let reaction = |span, ending| {
+                Ok(Reaction { size, span, answer_s, answered_size, dead_time_s, start, end: now, ending })
+            };
             // A late answer may be that of a dead zone, or of a dead time with much on its way. A rest tells which.
             let is_late = self.pulse.lag_s.is_none()
                 && answered_size / first_size > LATE_RATIO
@@ -392,7 +409,13 @@ impl Pulsing<'_, '_> {
     /// How much of the `most` output that the distance left allows is to be added, on a response that goes as time to `power`.
     fn safe_rise(&self, most: f64, power: f64) -> f64 {
         let is_levelling = power < 0.7 || self.pulse.growth != Growth::Fastest;
-        let more = DISTANCE_SHARES[usize::from(is_levelling)] * most;
+        let mut more = DISTANCE_SHARES[usize::from(is_levelling)] * most;
+        // An output that drives both ways may be moving a mass, which has yet to show most of its answer. So it at most
+        // doubles, and until a coast has been seen, not while the plant still accelerates freely.
+        if self.experiment.status().limits.is_two_way() {
+            let is_accelerating = self.pulse.lag_s.is_none() && power > ACCELERATING_POWER;
+            more = if is_accelerating { 0.0 } else { more.min(self.size.abs()) };
+        }
         match self.pulse.growth {
             Growth::Fastest if !is_levelling => more,
             Growth::Fastest => more.min(STAIR_SHARE * self.room()),

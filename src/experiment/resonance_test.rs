@@ -17,10 +17,8 @@ use crate::signal::Multisine;
 const LOWEST_RAD_S: f64 = 3.0;
 const MIN_CROSSOVER_RAD_S: f64 = 0.25;
 const LONGEST_PERIOD_S: f64 = 0.08;
-/// Neighbouring frequencies are this far apart, which is within the peak of a resonance with a damping of 0.01.
-const SPACING: f64 = 1.01;
-/// The amplitude is at most this share of the output's range, and should move the measurement by this share of the step.
-const OUTPUT_SHARE: f64 = 0.25;
+/// The peak is at most this share of the output's range, and should move the measurement by this share of the step.
+const OUTPUT_SHARE: f64 = 1.0 / 3.0;
 const STEP_SHARE: f64 = 0.15;
 /// The sweep runs this far along the step, and ends at once if the measurement strays by the second share of it, or
 /// passes the setpoint.
@@ -29,6 +27,8 @@ const STRAY_SHARE: f64 = 0.4;
 /// The share of the loop's crossover frequency at which a position is held there.
 const CENTRING_SHARE: f64 = 0.2;
 const LONGEST_S: f64 = 12.0;
+/// It has a sine for every two or three samples, which bounds the work.
+const MAX_SAMPLES: f64 = 4000.0;
 
 /// Where a sweep lies in the experiment's samples, and the frequencies that it covered.
 #[derive(Clone, Debug)]
@@ -70,11 +70,10 @@ pub fn run(experiment: &mut Experiment, problem: &Problem, plan: &Design, from: 
     // A resonance matters if the controller can close a loop through it, so the more that noise shakes the output
     // beside the sweep, the longer each e-fold takes. This much shows a peak of 0.3 in |L| at a damping of 0.02.
     let chatter = problem.plant.reading_sigma() * plan.noise_gain / amplitude(high);
-    let fold_s = ((16_000.0 * chatter * chatter).clamp(100.0, 1000.0) * period_s).max(TAU / low);
-    let duration_s = (fold_s * (high / low).ln()).min(LONGEST_S);
-    // Each sine has the power of the band up to the next, so that every octave gets the same.
-    let gap = |rad_s: f64| (TAU / duration_s / rad_s).max(SPACING - 1.0);
-    let even = Multisine::new(duration_s, (low, high), SPACING, |rad_s| gap(rad_s).sqrt());
+    let fold_s = ((30_000.0 * chatter * chatter).clamp(100.0, 1000.0) * period_s).max(TAU / low);
+    let duration_s = (fold_s * (high / low).ln()).min(LONGEST_S).min(MAX_SAMPLES * period_s);
+    // With every harmonic, the peak is low and no resonance falls between two. Each octave gets the same power.
+    let even = Multisine::new(duration_s, (low, high), 1.0, |rad_s| rad_s.sqrt().recip());
     let Some(multisine) = sweep::sized(&status, &even.through(|rad_s| amplitude(rad_s).into()), response, room) else {
         return Ok(None);
     };

@@ -3,11 +3,12 @@
 
 use crate::analysis::noise;
 use crate::engine::Command;
+use crate::experiment::coast::{Coast, Coasting};
 use crate::experiment::motion::{Baseline, Motion};
 use crate::experiment::pulse::{CLEAR_STEPS, Growth, Pulse, PulseEnd, Reaction, room};
 use crate::experiment::{Bench, Experiment, Halt};
 use crate::run::ReasonCode;
-use crate::signal::Sample;
+use crate::signal::{Sample, finite};
 use crate::text::{number, round_level};
 
 const MAX_PULSES: usize = 7;
@@ -26,6 +27,9 @@ const REST_LAGS: [f64; 2] = [1.7, 4.0];
 const QUICK_S: f64 = 5.0;
 /// One that takes over this many lags is slow beside them, like most heaters, and one pulse shows all of its range.
 const SLOW_LAGS: f64 = 3.0;
+
+/// A plant that is still under way is waited for, for up to this many times as long as its pulse took.
+const MAX_COAST_PULSES: f64 = 10.0;
 
 /// What the first pulse showed the plant to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +58,8 @@ struct PulseTest<'a, 'b> {
     /// What the newest step showed of the dead time. The lag is no less.
     dead_time_s: f64,
     pace: PlantSpeed,
+    is_two_way: bool,
+    coast: Option<Coast>,
 }
 
 /// Pulses from `base` until the test is `finished`, or more would not help. Gives the span as the plant went.
@@ -67,12 +73,14 @@ pub(super) fn open_loop(
     let first = first.run(experiment, &base)?;
     let first_s = first.end.time_s - base.motion.time_s;
     let mut test = PulseTest {
+        is_two_way: experiment.status().limits.is_two_way(),
         experiment,
         base,
         span: first.span,
         lag_s: first.answer_s,
         dead_time_s: 0.0,
         pace: PlantSpeed::Slow,
+        coast: None,
     };
     let mut last = first;
     for count in 1.. {
@@ -151,7 +159,8 @@ impl PulseTest<'_, '_> {
         let motion = self.now();
         let way = self.way(motion.level);
         let (span, goal) = ((bound - way) * self.span, (goal - way) / (bound - way));
-        let pulse = Pulse { span, goal, is_either_way: false, size, growth, lag_s: Some(self.lag_s) };
+        let pulse =
+            Pulse { span, goal, is_either_way: false, size, growth, lag_s: Some(self.lag_s), coast: self.coast };
         pulse.run(self.experiment, &Baseline { motion, rate_sigma_per_s: 0.0, ..self.base })
     }
 
@@ -162,7 +171,10 @@ impl PulseTest<'_, '_> {
         self.experiment.begin(format!("Resting at {output}, to see how far the plant coasts"), None);
         let values: Vec<f64> = self.experiment.samples.iter().map(|sample| sample.measurement).collect();
         self.base.noise = noise::estimate(&values);
-        let (lag_s, fastest_per_s) = self.coast(pulse)?;
+        let driven_s = pulse.end.time_s - pulse.start.time_s;
+        let mut coasting =
+            Coasting::new(pulse.start, pulse.end, pulse.span, pulse.answer_s.min(self.lag_s), self.impulse_s(pulse));
+        let (lag_s, fastest_per_s) = self.coast(pulse, &mut coasting)?;
         self.dead_time_s = pulse.dead_time_s.unwrap_or(self.dead_time_s);
         self.lag_s = lag_s.max(self.dead_time_s);
         self.pace = match self.span.abs() / fastest_per_s {
@@ -172,17 +184,46 @@ impl PulseTest<'_, '_> {
             _ => self.pace,
         };
         let until_s = pulse.end.time_s + REST_LAGS[usize::from(self.pace == PlantSpeed::Quick)] * self.lag_s;
-        while self.experiment.sample()?.time_s < until_s {}
+        let latest_s = until_s + MAX_COAST_PULSES * driven_s;
+        loop {
+            let time_s = self.coasting_sample(pulse, &mut coasting)?.time_s;
+            let is_moving = self.is_two_way && time_s < latest_s && coasting.is_under_way(&self.now());
+            if time_s >= until_s && !is_moving && !coasting.is_braking() {
+                break;
+            }
+        }
+        self.coast = coasting.measured().filter(|_| self.is_two_way).or(self.coast);
         Ok(())
     }
 
+    /// The pulse's area, over its last size.
+    fn impulse_s(&self, pulse: &Reaction) -> f64 {
+        let driven = self.experiment.samples.iter().rev().take_while(|sample| sample.time_s > pulse.start.time_s);
+        let sum: f64 = driven.filter_map(|sample| finite(sample.output - self.base.output)).sum();
+        sum * self.experiment.period_s() / pulse.size
+    }
+
+    /// The next sample after a pulse. An output that drives both ways brakes the plant where that is due.
+    fn coasting_sample(&mut self, pulse: &Reaction, coasting: &mut Coasting) -> Result<Sample, Halt> {
+        let sample = self.experiment.sample()?;
+        if self.is_two_way {
+            let was_braking = coasting.is_braking();
+            coasting.watch(&self.now());
+            if coasting.is_braking() != was_braking {
+                let brake = if coasting.is_braking() { -pulse.size } else { 0.0 };
+                self.experiment.send(Command::Manual(Some(self.base.output + brake)))?;
+            }
+        }
+        Ok(sample)
+    }
+
     /// Watches until the plant answers the end of a pulse. Gives how long that took, and its highest rate.
-    fn coast(&mut self, pulse: &Reaction) -> Result<(f64, f64), Halt> {
+    fn coast(&mut self, pulse: &Reaction, coasting: &mut Coasting) -> Result<(f64, f64), Halt> {
         let (cut, forward, least_s) = (pulse.end, pulse.span.signum(), 2.0 * self.experiment.period_s());
         let (visible, mut fastest_per_s) = (self.base.visible().max(0.002 * self.span.abs()), cut.rate_per_s.abs());
         let (mut peak, mut progress_s, mut slowed_s) = (cut.level, 0.0, None);
         loop {
-            let Sample { time_s, measurement, .. } = self.experiment.sample()?;
+            let Sample { time_s, measurement, .. } = self.coasting_sample(pulse, coasting)?;
             let (lasted_s, beyond) = (time_s - cut.time_s, forward * (measurement - peak));
             fastest_per_s = fastest_per_s.max(self.now().rate_per_s.abs());
             if beyond > visible {
